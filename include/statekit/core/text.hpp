@@ -1,0 +1,141 @@
+// text.hpp: UTF-8 checks, and the pieces that messages are built from.
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "statekit/core/bytes.hpp"
+
+namespace statekit::detail {
+
+/// The length of the well-formed UTF-8 sequence that starts the non-empty `text`, or 0.
+constexpr std::size_t utf8_sequence_length(std::string_view text) {
+  const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(text[index]); };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return 1;
+  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
+  // The second byte's range rules out overlong forms, surrogates and code points past U+10FFFF.
+  unsigned low = 0x80;
+  unsigned high = 0xBF;
+  if (lead == 0xE0) low = 0xA0;
+  if (lead == 0xF0) low = 0x90;
+  if (lead == 0xED) high = 0x9F;
+  if (lead == 0xF4) high = 0x8F;
+  if (byte(1) < low || byte(1) > high) return 0;
+  for (std::size_t index = 2; index < length; ++index) {
+    if ((byte(index) & 0xC0U) != 0x80) return 0;
+  }
+  return length;
+}
+
+inline constexpr std::uint64_t high_bits = 0x8080808080808080;
+
+inline bool is_ascii(std::string_view text) {
+  std::uint64_t seen = 0;
+  if (text.size() < 8) {
+    for (const char character : text) seen |= static_cast<unsigned char>(character);
+  } else {
+    for (std::size_t at = 0; at + 8 < text.size(); at += 8) {
+      seen |= load_raw<std::uint64_t>(text.data() + at);
+    }
+    seen |= load_raw<std::uint64_t>(text.data() + text.size() - 8);
+  }
+  return (seen & high_bits) == 0;
+}
+
+[[gnu::noinline]] inline bool is_multibyte_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const bool ascii_word =
+        text.size() >= 8 && (load_raw<std::uint64_t>(text.data()) & high_bits) == 0;
+    const std::size_t length = ascii_word ? 8 : utf8_sequence_length(text);
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+inline bool is_utf8(std::string_view text) { return is_ascii(text) || is_multibyte_utf8(text); }
+
+/// One argument of `concat`: text, or a number in its shortest form.
+class Piece {
+ public:
+  // NOLINTBEGIN(*-explicit-constructor): the conversions are the purpose of this class.
+  Piece(std::string_view text) : text_(text) {}
+  Piece(const char* text) : text_(text) {}
+  Piece(const std::string& text) : text_(text) {}
+  template <class Number>
+    requires(std::is_arithmetic_v<Number> && !std::same_as<Number, char>)
+  Piece(Number number) {
+    const char* end = std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr;
+    digit_count_ = static_cast<std::size_t>(end - digits_.data());
+  }
+  // NOLINTEND(*-explicit-constructor)
+
+  [[nodiscard]] std::string_view view() const {
+    return digit_count_ != 0 ? std::string_view(digits_.data(), digit_count_) : text_;
+  }
+
+ private:
+  std::string_view text_;
+  std::size_t digit_count_ = 0;
+  std::array<char, 32> digits_{};
+};
+
+[[gnu::noinline]] inline std::string join_pieces(std::initializer_list<Piece> pieces) {
+  std::string text;
+  for (const Piece& piece : pieces) text += piece.view();
+  return text;
+}
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  return join_pieces({Piece(parts)...});
+}
+
+/// Text from a file made safe to show: control characters and bad UTF-8 become escapes, and what
+/// is past `limit` bytes becomes "...". With `binary`, so does every byte that is not ASCII.
+[[gnu::noinline]] inline std::string printable(std::string_view text, std::size_t limit = 200,
+                                               bool binary = false) {
+  std::string shown;
+  for (std::size_t at = 0; at < text.size();) {
+    if (at >= limit) return shown + "...";
+    const auto byte = static_cast<unsigned char>(text[at]);
+    const std::size_t length = utf8_sequence_length(text.substr(at));
+    const bool c1_control =
+        byte == 0xC2 && length == 2 && static_cast<unsigned char>(text[at + 1]) < 0xA0;
+    if (length != 0 && byte >= 0x20 && byte != 0x7F && !c1_control && !(binary && length > 1)) {
+      if (byte == '\\') shown += '\\';
+      shown += text.substr(at, length);
+      at += length;
+      continue;
+    }
+    constexpr std::string_view hex = "0123456789abcdef";
+    if (byte == '\n') {
+      shown += "\\n";
+    } else {
+      shown += {'\\', 'x', hex[byte >> 4U], hex[byte & 15U]};
+    }
+    ++at;
+  }
+  return shown;
+}
+
+/// `printable` text in single quotes.
+[[gnu::noinline]] inline std::string quote(std::string_view text, std::size_t limit = 200,
+                                           bool binary = false) {
+  std::string shown = "'";
+  for (const char character : printable(text, limit, binary)) {
+    if (character == '\'') shown += '\\';
+    shown += character;
+  }
+  return shown + "'";
+}
+
+}  // namespace statekit::detail
