@@ -1,0 +1,40 @@
+// memory.hpp: shared blocks of memory, aligned for any element type and for vector loads.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <new>
+
+namespace statekit::detail {
+
+inline constexpr std::size_t memory_alignment = 64;
+
+/// Takes over `size` bytes that `mmap` returned.
+inline std::shared_ptr<std::byte> adopt_mapping(void* start, std::size_t size) {
+  return {static_cast<std::byte*>(start), [size](std::byte* block) { ::munmap(block, size); }};
+}
+
+/// At least `size` bytes, 64-byte aligned and never null. Throws `std::bad_alloc`.
+[[gnu::noinline]] inline std::shared_ptr<std::byte> allocate_aligned(std::size_t size,
+                                                                     bool zeroed) {
+  constexpr std::size_t large_size = std::size_t{4} << 20U;
+  if (size < large_size) {
+    constexpr std::align_val_t alignment{memory_alignment};
+    void* start = ::operator new(size, alignment);
+    if (zeroed) std::memset(start, 0, size);
+    return {static_cast<std::byte*>(start),
+            [](std::byte* block) { ::operator delete(block, alignment); }};
+  }
+  // Fresh pages are zero already, and huge ones take a fifth of the time to fill.
+  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  ::madvise(start, size, MADV_HUGEPAGE);
+#endif
+  return adopt_mapping(start, size);
+}
+
+}  // namespace statekit::detail
