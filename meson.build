@@ -1,0 +1,69 @@
+project(
+  'statekit',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.3.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+fs = import('fs')
+add_project_arguments('-Wconversion', language: 'cpp')
+
+statekit_dep = declare_dependency(include_directories: 'include')
+meson.override_dependency('statekit', statekit_dep)
+
+# Left on auto, `formats` takes what the system has; enabled, it gets the rest from wraps.
+formats = get_option('formats')
+if formats.allowed() and cpp.has_header('protozero/pbf_reader.hpp')
+  protozero = declare_dependency() # It installs no pkg-config file.
+else
+  protozero = dependency('protozero', required: formats, include_type: 'system')
+endif
+zlib = dependency('zlib', required: formats, include_type: 'system')
+minizip = dependency('minizip', required: formats.require(zlib.found()), include_type: 'system')
+json = dependency('nlohmann_json', required: formats, include_type: 'system')
+statekit_formats_dep = declare_dependency(
+  dependencies: [statekit_dep, json, protozero, minizip.found() ? [minizip, zlib] : []],
+  compile_args: [
+    '-DSTATEKIT_HAS_JSON=@0@'.format(json.found().to_int()),
+    '-DSTATEKIT_HAS_MINIZIP=@0@'.format(minizip.found().to_int()),
+    '-DSTATEKIT_HAS_PROTOZERO=@0@'.format(protozero.found().to_int()),
+  ],
+)
+meson.override_dependency('statekit-formats', statekit_formats_dep)
+
+# `python` is not found unless the option is on, and nothing else looks for Python.
+python = import('python').find_installation(required: get_option('python'), pure: false)
+if python.found()
+  pybind11 = dependency('pybind11', version: '>=3', include_type: 'system')
+  statekit_python_dep = declare_dependency(
+    dependencies: [statekit_dep, pybind11, python.dependency(include_type: 'system')],
+  )
+  meson.override_dependency('statekit-python', statekit_python_dep)
+  python_project = subproject('statekit-python')
+endif
+
+if not meson.is_subproject()
+  install_subdir('include/statekit', install_dir: get_option('includedir'), install_tag: 'devel')
+  import('pkgconfig').generate(
+    name: 'statekit',
+    description: 'Safe, fast state for ML runtimes (header-only C++20)',
+    install_dir: get_option('datadir') / 'pkgconfig',
+  )
+  meson.add_dist_script('tools/copy_python_subproject.sh')
+endif
+
+examples = get_option('examples').disable_auto_if(meson.is_subproject())
+tests = get_option('tests').disable_auto_if(meson.is_subproject())
+benchmarks = get_option('benchmarks').disable_auto_if(meson.is_subproject())
+example_programs = []
+if examples.allowed()
+  subdir('examples')
+endif
+if tests.allowed()
+  subdir('tests')
+endif
+if benchmarks.allowed()
+  subdir('bench')
+endif
