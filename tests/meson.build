@@ -36,7 +36,11 @@ endif
 test_dep = declare_dependency(
   dependencies: [statekit_formats_dep, catch2],
   include_directories: '.',
-  compile_args: ['-DSTATEKIT_SOURCE_DIR="@0@"'.format(meson.project_source_root()), sanitizer_args],
+  compile_args: [
+    '-DCATCH_CONFIG_FAST_COMPILE',
+    '-DSTATEKIT_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
+    sanitizer_args,
+  ],
   link_args: sanitizer_args,
 )
 
