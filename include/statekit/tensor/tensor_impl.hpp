@@ -86,12 +86,17 @@ inline void require_dtype(const Tensor& tensor, DType dtype) {
   }
 }
 
+/// The strides in bytes.
+inline Shape byte_steps(const Tensor& tensor) {
+  Shape steps = tensor.strides();
+  for (std::int64_t& step : steps) step *= static_cast<std::int64_t>(item_size(tensor.dtype()));
+  return steps;
+}
+
 /// For a host tensor that has elements.
 inline StridedBytes strided_bytes_of(const Tensor& tensor) {
-  const auto item = static_cast<std::int64_t>(item_size(tensor.dtype()));
-  StridedBytes bytes{first_element(tensor), item, tensor.shape(), tensor.strides()};
-  for (std::int64_t& step : bytes.steps) step *= item;
-  return bytes;
+  return {first_element(tensor), static_cast<std::int64_t>(item_size(tensor.dtype())),
+          tensor.shape(), byte_steps(tensor)};
 }
 
 /// A contiguous host tensor whose elements are unspecified until written, unless `zeroed`.

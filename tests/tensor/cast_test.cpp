@@ -1,4 +1,4 @@
-// test_cast.cpp: Tensor::to.
+// cast_test.cpp: Tensor::to.
 #include <cmath>
 #include <complex>
 #include <cstdint>

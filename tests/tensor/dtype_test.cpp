@@ -1,4 +1,4 @@
-// test_dtype.cpp: element types, their names, and the narrow floats.
+// dtype_test.cpp: element types, their names, and the narrow floats.
 #include <cmath>
 #include <complex>
 #include <cstdint>

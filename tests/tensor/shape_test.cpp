@@ -1,4 +1,4 @@
-// test_shape.cpp: Shape and TensorProperties.
+// shape_test.cpp: Shape and TensorProperties.
 #include <cstdint>
 #include <list>
 #include <type_traits>

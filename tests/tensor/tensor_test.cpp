@@ -1,4 +1,4 @@
-// test_tensor.cpp: making, reading, viewing and comparing tensors.
+// tensor_test.cpp: making, reading, viewing and comparing tensors.
 #include <algorithm>
 #include <array>
 #include <complex>

@@ -1,0 +1,3 @@
+cpp_tests += {
+  'tensor': files('cast_test.cpp', 'dtype_test.cpp', 'shape_test.cpp', 'tensor_test.cpp'),
+}
