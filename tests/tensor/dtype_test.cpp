@@ -1,10 +1,11 @@
 // dtype_test.cpp: element types, their names, and the narrow floats.
+#include "statekit/tensor/dtype.hpp"
+
 #include <cmath>
 #include <complex>
 #include <cstdint>
 #include <limits>
 
-#include "statekit/tensor/dtype.hpp"
 #include "support/catch.hpp"
 
 namespace sk = statekit;

@@ -1,4 +1,6 @@
 // tensor_test.cpp: making, reading, viewing and comparing tensors.
+#include "statekit/tensor/tensor.hpp"
+
 #include <algorithm>
 #include <array>
 #include <complex>
@@ -10,7 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/tensor/tensor.hpp"
 #include "support/catch.hpp"
 
 namespace sk = statekit;

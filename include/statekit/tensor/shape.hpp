@@ -58,9 +58,8 @@ class Shape {
     for (const detail::Dimension dim : dims) *out++ = dim.value;
   }
   template <class Range>
-  requires(!std::derived_from<std::remove_cvref_t<Range>, Shape> && detail::IntegerRange<Range>)
-      Shape(Range&& dims)
-      : Shape() {  // NOLINT(*-explicit-constructor, *-reference-overload)
+    requires(!std::derived_from<std::remove_cvref_t<Range>, Shape> && detail::IntegerRange<Range>)
+  Shape(Range&& dims) : Shape() {  // NOLINT(*-explicit-constructor, *-reference-overload)
     for (const auto dim : dims) push_back(detail::Dimension(dim).value);
   }
   Shape(const Shape& other) : dims_(other.dims_), rank_(other.rank_) {

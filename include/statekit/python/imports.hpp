@@ -1,0 +1,98 @@
+// imports.hpp: lazy access to Python modules. All of python/ needs the GIL, unless noted.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <string>
+
+#include <pybind11/pybind11.h>
+
+#include "statekit/core/text.hpp"
+
+static_assert(PYBIND11_VERSION_MAJOR >= 3, "statekit needs pybind11 3 or later");
+
+namespace statekit::python {
+
+namespace py = pybind11;
+
+namespace detail {
+
+namespace core = statekit::detail;
+
+/// Takes over a new reference from the C API, or throws the error that null stands for.
+inline py::object checked(PyObject* result) {
+  if (result == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+/// The result of the lambda `make`, which runs until it gives an object; that is then kept for
+/// good. Each extension module has its own cache, so what is cached is looked up, never an identity
+/// made here. There is no guarded static: `make` may release the GIL, and a guard would then
+/// deadlock.
+template <class Make>
+py::handle cached(Make make) {
+  static PyObject* object = nullptr;
+  if (object == nullptr) [[unlikely]] {
+    object = py::object(make()).release().ptr();
+  }
+  return object;
+}
+
+/// A string literal as a template argument.
+template <std::size_t Size>
+struct AttributeName {
+  // NOLINTNEXTLINE(*-explicit-constructor, *-avoid-c-arrays): made from a literal.
+  constexpr AttributeName(const char (&literal)[Size]) { std::copy_n(literal, Size, text.data()); }
+  std::array<char, Size> text{};
+};
+
+template <AttributeName Name>
+PyObject* interned() {
+  return cached([] { return checked(PyUnicode_InternFromString(Name.text.data())); }).ptr();
+}
+
+/// `object.Name`, without making the name's string each time.
+template <AttributeName Name>
+py::object attribute(py::handle object) {
+  return checked(PyObject_GetAttr(object.ptr(), interned<Name>()));
+}
+
+/// An attribute of a module that has been imported already; otherwise null.
+template <AttributeName Module, AttributeName Name>
+py::handle if_imported() {
+  return cached([] {
+    PyObject* module = PyDict_GetItem(PyImport_GetModuleDict(), interned<Module>());
+    return module == nullptr ? py::object() : py::getattr(module, interned<Name>(), py::handle());
+  });
+}
+
+inline bool is_instance(PyObject* object, py::handle type) noexcept {
+  return type && PyType_Check(type.ptr()) &&
+         PyObject_TypeCheck(object, reinterpret_cast<PyTypeObject*>(type.ptr()));
+}
+
+inline std::string type_name_of(PyObject* object) {
+  return core::printable(Py_TYPE(object)->tp_name);
+}
+
+/// Modules hand each other statekit's C++ objects, so they must agree on this. Raise the number
+/// when the layout of such an object changes.
+inline constexpr const char* abi_tag = "statekit1_" PYBIND11_PLATFORM_ABI_ID;
+
+/// The module `statekit._native`, which owns the classes that all extension modules share.
+inline py::handle import_statekit() {
+  return cached([] {
+    py::object module = py::module_::import("statekit._native");
+    const auto found = module.attr("_abi_tag").cast<std::string>();
+    if (found != abi_tag) {
+      throw py::import_error(core::concat("this module was built for ", abi_tag,
+                                          ", but the statekit package for ", found,
+                                          "; rebuild one of them to match the other"));
+    }
+    return module;
+  });
+}
+
+}  // namespace detail
+}  // namespace statekit::python

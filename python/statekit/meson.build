@@ -1,0 +1,22 @@
+package_files = [
+  '__init__.py',
+  '_errors.py',
+  '_native.pyi',
+  '_typing.py',
+  'py.typed',
+]
+python.install_sources(package_files, subdir: 'statekit')
+
+# Everything that makes the package importable from the build tree.
+package_targets = [
+  python.extension_module(
+    '_native',
+    native_sources,
+    dependencies: statekit_python_dep,
+    install: true,
+    subdir: 'statekit',
+  ),
+]
+foreach name : package_files
+  package_targets += fs.copyfile(name)
+endforeach

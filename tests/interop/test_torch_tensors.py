@@ -1,0 +1,102 @@
+"""Tensors to and from the real torch."""
+
+import gc
+import mmap
+import warnings
+
+import numpy as np
+import pytest
+import torch
+
+from statekit import ConversionError, DType, Tensor
+
+TORCH_DTYPES = {
+    dtype: getattr(torch, dtype.name.lower().replace("float8", "float8_")) for dtype in DType
+}
+
+
+@pytest.mark.parametrize("dtype", DType)
+def test_every_dtype_is_exchanged_in_place(dtype):
+    source = torch.tensor([[1, 2, 4], [8, 16, 32]]).to(TORCH_DTYPES[dtype]).T
+    tensor = Tensor(source)
+    assert (tensor.dtype, tensor.shape, tensor.strides) == (dtype, (3, 2), (1, 3))
+    assert tensor.tolist() == source.tolist()
+    assert tensor.to(source.dtype) == tensor
+    for back in tensor.torch(), torch.from_dlpack(tensor):
+        assert (back.dtype, back.data_ptr()) == (source.dtype, source.data_ptr())
+        assert back.tolist() == source.tolist()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        torch.tensor(2.5),
+        torch.empty(0),
+        torch.empty(2, 0, 3),
+        torch.arange(3).expand(4, 3),
+        torch.arange(24).reshape(4, 6)[1:, ::2],
+        torch.tensor([1 + 2j, 3 - 4j]).conj(),
+        torch.tensor([1 + 2j, 3 - 4j]).conj().imag,
+        torch.ones(2, requires_grad=True) * 2,
+        torch.nn.Parameter(torch.ones(2)),
+        torch.frombuffer(bytearray(range(9)), dtype=torch.int32, offset=1),
+    ],
+    ids=lambda source: str(tuple(source.shape)),
+)
+def test_values_survive(source):
+    tensor = Tensor(source)
+    assert tensor.shape == source.shape
+    assert tensor.tolist() == tensor.torch().tolist() == tensor.numpy().tolist() == source.tolist()
+
+
+def test_writes_show_on_both_sides_and_memory_outlives_its_source():
+    parameter = torch.nn.Parameter(torch.zeros(1000))
+    tensor = Tensor(parameter)
+    tensor.numpy()[0] = 1
+    assert parameter[0] == 1
+    assert tensor.shares_storage(parameter[500:])
+    back = tensor.torch()
+    del parameter, tensor
+    gc.collect()
+    assert back.sum() == 1
+
+
+@pytest.mark.parametrize("export", [Tensor.torch, torch.from_dlpack])
+def test_what_would_crash_torch_is_copied(export, tmp_path):
+    assert export(Tensor(np.arange(3)[::-1])).tolist() == [2, 1, 0]
+    (tmp_path / "zeros").write_bytes(bytes(16))
+    with open(tmp_path / "zeros", "rb") as file:
+        mapped = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.float32)
+    assert export(Tensor(mapped)).add_(1).tolist() == [1] * 4
+    assert mapped.tolist() == [0] * 4
+
+
+def test_complex_numbers_are_aligned_as_torch_wants():
+    halfway = np.arange(5.0)[1:].view(np.complex128)
+    assert Tensor(halfway).torch().data_ptr() % 16 == 0
+
+
+def freed():
+    tensor = torch.ones(4)
+    tensor.untyped_storage().resize_(0)
+    return tensor
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: torch.eye(2).to_sparse(), "sparse"),
+        (lambda: torch.nested.nested_tensor([torch.ones(1), torch.ones(2)]), "nested"),
+        (lambda: torch.empty(2, device="meta"), "meta"),
+        (lambda: torch.empty(2, dtype=torch.complex32), "complex32"),
+        (lambda: torch.masked.masked_tensor(torch.ones(1), torch.tensor([True])), "MaskedTensor"),
+        (torch.nn.UninitializedParameter, "UninitializedParameter"),
+        (freed, "not allocated"),
+    ],
+)
+def test_what_has_no_plain_memory_is_refused(make, message):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        source = make()
+    with pytest.raises(ConversionError, match=message):
+        Tensor(source)
