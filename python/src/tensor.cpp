@@ -2,11 +2,13 @@
 // a checkpoint makes tens of thousands of them.
 #include "statekit/tensor/tensor.hpp"
 
+#include <Python.h>
 #include <structmember.h>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <type_traits>
 

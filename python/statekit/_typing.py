@@ -6,6 +6,4 @@ from typing import Any, Protocol
 class TensorLike(Protocol):
     """What a C++ ``Tensor`` argument takes: an array of NumPy, torch or any DLPack producer."""
 
-    __module__ = "statekit"
-
     def __dlpack__(self, /) -> Any: ...
