@@ -70,7 +70,8 @@ TEST_CASE("copies alias and clones do not") {
 TEST_CASE("from takes over a vector") {
   std::vector<double> values{1, 2, 3, 4};
   const double* address = values.data();
-  CHECK(Tensor::from(std::move(values), {2, 2}).data<double>().data() == address);
+  const Tensor tensor = Tensor::from(std::move(values), {2, 2});
+  CHECK(tensor.data<double>().data() == address);
   CHECK(Tensor::from({1, 2, 3}).shape() == Shape{3});
   CHECK(Tensor::from(std::vector<float>{}).clone().shape() == Shape{0});
   CHECK(Tensor::from<float>({7}, {}).shape().empty());

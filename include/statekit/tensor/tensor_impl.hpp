@@ -200,6 +200,7 @@ inline Tensor Tensor::zeros(const TensorProperties& properties) {
 }
 
 template <class T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): all but vector<bool> are moved from.
 Tensor Tensor::from(std::vector<T> values, const Shape& shape) {
   const TensorProperties properties{
       .shape = detail::resolve_shape(shape, static_cast<std::int64_t>(values.size())),
@@ -273,8 +274,8 @@ std::vector<T> Tensor::to_vector() const {
     if constexpr (std::is_same_v<T, bool>) {
       for (const std::byte& value : chunk) values.push_back(detail::load_element<bool>(&value));
     } else {
-      const auto* first = reinterpret_cast<const T*>(chunk.data());
-      values.insert(values.end(), first, first + chunk.size() / sizeof(T));
+      values.insert(values.end(), reinterpret_cast<const T*>(chunk.data()),
+                    reinterpret_cast<const T*>(chunk.data() + chunk.size()));
     }
   });
   return values;
