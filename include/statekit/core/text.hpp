@@ -50,6 +50,32 @@ inline bool is_ascii(std::string_view text) {
   return (seen & high_bits) == 0;
 }
 
+/// Copies up to 64 bytes as a few overlapping blocks, with no loop. True if they are ASCII.
+[[gnu::always_inline]] inline bool copy_short(char* to, std::string_view text) {
+  const char* from = text.data();
+  const std::size_t size = text.size();
+  const auto copy = [&]<class Block>(Block /*type*/, std::size_t at) {
+    const auto block = load_raw<Block>(from + at);
+    store_raw(to + at, block);
+    return block;
+  };
+  std::uint64_t seen = 0;
+  if (size >= 16) {
+    using Pair [[gnu::vector_size(16)]] = std::uint64_t;
+    Pair both = copy(Pair{}, 0) | copy(Pair{}, size - 16);
+    if (size > 32) both |= copy(Pair{}, 16) | copy(Pair{}, size - 32);
+    seen = both[0] | both[1];
+  } else if (size >= 8) {
+    seen = copy(std::uint64_t{}, 0) | copy(std::uint64_t{}, size - 8);
+  } else if (size >= 4) {
+    seen = copy(std::uint32_t{}, 0) | copy(std::uint32_t{}, size - 4);
+  } else if (size != 0) {
+    for (const std::size_t at : {std::size_t{0}, size / 2, size - 1})
+      seen |= copy(std::uint8_t{}, at);
+  }
+  return (seen & high_bits) == 0;
+}
+
 [[gnu::noinline]] inline bool is_multibyte_utf8(std::string_view text) {
   while (!text.empty()) {
     const bool ascii_word =

@@ -1,0 +1,242 @@
+// cursor.hpp: a position in a message's body, with bounds checks, that follows shared values.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "statekit/binary/frame.hpp"
+#include "statekit/binary/wire.hpp"
+#include "statekit/reflect/fitting.hpp"
+
+namespace statekit::detail {
+
+/// The body ends with a tag that starts no value, so looking at a tag needs no bounds check.
+class Cursor {
+ public:
+  struct Bookmark {
+    const char* at;
+    std::size_t next_shared;
+    std::size_t key_depth;
+  };
+
+  Cursor(const Frame& frame, const LoadOptions& options, std::uint64_t input_size)
+      : at_(frame.begin + wire::header_size),
+        end_(frame.body_end),
+        frame_(frame),
+        fitting_(Activity::Decoding, options, input_size) {}
+
+  Fitting& fitting() { return fitting_; }
+
+  [[nodiscard]] std::uint64_t offset() const {
+    return static_cast<std::uint64_t>(at_ - frame_.begin);
+  }
+
+  [[gnu::always_inline]] Kind kind() {
+    const Kind kind = wire::kinds[tag()];
+    return kind != wire::no_kind ? kind : wire::kinds[static_cast<std::uint8_t>(*peek())];
+  }
+
+  /// Also true at a byte that starts no value, which whatever follows then refuses.
+  [[nodiscard, gnu::always_inline]] bool at_marker() const {
+    return wire::kinds[tag()] == wire::no_kind;
+  }
+
+  [[gnu::noinline]] std::shared_ptr<const void> marker_token() {
+    std::shared_ptr<const void>& token = shared_[marker().id].token;
+    if (!token) token = std::make_shared<char>();
+    return token;
+  }
+
+  [[gnu::noinline]] void through_marker(Action action) {
+    const auto [id, after] = marker();
+    if (after == nullptr) return read_shared(id, action);
+    // The value is read again where it was first written.
+    const std::size_t next_shared = next_shared_;
+    at_ = shared_[id].begin;
+    read_shared(id, action);
+    at_ = after;
+    next_shared_ = next_shared;
+  }
+
+  void through_markers(Action action) {
+    at_marker() ? through_marker([&] { through_markers(action); }) : action();
+  }
+
+  [[nodiscard]] Bookmark bookmark() const { return {at_, next_shared_, key_depth_}; }
+  void rewind(const Bookmark& bookmark) {
+    at_ = bookmark.at;
+    next_shared_ = bookmark.next_shared;
+    key_depth_ = bookmark.key_depth;
+  }
+
+ protected:
+  [[nodiscard, gnu::always_inline]] unsigned tag() const { return static_cast<std::uint8_t>(*at_); }
+  [[nodiscard]] std::size_t remaining() const { return static_cast<std::size_t>(end_ - at_); }
+
+  [[gnu::always_inline]] const char* take(std::uint64_t size) {
+    if (size > remaining()) [[unlikely]]
+      fail_short(size);
+    return std::exchange(at_, at_ + size);
+  }
+
+  /// The varint after the tag at `from`, and where it ends.
+  [[gnu::always_inline]] std::pair<std::uint64_t, const char*> number_after(
+      const char* from) const {
+    std::uint64_t number = 0;
+    const char* after = read_varint(from + 1, end_, number);
+    if (after == nullptr) [[unlikely]]
+      fail_varint();
+    return {number, after};
+  }
+
+  /// Takes a tag and its varint.
+  [[gnu::always_inline]] std::uint64_t take_number() {
+    const auto [number, after] = number_after(at_);
+    at_ = after;
+    return number;
+  }
+
+  /// Takes a tag and a count of things that need `unit` bytes each at least.
+  [[gnu::always_inline]] std::size_t take_count(std::size_t unit) {
+    const std::uint64_t count = take_number();
+    if (const std::uint64_t size = saturating_multiply(count, unit); size > remaining())
+        [[unlikely]] {
+      fail_short(size);
+    }
+    return count;
+  }
+
+  /// The tag of the value here, inside any markers.
+  [[gnu::noinline]] const char* peek() {
+    const char* at = at_;
+    while (static_cast<std::uint8_t>(*at) == wire::Shared) ++at;
+    const auto found = static_cast<std::uint8_t>(*at);
+    if (found == wire::Again) return shared_[earlier_shared(at).id].content;
+    if (wire::kinds[found] == wire::no_kind) fail_tag(found);
+    return at;
+  }
+
+  /// Goes past the marked value if it has been read before, which costs nothing; else false.
+  [[gnu::noinline]] bool pass_known_marker() {
+    const auto [id, after] = marker();
+    const SharedValue& shared = shared_[id];
+    if (shared.end == nullptr) return false;
+    fitting_.require_room(shared.height);
+    count_expansion(shared.expanded_size);
+    tensor_count_ += shared.holds_tensors ? 1 : 0;
+    at_ = after != nullptr ? after : shared.end;
+    if (after == nullptr) next_shared_ = shared.next_shared;
+    return true;
+  }
+
+  /// Hashing and sorting a key walks all that it refers to, so there a repeat costs its full size.
+  void count_expansion(std::uint64_t size) {
+    expansion_ = saturating_add(expansion_, size);
+    if (key_depth_ != 0) fitting_.charge(size, cost_of_key_byte);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_tag(unsigned found) const {
+    if (found == wire::End) fitting_.fail("expected another value, found the end of the body");
+    fitting_.fail(concat("expected a value, found the unknown tag ", found));
+  }
+
+  // NOLINTBEGIN(*-non-private-member-variables-in-classes): Reader is the other half of this class.
+  const char* at_;
+  const char* end_;
+  Frame frame_;
+  Fitting fitting_;
+  std::size_t tensor_count_ = 0;  ///< Grows whenever a tensor is passed.
+  std::size_t key_depth_ = 0;     ///< The dict keys and set elements that the cursor is inside.
+                                  // NOLINTEND(*-non-private-member-variables-in-classes)
+
+ private:
+  static constexpr std::size_t cost_of_key_byte = 32;
+  static constexpr std::size_t cost_of_repeat = 128;
+
+  /// What the first reading learnt of a shared value. `end` is null until that is over.
+  struct SharedValue {
+    const char* begin = nullptr;
+    const char* content = nullptr;  ///< Inside all markers.
+    const char* end = nullptr;
+    std::size_t next_shared = 0;
+    std::size_t height = 0;
+    std::uint64_t expanded_size = 0;
+    bool holds_tensors = false;
+    std::shared_ptr<const void> token{};
+  };
+
+  struct Marker {
+    std::size_t id;
+    const char* after;  ///< The end of an `Again`; null at a `Shared`.
+  };
+
+  Marker earlier_shared(const char* at) {
+    const auto [id, after] = number_after(at);
+    if (id >= shared_.size() || shared_[id].end == nullptr || shared_[id].end > at) {
+      fitting_.fail(concat("expected a reference to an earlier value, found one to number ", id));
+    }
+    return {id, after};
+  }
+
+  Marker marker() {
+    if (tag() == wire::Again) return earlier_shared(at_);
+    if (tag() != wire::Shared) fail_tag(tag());
+    if (next_shared_ == shared_.size()) {
+      fitting_.charge(1, 2 * sizeof(SharedValue));
+      shared_.push_back({.begin = at_});
+    }
+    return {next_shared_, nullptr};
+  }
+
+  void read_shared(std::size_t id, Action action) {
+    const char* const begin = at_++;
+    const bool repeat = shared_[id].end != nullptr;
+    if (repeat)
+      fitting_.charge(static_cast<std::uint64_t>(shared_[id].end - begin) + cost_of_repeat, 1);
+    const char* const content = repeat ? nullptr : peek();
+    next_shared_ = id + 1;
+    const std::size_t tensors = tensor_count_;
+    const std::uint64_t expansion = std::exchange(expansion_, 0);
+    const std::size_t measure = fitting_.begin_measure();
+    {
+      // A marker directly around a marker counts as a level, so that a chain of them is bounded.
+      std::optional<Step> step;
+      if (at_marker()) step.emplace(fitting_);
+      action();
+    }
+    const std::size_t height = fitting_.end_measure(measure);
+    SharedValue& shared = shared_[id];
+    if (!repeat) {
+      const auto size = static_cast<std::uint64_t>(at_ - begin);
+      shared = {begin,
+                content,
+                at_,
+                next_shared_,
+                height,
+                saturating_add(size, expansion_),
+                tensor_count_ != tensors,
+                std::move(shared.token)};
+    }
+    expansion_ = saturating_add(expansion, repeat ? shared.expanded_size : expansion_);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_short(std::uint64_t size) const {
+    fitting_.fail(concat("needs ", size, " bytes, ", remaining(), " remain"));
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_varint() const {
+    fitting_.fail("expected a varint of at most 64 bits that ends within the body");
+  }
+
+  std::vector<SharedValue> shared_;
+  std::size_t next_shared_ = 0;
+  std::uint64_t expansion_ = 0;  ///< What repeats would add if they were written out.
+};
+
+}  // namespace statekit::detail

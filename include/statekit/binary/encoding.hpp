@@ -1,0 +1,67 @@
+// encoding.hpp: state to bytes and back.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "statekit/binary/reader.hpp"
+#include "statekit/binary/writer.hpp"
+#include "statekit/reflect/options.hpp"
+#include "statekit/value/value.hpp"
+
+namespace statekit {
+namespace detail {
+
+/// Completes the message in `buffer`, which the writer was made with.
+inline void finish_in_memory(Writer& writer, Bytes& buffer) {
+  const std::uint64_t length = writer.finish();
+  if (!writer.has_storages()) return;
+  buffer.reserve(length);
+  writer.stream_storages([&](std::span<const std::byte> chunk) { buffer.append(chunk); });
+}
+
+template <class T>
+T decode_input(const Input& input, const LoadOptions& options) {
+  Reader reader(input, options);
+  return reader.read_body([&] { return make_whole<T>(reader); });
+}
+
+}  // namespace detail
+
+/// Replaces the content of `buffer` with the encoding of `state`, reusing its memory. On an
+/// `EncodeError` the buffer is left empty.
+template <class T>
+void encode_into(Bytes& buffer, const T& state, const SaveOptions& options = {}) {
+  try {
+    detail::Trail trail(detail::Activity::Encoding, options.limits.max_depth);
+    detail::Writer writer(trail, buffer);
+    detail::emit(writer, detail::as_state(state));
+    detail::finish_in_memory(writer, buffer);
+  } catch (...) {
+    buffer.clear();
+    throw;
+  }
+}
+
+template <class T>
+Bytes encode(const T& state, const SaveOptions& options = {}) {
+  Bytes buffer;
+  encode_into(buffer, state, options);
+  return buffer;
+}
+
+/// The result shares nothing with `bytes`. Every fault of the input is a `DecodeError`; data that
+/// does not fit `T` is a `ConversionError` as well.
+template <class T = Value>
+T decode(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
+  return detail::decode_input<T>({bytes}, options);
+}
+
+template <class T = Value>
+T decode(std::string_view bytes, const LoadOptions& options = {}) {
+  return decode<T>(detail::bytes_of(bytes), options);
+}
+
+}  // namespace statekit

@@ -1,0 +1,126 @@
+// tensor_output.hpp: writes a message's tensor table, and streams the storages that follow it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "statekit/binary/tensor_layout.hpp"
+#include "statekit/core/crc32c.hpp"
+#include "statekit/core/varint.hpp"
+#include "statekit/value/value.hpp"
+
+namespace statekit::detail {
+
+/// Copies a device tensor to the host. Only a host framework can, so C++ alone has none.
+using HostCopier = Tensor (*)(const Tensor&);
+
+class TensorOutput {
+ public:
+  TensorOutput(std::vector<Tensor> tensors, HostCopier to_host)
+      : tensors_(std::move(tensors)), layout_(tensors_), to_host_(to_host) {}
+
+  [[nodiscard, gnu::noinline]] std::string table() const {
+    std::string text;
+    const auto add = [&](std::uint64_t number) {
+      std::array<char, max_varint_size> digits{};
+      text.append(digits.data(), write_varint(digits.data(), number));
+    };
+    add(layout_.storages().size());
+    for (const auto& storage : layout_.storages()) add(storage.size);
+    add(tensors_.size());
+    for (std::size_t index = 0; index < tensors_.size(); ++index) {
+      const Shape& shape = tensors_[index].shape();
+      const TensorLayout::View& view = layout_.views()[index];
+      text += static_cast<char>(tensors_[index].dtype());
+      text += static_cast<char>(shape.rank() | (view.strides.empty() ? 0 : wire::has_strides));
+      for (const std::int64_t dimension : shape) add(static_cast<std::uint64_t>(dimension));
+      for (const std::int64_t stride : view.strides) add(zigzag(stride));
+      add(view.storage);
+      add(view.offset);
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::uint64_t total_length(std::uint64_t structure_length) const {
+    std::uint64_t length = structure_length;
+    for (const auto& storage : layout_.storages()) {
+      length = wire::storage_start(length, storage.size) + storage.size;
+    }
+    return length + wire::checksum_size * layout_.storages().size();
+  }
+
+  /// Gives `write` everything after the structure, with no copy of contiguous data.
+  template <class Write>
+  void stream(std::uint64_t structure_length, Write&& write) const {
+    // A chunk is written while the checksum has left it in the cache.
+    constexpr std::size_t chunk_size = std::size_t{512} << 10U;
+    std::vector<std::uint32_t> checksums;
+    std::uint64_t offset = structure_length;
+    for (const auto& storage : layout_.storages()) {
+      const std::uint64_t start = wire::storage_start(offset, storage.size);
+      write(zeros(start - offset));
+      std::uint32_t checksum = 0;
+      for_each_span(storage, [&](std::span<const std::byte> bytes) {
+        while (!bytes.empty()) {
+          const auto chunk = bytes.first(std::min(bytes.size(), chunk_size));
+          checksum = crc32c(chunk, checksum);
+          write(chunk);
+          bytes = bytes.subspan(chunk.size());
+        }
+      });
+      checksums.push_back(checksum);
+      offset = start + storage.size;
+    }
+    write(std::as_bytes(std::span(checksums)));
+  }
+
+  /// Appends each storage as a tensor of bytes, which is a view wherever it can be.
+  [[gnu::noinline]] void detach(std::vector<Value>& attachments) const {
+    for (const auto& storage : layout_.storages()) {
+      const Tensor first = storage.parts.size() == 1 ? on_host(storage.parts[0].content) : Tensor();
+      if (first.defined() && first.is_contiguous() && first.nbytes() == storage.size) {
+        attachments.emplace_back(make_tensor(storage_of(first), DType::UInt8, {storage.size},
+                                             TensorAccess::byte_offset(first)));
+        continue;
+      }
+      const Tensor copy = allocate_tensor(DType::UInt8, {storage.size});
+      std::byte* to = first_element(copy);
+      for_each_span(storage, [&](std::span<const std::byte> bytes) {
+        to = std::copy(bytes.begin(), bytes.end(), to);
+      });
+      attachments.emplace_back(copy);
+    }
+  }
+
+ private:
+  static std::span<const std::byte> zeros(std::size_t count) {
+    static constexpr std::array<std::byte, 128> padding{};
+    return {padding.data(), count};
+  }
+
+  [[nodiscard]] Tensor on_host(const Tensor& tensor) const {
+    return tensor.device() == Device::CPU ? tensor : to_host_(tensor);
+  }
+
+  template <class Consume>
+  void for_each_span(const TensorLayout::StoredStorage& storage, Consume consume) const {
+    std::uint64_t offset = 0;
+    for (const TensorLayout::Part& part : storage.parts) {
+      consume(zeros(part.offset - offset));
+      for_each_chunk(on_host(part.content), consume);
+      offset = part.offset + part.content.nbytes();
+    }
+  }
+
+  std::vector<Tensor> tensors_;
+  TensorLayout layout_;
+  HostCopier to_host_;
+};
+
+}  // namespace statekit::detail

@@ -1,0 +1,76 @@
+// limits.hpp: how deep and how large a reader lets its result grow.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+
+#include "statekit/core/error.hpp"
+
+namespace statekit {
+
+struct Limits {
+  /// Levels of nested containers and records.
+  std::size_t max_depth = 256;
+  /// The input's size plus all that it expands to. Unset: 256 MiB plus 64 times the input's size.
+  std::optional<std::uint64_t> max_bytes{};
+};
+
+namespace detail {
+
+inline constexpr std::uint64_t max_uint64 = std::numeric_limits<std::uint64_t>::max();
+
+constexpr std::uint64_t saturating_add(std::uint64_t left, std::uint64_t right) {
+  return right > max_uint64 - left ? max_uint64 : left + right;
+}
+
+constexpr std::uint64_t saturating_multiply(std::uint64_t left, std::uint64_t right) {
+  std::uint64_t product = 0;
+  return __builtin_mul_overflow(left, right, &product) ? max_uint64 : product;
+}
+
+/// What is left of `Limits::max_bytes`. Charge it before allocating.
+class Budget {
+ public:
+  Budget(const Limits& limits, std::uint64_t input_size)
+      : total_(limits.max_bytes.value_or(
+            saturating_add(default_base, saturating_multiply(input_size, default_factor)))),
+        left_(total_) {}
+
+  [[nodiscard]] bool try_charge(std::uint64_t count, std::uint64_t unit = 1) noexcept {
+    const std::uint64_t bytes = saturating_multiply(count, unit);
+    if (bytes > left_) return false;
+    left_ -= bytes;
+    return true;
+  }
+
+  void charge(std::uint64_t count, std::uint64_t unit = 1) {
+    if (!try_charge(count, unit)) throw DecodeError(refusal(count, unit));
+  }
+
+  [[nodiscard]] std::uint64_t left() const noexcept { return left_; }
+
+  /// Why that charge was refused.
+  [[nodiscard, gnu::cold, gnu::noinline]] ErrorDetails refusal(std::uint64_t count,
+                                                               std::uint64_t unit) const {
+    return {.reason = concat("needs ", saturating_multiply(count, unit), " more bytes, ", left_,
+                             " remain of the limit of ", total_),
+            .hint = "if you trust the input, raise limits.max_bytes"};
+  }
+
+ private:
+  static constexpr std::uint64_t default_base = std::uint64_t{256} << 20U;
+  static constexpr std::uint64_t default_factor = 64;
+
+  std::uint64_t total_;
+  std::uint64_t left_;
+};
+
+[[gnu::cold, gnu::noinline]] inline ErrorDetails too_deep(std::size_t max_depth) {
+  return {.reason = concat("nests deeper than the limit of ", max_depth, " levels"),
+          .hint = "if that is intended, raise limits.max_depth"};
+}
+
+}  // namespace detail
+}  // namespace statekit

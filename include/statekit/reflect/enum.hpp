@@ -1,0 +1,277 @@
+// enum.hpp: enums to and from text, with no declarations needed.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "statekit/core/numbers.hpp"
+#include "statekit/reflect/describe.hpp"
+#include "statekit/reflect/enum_scan.hpp"
+#include "statekit/reflect/symbol.hpp"
+
+namespace statekit {
+namespace detail {
+
+template <class E>
+concept Enumeration = std::is_enum_v<E>;
+
+template <class E>
+concept FlagSet = Enumeration<E> && requires { requires describe<E>::flags; };
+
+template <class E>
+constexpr auto number_of(E value) {
+  return __builtin_bit_cast(std::underlying_type_t<E>, value);
+}
+
+template <class E>
+constexpr std::uint64_t bits_of(E value) {
+  return Integer::of(number_of(value)).bits;
+}
+
+/// Every spelling: the scanned ones, then the described ones, then former names. The first spelling
+/// of a value is its name.
+template <class E>
+inline constexpr auto gathered_spellings = [] {
+  constexpr auto scanned = scan_enumerators<E>();
+  constexpr auto each_described = [](auto action) {
+    if constexpr (requires { describe<E>::enumerators; }) {
+      for_each_listed(describe<E>::enumerators, action);
+    }
+  };
+  constexpr std::size_t described_count = [=] {
+    std::size_t count = 0;
+    each_described([&](const auto& entry) { count += 1 + entry.names.former_count; });
+    return count;
+  }();
+  EnumeratorList<E, scanned.size + described_count> all;
+  for (; all.size < scanned.size; ++all.size) all.items[all.size] = scanned.items[all.size];
+  const auto add = [&](std::string_view name, E value) {
+    for (std::size_t index = 0; index < all.size; ++index) {
+      if (all.items[index].name != name) continue;
+      if (all.items[index].value == value) return;
+      throw std::logic_error("statekit: two values of this enum are described with one name");
+    }
+    all.items[all.size++] = {name, value};
+  };
+  each_described([&](const auto& entry) { add(entry.names.current, entry.value); });
+  each_described([&](const auto& entry) {
+    for (std::size_t index = 0; index < entry.names.former_count; ++index) {
+      add(entry.names.former[index], entry.value);
+    }
+  });
+  return all;
+}();
+
+template <class E>
+constexpr std::size_t member_symbol_size(std::string_view name) {
+  return symbol_size(type_name<E>, 0, {&name, 1});
+}
+
+/// One symbol for each spelling, back to back. The tables below point into it.
+template <class E>
+inline constexpr auto enum_text = [] {
+  constexpr const auto& all = gathered_spellings<E>;
+  constexpr std::size_t size = [&] {
+    std::size_t total = 0;
+    for (std::size_t at = 0; at < all.size; ++at)
+      total += member_symbol_size<E>(all.items[at].name);
+    return total;
+  }();
+  FixedText<size> text;
+  char* to = text.characters.data();
+  for (std::size_t at = 0; at < all.size; ++at) {
+    to = write_symbol(to, type_name<E>, 0, {&all.items[at].name, 1});
+  }
+  return text;
+}();
+
+template <class E>
+struct Spelling {
+  std::string_view name;
+  E value{};
+  Symbol symbol;
+};
+
+template <class E>
+inline constexpr auto enum_spellings = [] {
+  std::array<Spelling<E>, gathered_spellings<E>.size> spellings{};
+  std::string_view text = enum_text<E>.view();
+  for (std::size_t at = 0; at < spellings.size(); ++at) {
+    const Enumerator<E>& entry = gathered_spellings<E>.items[at];
+    const std::string_view symbol = text.substr(0, member_symbol_size<E>(entry.name));
+    text.remove_prefix(symbol.size());
+    spellings[at] = {symbol.substr(symbol.size() - entry.name.size()), entry.value,
+                     make_symbol(symbol, true)};
+  }
+  return spellings;
+}();
+
+/// The first spelling of each value, by rising value.
+template <class E>
+inline constexpr auto enum_members = [] {
+  constexpr auto sorted = [] {
+    std::pair<std::array<Spelling<E>, enum_spellings<E>.size()>, std::size_t> result{};
+    auto& [members, size] = result;
+    for (const Spelling<E>& spelling : enum_spellings<E>) {
+      std::size_t at = size;
+      while (at > 0 && number_of(members[at - 1].value) > number_of(spelling.value)) --at;
+      if (at > 0 && members[at - 1].value == spelling.value) continue;
+      for (std::size_t moved = size++; moved > at; --moved) members[moved] = members[moved - 1];
+      members[at] = spelling;
+    }
+    return result;
+  }();
+  std::array<Spelling<E>, sorted.second> members{};
+  for (std::size_t at = 0; at < members.size(); ++at) members[at] = sorted.first[at];
+  return members;
+}();
+
+/// The value's position in `enum_members`, or their count if it has no name.
+template <class E>
+constexpr std::size_t member_index(E value) {
+  constexpr const auto& members = enum_members<E>;
+  if constexpr (members.empty()) {
+    return 0;
+  } else if constexpr (bits_of(members.back().value) - bits_of(members[0].value) < members.size()) {
+    const std::uint64_t index = bits_of(value) - bits_of(members[0].value);
+    return index < members.size() ? index : members.size();
+  } else {
+    std::size_t low = 0;
+    for (std::size_t span = members.size(); span > 1; span -= span / 2) {
+      if (number_of(members[low + span / 2].value) <= number_of(value)) low += span / 2;
+    }
+    return members[low].value == value ? low : members.size();
+  }
+}
+
+/// Looks at four characters and the length; `name` is not empty.
+constexpr std::size_t spelling_hash(std::string_view name) {
+  const auto at = [&](std::size_t index) -> std::uint64_t {
+    return static_cast<unsigned char>(name[index]);
+  };
+  const std::size_t last = name.size() - 1;
+  const std::uint64_t sample =
+      at(0) | at(last / 2) << 8U | at(last - last / 4) << 16U | at(last) << 24U | last << 32U;
+  return sample * golden_ratio >> 48U;
+}
+
+/// Open addressing: a position in `enum_spellings` plus one, or 0.
+template <class E>
+inline constexpr auto spelling_table = [] {
+  std::array<std::uint16_t, std::bit_ceil(4 * enum_spellings<E>.size() + 1)> table{};
+  for (std::size_t index = 0; index < enum_spellings<E>.size(); ++index) {
+    std::size_t at = spelling_hash(enum_spellings<E>[index].name);
+    while (table[at % table.size()] != 0) ++at;
+    table[at % table.size()] = static_cast<std::uint16_t>(index + 1);
+  }
+  return table;
+}();
+
+template <class E>
+constexpr std::optional<Spelling<E>> find_spelling(std::string_view name) {
+  constexpr const auto& table = spelling_table<E>;
+  if constexpr (!enum_spellings<E>.empty()) {
+    if (name.empty()) return std::nullopt;
+    for (std::size_t at = spelling_hash(name); table[at % table.size()] != 0; ++at) {
+      const Spelling<E>& spelling = enum_spellings<E>[table[at % table.size()] - 1U];
+      if (spelling.name == name) return spelling;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Calls `action` with the name of each flag in `value`; false if some bit has none.
+template <class E, class Action>
+constexpr bool for_each_flag(E value, Action action) {
+  std::uint64_t left = bits_of(value);
+  for (const Spelling<E>& member : enum_members<E>) {
+    const std::uint64_t bits = bits_of(member.value);
+    if ((bits & ~bits_of(value)) != 0 || (bits & left) == 0) continue;
+    action(member.name);
+    left &= ~bits;
+  }
+  return left == 0;
+}
+
+template <class E>
+constexpr bool has_name(E value) {
+  if (member_index(value) < enum_members<E>.size()) return true;
+  return FlagSet<E> && for_each_flag(value, [](std::string_view /*name*/) {});
+}
+
+}  // namespace detail
+
+/// The enumerator's name; empty if it has none.
+template <detail::Enumeration E>
+constexpr std::string_view enum_name(E value) {
+  const std::size_t index = detail::member_index(value);
+  return index < detail::enum_members<E>.size() ? detail::enum_members<E>[index].name : "";
+}
+
+/// A flag set's own name, else its flags as `Read|Write`; empty for no flags or an unnamed bit.
+template <detail::FlagSet E>
+constexpr std::string enum_name(E value) {
+  std::string text;
+  if (const std::size_t index = detail::member_index(value);
+      index < detail::enum_members<E>.size()) {
+    text.append(detail::enum_members<E>[index].name);
+  } else if (detail::has_name(value)) {
+    detail::for_each_flag(
+        value, [&](std::string_view name) { text.append(text.empty() ? "" : "|").append(name); });
+  }
+  return text;
+}
+
+/// The enumerator with this name, alias or former name.
+template <detail::Enumeration E>
+constexpr std::optional<E> enum_cast(std::string_view text) {
+  if constexpr (detail::FlagSet<E>) {
+    std::uint64_t bits = 0;
+    for (std::size_t begin = 0; !text.empty() && begin <= text.size();) {
+      std::size_t end = begin;
+      while (end < text.size() && text[end] != '|') ++end;
+      const auto flag = detail::find_spelling<E>(text.substr(begin, end - begin));
+      if (!flag) return std::nullopt;
+      bits |= detail::bits_of(flag->value);
+      begin = end + 1;
+    }
+    return detail::enum_from_number<E>(static_cast<std::underlying_type_t<E>>(bits));
+  } else {
+    const auto spelling = detail::find_spelling<E>(text);
+    return spelling ? std::optional<E>(spelling->value) : std::nullopt;
+  }
+}
+
+/// The enumerator, or the set of flags, with this value.
+template <detail::Enumeration E, std::integral Number>
+constexpr std::optional<E> enum_cast(Number number) {
+  using Underlying = std::underlying_type_t<E>;
+  if (!detail::Integer::of(number).template fits<Underlying>()) return std::nullopt;
+  const E value = detail::enum_from_number<E>(static_cast<Underlying>(number));
+  return detail::has_name(value) ? std::optional<E>(value) : std::nullopt;
+}
+
+/// Each value once, rising.
+template <detail::Enumeration E>
+constexpr auto enum_values() {
+  std::array<E, detail::enum_members<E>.size()> values{};
+  for (std::size_t at = 0; at < values.size(); ++at) values[at] = detail::enum_members<E>[at].value;
+  return values;
+}
+
+/// The names of `enum_values`, in the same order.
+template <detail::Enumeration E>
+constexpr auto enum_names() {
+  std::array<std::string_view, detail::enum_members<E>.size()> names{};
+  for (std::size_t at = 0; at < names.size(); ++at) names[at] = detail::enum_members<E>[at].name;
+  return names;
+}
+
+}  // namespace statekit

@@ -1,0 +1,149 @@
+// equal.hpp: whether two objects have the same state.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <iterator>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "statekit/core/hash_index.hpp"
+#include "statekit/reflect/emit.hpp"
+
+namespace statekit {
+namespace detail {
+
+/// The pairs of shared objects that one comparison has entered. A pair met again is either equal or
+/// still being compared, so it counts as equal: that ends cycles and keeps shared graphs linear.
+class Comparison {
+ public:
+  bool is_first_visit(const void* left, const void* right, const void* type) {
+    const Visit visit{left, right, type};
+    const std::uint64_t hash = hash_words(reinterpret_cast<std::uintptr_t>(left),
+                                          reinterpret_cast<std::uintptr_t>(right), golden_ratio);
+    const auto matches = [&](std::size_t at) { return visits_[at] == visit; };
+    if (index_.find(hash, matches) != HashIndex::absent) return false;
+    index_.insert(hash, visits_.size());
+    visits_.push_back(visit);
+    return true;
+  }
+
+  /// Keeps a temporary's address from being reused.
+  void keep(std::shared_ptr<const void> object) { kept_.push_back(std::move(object)); }
+
+ private:
+  using Visit = std::array<const void*, 3>;
+
+  std::vector<Visit> visits_;
+  std::vector<std::shared_ptr<const void>> kept_;
+  HashIndex index_;
+};
+
+template <class T>
+bool same_state(Comparison& comparison, const T& left, const T& right);
+
+template <class T>
+bool same_elements(Comparison& comparison, const T& left, const T& right) {
+  if (size_of(left) != size_of(right)) return false;
+  if constexpr (needs_sorting<T>()) {
+    Trail trail(Activity::Converting, Limits().max_depth);
+    const auto ours = sorted_elements(trail, left);
+    const auto theirs = sorted_elements(trail, right);
+    for (std::size_t at = 0; at < ours.size(); ++at) {
+      if (!same_state(comparison, *ours[at], *theirs[at])) return false;
+    }
+  } else {
+    using Element = std::remove_cv_t<std::iter_value_t<decltype(std::begin(left))>>;
+    auto theirs = std::begin(right);
+    for (auto ours = std::begin(left); ours != std::end(left); ++ours, ++theirs) {
+      if (!same_state<Element>(comparison, *ours, *theirs)) return false;
+    }
+  }
+  return true;
+}
+
+template <class T>
+bool same_object(Comparison& comparison, const T& left, const T& right) {
+  if constexpr (std::is_polymorphic_v<T>) {
+    if (typeid(left) != typeid(right)) return false;
+  }
+  bool same = std::addressof(left) == std::addressof(right);
+  if (same) return true;
+  const bool listed = with_dynamic_type(left, [&]<class Actual>(const Actual& ours) {
+    const Actual* theirs = nullptr;
+    if constexpr (std::is_same_v<Actual, T>) {
+      theirs = std::addressof(right);
+    } else {
+      theirs = dynamic_cast<const Actual*>(std::addressof(right));
+    }
+    if constexpr (In<Actual, Category::Record>) {
+      same = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+        return (same_state(comparison, Field<Actual, Index>::get(ours),
+                           Field<Actual, Index>::get(*theirs)) &&
+                ...);
+      }(FieldIndices<Actual>());
+    } else {
+      same = same_state(comparison, ours, *theirs);
+    }
+  });
+  if (!listed) {
+    throw ConversionError(
+        ErrorDetails{.reason = concat("cannot compare an unlisted subtype of ", type_name<T>),
+                     .hint = concat("add it to statekit::describe<", type_name<T>, ">::subtypes")});
+  }
+  return same;
+}
+
+template <class T>
+bool same_state(Comparison& comparison, const T& left, const T& right) {
+  using enum Category;
+  if constexpr (In<T, Extension>) {
+    return extension<T>::equal(comparison, left, right);
+  } else if constexpr (In<T, Float, Complex>) {
+    using Bits = std::array<std::byte, sizeof(T)>;
+    return load_raw<Bits>(&left) == load_raw<Bits>(&right);
+  } else if constexpr (In<T, Nothing, Bool, Integer, Text, Enum>) {
+    return left == right;
+  } else if constexpr (In<T, Blob, Sequence, Set, Map>) {
+    return same_elements(comparison, left, right);
+  } else if constexpr (In<T, Tuple>) {
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      return (same_state(comparison, std::get<Index>(left), std::get<Index>(right)) && ...);
+    }(std::make_index_sequence<std::tuple_size_v<T>>());
+  } else if constexpr (In<T, Optional, Pointer>) {
+    if (!left || !right) return !left && !right;
+    if constexpr (is_instance_of<T, std::shared_ptr>) {
+      if (!comparison.is_first_visit(left.get(), right.get(), &type_tag<T>)) return true;
+      comparison.keep(left);
+      comparison.keep(right);
+    }
+    return same_state(comparison, *left, *right);
+  } else if constexpr (In<T, Variant>) {
+    const auto same_content = [&]<class Content>(const Content& content) {
+      return same_state(comparison, content, std::get<Content>(right));
+    };
+    return left.index() == right.index() &&
+           (left.valueless_by_exception() || std::visit(same_content, left));
+  } else if constexpr (In<T, Record>) {
+    return same_object(comparison, left, right);
+  } else if constexpr (In<T, Adapted>) {
+    return same_state(comparison, adapt<T>::get_state(left), adapt<T>::get_state(right));
+  } else {
+    explain_unsupported<T>();
+    return false;
+  }
+}
+
+}  // namespace detail
+
+/// Whether the two have the same state. Floats and tensors compare by bits, and pointers by
+/// content.
+template <class T>
+bool equal(const T& left, const T& right) {
+  detail::Comparison comparison;
+  return detail::same_state(comparison, left, right);
+}
+
+}  // namespace statekit

@@ -1,0 +1,127 @@
+// fit_container.hpp: what fits a sequence, a set, a map or a tuple.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "statekit/reflect/emit.hpp"
+#include "statekit/reflect/fit_scalar.hpp"
+#include "statekit/reflect/source.hpp"
+
+namespace statekit::detail {
+
+template <class Source>
+void require_sequence(Source& source, std::string_view label, bool or_set = false) {
+  const Kind kind = source.kind();
+  if (kind != Kind::List && kind != Kind::Tuple && !(or_set && kind == Kind::Set)) {
+    refuse(source, label);
+  }
+}
+
+template <class T, class Element>
+void insert_unique(const Fitting& fitting, T& out, Element&& element) {
+  const std::size_t before = out.size();
+  out.insert(out.end(), std::forward<Element>(element));
+  if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+}
+
+/// What a node of a list, tree or hash table costs beyond its element.
+inline constexpr std::size_t node_overhead = 32;
+
+template <class Source, class T>
+[[gnu::noinline]] void fit_each_element(Source& source, typename Source::Elements& elements,
+                                        T& out) {
+  using Element = element_t<T>;
+  Fitting& fitting = source.fitting();
+  const std::size_t count = elements.size();
+  Step step(fitting);
+  if constexpr (
+      is_fixed_array<T> || requires { out.resize_for_overwrite(count); } ||
+      requires { out.before_begin(); }) {
+    fit_size(fitting, out, count);
+    std::size_t index = 0;
+    for (auto& element : out) {
+      step.at(index++);
+      elements.next();
+      fit(source, element);
+    }
+  } else {
+    out.clear();
+    if constexpr (requires { out.reserve(count); }) out.reserve(count);
+    for (std::size_t index = 0; index < count; ++index) {
+      step.at(index);
+      elements.next();
+      if constexpr (UniquelyKeyed<T>) {
+        insert_unique(fitting, out, make<Element>(source));
+      } else if constexpr (Keyed<T>) {
+        out.insert(out.end(), make<Element>(source));
+      } else if constexpr (In<Element, Category::Record, Category::Text> &&
+                           is_default_constructible<Element>) {
+        fit(source, out.emplace_back());
+      } else {
+        out.push_back(make<Element>(source));
+      }
+    }
+  }
+}
+
+template <class Source, class T>
+inline void fit_elements(Source& source, T& out, std::string_view label) {
+  require_sequence(source, label, Keyed<T>);
+  typename Source::Elements elements(source);
+  if constexpr (!is_fixed_array<T>) {
+    constexpr std::size_t overhead =
+        requires { out.capacity(); } || NumberArray<T> ? 0 : node_overhead;
+    source.fitting().charge(elements.size(), sizeof(element_t<T>) + overhead);
+  }
+  if constexpr (NumberArray<T> && requires { elements.is_packed(); }) {
+    if (elements.is_packed()) {
+      fit_size(source.fitting(), out, elements.size());
+      if (elements.copy_numbers(std::data(out))) return;
+    }
+  }
+  fit_each_element(source, elements, out);
+}
+
+template <class Source, class T>
+void fit_map(Source& source, T& out) {
+  using Key = typename T::key_type;
+  if constexpr (container_kind<T>() == Kind::List) {
+    fit_elements(source, out, label_of<T>);
+  } else {
+    if (source.kind() != Kind::Dict) refuse(source, label_of<T>);
+    Fitting& fitting = source.fitting();
+    typename Source::Items items(source);
+    fitting.charge(items.size(), sizeof(element_t<T>) + node_overhead);
+    out.clear();
+    Step step(fitting);
+    for (std::size_t index = 0; index < items.size(); ++index) {
+      step.at_no_child();
+      items.next_key();
+      Key key = make<Key>(source);
+      step.name_by(&name_key<Key>, std::addressof(key));
+      step.at(index);
+      items.next_value();
+      auto mapped = make<typename T::mapped_type>(source);
+      // Unlike insert, try_emplace leaves the key whole for the message.
+      const std::size_t before = out.size();
+      out.try_emplace(out.end(), std::move(key), std::move(mapped));
+      if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+    }
+  }
+}
+
+template <class Source, class T, std::size_t... Index>
+void fit_tuple(Source& source, T& out, std::index_sequence<Index...> /*unused*/) {
+  require_sequence(source, label_of<T>);
+  typename Source::Elements elements(source);
+  if (elements.size() != sizeof...(Index)) {
+    source.fitting().misfit(concat(sizeof...(Index), " elements"), concat(elements.size()));
+  }
+  Step step(source.fitting());
+  ((step.at(Index), elements.next(), fit(source, std::get<Index>(out))), ...);
+}
+
+}  // namespace statekit::detail

@@ -1,0 +1,82 @@
+// fit_record.hpp: what fits a record: a record of its name, or a dict.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "statekit/reflect/source.hpp"
+
+namespace statekit::detail {
+
+template <std::size_t Index, class Source, class T>
+[[gnu::always_inline]] inline void fit_field(Source& source, T& out) {
+  if constexpr (Field<T, Index>::direct) {
+    static_assert(!std::is_const_v<std::remove_reference_t<decltype(Field<T, Index>::get(out))>>,
+                  "statekit: a const field cannot be read into; drop the const, skip() the field "
+                  "or specialise statekit::adapt<T>");
+    fit(source, Field<T, Index>::get(out));
+  } else {
+    auto content = make<field_t<T, Index>>(source);
+    source.fitting().run_hook([&] { Field<T, Index>::set(out, std::move(content)); });
+  }
+}
+
+/// Reads a dict, or a record whose name and version need no more attention.
+template <class Source, class T, std::size_t... Index>
+[[gnu::always_inline]] inline void fit_fields(Source& source, T& out,
+                                              std::index_sequence<Index...> /*unused*/) {
+  Step step(source.fitting());
+  step.name_by(field_names<T>.data());
+  typename Source::Fields fields(source, record_info<T>, step);
+  for (std::size_t field = fields.next(); field != nowhere; field = fields.next()) {
+    step.at(field);
+    static_cast<void>(((field == Index && (fit_field<Index>(source, out), true)) || ...));
+  }
+}
+
+template <class Source, class T>
+void fit_record(Source& source, T& out) {
+  static_assert(Concrete<T>, "statekit: read a class that has subtypes through a smart pointer");
+  constexpr const RecordInfo& info = record_info<T>;
+  [[maybe_unused]] int stored_version = info.version;
+  if (!source.has_layout(info)) {
+    const Kind kind = source.kind();
+    if (kind == Kind::Record) {
+      stored_version = check_stored_type(source, info);
+    } else if (kind != Kind::Dict) {
+      refuse(source, info.name);
+    }
+  }
+  if constexpr (requires { describe<T>::upgrade; }) {
+    static_assert(version_of<T> > 0,
+                  "statekit: an upgrade hook needs a describe<T>::version above 0");
+    if (stored_version < info.version) return fit_upgraded(source, out, stored_version);
+  }
+  fit_fields(source, out, FieldIndices<T>());
+  validate(source.fitting(), out);
+}
+
+/// Whether the source stands at the wrapper record of this name.
+template <class Source>
+bool at_wrapper(Source& source, std::string_view name) {
+  return source.kind() == Kind::Record && source.stored_type().name == name;
+}
+
+/// Calls `read` with each field's index, standing at that field of a wrapper laid out as `Layout`.
+template <class Layout, class Source, class Read>
+void unwrap(Source& source, Read read) {
+  source.through_markers([&] {
+    Step step(source.fitting());
+    typename Source::Fields fields(source, record_info<Layout>, step);
+    for (std::size_t field = 0; field <= field_count<Layout>; ++field) {
+      if (fields.next() != (field < field_count<Layout> ? field : nowhere)) {
+        source.fitting().misfit(concat("the fields of ", type_name<Layout>, " in order"), "others");
+      }
+      if (field < field_count<Layout>) read(field);
+    }
+  });
+}
+
+}  // namespace statekit::detail

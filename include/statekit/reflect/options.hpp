@@ -1,0 +1,31 @@
+// options.hpp: how state is read and written.
+#pragma once
+
+#include <optional>
+
+#include "statekit/core/limits.hpp"
+
+namespace statekit {
+
+struct LoadOptions {
+  /// Makes every missing or unknown field an error.
+  bool strict = false;
+  /// Checks the tensors' checksums, which reads all their bytes. The structure's is always checked.
+  bool verify_tensors = true;
+  /// Maps the file instead of reading it. Unset: as suits the format; a `.sk` file is mapped.
+  std::optional<bool> mmap{};
+  Limits limits{};
+  /// Lets a field that holds tensors keep its default when the data lacks it.
+  bool allow_missing_tensors = false;
+  /// Lets stored tensors be ignored when the type has no field for them.
+  bool allow_unknown_tensors = false;
+};
+
+struct SaveOptions {
+  /// Syncs the file and its folder, so that it survives a power cut.
+  bool durable = true;
+  /// State that nests deeper than `limits.max_depth` is refused now, not when it is loaded.
+  Limits limits{};
+};
+
+}  // namespace statekit

@@ -1,0 +1,69 @@
+// source.hpp: the interface through which any data is read, and what all readings share.
+//
+// A source is a cursor that stands at one value. Reading the value uses it up.
+//
+//   fitting()                    the state of this reading
+//   kind(), stored_type()        look at the value, through any markers
+//   at_marker()                  whether the value has an identity, which must be dealt with first:
+//   marker_token()                 a pointer that is the same wherever the value recurs
+//   through_marker(Action)         runs the action at what is inside; through_markers, inside all
+//   none() boolean() integer() real() complex() text() member() tensor()
+//   has_layout(info)             true only at a record of that very name and version; a shortcut
+//   Elements(source)             size(), and next() to stand at each element
+//   Items(source)                size(), next_key() and next_value()
+//   Fields(source, info, step)   like NamedFields
+//   forward(sink)                walks the value into a sink
+//   pass(), skip()               go past the value; the latter says whether it held tensors
+//   bookmark(), rewind(mark)     to try again
+//   foreign(type_info)           the object that an opaque value stands for, or null
+//
+// and may offer `takes_object(out)`, `remembered_member<E>()` and `Elements::copy_numbers(out)`.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "statekit/reflect/fields.hpp"
+
+namespace statekit::detail {
+
+template <class Source, class T>
+void fit(Source& source, T& out);
+
+/// Defined with `Value`, which upgrade hooks work on.
+template <class Source, class T>
+void fit_upgraded(Source& source, T& out, int stored_version);
+
+template <class T>
+void validate(const Fitting& fitting, [[maybe_unused]] const T& object) {
+  if constexpr (requires { describe<T>::validate(object); }) {
+    if (fitting.mismatch_count() == 0) fitting.run_hook([&] { describe<T>::validate(object); });
+  }
+}
+
+template <class T>
+constexpr bool is_default_constructible = requires { T(); };
+
+/// Reads a new `T`.
+template <class T, class Source>
+T make(Source& source) {
+  if constexpr (In<T, Category::Adapted>) {
+    auto state = make<state_t<T>>(source);
+    std::optional<T> made;
+    source.fitting().run_hook([&] { made.emplace(adapt<T>::from_state(std::move(state))); });
+    validate(source.fitting(), *made);
+    return std::move(*made);
+  } else if constexpr (In<T, Category::Unsupported>) {
+    explain_unsupported<T>();
+  } else {
+    static_assert(is_default_constructible<T>,
+                  "statekit: reading starts from a default value; give this type a default "
+                  "constructor (or its fields initializers), or specialise statekit::adapt<T>");
+    T made = T();
+    fit(source, made);
+    return made;
+  }
+}
+
+}  // namespace statekit::detail

@@ -1,0 +1,15 @@
+// statekit.hpp: all of statekit that needs only the standard library.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "statekit/binary/encoding.hpp"
+#include "statekit/binary/files.hpp"
+#include "statekit/core/error.hpp"
+#include "statekit/reflect/describe.hpp"
+#include "statekit/reflect/enum.hpp"
+#include "statekit/reflect/equal.hpp"
+#include "statekit/reflect/printer.hpp"
+#include "statekit/tensor/reflection.hpp"
+#include "statekit/value/flatten.hpp"
+#include "statekit/value/value.hpp"
+// IWYU pragma: end_exports

@@ -1,0 +1,85 @@
+// reflection.hpp: makes Shape and Tensor storable, printable and comparable like any other type.
+#pragma once
+
+#include <cstdint>
+#include <ostream>
+#include <span>
+#include <string>
+
+#include "statekit/reflect/equal.hpp"
+#include "statekit/reflect/fit.hpp"
+#include "statekit/reflect/printer.hpp"
+#include "statekit/tensor/tensor.hpp"
+
+namespace statekit {
+namespace detail {
+
+template <>
+struct extension<Shape> {
+  static constexpr KindSet kinds = kind_set(Kind::Tuple);
+  static constexpr unsigned holds = 0;
+
+  template <class Out>
+  static void emit(Out& sink, const Shape& shape) {
+    sink.numbers(Kind::Tuple, std::span<const std::int64_t>(shape.data(), shape.size()));
+  }
+
+  template <class Source>
+  static void fit(Source& source, Shape& out) {
+    fit_elements(source, out, "a shape");
+  }
+
+  static bool equal(Comparison& /*comparison*/, const Shape& left, const Shape& right) {
+    return left == right;
+  }
+};
+
+template <>
+struct extension<Tensor> {
+  static constexpr KindSet kinds = kind_set(Kind::Tensor);
+  static constexpr unsigned holds = Holds::tensor;
+
+  template <class Out>
+  static void emit(Out& sink, const Tensor& tensor) {
+    sink.tensor(tensor);
+  }
+
+  template <class Source>
+  static void fit(Source& source, Tensor& out) {
+    if (source.kind() != Kind::Tensor) refuse(source, "a tensor");
+    out = source.tensor();
+  }
+
+  static bool equal(Comparison& /*comparison*/, const Tensor& left, const Tensor& right) {
+    return left == right;
+  }
+
+  static std::string text(const Tensor& tensor) { return to_text(tensor); }
+
+  /// For `SortKey`.
+  static void append_content(std::string& key, const Tensor& tensor) {
+    if (!tensor.defined()) return;
+    key += concat(dtype_name(tensor.dtype()), to_text(tensor.shape()));
+    for_each_chunk(tensor, [&](std::span<const std::byte> chunk) { key += chars_of(chunk); });
+  }
+};
+
+/// The types of this library that `<<` prints. It is a template so that it costs nothing unused.
+template <class T>
+inline constexpr bool is_streamed =
+    std::is_same_v<T, Shape> || std::is_same_v<T, Tensor> || std::is_same_v<T, TensorProperties> ||
+    std::is_same_v<T, DType> || std::is_same_v<T, Device> || std::is_same_v<T, Kind>;
+
+}  // namespace detail
+
+template <class T>
+  requires detail::is_streamed<T>
+std::ostream& operator<<(std::ostream& stream, const T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    return stream << enum_name(value);
+  } else {
+    return stream << repr(value);
+  }
+}
+
+}  // namespace statekit

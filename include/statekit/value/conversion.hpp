@@ -1,0 +1,91 @@
+// conversion.hpp: between C++ objects and Values, and Values as fields of C++ objects.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "statekit/reflect/emit.hpp"
+#include "statekit/reflect/fit.hpp"
+#include "statekit/reflect/options.hpp"
+#include "statekit/value/builder.hpp"
+#include "statekit/value/equality.hpp"
+#include "statekit/value/source.hpp"
+
+namespace statekit {
+namespace detail {
+
+template <>
+struct extension<Value> {
+  static constexpr KindSet kinds = all_kinds;
+  static constexpr unsigned holds = 0;
+  static constexpr bool keeps_markers = true;
+
+  template <class Out>
+  static void emit(Out& sink, const Value& value) {
+    emit_value(sink, value);
+  }
+
+  template <class Source>
+  static void fit(Source& source, Value& out) {
+    if constexpr (std::is_same_v<Source, ValueSource>) {
+      out = source.value();
+    } else {
+      out = read_value(source);
+    }
+  }
+
+  static bool equal(Comparison& /*comparison*/, const Value& left, const Value& right) {
+    return ValueComparison().equal(left, right);
+  }
+
+  static bool reads_as_empty(const Value& value) {
+    return value.is_none() ||
+           (value.kind() == Kind::Record &&
+            ValueAccess::text(
+                ValueAccess::node<RecordNode>(ValueAccess::target(value)).type_name) ==
+                present_name);
+  }
+
+  static std::string name_as_key(const Value& key, std::size_t index) {
+    return name_value_key(&key, index);
+  }
+};
+
+template <>
+inline constexpr bool is_streamed<Value> = true;
+
+template <class Source, class T>
+void fit_upgraded(Source& source, T& out, int stored_version) {
+  Fitting& fitting = source.fitting();
+  Value stored = make<Value>(source);
+  fitting.run_hook([&] { describe<T>::upgrade(stored, stored_version); });
+  ValueSource upgraded(fitting, ValueAccess::target(stored));
+  if (upgraded.kind() != Kind::Record && upgraded.kind() != Kind::Dict) {
+    refuse(upgraded, concat("a record or a dict from the upgrade of ", type_name<T>));
+  }
+  fit_fields(upgraded, out, FieldIndices<T>());
+  validate(fitting, out);
+}
+
+}  // namespace detail
+
+/// The state of `object`. Tensors are shared, not copied, and each `shared_ptr` becomes a ref.
+template <class T>
+Value to_value(const T& object, const Limits& limits = {}) {
+  detail::Trail trail(detail::Activity::Converting, limits.max_depth);
+  detail::ValueBuilder builder(trail);
+  detail::emit(builder, detail::as_state(object));
+  return builder.take();
+}
+
+/// Reads a `T` as `decode` would. Throws `ConversionError`.
+template <class T>
+T from_value(const Value& value, const LoadOptions& options = {}) {
+  detail::Fitting fitting(detail::Activity::Converting, options, 0);
+  detail::ValueSource source(fitting, value);
+  return detail::make_whole<T>(source);
+}
+
+}  // namespace statekit

@@ -1,0 +1,198 @@
+// declaration.hpp: the class Value. Include value.hpp, which also defines its members.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <complex>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "statekit/core/bytes.hpp"
+#include "statekit/reflect/category.hpp"
+#include "statekit/reflect/kind.hpp"
+#include "statekit/tensor/tensor.hpp"
+#include "statekit/value/foreign.hpp"
+
+namespace statekit {
+namespace detail {
+
+struct ValueAccess;
+
+/// The part of a Value that lives on the heap, shared by its copies.
+struct Node {
+  Node() = default;
+  Node(const Node& /*other*/) {}
+  Node& operator=(const Node&) = delete;
+  virtual ~Node() = default;
+
+  /// Lets go of the children. Those that die are added to `dead`, so that nothing recurses.
+  virtual void release_children(Node*& /*dead*/) noexcept {}
+
+  /// True if that was the last reference.
+  bool release() noexcept {
+    return references.load(std::memory_order_acquire) == 1 ||
+           references.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  }
+
+  [[gnu::noinline]] static void destroy(Node* dead) noexcept {
+    while (dead != nullptr) {
+      Node* node = std::exchange(dead, dead->next_dead);
+      node->release_children(dead);
+      delete node;
+    }
+  }
+
+  std::atomic<std::size_t> references{1};
+  Node* next_dead = nullptr;
+};
+
+struct alignas(8) RawValue {
+  std::array<char, 14> bytes{};
+  std::uint8_t form = 0;
+  Kind kind = Kind::None;
+};
+
+template <class T>
+concept StringLike =
+    std::is_convertible_v<const T&, std::string_view> && !std::is_null_pointer_v<T> &&
+    (std::is_array_v<T> || std::is_pointer_v<T> || std::is_same_v<T, std::string> ||
+     std::is_same_v<T, std::string_view>);
+
+}  // namespace detail
+
+/// Any state, in 16 bytes. Copies are cheap and independent: a container is copied when it is first
+/// edited. Threads may read one Value freely. References that it hands out last until it is edited
+/// or destroyed. Asking a kind for what it lacks is a `ConversionError`.
+class Value {
+ public:
+  using Item = std::pair<Value, Value>;
+
+  /// None.
+  Value() = default;
+
+  // NOLINTBEGIN(*-explicit-constructor): they let literals stand for Values.
+  template <class T>
+    requires std::is_null_pointer_v<T> || std::is_same_v<T, std::nullopt_t>
+  Value(T /*none*/) {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  Value(Number number);
+  /// A str, or bytes if `text` is not UTF-8.
+  template <detail::StringLike Text>
+  Value(const Text& text);
+  template <class E>
+    requires std::is_enum_v<E>
+  Value(E member);
+  template <class Real>
+  Value(std::complex<Real> number);
+  Value(const Bytes& content);
+  Value(Tensor tensor);
+  /// A function, a deferred value or an opaque object; None for a null pointer.
+  template <class T>
+    requires std::derived_from<T, Function> || std::derived_from<T, Deferred> ||
+             std::derived_from<T, Opaque>
+  Value(std::shared_ptr<T> object);
+  // NOLINTEND(*-explicit-constructor)
+
+  static Value list(std::vector<Value> elements = {});
+  static Value tuple(std::vector<Value> elements = {});
+  /// A set, whose elements are kept sorted.
+  static Value set_of(std::vector<Value> elements = {});
+  /// Of equal keys, the first gives the place and the last the value.
+  static Value dict(std::vector<Item> items = {});
+  static Value record(std::string_view type_name, std::vector<Item> fields = {}, int version = 0);
+  static Value enum_member(std::string_view type_name, std::string_view name);
+  static Value bytes(std::span<const std::byte> content);
+  static Value bytes(std::string_view content);
+  static Value slice(Value start, Value stop, Value step = {});
+  static Value ellipsis();
+  /// An int of any width, from two's complement bytes, lowest first.
+  static Value int_from_bytes(std::span<const std::byte> bytes);
+  /// `target` with an identity, which its copies share: they are stored once, and read into one
+  /// `shared_ptr` or Python object. Reads see through it; an edit leaves it behind.
+  static Value ref(Value target);
+
+  Value(const Value& other) noexcept : raw_(other.raw_) {
+    if (on_heap()) node()->references.fetch_add(1, std::memory_order_relaxed);
+  }
+  Value(Value&& other) noexcept : raw_(std::exchange(other.raw_, {})) {}
+  Value& operator=(Value other) noexcept {
+    std::swap(raw_, other.raw_);
+    return *this;
+  }
+  ~Value() {
+    if (on_heap() && node()->release()) detail::Node::destroy(node());
+  }
+
+  [[nodiscard]] Kind kind() const noexcept { return raw_.kind; }
+  [[nodiscard]] bool is_none() const noexcept { return kind() == Kind::None; }
+  [[nodiscard]] bool is_ref() const noexcept { return raw_.form == ref_form; }
+  /// Whether both are refs with one identity.
+  [[nodiscard]] bool same_ref(const Value& other) const noexcept;
+
+  /// A container's or a record's children; the bytes of a str or of bytes.
+  [[nodiscard]] std::size_t size() const;
+  /// A dict's value, a record's field, or an element by index. Throws `NotFoundError`.
+  template <class Key = Value>
+  [[nodiscard]] const Value& at(const Key& key) const;
+  /// The same, but null if there is none.
+  template <class Key = Value>
+  [[nodiscard]] const Value* find(const Key& key) const;
+  /// Whether a dict or a record has the key; whether a list, tuple or set has the element.
+  template <class Key = Value>
+  [[nodiscard]] bool contains(const Key& key) const;
+  /// A dict's or a record's keys and values, in order.
+  [[nodiscard]] std::span<const Item> items() const;
+  /// The children of a list, tuple, set or slice.
+  [[nodiscard]] std::span<const Value> elements() const;
+  /// The type of a record, an enum member or an opaque object; for the rest, the kind's name.
+  [[nodiscard]] std::string_view type_name() const;
+  [[nodiscard]] int version() const;
+  [[nodiscard]] std::string_view member_name() const;
+  /// An int of any width, as `int_from_bytes` takes it.
+  [[nodiscard]] Bytes int_to_bytes() const;
+
+  /// `from_value<T>(*this)`. Also gives a borrowed `std::string_view`, and the `std::shared_ptr` to
+  /// a const `Function`, `Deferred` or `Opaque`.
+  template <class T>
+  [[nodiscard]] T as() const;
+
+  /// Adds or replaces a dict's item or a record's field; replaces an element by index.
+  void set(Value key, Value value);
+  /// Removes by key or index, or an element of a set; false if there was none.
+  bool erase(const Value& key);
+  /// Appends to a list or a tuple; adds to a set.
+  void push_back(Value element);
+
+  /// Compares kinds and content: floats and tensors by bits, dicts and records in any order.
+  friend bool operator==(const Value& left, const Value& right) { return left.equals(right); }
+
+ private:
+  friend detail::ValueAccess;
+
+  // A form up to `inline_size` is the length of the text in `bytes`, or 0 for a scalar there.
+  static constexpr std::uint8_t inline_size = sizeof(detail::RawValue::bytes);
+  static constexpr std::uint8_t unsigned_form = 15;
+  static constexpr std::uint8_t node_form = 16;
+  static constexpr std::uint8_t ref_form = 17;
+
+  [[nodiscard]] bool on_heap() const noexcept { return raw_.form >= node_form; }
+  [[nodiscard]] detail::Node* node() const noexcept {
+    return static_cast<detail::Node*>(detail::load_raw<void*>(raw_.bytes.data()));
+  }
+  [[nodiscard]] bool equals(const Value& other) const;
+
+  detail::RawValue raw_;
+};
+
+static_assert(sizeof(Value) == 16);
+
+}  // namespace statekit

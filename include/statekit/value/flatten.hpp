@@ -1,0 +1,148 @@
+// flatten.hpp: between a tree and one dict with dotted keys, as checkpoints have them.
+#pragma once
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "statekit/core/limits.hpp"
+#include "statekit/value/value.hpp"
+
+namespace statekit {
+namespace detail {
+
+/// The number that `text` spells in the one usual way, if it does.
+inline std::optional<std::size_t> parse_index(std::string_view text) {
+  std::size_t index = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), index);
+  const bool plain = error == std::errc() && end == text.data() + text.size();
+  return plain && (text[0] != '0' || text.size() == 1) ? std::optional(index) : std::nullopt;
+}
+
+inline bool is_branch(const Value& value) {
+  return includes(keyed_kinds | kind_set(Kind::List, Kind::Tuple), value.kind()) &&
+         value.size() != 0;
+}
+
+inline void flatten_into(Value& flat, std::string& key, const Value& value, ValueSource& source) {
+  Fitting& fitting = source.fitting();
+  if (!is_branch(value)) {
+    const std::size_t before = flat.size();
+    fitting.charge(1, key.size() + 4 * sizeof(Value));
+    flat.set(std::string_view(key).substr(1), value);
+    if (flat.size() == before)
+      fitting.misfit("distinct dotted keys", concat(quote(key.substr(1)), " twice"));
+    return;
+  }
+  // Going through the source charges the budget for refs that repeat.
+  source.rewind(&value);
+  source.through_markers([&] {
+    const std::size_t length = key.size();
+    const bool keyed = includes(keyed_kinds, value.kind());
+    Step step(fitting);
+    for (std::size_t index = 0; index < value.size(); ++index) {
+      const Value name = keyed ? value.items()[index].first : Value(index);
+      step.name_by(&name_value_key, &name);
+      step.at(index);
+      key += '.';
+      if (name.kind() == Kind::Str) {
+        key += name.as<std::string_view>();
+      } else if (name.kind() == Kind::Int) {
+        key += to_text(ValueAccess::integer(ValueAccess::target(name)));
+      } else {
+        fitting.misfit("a str or an int as a key", kind_name(name.kind()));
+      }
+      flatten_into(flat, key, keyed ? value.items()[index].second : value.elements()[index],
+                   source);
+      key.resize(length);
+    }
+  });
+}
+
+struct FlatEntry {
+  std::string_view rest;  ///< What is left of the key.
+  const Value* value;
+  bool ends = false;  ///< The key has no parts left, not even an empty one.
+};
+
+/// The entries by the first part of their keys, in the order met.
+inline std::vector<std::pair<std::string_view, std::vector<FlatEntry>>> group_by_first_part(
+    const std::vector<FlatEntry>& entries) {
+  std::vector<std::pair<std::string_view, std::vector<FlatEntry>>> groups;
+  HashIndex index;
+  const std::uint64_t seed = hash_seed(entries.data());
+  for (const FlatEntry& entry : entries) {
+    const std::size_t dot = entry.rest.find('.');
+    const std::string_view part = entry.rest.substr(0, dot);
+    const std::uint64_t hash = hash_text(part, seed);
+    std::size_t at =
+        index.find(hash, [&](std::size_t group) { return groups[group].first == part; });
+    if (at == HashIndex::absent) {
+      at = groups.size();
+      index.insert(hash, at);
+      groups.emplace_back(part, std::vector<FlatEntry>());
+    }
+    const bool ends = dot == std::string_view::npos;
+    groups[at].second.push_back({ends ? "" : entry.rest.substr(dot + 1), entry.value, ends});
+  }
+  return groups;
+}
+
+inline Value unflatten_entries(const std::vector<FlatEntry>& entries, Trail& trail) {
+  for (const FlatEntry& entry : entries) {
+    if (!entry.ends) continue;
+    if (entries.size() == 1) return *entry.value;
+    trail.fail("expected a value or keys below it, found both");
+  }
+  std::vector<Value::Item> items;
+  Step step(trail);
+  const auto groups = group_by_first_part(entries);
+  bool is_list = !groups.empty();
+  for (const auto& [part, below] : groups) {
+    step.name_by(&part);
+    step.at(0);
+    items.emplace_back(part, unflatten_entries(below, trail));
+    is_list = is_list && parse_index(part).value_or(groups.size()) < groups.size();
+  }
+  if (!is_list) return Value::dict(std::move(items));
+  std::vector<Value> elements(items.size());
+  for (std::size_t at = 0; at < items.size(); ++at) {
+    elements[parse_index(groups[at].first).value_or(0)] = std::move(items[at].second);
+  }
+  return Value::list(std::move(elements));
+}
+
+}  // namespace detail
+
+/// The leaves of nested dicts, records, lists and tuples, under keys such as `layers.3.weight`. An
+/// empty container is a leaf. Keys that are no str or int, or that collide, are a
+/// `ConversionError`.
+inline Value flatten(const Value& tree, const Limits& limits = {}) {
+  Value flat = Value::dict();
+  detail::require_kind(tree, detail::keyed_kinds | detail::kind_set(Kind::List, Kind::Tuple),
+                       "a dict, record, list or tuple");
+  if (tree.size() == 0) return flat;
+  const LoadOptions options{.limits = limits};
+  detail::Fitting fitting(detail::Activity::Converting, options, 0);
+  detail::ValueSource source(fitting, tree);
+  std::string key;
+  detail::flatten_into(flat, key, tree, source);
+  return flat;
+}
+
+/// Nested dicts from dotted keys. Keys that are exactly `0` to `n - 1` make a list.
+inline Value unflatten(const Value& flat, const Limits& limits = {}) {
+  std::vector<detail::FlatEntry> entries;
+  for (const auto& [key, value] : flat.items()) {
+    detail::require_kind(key, detail::kind_set(Kind::Str), "a str as a dotted key");
+    entries.push_back({key.as<std::string_view>(), &value});
+  }
+  detail::Trail trail(detail::Activity::Converting, limits.max_depth);
+  return detail::unflatten_entries(entries, trail);
+}
+
+}  // namespace statekit

@@ -1,0 +1,95 @@
+// foreign.hpp: the three kinds of Value that live only in memory.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+
+#include "statekit/reflect/type_name.hpp"
+
+namespace statekit {
+
+class Value;
+
+/// An object that statekit carries without looking inside. Two are equal if they are one object.
+class Opaque {
+ public:
+  template <class T>
+  static std::shared_ptr<const Opaque> of(std::shared_ptr<T> object);
+
+  Opaque() = default;
+  Opaque(const Opaque&) = delete;
+  Opaque& operator=(const Opaque&) = delete;
+  virtual ~Opaque() = default;
+
+  [[nodiscard]] virtual std::string_view type_name() const = 0;
+  [[nodiscard]] virtual const void* address() const = 0;
+  /// The object as that type, or null if it is not one.
+  [[nodiscard]] virtual std::shared_ptr<void> cast(const std::type_info& type) const = 0;
+
+  template <class T>
+  [[nodiscard]] std::shared_ptr<T> get() const {
+    return std::static_pointer_cast<T>(cast(typeid(T)));
+  }
+};
+
+/// Something that C++ can call with Values.
+class Function {
+ public:
+  Function() = default;
+  Function(const Function&) = delete;
+  Function& operator=(const Function&) = delete;
+  virtual ~Function() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// `keywords` is a dict with str keys, or None.
+  [[nodiscard]] virtual Value call(std::span<const Value> arguments,
+                                   const Value& keywords) const = 0;
+};
+
+/// A Value that is still being computed.
+class Deferred {
+ public:
+  Deferred() = default;
+  Deferred(const Deferred&) = delete;
+  Deferred& operator=(const Deferred&) = delete;
+  virtual ~Deferred() = default;
+
+  [[nodiscard]] virtual bool ready() const = 0;
+  /// Blocks until there is a result, or throws the producer's error. Any thread may call it.
+  [[nodiscard]] virtual Value wait() const = 0;
+};
+
+namespace detail {
+
+/// A C++ object of a known type.
+class OpaqueObject final : public Opaque {
+ public:
+  /// `type` and `name` have static storage.
+  OpaqueObject(std::shared_ptr<void> object, const std::type_info& type, std::string_view name)
+      : object_(std::move(object)), type_(type), name_(name) {}
+
+  [[nodiscard]] std::string_view type_name() const override { return name_; }
+  [[nodiscard]] const void* address() const override { return object_.get(); }
+  [[nodiscard]] std::shared_ptr<void> cast(const std::type_info& type) const override {
+    return type == type_ ? object_ : nullptr;
+  }
+
+ private:
+  std::shared_ptr<void> object_;
+  const std::type_info& type_;
+  std::string_view name_;
+};
+
+}  // namespace detail
+
+template <class T>
+std::shared_ptr<const Opaque> Opaque::of(std::shared_ptr<T> object) {
+  static_assert(!std::is_const_v<T>, "statekit: an opaque value hands its object out mutably");
+  return std::make_shared<detail::OpaqueObject>(std::move(object), typeid(T), detail::type_name<T>);
+}
+
+}  // namespace statekit

@@ -1,0 +1,185 @@
+// nodes.hpp: how each kind of Value is held, and unchecked access to it.
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "statekit/core/numbers.hpp"
+#include "statekit/value/declaration.hpp"
+
+namespace statekit::detail {
+
+/// Text that follows the node in one allocation.
+struct TextNode final : Node {
+  static TextNode* make(std::string_view text) {
+    void* memory = ::operator new(sizeof(TextNode) + text.size());
+    std::memcpy(static_cast<char*>(memory) + sizeof(TextNode), text.data(), text.size());
+    auto* node = new (memory) TextNode;
+    node->size = text.size();
+    return node;
+  }
+  // NOLINTNEXTLINE(*-new-delete-*): only the default's size would be wrong.
+  static void operator delete(void* memory) { ::operator delete(memory); }
+
+  [[nodiscard]] std::string_view text() const {
+    return {reinterpret_cast<const char*>(this + 1), size};
+  }
+
+  std::size_t size = 0;
+};
+
+template <class Content>
+struct BoxNode final : Node {
+  explicit BoxNode(Content boxed) : content(std::move(boxed)) {}
+  Content content;
+};
+
+struct RefNode;
+
+/// The caller knows the kind. Readers need a Value that is no ref: see `target`.
+struct ValueAccess {
+  template <class Payload>
+  static Value scalar(Kind kind, Payload payload, std::uint8_t form = 0) {
+    Value value;
+    store_raw(value.raw_.bytes.data(), payload);
+    value.raw_.form = form;
+    value.raw_.kind = kind;
+    return value;
+  }
+
+  /// Takes over the node's first reference.
+  static Value adopt(Kind kind, Node* node) {
+    return scalar(kind, static_cast<void*>(node), Value::node_form);
+  }
+
+  template <class Content>
+  static Value box(Kind kind, Content content) {
+    return adopt(kind, new BoxNode<Content>(std::move(content)));
+  }
+
+  /// For a str, bytes, an enum member's symbol, and a wide int, which is never inline.
+  static Value text(Kind kind, std::string_view content) {
+    if (content.size() > Value::inline_size) return adopt(kind, TextNode::make(content));
+    Value value;
+    copy_short(value.raw_.bytes.data(), content);
+    value.raw_.form = static_cast<std::uint8_t>(content.size());
+    value.raw_.kind = kind;
+    return value;
+  }
+
+  static Value integer(const Integer& number) {
+    if (!number.wide.empty()) return adopt(Kind::Int, TextNode::make(number.wide));
+    return scalar(Kind::Int, number.bits,
+                  number.fits<std::int64_t>() ? std::uint8_t{0} : Value::unsigned_form);
+  }
+
+  static Value ref(Value target, std::shared_ptr<const void> token);
+
+  /// What a Value is inside its refs, if it has any.
+  static const Value& target(const Value& value) noexcept;
+
+  static bool on_heap(const Value& value) noexcept { return value.on_heap(); }
+
+  /// Equal bits mean equal Values. For Values that are not on the heap, so does the converse.
+  static bool same_bits(const Value& left, const Value& right) noexcept {
+    return std::memcmp(&left.raw_, &right.raw_, sizeof left.raw_) == 0;
+  }
+
+  template <class Payload>
+  static Payload payload(const Value& value) noexcept {
+    return load_raw<Payload>(value.raw_.bytes.data());
+  }
+
+  template <class Specific = Node>
+  static const Specific& node(const Value& value) noexcept {
+    return *static_cast<const Specific*>(value.node());
+  }
+
+  template <class Content>
+  static const Content& boxed(const Value& value) noexcept {
+    return node<BoxNode<Content>>(value).content;
+  }
+
+  static std::string_view text(const Value& value) noexcept {
+    return value.on_heap() ? node<TextNode>(value).text()
+                           : std::string_view(value.raw_.bytes.data(), value.raw_.form);
+  }
+
+  static Integer integer(const Value& value) noexcept {
+    if (value.on_heap()) return Integer::from_bytes(text(value));
+    return value.raw_.form == Value::unsigned_form ? Integer::of(payload<std::uint64_t>(value))
+                                                   : Integer::of(payload<std::int64_t>(value));
+  }
+
+  /// The node, which `value` now holds alone. A ref gives way to its target.
+  template <class Specific>
+  static Specific& edit(Value& value) {
+    if (value.is_ref()) value = target(value);
+    if (value.node()->references.load(std::memory_order_acquire) != 1) {
+      value = adopt(value.kind(), new Specific(node<Specific>(value)));
+    }
+    return *static_cast<Specific*>(value.node());
+  }
+
+  /// For `Node::release_children`. Leaves None.
+  static void release(Value& child, Node*& dead) noexcept {
+    if (!child.on_heap()) return;
+    if (Node* node = child.node(); node->release()) node->next_dead = std::exchange(dead, node);
+    child.raw_ = {};
+  }
+};
+
+struct RefNode final : Node {
+  RefNode(Value content, std::shared_ptr<const void> identity)
+      : target(std::move(content)), token(std::move(identity)) {}
+  void release_children(Node*& dead) noexcept override { ValueAccess::release(target, dead); }
+
+  Value target;
+  /// The identity. It is apart from the node so that it can be the one that a message gave.
+  std::shared_ptr<const void> token;
+};
+
+/// A list, a tuple, a slice, or a set in `SortKey` order.
+struct ListNode final : Node {
+  explicit ListNode(std::vector<Value> children) : elements(std::move(children)) {}
+  void release_children(Node*& dead) noexcept override {
+    for (Value& element : elements) ValueAccess::release(element, dead);
+  }
+
+  std::vector<Value> elements;
+};
+
+inline Value ValueAccess::ref(Value target, std::shared_ptr<const void> token) {
+  const Kind kind = target.kind();
+  if (!token) token = std::make_shared<char>();
+  Node* node = new RefNode(std::move(target), std::move(token));
+  return scalar(kind, static_cast<void*>(node), Value::ref_form);
+}
+
+inline const Value& ValueAccess::target(const Value& value) noexcept {
+  const Value* inner = &value;
+  while (inner->is_ref()) inner = &node<RefNode>(*inner).target;
+  return *inner;
+}
+
+/// The address that makes a function, a deferred value or an opaque object what it is.
+inline const void* foreign_address(const Value& value) {
+  using Access = ValueAccess;
+  switch (value.kind()) {
+    case Kind::Function:
+      return Access::boxed<std::shared_ptr<const Function>>(value).get();
+    case Kind::Deferred:
+      return Access::boxed<std::shared_ptr<const Deferred>>(value).get();
+    default:
+      return Access::boxed<std::shared_ptr<const Opaque>>(value)->address();
+  }
+}
+
+}  // namespace statekit::detail

@@ -1,0 +1,140 @@
+// table.hpp: the insertion-ordered hash table behind dicts and records.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "statekit/core/hash_index.hpp"
+#include "statekit/value/nodes.hpp"
+
+namespace statekit::detail {
+
+/// The `SortKey` of a Value; a template only because it is defined later, with the walk.
+template <class = void>
+std::string sort_key_of(const Value& value);
+
+/// A key made ready for hashing and comparing. It borrows from what it was made of.
+class KeyView {
+ public:
+  explicit KeyView(std::string_view text, Kind kind = Kind::Str) : kind_(kind), text_(text) {}
+
+  explicit KeyView(const Value& key) : kind_(key.kind()), key_(&ValueAccess::target(key)) {
+    if (is_text()) {
+      text_ = ValueAccess::text(*key_);
+    } else if (ValueAccess::on_heap(*key_)) {
+      sort_key_ = sort_key_of(*key_);
+    }
+  }
+
+  [[nodiscard]] std::uint64_t hash(std::uint64_t seed) const {
+    if (is_text()) return hash_text(text_, seed);
+    if (!sort_key_.empty()) return hash_text(sort_key_, seed);
+    return mix(hash_words(ValueAccess::payload<std::uint64_t>(*key_),
+                          static_cast<std::uint64_t>(kind_), seed));
+  }
+
+  [[nodiscard]] bool matches(const Value& key) const {
+    if (key.kind() != kind_) return false;
+    const Value& other = ValueAccess::target(key);
+    if (is_text()) return ValueAccess::text(other) == text_;
+    return ValueAccess::same_bits(*key_, other) ||
+           (!sort_key_.empty() && sort_key_ == sort_key_of(other));
+  }
+
+ private:
+  [[nodiscard]] bool is_text() const {
+    return includes(kind_set(Kind::Str, Kind::Bytes, Kind::Enum), kind_);
+  }
+
+  Kind kind_;
+  std::string_view text_;
+  const Value* key_ = nullptr;
+  std::string sort_key_;
+};
+
+class Table {
+ public:
+  static constexpr std::size_t absent = HashIndex::absent;
+
+  [[nodiscard]] const std::vector<Value::Item>& items() const { return items_; }
+  Value& value_at(std::size_t position) { return items_[position].second; }
+
+  void reserve(std::size_t count) { items_.reserve(count); }
+
+  [[nodiscard]] std::size_t find(const KeyView& key) const {
+    const auto matches = [&](std::size_t position) { return key.matches(items_[position].first); };
+    if (!index_.empty()) return index_.find(key.hash(seed_), matches);
+    for (std::size_t position = 0; position < items_.size(); ++position) {
+      if (matches(position)) return position;
+    }
+    return absent;
+  }
+
+  /// True if the key is new; if not, its value is replaced.
+  bool put(Value key, Value value) {
+    const std::size_t position = find(KeyView(key));
+    if (position != absent) {
+      items_[position].second = std::move(value);
+      return false;
+    }
+    append(std::move(key), std::move(value));
+    return true;
+  }
+
+  /// `key` is known to be new.
+  void append(Value key, Value value) {
+    items_.emplace_back(std::move(key), std::move(value));
+    if (items_.size() > most_scanned) index_from(index_.empty() ? 0 : items_.size() - 1);
+  }
+
+  void erase(std::size_t position) {
+    items_.erase(items_.begin() + static_cast<std::ptrdiff_t>(position));
+    index_ = {};
+    if (items_.size() > most_scanned) index_from(0);
+  }
+
+  void release_children(Node*& dead) noexcept {
+    for (Value::Item& item : items_) {
+      ValueAccess::release(item.first, dead);
+      ValueAccess::release(item.second, dead);
+    }
+  }
+
+ private:
+  /// Up to this size a scan beats hashing.
+  static constexpr std::size_t most_scanned = 8;
+
+  [[gnu::noinline]] void index_from(std::size_t position) {
+    if (position == 0) {
+      seed_ = hash_seed(items_.data());
+      index_.reserve(items_.capacity());
+    }
+    for (; position < items_.size(); ++position) {
+      index_.insert(KeyView(items_[position].first).hash(seed_), position);
+    }
+  }
+
+  std::vector<Value::Item> items_;
+  HashIndex index_;
+  std::uint64_t seed_ = 0;
+};
+
+struct DictNode : Node {
+  void release_children(Node*& dead) noexcept override { table.release_children(dead); }
+
+  Table table;
+};
+
+struct RecordNode final : DictNode {
+  Value type_name;
+  int version = 0;
+  /// The record's `Symbol`, shared with its like; None once the fields have changed.
+  Value symbol;
+  std::uint32_t symbol_hash = 0;
+};
+
+}  // namespace statekit::detail
