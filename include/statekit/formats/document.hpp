@@ -1,0 +1,72 @@
+// document.hpp: what a checkpoint of any format holds, and the steps that all formats share.
+#pragma once
+
+#include <filesystem>
+#include <type_traits>
+#include <utility>
+
+#include "statekit/core/error.hpp"
+#include "statekit/core/file.hpp"
+#include "statekit/reflect/options.hpp"
+#include "statekit/tensor/reflection.hpp"
+#include "statekit/value/value.hpp"
+
+namespace statekit::formats {
+
+struct Document {
+  Value content{};
+  /// A dict of what the file says about itself, which is no part of the content.
+  Value metadata = Value::dict();
+};
+
+namespace detail {
+
+// This namespace hides the outer one of its name, so it offers that one's names too.
+using namespace statekit::detail;  // NOLINT(*-using-namespace)
+
+using ReadFormat = Document (*)(const FileContent&, const LoadOptions&);
+using WriteFormat = void (*)(AtomicFile&, const Value&);
+
+/// `content` as a `T`.
+template <class T>
+T content_as(Value content, const LoadOptions& options) {
+  if constexpr (std::is_same_v<T, Value>) {
+    return content;
+  } else {
+    return from_value<T>(content, options);
+  }
+}
+
+/// The whole of a public `load_X<T>`. `mapped` is the format's default for `options.mmap`.
+template <class T>
+T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOptions& options,
+            bool mapped = false) {
+  return naming_file(path.string(), [&] {
+    return content_as<T>(read(read_file(path, options.mmap.value_or(mapped)), options).content,
+                         options);
+  });
+}
+
+/// The Value that a writer is given. What cannot become one is an `EncodeError`.
+template <class T>
+Value value_to_save(const T& state, const SaveOptions& options) {
+  Trail trail(Activity::Encoding, options.limits.max_depth);
+  ValueBuilder builder(trail);
+  emit(builder, as_state(state));
+  return builder.take();
+}
+
+/// The whole of a public `save_X`. `write` gets a Value within `options.limits.max_depth`.
+template <class Write, class T>
+void save_with(Write write, const std::filesystem::path& path, const T& state,
+               const SaveOptions& options) {
+  naming_file(path.string(), [&] {
+    const Value value = value_to_save(state, options);
+    AtomicFile file(path);
+    write(file, value);
+    file.commit(options.durable);
+  });
+}
+
+}  // namespace detail
+}  // namespace statekit::formats
