@@ -36,7 +36,7 @@ class Opaque {
   }
 };
 
-/// Something that C++ can call with Values.
+/// Something that C++ can call with Values. See `make_function` and `call`.
 class Function {
  public:
   Function() = default;
@@ -48,9 +48,12 @@ class Function {
   /// `keywords` is a dict with str keys, or None.
   [[nodiscard]] virtual Value call(std::span<const Value> arguments,
                                    const Value& keywords) const = 0;
+  /// The function that takes this one's inputs, its output and the output's gradient, and gives the
+  /// inputs' gradients; null if there is none.
+  [[nodiscard]] virtual std::shared_ptr<const Function> backward() const { return nullptr; }
 };
 
-/// A Value that is still being computed.
+/// A Value that is still being computed. See `make_deferred` and `wait`.
 class Deferred {
  public:
   Deferred() = default;
