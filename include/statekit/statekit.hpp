@@ -9,6 +9,7 @@
 #include "statekit/reflect/enum.hpp"
 #include "statekit/reflect/equal.hpp"
 #include "statekit/reflect/printer.hpp"
+#include "statekit/runtime/property.hpp"
 #include "statekit/tensor/reflection.hpp"
 #include "statekit/value/flatten.hpp"
 #include "statekit/value/value.hpp"
