@@ -4,6 +4,7 @@
 // IWYU pragma: begin_exports
 #include "statekit/binary/encoding.hpp"
 #include "statekit/binary/files.hpp"
+#include "statekit/convert/signature.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/reflect/describe.hpp"
 #include "statekit/reflect/enum.hpp"

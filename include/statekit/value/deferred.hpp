@@ -1,0 +1,143 @@
+// deferred.hpp: making a deferred Value from a C++ future, and waiting for deferred Values.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <thread>  // For durations: <chrono> is far larger.
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "statekit/reflect/identity.hpp"
+#include "statekit/value/value.hpp"
+
+namespace statekit {
+namespace detail {
+
+/// Holds a `std::shared_future`, of which each thread needs a copy of its own.
+template <class SharedFuture>
+class FutureValue final : public Deferred {
+ public:
+  explicit FutureValue(SharedFuture future) : future_(std::move(future)) {}
+
+  [[nodiscard]] bool ready() const override {
+    const auto status = SharedFuture(future_).wait_for(std::chrono::seconds(0));
+    return status == decltype(status)::ready;
+  }
+
+  [[nodiscard]] Value wait() const override {
+    const SharedFuture future = future_;
+    using Result = decltype(future.get());
+    if constexpr (std::is_void_v<Result>) {
+      future.get();
+      return {};
+    } else if constexpr (std::is_convertible_v<Result, Value>) {
+      return future.get();
+    } else {
+      return to_value(future.get());
+    }
+  }
+
+ private:
+  SharedFuture future_;
+};
+
+inline const std::shared_ptr<const Deferred>& deferred_of(const Value& value) {
+  return ValueAccess::boxed<std::shared_ptr<const Deferred>>(
+      require_kind(value, kind_set(Kind::Deferred), "a deferred value"));
+}
+
+/// Rebuilds the containers that hold deferred values, each once however often it is shared. It is
+/// a template only so that a file that never waits does not compile it.
+template <class AnyValue = Value>
+class Waiter {
+ public:
+  /// `value` with its results in place, or empty if it holds nothing deferred.
+  std::optional<AnyValue> replace(const AnyValue& value) {
+    if (!includes(keyed_kinds | element_kinds | kind_set(Kind::Deferred), value.kind())) return {};
+    const auto [id, is_new] = seen_.enter(trail_, {&ValueAccess::node(value)});
+    if (is_new) {
+      seen_[id].original = value;  // Keeps its address from being reused.
+      std::optional<AnyValue> result = rebuild(value);
+      seen_[id].result = std::move(result);
+      seen_.leave(trail_, id);
+    }
+    return seen_[id].result;
+  }
+
+ private:
+  struct Seen {
+    AnyValue original;
+    std::optional<AnyValue> result;
+  };
+
+  std::optional<AnyValue> rebuild(const AnyValue& value) {
+    if (value.is_ref()) {
+      std::optional<AnyValue> target = replace(ValueAccess::target(value));
+      if (target) target = AnyValue::ref(std::move(*target));
+      return target;
+    }
+    Step step(trail_);
+    if (value.kind() == Kind::Deferred) {
+      const AnyValue result = deferred_of(value)->wait();
+      return replace(result).value_or(result);
+    }
+    return includes(keyed_kinds, value.kind()) ? rebuild_items(value, step)
+                                               : rebuild_elements(value, step);
+  }
+
+  std::optional<AnyValue> rebuild_elements(const AnyValue& value, Step& step) {
+    std::vector<AnyValue> elements;
+    for (std::size_t index = 0; index < value.size(); ++index) {
+      step.at(index);
+      std::optional<AnyValue> element = replace(value.elements()[index]);
+      if (!element) continue;
+      if (elements.empty()) elements.assign(value.elements().begin(), value.elements().end());
+      elements[index] = std::move(*element);
+    }
+    if (elements.empty()) return {};
+    if (value.kind() == Kind::Set) return AnyValue::set_of(std::move(elements));
+    return ValueAccess::adopt(value.kind(), new ListNode(std::move(elements)));
+  }
+
+  std::optional<AnyValue> rebuild_items(const AnyValue& value, Step& step) {
+    std::optional<AnyValue> result;
+    for (std::size_t index = 0; index < value.size(); ++index) {
+      const auto& [key, child] = value.items()[index];
+      step.name_by(&name_value_key, &key);
+      step.at(index);
+      std::optional<AnyValue> replaced = replace(child);
+      if (!replaced) continue;
+      if (!result) result = value;
+      result->set(key, std::move(*replaced));
+    }
+    return result;
+  }
+
+  Trail trail_{Activity::Converting, Limits().max_depth};
+  SharedWalk<Seen> seen_;
+};
+
+}  // namespace detail
+
+/// A deferred Value from a `std::future` or a `std::shared_future` of anything that `to_value`
+/// takes. Include <future> yourself.
+template <class Future>
+Value make_deferred(Future future) {
+  if (!future.valid()) throw ConversionError("expected a future with a state, found an empty one");
+  if constexpr (requires { future.share(); }) {
+    return make_deferred(future.share());
+  } else {
+    return std::make_shared<detail::FutureValue<Future>>(std::move(future));
+  }
+}
+
+/// `value` with each deferred value in it, at any depth, replaced by its result. Dict keys stay as
+/// they are. This blocks, and throws a producer's error.
+template <class Unused = void>
+Value wait(const Value& value) {
+  return detail::Waiter<std::conditional_t<true, Value, Unused>>().replace(value).value_or(value);
+}
+
+}  // namespace statekit

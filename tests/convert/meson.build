@@ -1,0 +1,1 @@
+cpp_tests += {'convert': files('convert_test.cpp')}
