@@ -1,12 +1,18 @@
 // document.hpp: what a checkpoint of any format holds, and the steps that all formats share.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include "statekit/core/error.hpp"
 #include "statekit/core/file.hpp"
+#include "statekit/formats/regroup.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/tensor/reflection.hpp"
 #include "statekit/value/value.hpp"
@@ -17,6 +23,18 @@ struct Document {
   Value content{};
   /// A dict of what the file says about itself, which is no part of the content.
   Value metadata = Value::dict();
+  /// Set by `load_document`: "statekit", "safetensors", "sharded", "torch", "pickle", "npy", "npz",
+  /// "pdparams", "paddle-meta" or "mindspore".
+  std::string_view format{};
+};
+
+/// `SaveOptions`, and what only safetensors files can be asked for.
+struct WriteOptions {
+  bool durable = true;
+  Limits limits{};
+  std::map<std::string, std::string> metadata{};
+  /// The most bytes of tensors in each shard of an index, unless one tensor is larger. Unset: 5 GB.
+  std::optional<std::uint64_t> max_shard_size{};
 };
 
 namespace detail {
@@ -27,13 +45,17 @@ using namespace statekit::detail;  // NOLINT(*-using-namespace)
 using ReadFormat = Document (*)(const FileContent&, const LoadOptions&);
 using WriteFormat = void (*)(AtomicFile&, const Value&);
 
-/// `content` as a `T`.
+/// `content` as a `T`, which guides the nesting of dotted keys.
 template <class T>
 T content_as(Value content, const LoadOptions& options) {
   if constexpr (std::is_same_v<T, Value>) {
     return content;
   } else {
-    return from_value<T>(content, options);
+    try {
+      return from_value<T>(Regrouping(options.limits).regroup(content, outline_of<T>()), options);
+    } catch (const ConversionError& error) {
+      throw MisfitError(error.details());
+    }
   }
 }
 

@@ -1,0 +1,288 @@
+// regroup.hpp: nests a checkpoint's dotted keys in the way that a C++ type is nested.
+//
+// Keys alone do not say where a name ends: `a.0.b` is one key of a map of tensors, or field `b` of
+// element 0 of field `a`. The type does. What does not match it is left for `from_value` to report.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "statekit/value/flatten.hpp"
+#include "statekit/value/value.hpp"
+
+namespace statekit::detail {
+
+/// How a type nests, as data, so that one function serves all types.
+struct Outline {
+  enum class Form : std::uint8_t { Leaf, Record, Sequence, IndexMap, NameMap };
+  using Part = const Outline& (*)();
+
+  Form form = Form::Leaf;
+  /// One for each field or place in a tuple; for other containers, one for all elements.
+  std::span<const Part> parts{};
+  const RecordInfo* record = nullptr;
+  /// Whether a sequence's elements may be None, which then stands for an index that has no keys.
+  bool has_gaps = false;
+  std::size_t fixed_size = 0;
+};
+
+template <class T>
+const Outline& outline_of();
+
+inline const Outline& leaf_outline() {
+  static constexpr Outline leaf;
+  return leaf;
+}
+
+template <class... Parts>
+inline constexpr std::array<Outline::Part, sizeof...(Parts)> part_outlines{&outline_of<Parts>...};
+
+template <class... Parts>
+constexpr std::span<const Outline::Part> outlines_of(TypeList<Parts...> /*parts*/) {
+  return part_outlines<Parts...>;
+}
+
+template <class T>
+constexpr Outline make_outline() {
+  using Form = Outline::Form;
+  if constexpr (In<T, Category::Record>) {
+    return {Form::Record, outlines_of(parts_of<T>()), &record_info<T>};
+  } else if constexpr (In<T, Category::Map>) {
+    return {In<typename T::key_type, Category::Integer> ? Form::IndexMap : Form::NameMap,
+            part_outlines<typename T::mapped_type>};
+  } else {
+    Outline outline{Form::Sequence, outlines_of(parts_of<T>())};
+    if constexpr (In<T, Category::Sequence>) {
+      outline.has_gaps = In<element_t<T>, Category::Optional, Category::Pointer>;
+      if constexpr (is_fixed_array<T>) outline.fixed_size = sizeof(T) / sizeof(element_t<T>);
+    }
+    return outline;
+  }
+}
+
+template <class T>
+const Outline& outline_of() {
+  using enum Category;
+  if constexpr (In<T, Optional>) {
+    return outline_of<element_t<T>>();
+  } else if constexpr (In<T, Pointer>) {
+    return outline_of<pointee_t<T>>();
+  } else if constexpr (In<T, Adapted>) {
+    return outline_of<state_t<T>>();
+  } else if constexpr (In<T, Sequence, Tuple, Map> || (In<T, Record> && Concrete<T>)) {
+    static constexpr Outline outline = make_outline<T>();
+    return outline;
+  } else {
+    return leaf_outline();
+  }
+}
+
+class Regrouping {
+  using Form = Outline::Form;
+
+ public:
+  explicit Regrouping(const Limits& limits)
+      : trail_(Activity::Converting, limits.max_depth), budget_(limits, 0) {}
+
+  Value regroup(const Value& value, const Outline& outline) {
+    const bool is_sequence = value.kind() == Kind::List || value.kind() == Kind::Tuple;
+    if (value.kind() == Kind::Dict ? outline.form == Form::Leaf
+                                   : !is_sequence || outline.form != Form::Sequence) {
+      return value;
+    }
+    if (value.is_ref()) {
+      const Value& target = ValueAccess::target(value);
+      Value& known = shared_[{&ValueAccess::node(target), &outline}];
+      if (known.is_none()) known = Value::ref(regroup(target, outline));
+      return known;
+    }
+    if (is_sequence) return regroup_elements(value, outline);
+    std::vector<Entry> entries;
+    append_items(entries, value);
+    return build(entries, outline);
+  }
+
+ private:
+  /// An item on its way down the type.
+  struct Entry : FlatEntry {
+    const Value* other_key = nullptr;  ///< Stands for `rest` if the key is no str.
+  };
+
+  /// The child that an entry belongs to, and how much of its key names that child.
+  struct Place {
+    Value key;
+    const Outline* outline;
+    std::size_t length;
+  };
+
+  static void append_items(std::vector<Entry>& entries, const Value& dict) {
+    for (const auto& [key, value] : dict.items()) {
+      const bool named = key.kind() == Kind::Str;
+      entries.push_back(
+          {{named ? key.as<std::string_view>() : "", &value}, named ? nullptr : &key});
+    }
+  }
+
+  static const Outline& part_at(const Outline& outline, std::size_t index) {
+    if (outline.parts.size() == 1) index = 0;
+    return index < outline.parts.size() ? outline.parts[index]() : leaf_outline();
+  }
+
+  /// The longest name of a field that starts `key`, and the field. A name may itself hold dots.
+  static std::pair<std::size_t, std::size_t> find_field(const RecordInfo& record,
+                                                        std::string_view key) {
+    std::pair<std::size_t, std::size_t> best{0, nowhere};
+    const auto consider = [&](std::string_view name, std::size_t field) {
+      if (name.size() > best.first && key.starts_with(name) &&
+          (key.size() == name.size() || key[name.size()] == '.')) {
+        best = {name.size(), field};
+      }
+    };
+    for (std::size_t field = 0; field < record.field_names.size(); ++field) {
+      consider(record.field_names[field], field);
+    }
+    for (const auto& [name, field] : record.other_names) consider(name, field);
+    return best;
+  }
+
+  static std::string_view first_part(std::string_view key) { return key.substr(0, key.find('.')); }
+
+  static bool starts_a_child(const Outline& outline, std::string_view key) {
+    if (outline.form == Form::Record) return find_field(*outline.record, key).first != 0;
+    return outline.form == Form::NameMap || parse_index(first_part(key)).has_value();
+  }
+
+  /// A map's key may hold dots. It ends where a key of the mapped type begins.
+  static std::size_t name_length(const Entry& entry, const Outline& mapped) {
+    const std::string_view key = entry.rest;
+    const Kind kind = entry.value->kind();
+    const bool whole = includes(keyed_kinds, kind) && entry.value->size() != 0;
+    if (whole || mapped.form == Form::Leaf) return key.size();
+    for (std::size_t dot = key.find('.'); dot < key.size(); dot = key.find('.', dot + 1)) {
+      if (starts_a_child(mapped, key.substr(dot + 1))) return dot;
+    }
+    return kind == Kind::Tensor ? std::min(key.rfind('.'), key.size()) : key.size();
+  }
+
+  static Place place_of(const Entry& entry, const Outline& outline) {
+    const std::string_view key = entry.rest;
+    if (entry.other_key != nullptr) {
+      const std::size_t index =
+          entry.other_key->kind() == Kind::Int ? element_index(*entry.other_key, nowhere) : nowhere;
+      const bool placed = outline.form != Form::Record;
+      return {*entry.other_key, placed ? &part_at(outline, index) : &leaf_outline(), 0};
+    }
+    if (outline.form == Form::Record) {
+      if (const auto [length, field] = find_field(*outline.record, key); field != nowhere) {
+        return {key.substr(0, length), &part_at(outline, field), length};
+      } else if (length != 0) {  // A name that the type says to ignore.
+        return {key.substr(0, length), nullptr, length};
+      }
+    } else if (outline.form == Form::NameMap) {
+      const std::size_t length = name_length(entry, part_at(outline, 0));
+      return {key.substr(0, length), &part_at(outline, 0), length};
+    } else if (const std::optional<std::size_t> index = parse_index(first_part(key))) {
+      return {*index, &part_at(outline, *index), first_part(key).size()};
+    }
+    return {key, &leaf_outline(), key.size()};
+  }
+
+  Value regroup_elements(const Value& sequence, const Outline& outline) {
+    if (outline.parts.size() == 1 && part_at(outline, 0).form == Form::Leaf) return sequence;
+    budget_.charge(sequence.size(), sizeof(Value));
+    std::vector<Value> elements;
+    Step step(trail_);
+    for (const Value& element : sequence.elements()) {
+      step.at(elements.size());
+      elements.push_back(regroup(element, part_at(outline, elements.size())));
+    }
+    return Value::list(std::move(elements));
+  }
+
+  /// The child that all these entries belong to.
+  Value gather(const std::vector<Entry>& entries, const Outline& outline) {
+    if (entries.size() == 1 && entries[0].ends) return regroup(*entries[0].value, outline);
+    if (outline.form == Form::Leaf) {
+      return unflatten_entries({entries.begin(), entries.end()}, trail_);
+    }
+    std::vector<Entry> below;
+    for (const Entry& entry : entries) {
+      if (!entry.ends) {
+        below.push_back(entry);
+      } else if (entry.value->kind() == Kind::Dict) {
+        append_items(below, *entry.value);
+      } else {
+        trail_.fail("expected a value or keys below it, found both");
+      }
+    }
+    return build(below, outline);
+  }
+
+  Value build(const std::vector<Entry>& entries, const Outline& outline) {
+    Table children;
+    std::vector<std::pair<const Outline*, std::vector<Entry>>> groups;
+    for (const Entry& entry : entries) {
+      Place place = place_of(entry, outline);
+      std::size_t at = children.find(KeyView(place.key));
+      if (at == Table::absent) {
+        at = groups.size();
+        children.append(std::move(place.key), {});
+        groups.emplace_back(place.outline, std::vector<Entry>());
+      }
+      const bool ends = place.length == entry.rest.size();
+      groups[at].second.push_back(
+          {{ends ? "" : entry.rest.substr(place.length + 1), entry.value, ends}});
+    }
+    std::vector<Value::Item> items = children.items();
+    {
+      Step step(trail_);
+      for (std::size_t at = 0; at < items.size(); ++at) {
+        step.name_by(&name_value_key, &items[at].first);
+        step.at(at);
+        if (groups[at].first != nullptr) {
+          items[at].second = gather(groups[at].second, *groups[at].first);
+        }
+      }
+    }
+    return outline.form == Form::Sequence ? list_of(items, outline) : Value::dict(std::move(items));
+  }
+
+  Value list_of(const std::vector<Value::Item>& items, const Outline& outline) {
+    std::size_t size = outline.has_gaps ? outline.fixed_size : 0;
+    for (const auto& [key, element] : items) {
+      const std::size_t index = key.kind() == Kind::Int ? element_index(key, nowhere) : nowhere;
+      if (index == nowhere) trail_.fail(concat("expected an index, found the key ", repr(key)));
+      size = std::max(size, index + 1);
+    }
+    if (size != items.size() && !outline.has_gaps) {
+      std::vector<Value> keys;
+      keys.reserve(items.size());
+      for (const Value::Item& item : items) keys.push_back(item.first);
+      trail_.fail(concat("expected the indices 0 to ", items.size() - 1, ", found ",
+                         repr(Value::list(std::move(keys)))),
+                  "for indices with gaps, use a map with integer keys or a vector of optionals");
+    }
+    // A gap costs the input nothing and the result an element of unknown size.
+    constexpr std::size_t gap_cost = 1024;
+    budget_.charge(size - items.size(), gap_cost);
+    std::vector<Value> elements(size);
+    for (const auto& [key, element] : items) elements[element_index(key, size)] = element;
+    return Value::list(std::move(elements));
+  }
+
+  Trail trail_;
+  Budget budget_;
+  /// Each ref's target is regrouped once for each type, so that it stays one object.
+  std::map<std::pair<const Node*, const Outline*>, Value> shared_;
+};
+
+}  // namespace statekit::detail
