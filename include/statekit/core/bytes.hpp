@@ -19,7 +19,7 @@ namespace statekit {
 static_assert(std::endian::native == std::endian::little && sizeof(std::size_t) == 8,
               "statekit supports 64-bit little-endian machines");
 
-/// A contiguous range of bytes. Unlike a vector, it never fills the room that it makes.
+/// A contiguous range of bytes. Unlike a vector, it need not fill the room that it makes.
 class Bytes {
  public:
   using value_type = std::byte;
@@ -59,6 +59,15 @@ class Bytes {
     if (size > capacity_) reallocate(size > 2 * capacity_ ? size : 2 * capacity_);
     size_ = size;
   }
+
+  /// Bytes past the old size are `fill`.
+  void resize(std::size_t size, std::byte fill = {}) {
+    const std::size_t start = size_;
+    resize_for_overwrite(size);
+    if (size > start) std::memset(data_ + start, std::to_integer<int>(fill), size - start);
+  }
+
+  void push_back(std::byte byte) { resize(size_ + 1, byte); }
 
   /// `content` must not point into this buffer.
   void append(std::span<const std::byte> content) {

@@ -20,44 +20,66 @@ struct ErrorDetails {
   std::optional<std::uint64_t> offset{};  ///< Where in the input.
   std::string hint{};                     ///< The likely cause, or the remedy.
   std::string file{};
+  bool reason_names_path = false;  ///< The message does not repeat the path before the reason.
 };
 
 class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& reason) : Error(ErrorDetails{.reason = reason}) {}
   explicit Error(ErrorDetails details) : std::runtime_error("") { amend(std::move(details)); }
+  // There are no moves, so that no error is ever left without its details.
+  Error(const Error&) = default;
+  Error& operator=(const Error&) = default;
 
-  [[nodiscard]] const char* what() const noexcept override { return state_->message.c_str(); }
   [[nodiscard]] const std::string& path() const noexcept { return details().path; }
   [[nodiscard]] std::optional<std::uint64_t> offset() const noexcept { return details().offset; }
-  [[nodiscard]] const ErrorDetails& details() const noexcept { return state_->details; }
+  [[nodiscard]] const ErrorDetails& details() const noexcept { return *details_; }
 
   /// Replaces the parts, for a handler that knows more than the thrower did and then rethrows.
   [[gnu::cold, gnu::noinline]] void amend(ErrorDetails details) {
     std::string message;
     if (!details.file.empty()) message.append(detail::printable(details.file, 4096)).append(": ");
-    if (!details.path.empty()) message.append(details.path).append(": ");
+    if (!details.path.empty() && !details.reason_names_path)
+      message.append(details.path).append(": ");
     message += details.reason;
     if (details.offset) message += detail::concat(" (offset ", *details.offset, ")");
     if (!details.hint.empty()) message.append("; ").append(details.hint);
-    state_ = std::make_shared<State>(State{std::move(details), std::move(message)});
+    std::runtime_error::operator=(std::runtime_error(message));
+    details_ = std::make_shared<ErrorDetails>(std::move(details));
   }
 
  protected:
   Error() : std::runtime_error("") {}
 
  private:
-  struct State {
-    ErrorDetails details;
-    std::string message;
-  };
-  std::shared_ptr<const State> state_;  // Shared, so that copying an exception cannot throw.
+  std::shared_ptr<const ErrorDetails> details_;  // Shared, so that copying cannot throw.
 };
 
-/// The input is malformed, damaged or over a limit.
-class DecodeError : public virtual Error {
+namespace detail {
+
+/// The base of errors that can be joined into one. A virtual base is constructed by the most
+/// derived class, which may be a user's or `std::throw_with_nested`'s, so it is filled afterwards.
+template <int Distinction>
+class JoinableError : public virtual Error {
  public:
-  using Error::Error;
+  explicit JoinableError(const std::string& reason) { amend({.reason = reason}); }
+  explicit JoinableError(ErrorDetails details) { amend(std::move(details)); }
+  JoinableError(const JoinableError& other) noexcept : Error(other) { Error::operator=(other); }
+  JoinableError& operator=(const JoinableError&) = default;
+
+ protected:
+  JoinableError() = default;
+};
+
+}  // namespace detail
+
+/// The input is malformed, damaged or over a limit.
+class DecodeError : public detail::JoinableError<0> {
+ public:
+  using JoinableError::JoinableError;
+
+ protected:
+  DecodeError() = default;
 };
 
 /// The state cannot be stored.
@@ -67,9 +89,12 @@ class EncodeError : public Error {
 };
 
 /// A value does not fit a type.
-class ConversionError : public virtual Error {
+class ConversionError : public detail::JoinableError<1> {
  public:
-  using Error::Error;
+  using JoinableError::JoinableError;
+
+ protected:
+  ConversionError() = default;
 };
 
 /// There is no such key, index or name.
@@ -94,9 +119,9 @@ namespace detail {
 
 /// Well-formed input that does not fit the type asked for. It is both errors, so that one handler
 /// catches every way in which a file can be wrong, and another can still tell this way apart.
-class MisfitError final : public DecodeError, public ConversionError {
+class MisfitError : public DecodeError, public ConversionError {
  public:
-  explicit MisfitError(ErrorDetails details) : Error(std::move(details)) {}
+  explicit MisfitError(ErrorDetails details) : DecodeError(std::move(details)) {}
 };
 
 /// Runs `action`; an `Error` that leaves it and names no file is given this one.

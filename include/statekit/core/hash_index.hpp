@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "statekit/core/bytes.hpp"
@@ -75,6 +76,21 @@ class HashIndex {
   void insert(std::uint64_t hash, std::size_t position) {
     if (2 * ++size_ > slots_.size()) reserve(2 * size_);
     place({static_cast<std::uint32_t>(hash), static_cast<std::uint32_t>(position + 1)});
+  }
+
+  /// Removes `position`, which was inserted with this hash, and moves the later ones down by one.
+  void erase(std::uint64_t hash, std::size_t position) {
+    const auto successor = static_cast<std::uint32_t>(position + 1);
+    const std::size_t mask = slots_.size() - 1;
+    std::size_t at = static_cast<std::uint32_t>(hash) & mask;
+    while (slots_[at].successor != successor) at = (at + 1) & mask;
+    slots_[at] = {};
+    // The gap would hide the slots that probed past it.
+    for (at = (at + 1) & mask; slots_[at].successor != 0; at = (at + 1) & mask) {
+      place(std::exchange(slots_[at], {}));
+    }
+    if (position == --size_) return;
+    for (Slot& slot : slots_) slot.successor -= slot.successor > successor ? 1U : 0U;
   }
 
   [[gnu::noinline]] void reserve(std::size_t count) {

@@ -203,8 +203,9 @@ constexpr auto spelled_member() {
 
 template <class T, std::size_t Index>
 constexpr std::string_view spelled_member_at() {
-  using Member = std::remove_cvref_t<decltype(member_at<Index>(shell<T>.object))>;
-  return spelled_member<T, Pointing<Member>{std::addressof(member_at<Index>(shell<T>.object))}>();
+  using Member = std::remove_cvref_t<decltype(detail::member_at<Index>(shell<T>.object))>;
+  return spelled_member<T, Pointing<Member>{
+                               std::addressof(detail::member_at<Index>(shell<T>.object))}>();
 }
 
 template <class T, std::size_t Index>

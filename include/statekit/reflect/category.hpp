@@ -191,8 +191,10 @@ constexpr void explain_unsupported() {
                   "or std::string, or skip() the field in statekit::describe<T>::fields");
   } else if constexpr (std::is_arithmetic_v<T>) {
     static_assert(supported,
-                  "statekit: long double, wchar_t and 128-bit integers differ between platforms; "
-                  "use double, char32_t or two 64-bit integers, or specialise statekit::adapt<T>");
+                  "statekit: long double and wchar_t differ between platforms; "
+                  "use double or char32_t, or specialise statekit::adapt<T>");
+  } else if constexpr (requires { adapt<T>::from_state; }) {
+    static_assert(supported, "statekit: adapt<T> needs static State get_state(const T&)");
   } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T>) {
     static_assert(supported,
                   "statekit: an aggregate with a base, a C array, a bit-field or over 64 fields "

@@ -43,7 +43,7 @@ template <class Key>
   } else if constexpr (In<Key, Category::Integer>) {
     return concat("[", to_text(Integer::of(static_cast<integer_t<Key>>(key))), "]");
   } else if constexpr (In<Key, Category::Enum>) {
-    return concat("[", type_name<Key>, ".", enum_name(key), "]");
+    return concat("[", type_name<Key>, ".", statekit::enum_name(key), "]");
   } else if constexpr (requires { extension<Key>::name_as_key(key, index); }) {
     return extension<Key>::name_as_key(key, index);
   } else {
@@ -84,9 +84,9 @@ std::vector<const typename T::value_type*> sorted_elements(Trail& trail, const T
   SortKey key(trail);
   for (const auto& element : container) {
     if constexpr (In<T, Category::Map> && container_kind<T>() == Kind::Dict) {
-      emit(key, element.first);
+      detail::emit(key, element.first);
     } else {
-      emit(key, element);
+      detail::emit(key, element);
     }
     keys.push_back(key.take());
     elements.push_back(std::addressof(element));
@@ -99,27 +99,27 @@ std::vector<const typename T::value_type*> sorted_elements(Trail& trail, const T
 template <class Out, class T>
 void emit_container(Out& sink, const T& container) {
   constexpr Kind kind = container_kind<T>();
-  const std::size_t count = size_of(container);
+  const std::size_t count = detail::size_of(container);
   Step step(sink.trail());
   const std::size_t mark = sink.open(kind, count);
   std::size_t index = 0;
   const auto emit_element = [&](const auto& element) {
     if constexpr (kind == Kind::Dict) {
       step.at_no_child();
-      emit(sink, element.first);
+      detail::emit(sink, element.first);
       step.name_by(&name_key<typename T::key_type>, std::addressof(element.first));
       step.at(index++);
-      emit(sink, element.second);
+      detail::emit(sink, element.second);
     } else if constexpr (std::is_same_v<element_t<T>, bool>) {
       sink.boolean(element);
       ++index;
     } else {
       step.at(index++);
-      emit(sink, element);
+      detail::emit(sink, element);
     }
   };
   if constexpr (needs_sorting<T>()) {
-    for (const auto* element : sorted_elements(sink.trail(), container)) {
+    for (const auto* element : detail::sorted_elements(sink.trail(), container)) {
       if (sink.elides(index)) break;
       emit_element(*element);
     }
@@ -137,7 +137,7 @@ template <class Out, class T, std::size_t... Index>
 void emit_tuple(Out& sink, const T& tuple, std::index_sequence<Index...> /*unused*/) {
   Step step(sink.trail());
   const std::size_t mark = sink.open(Kind::Tuple, sizeof...(Index));
-  ((step.at(Index), emit(sink, std::get<Index>(tuple))), ...);
+  ((step.at(Index), detail::emit(sink, std::get<Index>(tuple))), ...);
   sink.close(Kind::Tuple, sizeof...(Index), mark);
 }
 
@@ -148,23 +148,23 @@ template <class Layout, class Out, class... Values>
   step.name_by(field_names<Layout>.data());
   const std::size_t mark = sink.open_record(record_symbol<Layout>);
   [[maybe_unused]] std::size_t index = 0;
-  ((step.at(index++), emit(sink, values)), ...);
+  ((step.at(index++), detail::emit(sink, values)), ...);
   sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
 }
 
 template <class Out, class T, std::size_t... Index>
 void emit_fields(Out& sink, const T& record, std::index_sequence<Index...> /*unused*/) {
-  emit_as_record<T>(sink, Field<T, Index>::get(record)...);
+  detail::emit_as_record<T>(sink, Field<T, Index>::get(record)...);
 }
 
 /// Writes an object as its dynamic type, which is never a part of it alone.
 template <class Out, class T>
 void emit_object(Out& sink, const T& object) {
-  const bool listed = with_dynamic_type(object, [&]<class Actual>(const Actual& actual) {
+  const bool listed = detail::with_dynamic_type(object, [&]<class Actual>(const Actual& actual) {
     if constexpr (In<Actual, Category::Record>) {
-      emit_fields(sink, actual, FieldIndices<Actual>());
+      detail::emit_fields(sink, actual, FieldIndices<Actual>());
     } else {
-      emit(sink, actual);
+      detail::emit(sink, actual);
     }
   });
   if constexpr (std::is_polymorphic_v<T>) {
@@ -180,11 +180,12 @@ void emit_object(Out& sink, const T& object) {
 template <class Out, class E>
 [[gnu::noinline]] void emit_unlisted_member(Out& sink, E value) {
   if constexpr (FlagSet<E>) {
-    if (has_name(value)) {
-      return sink.member(make_symbol(pack_member_symbol(type_name<E>, enum_name(value)), false));
+    if (detail::has_name(value)) {
+      return sink.member(
+          make_symbol(pack_member_symbol(type_name<E>, statekit::enum_name(value)), false));
     }
   }
-  const std::string number = to_text(Integer::of(number_of(value)));
+  const std::string number = to_text(Integer::of(detail::number_of(value)));
   sink.unstorable(
       concat(type_name<E>, "(", number, ")"),
       concat("expected a member of ", type_name<E>, ", found ", number, ", which has no name"),
@@ -196,21 +197,21 @@ template <class Out, class E>
 template <class Out, class T>
 void emit_present(Out& sink, const T& content) {
   if constexpr (Out::is_lossless && Nullable<T>) {
-    if (reads_as_empty(content)) return emit_as_record<Present<int>>(sink, content);
+    if (detail::reads_as_empty(content)) return detail::emit_as_record<Present<int>>(sink, content);
   }
-  emit(sink, content);
+  detail::emit(sink, content);
 }
 
 template <class Out, class T>
 void emit_pointer(Out& sink, const T& pointer) {
   if (!pointer) return sink.none();
   if constexpr (is_instance_of<T, std::shared_ptr>) {
-    const std::size_t id = sink.open_shared(identity_of(pointer));
+    const std::size_t id = sink.open_shared(detail::identity_of(pointer));
     if (id == met_before) return;
-    emit_present(sink, *pointer);
+    detail::emit_present(sink, *pointer);
     sink.close_shared(id);
   } else {
-    emit_present(sink, *pointer);
+    detail::emit_present(sink, *pointer);
   }
 }
 
@@ -223,11 +224,11 @@ void emit_variant(Out& sink, const T& variant) {
   const auto emit_content = [&]<class Content>(const Content& content) {
     constexpr KindSet ambiguous = Alternatives<T>::template ambiguous_kinds<Content>;
     if constexpr (Out::is_lossless && ambiguous != 0) {
-      if (ambiguous != kind_set(Kind::None) || reads_as_empty(content)) {
-        return emit_as_record<Alternative<int>>(sink, label_of<Content>, content);
+      if (ambiguous != kind_set(Kind::None) || detail::reads_as_empty(content)) {
+        return detail::emit_as_record<Alternative<int>>(sink, label_of<Content>, content);
       }
     }
-    emit(sink, content);
+    detail::emit(sink, content);
   };
   std::visit(emit_content, variant);
 }
@@ -247,29 +248,29 @@ inline void emit(Out& sink, const T& value) {
   } else if constexpr (In<T, Text>) {
     sink.string(value);
   } else if constexpr (In<T, Enum>) {
-    const std::size_t index = member_index(value);
-    if (index == enum_members<T>.size()) return emit_unlisted_member(sink, value);
+    const std::size_t index = detail::member_index(value);
+    if (index == enum_members<T>.size()) return detail::emit_unlisted_member(sink, value);
     sink.member(enum_members<T>[index].symbol);
   } else if constexpr (In<T, Record>) {
-    emit_object(sink, value);
+    detail::emit_object(sink, value);
   } else if constexpr (In<T, Sequence>) {
     if constexpr (NumberArray<T>) {
       sink.numbers(Kind::List, std::span<const element_t<T>>(std::data(value), std::size(value)));
     } else {
-      emit_container(sink, value);
+      detail::emit_container(sink, value);
     }
   } else if constexpr (In<T, Set, Map>) {
-    emit_container(sink, value);
+    detail::emit_container(sink, value);
   } else if constexpr (In<T, Tuple>) {
-    emit_tuple(sink, value, std::make_index_sequence<std::tuple_size_v<T>>());
+    detail::emit_tuple(sink, value, std::make_index_sequence<std::tuple_size_v<T>>());
   } else if constexpr (In<T, Optional>) {
-    value ? emit_present(sink, *value) : sink.none();
+    value ? detail::emit_present(sink, *value) : sink.none();
   } else if constexpr (In<T, Pointer>) {
-    emit_pointer(sink, value);
+    detail::emit_pointer(sink, value);
   } else if constexpr (In<T, Variant>) {
-    emit_variant(sink, value);
+    detail::emit_variant(sink, value);
   } else if constexpr (In<T, Adapted>) {
-    emit(sink, adapt<T>::get_state(value));
+    detail::emit(sink, adapt<T>::get_state(value));
   } else if constexpr (In<T, Blob>) {
     sink.bytes(chars_of({std::data(value), std::size(value)}));
   } else if constexpr (std::is_same_v<T, std::complex<float>>) {

@@ -32,7 +32,7 @@ constexpr auto number_of(E value) {
 
 template <class E>
 constexpr std::uint64_t bits_of(E value) {
-  return Integer::of(number_of(value)).bits;
+  return Integer::of(detail::number_of(value)).bits;
 }
 
 /// Every spelling: the scanned ones, then the described ones, then former names. The first spelling
@@ -42,7 +42,7 @@ inline constexpr auto gathered_spellings = [] {
   constexpr auto scanned = scan_enumerators<E>();
   constexpr auto each_described = [](auto action) {
     if constexpr (requires { describe<E>::enumerators; }) {
-      for_each_listed(describe<E>::enumerators, action);
+      detail::for_each_listed(describe<E>::enumerators, action);
     }
   };
   constexpr std::size_t described_count = [=] {
@@ -55,7 +55,7 @@ inline constexpr auto gathered_spellings = [] {
   const auto add = [&](std::string_view name, E value) {
     for (std::size_t index = 0; index < all.size; ++index) {
       if (all.items[index].name != name) continue;
-      if (all.items[index].value == value) return;
+      if (detail::number_of(all.items[index].value) == detail::number_of(value)) return;
       throw std::logic_error("statekit: two values of this enum are described with one name");
     }
     all.items[all.size++] = {name, value};
@@ -121,8 +121,10 @@ inline constexpr auto enum_members = [] {
     auto& [members, size] = result;
     for (const Spelling<E>& spelling : enum_spellings<E>) {
       std::size_t at = size;
-      while (at > 0 && number_of(members[at - 1].value) > number_of(spelling.value)) --at;
-      if (at > 0 && members[at - 1].value == spelling.value) continue;
+      while (at > 0 && detail::number_of(members[at - 1].value) > detail::number_of(spelling.value))
+        --at;
+      if (at > 0 && detail::number_of(members[at - 1].value) == detail::number_of(spelling.value))
+        continue;
       for (std::size_t moved = size++; moved > at; --moved) members[moved] = members[moved - 1];
       members[at] = spelling;
     }
@@ -133,22 +135,30 @@ inline constexpr auto enum_members = [] {
   return members;
 }();
 
-/// The value's position in `enum_members`, or their count if it has no name.
+/// The number's position in `enum_members`, or their count if it has no name. It takes a number
+/// because an enum with no declared underlying type cannot hold each one.
 template <class E>
-constexpr std::size_t member_index(E value) {
+constexpr std::size_t index_of_number(std::underlying_type_t<E> number) {
   constexpr const auto& members = enum_members<E>;
   if constexpr (members.empty()) {
     return 0;
-  } else if constexpr (bits_of(members.back().value) - bits_of(members[0].value) < members.size()) {
-    const std::uint64_t index = bits_of(value) - bits_of(members[0].value);
+  } else if constexpr (detail::bits_of(members.back().value) - detail::bits_of(members[0].value) <
+                       members.size()) {
+    constexpr std::uint64_t lowest = detail::bits_of(members[0].value);
+    const std::uint64_t index = Integer::of(number).bits - lowest;
     return index < members.size() ? index : members.size();
   } else {
     std::size_t low = 0;
     for (std::size_t span = members.size(); span > 1; span -= span / 2) {
-      if (number_of(members[low + span / 2].value) <= number_of(value)) low += span / 2;
+      if (detail::number_of(members[low + span / 2].value) <= number) low += span / 2;
     }
-    return members[low].value == value ? low : members.size();
+    return detail::number_of(members[low].value) == number ? low : members.size();
   }
+}
+
+template <class E>
+[[gnu::always_inline]] constexpr std::size_t member_index(E value) {
+  return index_of_number<E>(detail::number_of(value));
 }
 
 /// Looks at four characters and the length; `name` is not empty.
@@ -187,13 +197,14 @@ constexpr std::optional<Spelling<E>> find_spelling(std::string_view name) {
   return std::nullopt;
 }
 
-/// Calls `action` with the name of each flag in `value`; false if some bit has none.
+/// Calls `action` with the name of each flag in `number`; false if some bit has none.
 template <class E, class Action>
-constexpr bool for_each_flag(E value, Action action) {
-  std::uint64_t left = bits_of(value);
+constexpr bool for_each_flag(std::underlying_type_t<E> number, Action action) {
+  const std::uint64_t all = Integer::of(number).bits;
+  std::uint64_t left = all;
   for (const Spelling<E>& member : enum_members<E>) {
-    const std::uint64_t bits = bits_of(member.value);
-    if ((bits & ~bits_of(value)) != 0 || (bits & left) == 0) continue;
+    const std::uint64_t bits = detail::bits_of(member.value);
+    if ((bits & ~all) != 0 || (bits & left) == 0) continue;
     action(member.name);
     left &= ~bits;
   }
@@ -201,9 +212,14 @@ constexpr bool for_each_flag(E value, Action action) {
 }
 
 template <class E>
+constexpr bool is_named_number(std::underlying_type_t<E> number) {
+  if (index_of_number<E>(number) < enum_members<E>.size()) return true;
+  return FlagSet<E> && for_each_flag<E>(number, [](std::string_view /*name*/) {});
+}
+
+template <class E>
 constexpr bool has_name(E value) {
-  if (member_index(value) < enum_members<E>.size()) return true;
-  return FlagSet<E> && for_each_flag(value, [](std::string_view /*name*/) {});
+  return is_named_number<E>(detail::number_of(value));
 }
 
 }  // namespace detail
@@ -223,8 +239,9 @@ constexpr std::string enum_name(E value) {
       index < detail::enum_members<E>.size()) {
     text.append(detail::enum_members<E>[index].name);
   } else if (detail::has_name(value)) {
-    detail::for_each_flag(
-        value, [&](std::string_view name) { text.append(text.empty() ? "" : "|").append(name); });
+    detail::for_each_flag<E>(detail::number_of(value), [&](std::string_view name) {
+      text.append(text.empty() ? "" : "|").append(name);
+    });
   }
   return text;
 }
@@ -254,8 +271,8 @@ template <detail::Enumeration E, std::integral Number>
 constexpr std::optional<E> enum_cast(Number number) {
   using Underlying = std::underlying_type_t<E>;
   if (!detail::Integer::of(number).template fits<Underlying>()) return std::nullopt;
-  const E value = detail::enum_from_number<E>(static_cast<Underlying>(number));
-  return detail::has_name(value) ? std::optional<E>(value) : std::nullopt;
+  if (!detail::is_named_number<E>(static_cast<Underlying>(number))) return std::nullopt;
+  return detail::enum_from_number<E>(static_cast<Underlying>(number));
 }
 
 /// Each value once, rising.

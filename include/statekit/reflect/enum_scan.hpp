@@ -76,6 +76,8 @@ constexpr const char* end_of_spelling(const char* at) {
 template <class E>
 constexpr auto scan_enumerators() {
   using Range = ScanRange<std::underlying_type_t<E>>;
+  // Looking inside makes clang instantiate the enumerators of a class template's member enum.
+  static_cast<void>(requires { E::any_name; });
   constexpr std::string_view text = spell_candidates<E>(std::make_index_sequence<Range::size>());
   constexpr std::string_view opening = "Values = ";
   EnumeratorList<E, Range::size> found;

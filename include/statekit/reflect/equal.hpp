@@ -11,6 +11,7 @@
 
 #include "statekit/core/hash_index.hpp"
 #include "statekit/reflect/emit.hpp"
+#include "statekit/reflect/wide_integer.hpp"
 
 namespace statekit {
 namespace detail {
@@ -46,19 +47,19 @@ bool same_state(Comparison& comparison, const T& left, const T& right);
 
 template <class T>
 bool same_elements(Comparison& comparison, const T& left, const T& right) {
-  if (size_of(left) != size_of(right)) return false;
+  if (detail::size_of(left) != detail::size_of(right)) return false;
   if constexpr (needs_sorting<T>()) {
     Trail trail(Activity::Converting, Limits().max_depth);
-    const auto ours = sorted_elements(trail, left);
-    const auto theirs = sorted_elements(trail, right);
+    const auto ours = detail::sorted_elements(trail, left);
+    const auto theirs = detail::sorted_elements(trail, right);
     for (std::size_t at = 0; at < ours.size(); ++at) {
-      if (!same_state(comparison, *ours[at], *theirs[at])) return false;
+      if (!detail::same_state(comparison, *ours[at], *theirs[at])) return false;
     }
   } else {
     using Element = std::remove_cv_t<std::iter_value_t<decltype(std::begin(left))>>;
     auto theirs = std::begin(right);
     for (auto ours = std::begin(left); ours != std::end(left); ++ours, ++theirs) {
-      if (!same_state<Element>(comparison, *ours, *theirs)) return false;
+      if (!detail::same_state<Element>(comparison, *ours, *theirs)) return false;
     }
   }
   return true;
@@ -71,7 +72,7 @@ bool same_object(Comparison& comparison, const T& left, const T& right) {
   }
   bool same = std::addressof(left) == std::addressof(right);
   if (same) return true;
-  const bool listed = with_dynamic_type(left, [&]<class Actual>(const Actual& ours) {
+  const bool listed = detail::with_dynamic_type(left, [&]<class Actual>(const Actual& ours) {
     const Actual* theirs = nullptr;
     if constexpr (std::is_same_v<Actual, T>) {
       theirs = std::addressof(right);
@@ -80,12 +81,12 @@ bool same_object(Comparison& comparison, const T& left, const T& right) {
     }
     if constexpr (In<Actual, Category::Record>) {
       same = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-        return (same_state(comparison, Field<Actual, Index>::get(ours),
-                           Field<Actual, Index>::get(*theirs)) &&
+        return (detail::same_state(comparison, Field<Actual, Index>::get(ours),
+                                   Field<Actual, Index>::get(*theirs)) &&
                 ...);
       }(FieldIndices<Actual>());
     } else {
-      same = same_state(comparison, ours, *theirs);
+      same = detail::same_state(comparison, ours, *theirs);
     }
   });
   if (!listed) {
@@ -104,13 +105,15 @@ bool same_state(Comparison& comparison, const T& left, const T& right) {
   } else if constexpr (In<T, Float, Complex>) {
     using Bits = std::array<std::byte, sizeof(T)>;
     return load_raw<Bits>(&left) == load_raw<Bits>(&right);
-  } else if constexpr (In<T, Nothing, Bool, Integer, Text, Enum>) {
+  } else if constexpr (In<T, Enum>) {
+    return detail::number_of(left) == detail::number_of(right);
+  } else if constexpr (In<T, Nothing, Bool, Integer, Text>) {
     return left == right;
   } else if constexpr (In<T, Blob, Sequence, Set, Map>) {
-    return same_elements(comparison, left, right);
+    return detail::same_elements(comparison, left, right);
   } else if constexpr (In<T, Tuple>) {
     return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-      return (same_state(comparison, std::get<Index>(left), std::get<Index>(right)) && ...);
+      return (detail::same_state(comparison, std::get<Index>(left), std::get<Index>(right)) && ...);
     }(std::make_index_sequence<std::tuple_size_v<T>>());
   } else if constexpr (In<T, Optional, Pointer>) {
     if (!left || !right) return !left && !right;
@@ -119,17 +122,17 @@ bool same_state(Comparison& comparison, const T& left, const T& right) {
       comparison.keep(left);
       comparison.keep(right);
     }
-    return same_state(comparison, *left, *right);
+    return detail::same_state(comparison, *left, *right);
   } else if constexpr (In<T, Variant>) {
     const auto same_content = [&]<class Content>(const Content& content) {
-      return same_state(comparison, content, std::get<Content>(right));
+      return detail::same_state(comparison, content, std::get<Content>(right));
     };
     return left.index() == right.index() &&
            (left.valueless_by_exception() || std::visit(same_content, left));
   } else if constexpr (In<T, Record>) {
-    return same_object(comparison, left, right);
+    return detail::same_object(comparison, left, right);
   } else if constexpr (In<T, Adapted>) {
-    return same_state(comparison, adapt<T>::get_state(left), adapt<T>::get_state(right));
+    return detail::same_state(comparison, adapt<T>::get_state(left), adapt<T>::get_state(right));
   } else {
     explain_unsupported<T>();
     return false;

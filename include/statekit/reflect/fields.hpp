@@ -39,7 +39,8 @@ constexpr void for_each_other_name(Visit visit) {
     (visit_field(Field<T, Index>::names, Index), ...);
   }(std::make_index_sequence<field_origins<T>.size>());
   if constexpr (requires { describe<T>::dropped; }) {
-    for_each_listed(describe<T>::dropped, [&](std::string_view name) { visit(name, nowhere); });
+    detail::for_each_listed(describe<T>::dropped,
+                            [&](std::string_view name) { visit(name, nowhere); });
   }
 }
 

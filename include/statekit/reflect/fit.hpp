@@ -6,11 +6,13 @@
 #include <utility>
 
 #include "statekit/reflect/fit_container.hpp"
+#include "statekit/reflect/fit_parts.hpp"
 #include "statekit/reflect/fit_pointer.hpp"
 #include "statekit/reflect/fit_record.hpp"
 #include "statekit/reflect/fit_scalar.hpp"
 #include "statekit/reflect/fit_variant.hpp"
 #include "statekit/reflect/source.hpp"
+#include "statekit/reflect/wide_integer.hpp"
 
 namespace statekit::detail {
 
@@ -37,19 +39,20 @@ template <class Source, class T>
     } else {
       out = fit_member<T>(source);
     }
-    validate(source.fitting(), out);
+    detail::validate(source.fitting(), out);
   } else if constexpr (In<T, Record>) {
-    fit_record(source, out);
+    detail::fit_record(source, out);
   } else if constexpr (In<T, Sequence, Set>) {
-    fit_elements(source, out, label_of<T>);
+    detail::fit_elements(source, out, label_of<T>);
   } else if constexpr (In<T, Map>) {
-    fit_map(source, out);
+    detail::fit_map(source, out);
   } else if constexpr (In<T, Tuple>) {
-    fit_tuple(source, out, std::make_index_sequence<std::tuple_size_v<T>>());
+    detail::fit_tuple(source, out, std::make_index_sequence<std::tuple_size_v<T>>());
   } else if constexpr (In<T, Complex>) {
-    fit_complex(source, out);
+    detail::fit_complex(source, out);
   } else if constexpr (In<T, Blob>) {
-    fit_blob(source, out);
+    source.kind() == Kind::Bytes ? detail::fit_blob(source, out)
+                                 : detail::fit_elements(source, out, label_of<T>);
   } else if constexpr (In<T, Nothing>) {
     if (source.kind() != Kind::None) refuse(source, "None");
     source.none();
@@ -60,7 +63,7 @@ template <class Source, class T>
 
 template <class Source, class T>
 [[gnu::cold, gnu::noinline]] void fit_marked(Source& source, T& out) {
-  source.through_marker([&] { fit(source, out); });
+  source.through_marker([&] { detail::fit(source, out); });
 }
 
 /// On failure `out` is valid, but may be partly overwritten.
@@ -72,19 +75,19 @@ inline void fit(Source& source, T& out) {
   }
   // The transparent types leave markers in place, for a shared_ptr inside them to find.
   if constexpr (In<T, Optional>) {
-    fit_optional(source, out);
+    detail::fit_optional(source, out);
   } else if constexpr (In<T, Pointer>) {
-    fit_pointer(source, out, family_of<pointee_t<T>>);
+    detail::fit_pointer(source, out, family_of<pointee_t<T>>);
   } else if constexpr (In<T, Variant>) {
-    fit_variant(source, out);
+    detail::fit_alternative(source, out, parts_of<T>());
   } else if constexpr (In<T, Adapted>) {
     out = make<T>(source);
   } else if constexpr (requires { requires extension<T>::keeps_markers; }) {
     extension<T>::fit(source, out);
   } else if (source.at_marker()) {
-    fit_marked(source, out);
+    detail::fit_marked(source, out);
   } else {
-    fit_bare(source, out);
+    detail::fit_bare(source, out);
   }
 }
 

@@ -37,15 +37,21 @@ template <class Source, class T>
   Fitting& fitting = source.fitting();
   const std::size_t count = elements.size();
   Step step(fitting);
-  if constexpr (
-      is_fixed_array<T> || requires { out.resize_for_overwrite(count); } ||
-      requires { out.before_begin(); }) {
-    fit_size(fitting, out, count);
+  if constexpr (requires { out.before_begin(); }) {
+    out.clear();
+    auto last = out.before_begin();
+    for (std::size_t index = 0; index < count; ++index) {
+      step.at(index);
+      elements.next();
+      last = out.insert_after(last, make<Element>(source));
+    }
+  } else if constexpr (is_fixed_array<T> || requires { out.resize_for_overwrite(count); }) {
+    detail::fit_size(fitting, out, count);
     std::size_t index = 0;
     for (auto& element : out) {
       step.at(index++);
       elements.next();
-      fit(source, element);
+      detail::fit(source, element);
     }
   } else {
     out.clear();
@@ -54,12 +60,12 @@ template <class Source, class T>
       step.at(index);
       elements.next();
       if constexpr (UniquelyKeyed<T>) {
-        insert_unique(fitting, out, make<Element>(source));
+        detail::insert_unique(fitting, out, make<Element>(source));
       } else if constexpr (Keyed<T>) {
         out.insert(out.end(), make<Element>(source));
       } else if constexpr (In<Element, Category::Record, Category::Text> &&
                            is_default_constructible<Element>) {
-        fit(source, out.emplace_back());
+        detail::fit(source, out.emplace_back());
       } else {
         out.push_back(make<Element>(source));
       }
@@ -78,18 +84,18 @@ inline void fit_elements(Source& source, T& out, std::string_view label) {
   }
   if constexpr (NumberArray<T> && requires { elements.is_packed(); }) {
     if (elements.is_packed()) {
-      fit_size(source.fitting(), out, elements.size());
+      detail::fit_size(source.fitting(), out, elements.size());
       if (elements.copy_numbers(std::data(out))) return;
     }
   }
-  fit_each_element(source, elements, out);
+  detail::fit_each_element(source, elements, out);
 }
 
 template <class Source, class T>
 void fit_map(Source& source, T& out) {
   using Key = typename T::key_type;
   if constexpr (container_kind<T>() == Kind::List) {
-    fit_elements(source, out, label_of<T>);
+    detail::fit_elements(source, out, label_of<T>);
   } else {
     if (source.kind() != Kind::Dict) refuse(source, label_of<T>);
     Fitting& fitting = source.fitting();
@@ -121,7 +127,7 @@ void fit_tuple(Source& source, T& out, std::index_sequence<Index...> /*unused*/)
     source.fitting().misfit(concat(sizeof...(Index), " elements"), concat(elements.size()));
   }
   Step step(source.fitting());
-  ((step.at(Index), elements.next(), fit(source, std::get<Index>(out))), ...);
+  ((step.at(Index), elements.next(), detail::fit(source, std::get<Index>(out))), ...);
 }
 
 }  // namespace statekit::detail

@@ -9,6 +9,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include "statekit/reflect/any_sink.hpp"
 #include "statekit/reflect/fit_record.hpp"
 #include "statekit/reflect/source.hpp"
 #include "statekit/reflect/wrappers.hpp"
@@ -40,7 +41,7 @@ void fit_optional(Source& source, std::optional<T>& out) {
   }
   at_present<T>(source, [&] {
     if constexpr (In<T, Category::Record> && is_default_constructible<T>) {
-      fit(source, out ? *out : out.emplace(T()));
+      detail::fit(source, out ? *out : out.emplace(T()));
     } else {
       out.emplace(make<T>(source));
     }
@@ -63,7 +64,7 @@ Pointer make_pointee(Source& source) {
   at_present<T>(source, [&] {
     if constexpr (!In<T, Category::Adapted> && is_default_constructible<T>) {
       made = allocate();
-      fit(source, *made);
+      detail::fit(source, *made);
     } else {
       made = allocate(make<T>(source));
     }
@@ -78,13 +79,15 @@ std::shared_ptr<T> make_shared_pointee(Source& source) {
   auto& made = source.fitting().shared_objects()->made;
   const std::shared_ptr<const void> token = source.marker_token();
   const std::size_t id = made.meet({token.get(), &typeid(T), token}).first;
-  std::shared_ptr<T> object = std::static_pointer_cast<T>(made[id]);
+  std::shared_ptr<T> object = std::static_pointer_cast<T>(made[id].object.lock());
   if (object) {
     source.pass();
   } else {
     const std::size_t mismatches = source.fitting().mismatch_count();
     source.through_marker([&] { object = make_pointee<std::shared_ptr<T>>(source); });
-    if (source.fitting().mismatch_count() == mismatches) made[id] = object;
+    if (source.fitting().mismatch_count() == mismatches) {
+      made[id] = {object, holds<T, Holds::variable> ? nullptr : object, &emit_erased_pointer<T>};
+    }
   }
   return object;
 }
@@ -117,8 +120,12 @@ void fit_pointer(Source& source, Pointer& out, TypeList<Family...> /*family*/) {
   if constexpr (HasSubtypes<Base>) {
     if (kind == Kind::Record) {
       const std::string_view name = source.stored_type().name;
-      if (((name == type_name<Family> && read_as(static_cast<Family*>(nullptr))) || ...)) return;
-      if (((answers_to<Family>(name) && read_as(static_cast<Family*>(nullptr))) || ...)) return;
+      if (((name == type_name<stored_as_t<Family>> && read_as(static_cast<Family*>(nullptr))) ||
+           ...))
+        return;
+      if (((answers_to<stored_as_t<Family>>(name) && read_as(static_cast<Family*>(nullptr))) ||
+           ...))
+        return;
     }
   }
   if constexpr (Concrete<Base>) {
@@ -126,7 +133,7 @@ void fit_pointer(Source& source, Pointer& out, TypeList<Family...> /*family*/) {
       return void(read_as(static_cast<Base*>(nullptr)));
   }
   std::string names;
-  (names.append(names.empty() ? "" : ", ").append(type_name<Family>), ...);
+  (names.append(names.empty() ? "" : ", ").append(type_name<stored_as_t<Family>>), ...);
   source.fitting().misfit(concat("a subtype of ", type_name<Base>, " (", names, ")"),
                           found_at(source),
                           concat("is it listed in describe<", type_name<Base>, ">::subtypes?"));

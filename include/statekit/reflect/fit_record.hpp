@@ -16,7 +16,7 @@ template <std::size_t Index, class Source, class T>
     static_assert(!std::is_const_v<std::remove_reference_t<decltype(Field<T, Index>::get(out))>>,
                   "statekit: a const field cannot be read into; drop the const, skip() the field "
                   "or specialise statekit::adapt<T>");
-    fit(source, Field<T, Index>::get(out));
+    detail::fit(source, Field<T, Index>::get(out));
   } else {
     auto content = make<field_t<T, Index>>(source);
     source.fitting().run_hook([&] { Field<T, Index>::set(out, std::move(content)); });
@@ -32,7 +32,7 @@ template <class Source, class T, std::size_t... Index>
   typename Source::Fields fields(source, record_info<T>, step);
   for (std::size_t field = fields.next(); field != nowhere; field = fields.next()) {
     step.at(field);
-    static_cast<void>(((field == Index && (fit_field<Index>(source, out), true)) || ...));
+    static_cast<void>(((field == Index && (detail::fit_field<Index>(source, out), true)) || ...));
   }
 }
 
@@ -52,10 +52,10 @@ void fit_record(Source& source, T& out) {
   if constexpr (requires { describe<T>::upgrade; }) {
     static_assert(version_of<T> > 0,
                   "statekit: an upgrade hook needs a describe<T>::version above 0");
-    if (stored_version < info.version) return fit_upgraded(source, out, stored_version);
+    if (stored_version < info.version) return detail::fit_upgraded(source, out, stored_version);
   }
-  fit_fields(source, out, FieldIndices<T>());
-  validate(source.fitting(), out);
+  detail::fit_fields(source, out, FieldIndices<T>());
+  detail::validate(source.fitting(), out);
 }
 
 /// Whether the source stands at the wrapper record of this name.

@@ -96,9 +96,8 @@ void fit_size(const Fitting& fitting, T& out, std::size_t size) {
 
 template <class Source, class T>
 void fit_blob(Source& source, T& out) {
-  if (source.kind() != Kind::Bytes) refuse(source, "bytes");
   const std::string_view content = source.text();
-  fit_size(source.fitting(), out, content.size());
+  detail::fit_size(source.fitting(), out, content.size());
   if (!content.empty()) std::memcpy(std::data(out), content.data(), content.size());
 }
 

@@ -23,6 +23,16 @@ struct Choice {
   void (*read)(Source&, void* variant);
 };
 
+template <class Source, class Out, class T>
+void read_alternative(Source& source, void* variant) {
+  Out& out = *static_cast<Out*>(variant);
+  if constexpr (is_instance_of<Out, std::optional>) {
+    out.emplace(std::in_place_type<T>, make<T>(source));
+  } else {
+    out.template emplace<T>(make<T>(source));
+  }
+}
+
 /// Reads the choice if it fits; if not, leaves the source where it was and gives the error.
 template <class Source>
 std::exception_ptr attempt(Source& source, const Choice<Source>& choice, void* variant) {
@@ -51,6 +61,17 @@ template <class Source>
   const Kind kind = source.kind();
   const std::string_view name =
       kind == Kind::Record || kind == Kind::Enum ? source.stored_type().name : "";
+  if (!name.empty()) {
+    // A name that one alternative answers to settles it, and its mismatches join the others.
+    const Choice<Source>* named = nullptr;
+    std::size_t count = 0;
+    for (const Choice<Source>& choice : choices) {
+      if (!choice.is_written_as(kind, name)) continue;
+      named = &choice;
+      ++count;
+    }
+    if (count == 1) return named->read(source, variant);
+  }
   std::exception_ptr first_error;
   for (const bool alike : {true, false}) {
     for (const Choice<Source>& choice : choices) {
@@ -71,7 +92,7 @@ template <class Source>
     return fit_bare_choice(source, choices, label, variant);
   std::string stored_label;
   unwrap<Alternative<int>>(source, [&](std::size_t field) {
-    if (field == 0) return fit(source, stored_label);
+    if (field == 0) return detail::fit(source, stored_label);
     for (const Choice<Source>& choice : choices) {
       if (choice.label == stored_label) return choice.read(source, variant);
     }
@@ -79,14 +100,13 @@ template <class Source>
   });
 }
 
-template <class Source, class... Types>
-void fit_variant(Source& source, std::variant<Types...>& out) {
+/// `out` is a variant of `Types`, or an empty optional of one.
+template <class Source, class Out, class... Types>
+void fit_alternative(Source& source, Out& out, TypeList<Types...> /*alternatives*/) {
   using Variant = std::variant<Types...>;
   static_assert(Alternatives<Variant>::labels.size() == sizeof...(Types));
-  static constexpr std::array<Choice<Source>, sizeof...(Types)> choices{
-      Choice<Source>{label_of<Types>, &is_written_as<Types>, [](Source& from, void* variant) {
-                       static_cast<Variant*>(variant)->template emplace<Types>(make<Types>(from));
-                     }}...};
+  static constexpr std::array<Choice<Source>, sizeof...(Types)> choices{Choice<Source>{
+      label_of<Types>, &is_written_as<Types>, &read_alternative<Source, Out, Types>}...};
   fit_choice<Source>(source, choices, label_of<Variant>, &out);
 }
 

@@ -18,6 +18,10 @@
 #include "statekit/reflect/identity.hpp"
 #include "statekit/reflect/options.hpp"
 
+namespace statekit {
+class Value;
+}
+
 namespace statekit::detail {
 
 /// A callable that is borrowed for one call, so that its callee need not be a template.
@@ -35,9 +39,22 @@ class Action {
   void (*call_)(const void*);
 };
 
+class AnySink;
+
+/// An object that was read from a value with an identity. A Variable that still holds that value
+/// writes the object in its place.
+struct MadeObject {
+  std::weak_ptr<void> object{};
+  /// Null if the object may hold a Variable, which would keep this alive in turn.
+  std::shared_ptr<void> kept{};
+  void (*emit)(AnySink&, const std::shared_ptr<void>& object) = nullptr;
+  /// Its state when a Variable's `get` made it.
+  std::shared_ptr<const Value> first_state{};
+};
+
 /// The object made for each identity and type. Readings that share one hold its lock.
 struct SharedObjects {
-  IdentityMap<std::shared_ptr<void>> made;
+  IdentityMap<MadeObject> made;
   std::recursive_mutex lock;
 };
 
@@ -91,6 +108,7 @@ class Fitting : public Trail {
     } catch (const Error& error) {
       finish();
       ErrorDetails details = error.details();
+      if (!path().empty()) details.reason_names_path = false;
       const bool dotted = !details.path.empty() && details.path[0] != '[';
       details.path = path(dotted ? concat(".", details.path) : details.path);
       std::throw_with_nested(ConversionError(std::move(details)));
@@ -157,6 +175,7 @@ class Fitting : public Trail {
       details.reason += concat("; and ", mismatch_count_ - most_listed, " more");
     }
     details.path = mismatches_.front().path;
+    details.reason_names_path = true;
     if (!options_.strict && !refuses_unknown_) {
       details.hint =
           "they hold tensors, so describe a rename with was(), or allow the loss with "

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "statekit/reflect/emit.hpp"
+#include "statekit/reflect/wide_integer.hpp"
 
 namespace statekit {
 namespace detail {

@@ -54,10 +54,11 @@ constexpr bool entry_amends() {
   constexpr const auto& entry = described_entry<T, Entry>();
   if constexpr (!std::is_member_object_pointer_v<decltype(entry.get)>) {
     return entry.names.current == member_name<T, Member>.view();
-  } else if constexpr (std::is_same_v<decltype(shell<T>.object.*entry.get),
-                                      decltype(member_at<Member>(shell<T>.object))>) {
+  } else if constexpr (std::is_same_v<std::remove_cvref_t<decltype(shell<T>.object.*entry.get)>,
+                                      std::remove_cvref_t<decltype(detail::member_at<Member>(
+                                          shell<T>.object))>>) {
     return std::addressof(shell<T>.object.*entry.get) ==
-           std::addressof(member_at<Member>(shell<T>.object));
+           std::addressof(detail::member_at<Member>(shell<T>.object));
   } else {
     return false;
   }
@@ -148,9 +149,9 @@ struct Field {
   template <class Object>
   [[gnu::always_inline]] static constexpr decltype(auto) get(Object& object) {
     if constexpr (described) {
-      return call_on(described_entry<T, origin.entry>().get, object);
+      return detail::call_on(described_entry<T, origin.entry>().get, object);
     } else {
-      return member_at<origin.member>(object);
+      return detail::member_at<origin.member>(object);
     }
   }
 
@@ -159,7 +160,8 @@ struct Field {
     if constexpr (direct) {
       get(object) = std::forward<Content>(content);
     } else {
-      call_on(described_entry<T, origin.entry>().set, object, std::forward<Content>(content));
+      detail::call_on(described_entry<T, origin.entry>().set, object,
+                      std::forward<Content>(content));
     }
   }
 };
@@ -190,7 +192,7 @@ constexpr bool all_distinct(const std::array<std::string_view, Size>& names) {
 }
 
 template <class T>
-inline constexpr int version_of = [] {
+inline constexpr int version_of = []() -> int {
   if constexpr (requires { describe<T>::version; }) {
     static_assert(describe<T>::version >= 0, "statekit: a version cannot be negative");
     return describe<T>::version;
@@ -246,17 +248,36 @@ struct Family<TypeList<Found...>, Next, Pending...>
                                     TypeList<Found..., Next>, TypeList<Found...>>,
                  typename SubtypesOf<Next>::type, Pending...> {};
 
-template <class... Members>
+template <class T>
+struct StoredAs {
+  using type = T;
+};
+
+template <In<Category::Adapted> T>
+struct StoredAs<T> : StoredAs<state_t<T>> {};
+
+/// The type whose name a `T` is stored under.
+template <class T>
+using stored_as_t = typename StoredAs<T>::type;
+
+template <class T, class... Members>
 constexpr TypeList<Members...> checked_family(TypeList<Members...> members) {
-  static_assert(
-      all_distinct(std::array<std::string_view, sizeof...(Members)>{type_name<Members>...}),
-      "statekit: two subtypes have one name; give one a statekit::describe<T>::name");
+  if constexpr (HasSubtypes<T>) {
+    static_assert((std::is_convertible_v<Members*, T*> && ...),
+                  "statekit: describe<T>::subtypes lists a class that does not derive from T");
+    static_assert((In<stored_as_t<Members>, Category::Record> && ...),
+                  "statekit: a subtype is told by its record's name; give each one "
+                  "statekit::describe<T>::fields (even std::tuple{}), or adapt it to a struct");
+    static_assert(all_distinct(std::array<std::string_view, sizeof...(Members)>{
+                      type_name<stored_as_t<Members>>...}),
+                  "statekit: two subtypes have one name; give one a statekit::describe<T>::name");
+  }
   return members;
 }
 
 /// The concrete types among `T` and its subtypes at any depth.
 template <class T>
-inline constexpr auto family_of = checked_family(typename Family<TypeList<>, T>::type{});
+inline constexpr auto family_of = detail::checked_family<T>(typename Family<TypeList<>, T>::type{});
 
 /// Calls `action` with `object` as its dynamic type; false if that is not in the family of `T`.
 template <class T, class Action>

@@ -19,7 +19,9 @@ namespace statekit::detail {
 /// containers element by element. Equal keys mean equal values.
 class SortKey : public Sink<SortKey> {
  public:
-  using Sink::Sink;
+  /// A value is refused if it has more to add once its key is past `max_size` bytes.
+  explicit SortKey(Trail& trail, std::size_t max_size = max_uint64)
+      : Sink(trail), max_size_(max_size) {}
 
   std::string take() { return std::exchange(key_, {}); }
 
@@ -84,7 +86,15 @@ class SortKey : public Sink<SortKey> {
 
  private:
   // 0 closes a container, so that a prefix sorts first.
-  void begin(Kind kind) { key_ += static_cast<char>(static_cast<int>(kind) + 1); }
+  void begin(Kind kind) {
+    if (key_.size() > max_size_) refuse_size();
+    key_ += static_cast<char>(static_cast<int>(kind) + 1);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse_size() const {
+    throw ConversionError(concat("expected a key or a set element of at most ", max_size_,
+                                 " bytes, found a larger container"));
+  }
 
   void word(std::uint64_t bits) {
     bits = __builtin_bswap64(bits);
@@ -105,6 +115,7 @@ class SortKey : public Sink<SortKey> {
     key_.append(2, '\0');
   }
 
+  std::size_t max_size_;
   std::string key_;
 };
 

@@ -35,10 +35,18 @@ void fit(Source& source, T& out);
 template <class Source, class T>
 void fit_upgraded(Source& source, T& out, int stored_version);
 
+/// Reads a new `T` that has no default value, by making its parts first.
+template <class T, class Source>
+T make_from_parts(Source& source);
+
 template <class T>
 void validate(const Fitting& fitting, [[maybe_unused]] const T& object) {
   if constexpr (requires { describe<T>::validate(object); }) {
     if (fitting.mismatch_count() == 0) fitting.run_hook([&] { describe<T>::validate(object); });
+  } else {
+    static_assert(
+        !requires { describe<T>::validate; },
+        "statekit: declare the hook as static void validate(const T&)");
   }
 }
 
@@ -49,19 +57,21 @@ constexpr bool is_default_constructible = requires { T(); };
 template <class T, class Source>
 T make(Source& source) {
   if constexpr (In<T, Category::Adapted>) {
+    static_assert(
+        requires { adapt<T>::from_state(std::declval<state_t<T>>()); },
+        "statekit: adapt<T> needs static T from_state(State), to undo its get_state");
     auto state = make<state_t<T>>(source);
     std::optional<T> made;
     source.fitting().run_hook([&] { made.emplace(adapt<T>::from_state(std::move(state))); });
-    validate(source.fitting(), *made);
+    detail::validate(source.fitting(), *made);
     return std::move(*made);
   } else if constexpr (In<T, Category::Unsupported>) {
     explain_unsupported<T>();
+  } else if constexpr (!is_default_constructible<T>) {
+    return make_from_parts<T>(source);
   } else {
-    static_assert(is_default_constructible<T>,
-                  "statekit: reading starts from a default value; give this type a default "
-                  "constructor (or its fields initializers), or specialise statekit::adapt<T>");
     T made = T();
-    fit(source, made);
+    detail::fit(source, made);
     return made;
   }
 }

@@ -21,12 +21,6 @@ struct Arguments<Template<Types...>> {
   using type = TypeList<std::remove_const_t<Types>...>;
 };
 
-template <class... Left, class... Right>
-constexpr TypeList<Left..., Right...> operator+(TypeList<Left...> /*left*/,
-                                                TypeList<Right...> /*right*/) {
-  return {};
-}
-
 /// The types directly inside `T`.
 template <class T>
 constexpr auto parts_of() {
@@ -56,6 +50,7 @@ struct Holds {
   static constexpr unsigned shared_pointer = 2;
   static constexpr unsigned unique_pointer = 4;
   static constexpr unsigned pointer = shared_pointer | unique_pointer;
+  static constexpr unsigned variable = 8;
 };
 
 template <class T>

@@ -54,7 +54,8 @@ inline constexpr Names type_names = [] {
     names.current = own_name<T>.view();
   }
   if constexpr (requires { describe<T>::was; }) {
-    for_each_listed(describe<T>::was, [&](std::string_view name) { names.add_former(name); });
+    detail::for_each_listed(describe<T>::was,
+                            [&](std::string_view name) { names.add_former(name); });
   }
   return names;
 }();

@@ -33,11 +33,12 @@ bool reads_as_empty(const T& value) {
   if constexpr (!Nullable<T>) {
     return false;
   } else if constexpr (In<T, Optional, Pointer>) {
-    return !value || reads_as_empty(*value);
+    return !value || detail::reads_as_empty(*value);
   } else if constexpr (In<T, Variant>) {
-    return std::visit([](const auto& content) { return reads_as_empty(content); }, value);
+    return !value.valueless_by_exception() &&
+           std::visit([](const auto& content) { return detail::reads_as_empty(content); }, value);
   } else if constexpr (In<T, Adapted>) {
-    return reads_as_empty(adapt<T>::get_state(value));
+    return detail::reads_as_empty(adapt<T>::get_state(value));
   } else if constexpr (In<T, Extension>) {
     return extension<T>::reads_as_empty(value);
   } else {
@@ -78,6 +79,23 @@ constexpr KindSet confusable_kinds() {
 template <class Variant>
 struct Alternatives;
 
+/// Whether `T` may be written as an `Alternative`, which a variant around it would take for its
+/// own.
+template <class T>
+constexpr bool may_be_alternative() {
+  if constexpr (!Transparent<T>) {
+    return false;
+  } else {
+    return []<class... Parts>(TypeList<Parts...>) {
+      if constexpr (In<T, Category::Variant>) {
+        return ((Alternatives<T>::template ambiguous_kinds<Parts> != 0) || ...);
+      } else {
+        return (may_be_alternative<Parts>() || ...);
+      }
+    }(parts_of<T>());
+  }
+}
+
 template <class... Types>
 struct Alternatives<std::variant<Types...>> {
   static constexpr std::array<std::string_view, sizeof...(Types)> labels{label_of<Types>...};
@@ -88,7 +106,8 @@ struct Alternatives<std::variant<Types...>> {
   /// The kinds for which alternative `T` needs an `Alternative` around it.
   template <class T>
   static constexpr KindSet ambiguous_kinds =
-      (0U | ... | (std::is_same_v<T, Types> ? 0U : confusable_kinds<T, Types>()));
+      ((may_be_alternative<T>() ? kind_set(Kind::Record) : 0U) | ... |
+       (std::is_same_v<T, Types> ? 0U : confusable_kinds<T, Types>()));
 };
 
 }  // namespace statekit::detail

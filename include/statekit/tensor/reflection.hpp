@@ -26,7 +26,7 @@ struct extension<Shape> {
 
   template <class Source>
   static void fit(Source& source, Shape& out) {
-    fit_elements(source, out, "a shape");
+    detail::fit_elements(source, out, "a shape");
   }
 
   static bool equal(Comparison& /*comparison*/, const Shape& left, const Shape& right) {
@@ -68,7 +68,8 @@ struct extension<Tensor> {
 template <class T>
 inline constexpr bool is_streamed =
     std::is_same_v<T, Shape> || std::is_same_v<T, Tensor> || std::is_same_v<T, TensorProperties> ||
-    std::is_same_v<T, DType> || std::is_same_v<T, Device> || std::is_same_v<T, Kind>;
+    std::is_same_v<T, DType> || std::is_same_v<T, Device> || std::is_same_v<T, Kind> ||
+    std::is_same_v<T, Bytes>;
 
 }  // namespace detail
 
@@ -76,7 +77,7 @@ template <class T>
   requires detail::is_streamed<T>
 std::ostream& operator<<(std::ostream& stream, const T& value) {
   if constexpr (std::is_enum_v<T>) {
-    return stream << enum_name(value);
+    return stream << statekit::enum_name(value);
   } else {
     return stream << repr(value);
   }

@@ -65,8 +65,8 @@ void fit_upgraded(Source& source, T& out, int stored_version) {
   if (upgraded.kind() != Kind::Record && upgraded.kind() != Kind::Dict) {
     refuse(upgraded, concat("a record or a dict from the upgrade of ", type_name<T>));
   }
-  fit_fields(upgraded, out, FieldIndices<T>());
-  validate(fitting, out);
+  detail::fit_fields(upgraded, out, FieldIndices<T>());
+  detail::validate(fitting, out);
 }
 
 }  // namespace detail

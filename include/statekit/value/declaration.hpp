@@ -18,6 +18,7 @@
 #include "statekit/core/bytes.hpp"
 #include "statekit/reflect/category.hpp"
 #include "statekit/reflect/kind.hpp"
+#include "statekit/reflect/wide_integer.hpp"
 #include "statekit/tensor/tensor.hpp"
 #include "statekit/value/foreign.hpp"
 
@@ -83,7 +84,7 @@ class Value {
     requires std::is_null_pointer_v<T> || std::is_same_v<T, std::nullopt_t>
   Value(T /*none*/) {}
   template <class Number>
-    requires std::is_arithmetic_v<Number>
+    requires std::is_arithmetic_v<Number> || detail::WideInteger<Number>
   Value(Number number);
   /// A str, or bytes if `text` is not UTF-8.
   template <detail::StringLike Text>

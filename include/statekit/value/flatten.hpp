@@ -53,8 +53,10 @@ inline void flatten_into(Value& flat, std::string& key, const Value& value, Valu
         key += name.as<std::string_view>();
       } else if (name.kind() == Kind::Int) {
         key += to_text(ValueAccess::integer(ValueAccess::target(name)));
+      } else if (name.kind() == Kind::Enum) {
+        key += name.member_name();
       } else {
-        fitting.misfit("a str or an int as a key", kind_name(name.kind()));
+        fitting.misfit("a str, an int or an enum member as a key", kind_name(name.kind()));
       }
       flatten_into(flat, key, keyed ? value.items()[index].second : value.elements()[index],
                    source);
@@ -119,7 +121,7 @@ inline Value unflatten_entries(const std::vector<FlatEntry>& entries, Trail& tra
 }  // namespace detail
 
 /// The leaves of nested dicts, records, lists and tuples, under keys such as `layers.3.weight`. An
-/// empty container is a leaf. Keys that are no str or int, or that collide, are a
+/// empty container is a leaf. Keys that are no str, int or enum member, or that collide, are a
 /// `ConversionError`.
 inline Value flatten(const Value& tree, const Limits& limits = {}) {
   Value flat = Value::dict();

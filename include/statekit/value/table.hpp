@@ -92,9 +92,12 @@ class Table {
   }
 
   void erase(std::size_t position) {
+    if (items_.size() > most_scanned + 1) {
+      index_.erase(KeyView(items_[position].first).hash(seed_), position);
+    } else {
+      index_ = {};
+    }
     items_.erase(items_.begin() + static_cast<std::ptrdiff_t>(position));
-    index_ = {};
-    if (items_.size() > most_scanned) index_from(0);
   }
 
   void release_children(Node*& dead) noexcept {

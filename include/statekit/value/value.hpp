@@ -79,11 +79,13 @@ template <class AnyValue>
 }  // namespace detail
 
 template <class Number>
-  requires std::is_arithmetic_v<Number>
+  requires std::is_arithmetic_v<Number> || detail::WideInteger<Number>
 Value::Value(Number number) {
   using detail::ValueAccess;
   if constexpr (detail::In<Number, detail::Category::Unsupported>) {
     detail::explain_unsupported<Number>();
+  } else if constexpr (detail::WideInteger<Number>) {
+    *this = to_value(number);
   } else if constexpr (std::is_same_v<Number, bool>) {
     *this = ValueAccess::scalar(Kind::Bool, number);
   } else if constexpr (std::is_same_v<Number, float>) {
@@ -102,10 +104,10 @@ Value::Value(const Text& text)
 
 template <class E>
   requires std::is_enum_v<E>
-Value::Value(E member) : Value(to_value(member)) {}
+Value::Value(E member) : Value(statekit::to_value(member)) {}
 
 template <class Real>
-Value::Value(std::complex<Real> number) : Value(to_value(number)) {}
+Value::Value(std::complex<Real> number) : Value(statekit::to_value(number)) {}
 
 inline Value::Value(const Bytes& content) : Value(bytes(content)) {}
 

@@ -153,7 +153,9 @@ void emit_value(Out& sink, const Value& value) {
 template <class Unused>
 [[gnu::noinline]] std::string sort_key_of(const Value& value) {
   Trail trail(Activity::Converting, Limits().max_depth);
-  std::conditional_t<true, SortKey, Unused> key(trail);
+  // Shared children are spelled out each time, so a small Value can have a vast key.
+  constexpr std::size_t max_size = std::size_t{1} << 20U;
+  std::conditional_t<true, SortKey, Unused> key(trail, max_size);
   emit_value(key, value);
   return key.take();
 }
