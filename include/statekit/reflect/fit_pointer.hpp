@@ -76,7 +76,8 @@ Pointer make_pointee(Source& source) {
 template <class T, class Source>
 std::shared_ptr<T> make_shared_pointee(Source& source) {
   if (!source.at_marker()) return make_pointee<std::shared_ptr<T>>(source);
-  auto& made = source.fitting().shared_objects()->made;
+  SharedObjects& objects = *source.fitting().shared_objects();
+  auto& made = objects.made;
   const std::shared_ptr<const void> token = source.marker_token();
   const std::size_t id = made.meet({token.get(), &typeid(T), token}).first;
   std::shared_ptr<T> object = std::static_pointer_cast<T>(made[id].object.lock());
@@ -87,6 +88,7 @@ std::shared_ptr<T> make_shared_pointee(Source& source) {
     source.through_marker([&] { object = make_pointee<std::shared_ptr<T>>(source); });
     if (source.fitting().mismatch_count() == mismatches) {
       made[id] = {object, holds<T, Holds::variable> ? nullptr : object, &emit_erased_pointer<T>};
+      objects.history.push_back(id);
     }
   }
   return object;

@@ -55,6 +55,7 @@ struct MadeObject {
 /// The object made for each identity and type. Readings that share one hold its lock.
 struct SharedObjects {
   IdentityMap<MadeObject> made;
+  std::vector<std::size_t> history;  ///< The numbers in `made`, as their objects were finished.
   std::recursive_mutex lock;
 };
 

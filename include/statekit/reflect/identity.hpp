@@ -54,6 +54,16 @@ class IdentityMap {
     return {entries_.size() - 1, true};
   }
 
+  /// Calls `visit` with the number of each identity that has this address, whatever its type.
+  template <class Visit>
+  void for_each_at(const void* address, Visit visit) const {
+    const auto offer = [&](std::size_t id) {
+      if (entries_[id].identity.address == address) visit(id);
+      return false;
+    };
+    static_cast<void>(index_.find(mix(reinterpret_cast<std::uintptr_t>(address)), offer));
+  }
+
  private:
   struct Entry {
     Identity identity;

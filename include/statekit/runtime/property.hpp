@@ -6,6 +6,9 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +18,7 @@
 
 #include "statekit/runtime/entry_state.hpp"
 #include "statekit/runtime/ids.hpp"
+#include "statekit/runtime/variable.hpp"
 
 namespace statekit {
 namespace detail {
@@ -155,6 +159,40 @@ class Property {
       if (each.named) all.emplace_back(table().name(each));
     }
     return all;
+  }
+
+  /// A copy of each named entry, as the type that its getter gives. (The parameter only spares
+  /// other files from compiling this.)
+  template <class Held = Variable>
+  [[nodiscard]] std::map<std::string, std::shared_ptr<Held>, std::less<>> values() const {
+    std::map<std::string, std::shared_ptr<Held>, std::less<>> all;
+    for (const std::string& key : names()) {
+      visit(key, [&](auto value) { all.emplace(key, std::make_shared<Held>(std::move(value))); });
+    }
+    return all;
+  }
+
+  /// Calls `action` with what the getter for the entry's kind gives.
+  template <class Action>
+  decltype(auto) visit(Key key, Action action) const {
+    switch (kind(key)) {
+      case PropertyKind::Float:
+        return action(get_float(key));
+      case PropertyKind::Floats:
+        return action(get_floats(key));
+      case PropertyKind::Int64:
+        return action(get_int64(key));
+      case PropertyKind::Int64s:
+        return action(get_int64s(key));
+      case PropertyKind::String:
+        return action(get_string(key));
+      case PropertyKind::Strings:
+        return action(get_strings(key));
+      case PropertyKind::Tensor:
+        return action(get_tensor(key));
+      default:
+        return action(get_tensors(key));
+    }
   }
 
   /// Later entries move up. False if there was no such entry.
