@@ -23,5 +23,9 @@ if not statekit_python_dep.found()
   meson.override_dependency('statekit-python', statekit_python_dep)
 endif
 
-native_sources = files('src/module.cpp', 'src/tensor.cpp')
+native_sources = files(
+  'src/module.cpp',
+  'src/state.cpp',
+  'src/tensor.cpp',
+)
 subdir('statekit')

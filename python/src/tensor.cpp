@@ -14,9 +14,9 @@
 
 #include <pybind11/pybind11.h>
 
-#include "native.hpp"
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/errors.hpp"
+#include "statekit/python/registry.hpp"
 #include "statekit/python/tensor_object.hpp"
 #include "tensor_protocols.hpp"
 
@@ -305,11 +305,12 @@ py::object make_shape_type() {
   return checked(PyType_FromSpec(&spec));
 }
 
-}  // namespace
-
 void define_tensor(py::module_& module) {
   module.attr("Shape") = make_shape_type();
   module.attr("Tensor") = make_tensor_type();
 }
 
+STATEKIT_PYBIND_DEFINE(tensor, define_tensor, "tensor_enums");
+
+}  // namespace
 }  // namespace statekit::python::detail

@@ -1,5 +1,7 @@
 """The state layer of an ML runtime: tensors, parameters and checkpoints, shared with C++."""
 
+from statekit import _pickling
+from statekit._classes import register
 from statekit._errors import (
     ConversionError,
     DecodeError,
@@ -8,19 +10,82 @@ from statekit._errors import (
     IoError,
     NotFoundError,
 )
-from statekit._native import Device, DType, Shape, Tensor
+from statekit._io import Limits, dumps, load, loads, save
+from statekit._native import Device, DType, Shape, Tensor, TensorProperties
+from statekit._records import EnumMember, Record
 from statekit._typing import TensorLike
 
+dtype_t = DType
+device_t = Device
+
+CPU = Device.CPU
+GPU = Device.GPU
+Bool = DType.Bool
+Int8 = DType.Int8
+Int16 = DType.Int16
+Int32 = DType.Int32
+Int64 = DType.Int64
+UInt8 = DType.UInt8
+UInt16 = DType.UInt16
+UInt32 = DType.UInt32
+UInt64 = DType.UInt64
+Float16 = DType.Float16
+BFloat16 = DType.BFloat16
+Float32 = DType.Float32
+Float64 = DType.Float64
+Complex64 = DType.Complex64
+Complex128 = DType.Complex128
+Float8E4M3FN = DType.Float8E4M3FN
+Float8E5M2 = DType.Float8E5M2
+Float8E4M3FNUZ = DType.Float8E4M3FNUZ
+Float8E5M2FNUZ = DType.Float8E5M2FNUZ
+Float8E8M0FNU = DType.Float8E8M0FNU
+
 __all__ = [
+    "CPU",
+    "GPU",
+    "BFloat16",
+    "Bool",
+    "Complex64",
+    "Complex128",
     "ConversionError",
     "DType",
     "DecodeError",
     "Device",
     "EncodeError",
+    "EnumMember",
     "Error",
+    "Float8E4M3FN",
+    "Float8E4M3FNUZ",
+    "Float8E5M2",
+    "Float8E5M2FNUZ",
+    "Float8E8M0FNU",
+    "Float16",
+    "Float32",
+    "Float64",
+    "Int8",
+    "Int16",
+    "Int32",
+    "Int64",
     "IoError",
+    "Limits",
     "NotFoundError",
+    "Record",
     "Shape",
     "Tensor",
     "TensorLike",
+    "TensorProperties",
+    "UInt8",
+    "UInt16",
+    "UInt32",
+    "UInt64",
+    "device_t",
+    "dtype_t",
+    "dumps",
+    "load",
+    "loads",
+    "register",
+    "save",
 ]
+
+_pickling.add_tensor_protocols()

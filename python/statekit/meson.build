@@ -1,7 +1,11 @@
 package_files = [
   '__init__.py',
+  '_classes.py',
   '_errors.py',
+  '_io.py',
   '_native.pyi',
+  '_pickling.py',
+  '_records.py',
   '_typing.py',
   'py.typed',
 ]

@@ -29,6 +29,18 @@ inline const char* error_class_name(const Error& error) {
   return "Error";
 }
 
+/// The Python exception that `error` was thrown for, or null.
+inline py::object python_cause(const std::exception& error) {
+  try {
+    std::rethrow_if_nested(error);
+  } catch (const py::error_already_set& cause) {
+    return cause.value();
+  } catch (const std::exception& cause) {
+    return python_cause(cause);
+  }
+  return {};
+}
+
 /// The Python exception for `error`.
 [[gnu::cold, gnu::noinline]] inline py::object to_exception(const Error& error) {
   const py::handle classes = cached([] { return py::module_::import("statekit._errors"); });
@@ -47,6 +59,7 @@ inline const char* error_class_name(const Error& error) {
   }
   exception.attr("path") = lenient_str(error.path());
   if (const auto offset = error.offset()) exception.attr("offset") = *offset;
+  if (const py::object cause = python_cause(error)) exception.attr("__cause__") = cause;
   return exception;
 }
 

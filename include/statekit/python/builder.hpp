@@ -1,0 +1,276 @@
+// builder.hpp: the sink that makes Python objects.
+#pragma once
+
+#include <array>
+#include <complex>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <pybind11/pybind11.h>
+
+#include "statekit/python/arrays.hpp"
+#include "statekit/python/classes.hpp"
+#include "statekit/python/containers.hpp"
+#include "statekit/python/scalars.hpp"
+#include "statekit/python/walker.hpp"
+
+namespace statekit::python::detail {
+
+struct BuildOptions {
+  TensorStyle tensors = TensorStyle::Statekit;
+  /// Makes containers and records that refuse writes, as suits a copy of what C++ holds.
+  bool frozen = false;
+  /// Makes records of bound and registered names into their classes.
+  bool classes = true;
+  /// The class, or the annotation, that the whole must be.
+  py::handle type{};
+  LoadOptions load{};
+};
+
+/// Finished objects wait on a stack until their container closes. `Self` is the whole sink.
+template <class Self>
+class BasicBuilder : public core::Sink<Self> {
+ public:
+  /// Both must outlive the builder.
+  BasicBuilder(core::Fitting& fitting, const BuildOptions& options)
+      : core::Sink<Self>(fitting), fitting_(fitting), options_(options), classes_(options.type) {}
+
+  py::object take() {
+    py::object result = std::move(stack_.back());
+    stack_.pop_back();
+    return result;
+  }
+
+  void push(py::object object) { stack_.push_back(std::move(object)); }
+
+  void none() { push(py::none()); }
+  void ellipsis() { push(py::ellipsis()); }
+  void boolean(bool value) { push(py::bool_(value)); }
+  void integer(const core::Integer& value) { push(integer_object(value)); }
+  void real(double value) { push(checked(PyFloat_FromDouble(value))); }
+  void complex(std::complex<double> value) {
+    push(checked(PyComplex_FromDoubles(value.real(), value.imag())));
+  }
+  void text(std::string_view content) { push(text_object(content)); }
+  void bytes(std::string_view content) { push(bytes_object(content)); }
+  void key_text(std::string_view content) { push(keys_.get(content)); }
+
+  void tensor(const Tensor& value) {
+    push(call_python(fitting_, [&] { return from_tensor(value, options_.tensors); }));
+  }
+
+  [[gnu::noinline]] void member(const core::Symbol& symbol) {
+    const std::size_t id = layout_of(symbol);
+    if (!layouts_[id].member) {
+      core::SymbolParts parts(symbol.bytes);
+      const PythonClass* cls =
+          options_.classes ? classes_.named(fitting_, parts.type(), true) : nullptr;
+      layouts_[id].member = cls != nullptr ? member_named(*cls, parts.next())
+                                           : attribute<"EnumMember">(records_module())(
+                                                 layouts_[id].type_name, layouts_[id].names[0]);
+    }
+    push(layouts_[id].member);
+  }
+
+  std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return stack_.size(); }
+
+  void close(Kind kind, std::size_t /*count*/, std::size_t mark) {
+    py::object made = make_container(fitting_, kind, std::span(stack_).subspan(mark));
+    finish(mark, options_.frozen ? frozen_container(kind, std::move(made)) : std::move(made));
+  }
+
+  std::size_t open_record(const core::Symbol& /*symbol*/) { return stack_.size(); }
+
+  [[gnu::noinline]] void close_record(const core::Symbol& symbol, std::size_t count,
+                                      std::size_t mark) {
+    const Layout& layout = layouts_[layout_of(symbol)];
+    const py::dict fields;
+    for (std::size_t at = 0; at < count; ++at) fields[layout.names[at]] = stack_[mark + at];
+    finish(mark, attribute<"make_record">(records_module())(layout.type_name, layout.version,
+                                                            fields, options_.frozen));
+  }
+
+  std::size_t open_shared(core::Identity identity) {
+    const auto [id, is_new] = shared_.enter(fitting_, std::move(identity));
+    if (is_new) return id;
+    push(shared_[id]);
+    return core::met_before;
+  }
+
+  void close_shared(std::size_t id) {
+    shared_.leave(fitting_, id);
+    shared_[id] = stack_.back();
+  }
+
+  bool takes_whole(const Value& value) {
+    if (value.kind() == Kind::Record) {
+      core::ValueSource source(fitting_, value);
+      return takes_record(source);
+    }
+    if (value.kind() < Kind::Function) return false;
+    const py::handle object = held_object(value);
+    if (object) push(py::reinterpret_borrow<py::object>(object));
+    return static_cast<bool>(object);
+  }
+
+  /// Reads the record as its class, if it has one.
+  template <class Source>
+  [[gnu::noinline]] bool takes_record(Source& source) {
+    if (!options_.classes) return false;
+    const PythonClass* cls = classes_.named(fitting_, source.stored_type().name, false);
+    if (cls == nullptr) return false;
+    // A bound class keeps its identity in C++. For the rest, the walk comes back inside the marker.
+    if (cls->bound == nullptr && source.at_marker()) return false;
+    if (cls->bound == nullptr && options_.frozen &&
+        !py::bool_(attribute<"is_immutable">(cls->entry)))
+      return false;
+    read_as(source, *cls);
+    return true;
+  }
+
+  /// Reads all that `source` has, as `options.type` if there is one.
+  template <class Source>
+  py::object read_whole(Source& source) {
+    const py::handle type = options_.type;
+    const PythonClass* cls =
+        type ? classes_.of(attribute<"entry_for">(classes_module())(type)) : nullptr;
+    cls != nullptr ? read_as(source, *cls) : source.forward(self());
+    fitting_.finish();
+    if (!type || cls != nullptr) return take();
+    return call_python(fitting_,
+                       [&] { return attribute<"require_type">(classes_module())(take(), type); });
+  }
+
+ private:
+  struct Layout {
+    py::object type_name;
+    py::object version;
+    std::vector<py::object> names;
+    py::object member;
+  };
+
+  Self& self() { return static_cast<Self&>(*this); }
+
+  std::size_t layout_of(const core::Symbol& symbol) {
+    const std::size_t id = symbols_.intern(symbol);
+    if (id == layouts_.size()) {
+      core::SymbolParts parts(symbol.bytes);
+      Layout layout{text_object(parts.type()), py::int_(parts.version()), {}, {}};
+      while (!parts.done()) layout.names.push_back(text_object(parts.next()));
+      layouts_.push_back(std::move(layout));
+    }
+    return id;
+  }
+
+  void finish(std::size_t mark, py::object made) {
+    while (stack_.size() > mark) stack_.pop_back();
+    push(std::move(made));
+  }
+
+  py::object member_named(const PythonClass& cls, std::string_view name) {
+    return call_python(fitting_, [&] { return attribute<"member">(cls.entry)(text_object(name)); });
+  }
+
+  template <class Source>
+  void read_as(Source& source, const PythonClass& cls) {
+    if (cls.bound != nullptr) return read_bound(source, *cls.bound);
+    if (source.at_marker()) return source.through_marker([&] { read_as(source, cls); });
+    const Kind kind = source.kind();
+    if (cls.form == Form::Enum) {
+      if (kind == Kind::Str) return push(member_named(cls, source.text()));
+      if (kind != Kind::Enum) core::refuse(source, cls.info.name);
+      core::check_stored_type(source, cls.info);
+      return push(member_named(cls, source.member()));
+    }
+    if (kind != Kind::Record && kind != Kind::Dict) core::refuse(source, cls.info.name);
+    const int version =
+        kind == Kind::Record ? core::check_stored_type(source, cls.info) : cls.info.version;
+    const bool upgrades = version < cls.info.version && !attribute<"upgrade">(cls.entry).is_none();
+    if (!upgrades && cls.form == Form::Fields) return read_fields(source, cls);
+    Value stored = core::make<Value>(source);
+    if (upgrades) stored = upgraded(stored, cls, version);
+    core::ValueSource fields(fitting_, core::ValueAccess::target(stored));
+    cls.form == Form::Fields ? read_fields(fields, cls) : read_attributes(fields.value(), cls);
+  }
+
+  template <class Source>
+  void read_bound(Source& source, const BoundType& bound) {
+    if (bound.read == nullptr) core::refuse(source, "a class that can be made");
+    if constexpr (std::is_same_v<Source, core::Reader>) {
+      push(bound.read(source));
+    } else {
+      push(bound.read_value(source));
+    }
+    if (options_.frozen && Py_REFCNT(stack_.back().ptr()) == 1) freeze(stack_.back().ptr());
+  }
+
+  Value upgraded(const Value& stored, const PythonClass& cls, int version) {
+    const BuildOptions raw{.tensors = options_.tensors, .classes = false};
+    Self builder(fitting_, raw);
+    core::emit_value(builder, stored);
+    const py::object result = call_python(
+        fitting_, [&] { return attribute<"upgraded">(cls.entry)(builder.take(), version); });
+    return value_of(result, {.opaque = true, .max_depth = fitting_.max_depth()});
+  }
+
+  template <class Source>
+  void read_fields(Source& source, const PythonClass& cls) {
+    const py::dict values;
+    {
+      const bool from_dict = source.kind() == Kind::Dict;
+      core::Step step(fitting_);
+      step.name_by(cls.info.field_names.data());
+      typename Source::Fields fields(source, cls.info, step);
+      for (std::size_t field = fields.next(); field != core::nowhere; field = fields.next()) {
+        step.at(field);
+        // Plain data has no type names, so the field's annotation says what it stands for.
+        const PythonClass* wanted = from_dict && source.kind() != Kind::None
+                                        ? classes_.of(attribute<"entry_of_field">(cls.entry)(field))
+                                        : nullptr;
+        const bool is_plain = source.kind() == Kind::Dict || source.kind() == Kind::Str;
+        wanted != nullptr&& is_plain ? read_as(source, *wanted) : source.forward(self());
+        values[cls.fields[field]] = take();
+      }
+    }
+    construct(cls, values);
+  }
+
+  void read_attributes(const Value& stored, const PythonClass& cls) {
+    core::emit_value(self(), Value::dict({stored.items().begin(), stored.items().end()}));
+    construct(cls, take());
+  }
+
+  /// Once fields have failed to match, the result will be thrown away, so no user code sees it.
+  void construct(const PythonClass& cls, const py::object& values) {
+    if (fitting_.mismatch_count() != 0) return none();
+    push(call_python(fitting_, [&] { return attribute<"build">(cls.entry)(values); }));
+  }
+
+  core::Fitting& fitting_;
+  const BuildOptions& options_;
+  std::vector<py::object> stack_;
+  KeyCache keys_;
+  ClassTable classes_;
+  std::vector<Layout> layouts_;
+  core::SharedWalk<py::object> shared_;
+  core::SymbolTable symbols_;
+};
+
+class Builder final : public BasicBuilder<Builder> {
+ public:
+  using BasicBuilder::BasicBuilder;
+};
+
+/// A Value as Python objects.
+inline py::object object_of(const Value& value, const BuildOptions& options = {}) {
+  core::Fitting fitting(core::Activity::Converting, options.load, 0);
+  core::ValueSource source(fitting, value);
+  return Builder(fitting, options).read_whole(source);
+}
+
+}  // namespace statekit::python::detail

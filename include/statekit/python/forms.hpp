@@ -1,0 +1,174 @@
+// forms.hpp: sorts Python objects into the forms that every walk over them switches on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <pybind11/pybind11.h>
+
+#include "statekit/core/numbers.hpp"
+#include "statekit/python/imports.hpp"
+#include "statekit/python/tensor_object.hpp"
+#include "statekit/reflect/kind.hpp"
+#include "statekit/reflect/symbol.hpp"
+
+namespace statekit::python::detail {
+
+struct BoundType;
+
+/// `statekit._classes.Form` has the same numbers. Up to `Tensor` they are also those of `Kind`.
+enum class Form : std::uint8_t {
+  None,
+  Bool,
+  Int,
+  Float,
+  Complex,
+  Str,
+  Bytes,
+  List,
+  Tuple,
+  Set,
+  Dict,
+  Slice,
+  Ellipsis,
+  Enum,
+  Tensor,
+  Fields,     ///< A dataclass or a named tuple: a record with the fields of its class.
+  Open,       ///< A `statekit.Record` or a registered plain class: a record of its `vars`.
+  Bound,      ///< A class that `bind` made.
+  Converted,  ///< Stands for another object, as a NumPy scalar or a path does.
+  Other,
+};
+static_assert(static_cast<Kind>(Form::Tensor) == Kind::Tensor);
+
+/// The module that knows which classes are registered.
+inline py::handle classes_module() {
+  return cached([] { return py::module_::import("statekit._classes"); });
+}
+
+/// A str's UTF-8, which lives as long as the str. Null data, and no error, if it has a surrogate.
+inline std::string_view utf8_of(PyObject* text) {
+  if (PyUnicode_IS_COMPACT_ASCII(text)) [[likely]] {
+    return {static_cast<const char*>(PyUnicode_DATA(text)),
+            static_cast<std::size_t>(PyUnicode_GET_LENGTH(text))};
+  }
+  Py_ssize_t size = 0;
+  const char* data = PyUnicode_AsUTF8AndSize(text, &size);
+  if (data != nullptr) return {data, static_cast<std::size_t>(size)};
+  if (PyErr_ExceptionMatches(PyExc_UnicodeError) == 0) throw py::error_already_set();
+  PyErr_Clear();
+  return {};
+}
+
+inline std::string_view text_of(PyObject* text, const core::Trail& trail) {
+  const std::string_view content = utf8_of(text);
+  if (content.data() == nullptr) {
+    trail.fail("expected a str that UTF-8 can hold, found one with a lone surrogate",
+               "store it as bytes");
+  }
+  return content;
+}
+
+/// The content of bytes or a bytearray. No Python code may run while it is in use.
+inline std::string_view bytes_in(PyObject* object) {
+  const bool is_bytes = PyBytes_Check(object);
+  return {is_bytes ? PyBytes_AS_STRING(object) : PyByteArray_AS_STRING(object),
+          static_cast<std::size_t>(Py_SIZE(object))};
+}
+
+[[gnu::noinline]] inline core::Integer wide_integer_of(PyObject* number, py::object& storage) {
+  const py::handle type = reinterpret_cast<PyObject*>(&PyLong_Type);
+  const auto size = type.attr("bit_length")(py::handle(number)).cast<std::size_t>() / 8 + 1;
+  storage = type.attr("to_bytes")(py::handle(number), size, "little", py::arg("signed") = true);
+  return core::Integer::from_bytes(bytes_in(storage.ptr()));
+}
+
+/// A wide result borrows from `storage`.
+inline core::Integer integer_of(PyObject* number, py::object& storage) {
+  int overflow = 0;
+  const long long narrow = PyLong_AsLongLongAndOverflow(number, &overflow);
+  return overflow == 0 ? core::Integer::of(narrow) : wide_integer_of(number, storage);
+}
+
+/// What `statekit._classes.describe` says of a class.
+struct Description {
+  py::object type;
+  Form form = Form::Other;
+  std::string name;
+  std::uint64_t version = 0;
+  py::tuple fields;
+  std::string symbol;  ///< For `Fields`.
+  std::uint32_t symbol_hash = 0;
+  py::object convert;  ///< For `Converted`.
+  const BoundType* bound = nullptr;
+};
+
+/// The form of an exact built-in type, with no lookup; `Other` for the rest.
+[[gnu::always_inline]] inline Form builtin_form(PyObject* object) {
+  const PyTypeObject* type = Py_TYPE(object);
+  if (type == &PyUnicode_Type) return Form::Str;
+  if (type == &PyLong_Type) return Form::Int;
+  if (type == &PyFloat_Type) return Form::Float;
+  if (type == &PyBool_Type) return Form::Bool;
+  if (object == Py_None) return Form::None;
+  if (type == &PyList_Type) return Form::List;
+  if (type == &PyDict_Type) return Form::Dict;
+  if (type == &PyTuple_Type) return Form::Tuple;
+  return type == &PyBytes_Type ? Form::Bytes : Form::Other;
+}
+
+/// Asks about each class once a walk.
+class Descriptions {
+ public:
+  [[gnu::noinline]] const Description& of(PyObject* object) {
+    auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
+    for (const auto& known : known_) {
+      if (known->type.ptr() == type) return *known;
+    }
+    const py::tuple answer = attribute<"describe">(classes_module())(py::handle(type));
+    auto made = std::make_unique<Description>();
+    made->type = py::reinterpret_borrow<py::object>(type);
+    made->form = static_cast<Form>(answer[0].cast<int>());
+    made->name = answer[1].cast<std::string>();
+    made->version = answer[2].cast<std::uint64_t>();
+    made->fields = answer[3];
+    made->convert = answer[4];
+    if (made->form == Form::Bound)
+      made->bound = py::capsule(answer[4]).get_pointer<const BoundType>();
+    if (made->form == Form::Fields) {
+      std::vector<std::string_view> names;
+      for (const py::handle field : made->fields) names.push_back(utf8_of(field.ptr()));
+      made->symbol = core::pack_symbol(made->name, made->version, names);
+      made->symbol_hash = core::symbol_hash(made->symbol);
+    }
+    return *known_.emplace_back(std::move(made));
+  }
+
+ private:
+  std::vector<std::unique_ptr<Description>> known_;
+};
+
+/// The names that an enum member or a record is stored under.
+struct StoredNames {
+  py::object type_name;
+  py::object detail;  ///< The member's name, or the record's version.
+};
+
+inline StoredNames stored_names_of(PyObject* object) {
+  const py::tuple answer = attribute<"stored_names">(classes_module())(py::handle(object));
+  return {answer[0], answer[1]};
+}
+
+/// A mapping as an exact dict. An `OrderedDict` may order its items otherwise than the dict under
+/// it.
+inline py::object plain_dict(PyObject* mapping) {
+  if (PyDict_CheckExact(mapping)) return py::reinterpret_borrow<py::object>(mapping);
+  return py::dict(checked(PyMapping_Items(mapping)));
+}
+
+}  // namespace statekit::python::detail

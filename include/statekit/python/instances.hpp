@@ -1,0 +1,137 @@
+// instances.hpp: the few things about bound objects that pybind11 offers only in its internals.
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <typeindex>
+#include <typeinfo>
+#include <utility>
+
+#include <pybind11/native_enum.h>
+#include <pybind11/pybind11.h>
+
+#include "statekit/core/error.hpp"
+#include "statekit/python/imports.hpp"
+
+static_assert(PYBIND11_VERSION_MAJOR == 3, "statekit: check this file against the new pybind11");
+
+namespace statekit::python::detail {
+
+using ClassInfo = py::detail::type_info;
+
+/// Null unless some module has made a class for the type.
+inline ClassInfo* find_class(const std::type_info& type) { return py::detail::get_type_info(type); }
+
+/// The Python enum for the type, or null.
+inline py::handle find_enum(const std::type_info& type) {
+  return py::detail::global_internals_native_enum_type_map_get_item(std::type_index(type));
+}
+
+inline py::handle class_of(const ClassInfo& info) { return reinterpret_cast<PyObject*>(info.type); }
+
+inline py::detail::instance& as_instance(PyObject* object) {
+  return *reinterpret_cast<py::detail::instance*>(object);
+}
+
+// A frozen copy is marked by a bit that only classes with a smart_holder otherwise use.
+inline bool is_frozen(PyObject* instance) { return as_instance(instance).is_alias; }
+inline void freeze(PyObject* instance) { as_instance(instance).is_alias = true; }
+
+[[noreturn, gnu::cold]] inline void refuse_uninitialised() {
+  throw ConversionError("expected an initialised object, found one that was made by __new__ alone");
+}
+
+/// pybind11 would hand out raw memory for an object whose `__init__` has not run.
+inline void guard_against_uninitialised(ClassInfo& info) {
+  info.operator_new = [](std::size_t /*size*/) -> void* { refuse_uninitialised(); };
+}
+
+/// The C++ object in `object` as that class, or null if it is no instance of it.
+inline void* address_in(PyObject* object, const ClassInfo& info) {
+  if (Py_TYPE(object) == info.type && as_instance(object).simple_layout) [[likely]] {
+    void* address = as_instance(object).simple_value_holder[0];
+    if (address == nullptr) refuse_uninitialised();
+    return address;
+  }
+  py::detail::type_caster_generic caster(&info);
+  return caster.load(object, false) ? caster.value : nullptr;
+}
+
+/// The part of an instance that holds the object of that class, which is its nearest bound one.
+inline py::detail::value_and_holder part_of(PyObject* object, const ClassInfo& info) {
+  if (is_instance(object, class_of(info))) {
+    auto part = as_instance(object).get_value_and_holder(&info, false);
+    if (part.inst != nullptr) return part;
+  }
+  throw ConversionError(
+      core::concat("expected ", info.type->tp_name, ", found ", type_name_of(object)));
+}
+
+inline bool has_several_parts(PyObject* instance) { return !as_instance(instance).simple_layout; }
+
+/// An instance of `type` that holds nothing yet.
+inline py::object new_instance(PyTypeObject* type) {
+  return checked(py::detail::make_new_instance(type));
+}
+
+/// Gives an empty part its object.
+template <class T>
+void install(py::detail::value_and_holder part, std::shared_ptr<T> object) {
+  part.value_ptr() = object.get();
+  new (std::addressof(part.holder<std::shared_ptr<T>>())) std::shared_ptr<T>(std::move(object));
+  part.set_holder_constructed();
+  py::detail::register_instance(part.inst, part.value_ptr(), part.type);
+  part.set_instance_registered();
+}
+
+/// The instance that stands for the object already, or null.
+inline py::object find_instance(void* address, const ClassInfo& info) {
+  return py::reinterpret_steal<py::object>(
+      py::detail::find_registered_python_instance(address, &info));
+}
+
+/// Lets a class that was bound without its base pass for it all the same.
+template <class Derived, class Base>
+void allow_upcast(ClassInfo& base) {
+  base.simple_type = false;
+  base.implicit_casts.emplace_back(&typeid(Derived), [](void* derived) -> void* {
+    return static_cast<Base*>(static_cast<Derived*>(derived));
+  });
+}
+
+inline py::detail::function_record& record_of(py::handle function) {
+  return *py::detail::function_record_ptr_from_PyObject(
+      PyCFunction_GET_SELF(py::detail::get_function(function).ptr()));
+}
+
+/// Makes `body(instance, args, kwargs)` the class's `__init__`, shown with `signature`. If the user
+/// adds overloads, a `ConversionError` passes the call on to them.
+template <class Body>
+void define_constructor(py::handle cls, const std::string& signature, Body body) {
+  const std::string doc = "__init__" + signature + "\n";
+  py::options options;
+  options.disable_function_signatures();
+  const auto self = std::make_shared<py::detail::function_record*>();
+  const py::cpp_function function(
+      [body, self](py::detail::value_and_holder& part, const py::args& args,
+                   const py::kwargs& kwargs) {
+        try {
+          body(reinterpret_cast<PyObject*>(part.inst), args.ptr(), kwargs.ptr());
+        } catch (const ConversionError&) {
+          if ((*self)->next == nullptr) throw;
+          throw py::reference_cast_error();
+        }
+      },
+      py::name("__init__"), py::is_method(cls), py::detail::is_new_style_constructor(),
+      doc.c_str());
+  *self = &record_of(function);
+  // The docstring is rebuilt from these when an overload is added.
+  std::free(std::exchange((*self)->signature, strdup(signature.c_str())));
+  std::free(std::exchange((*self)->doc, nullptr));
+  cls.attr("__init__") = function;
+}
+
+}  // namespace statekit::python::detail

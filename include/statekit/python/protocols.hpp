@@ -1,0 +1,163 @@
+// protocols.hpp: repr, ==, copying and pickling, written once for all bound classes.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <pybind11/pybind11.h>
+#include <pybind11/typing.h>
+
+#include "statekit/python/attributes.hpp"
+#include "statekit/python/detached.hpp"
+
+namespace statekit::python::detail {
+
+inline py::handle pickling_module() {
+  return cached([] { return py::module_::import("statekit._pickling"); });
+}
+
+/// The message alone if there is nothing else; otherwise `(message, objects, storages, extra)`.
+inline py::object pack_state(const DetachedState& state, const py::object& extra) {
+  py::object message = bytes_object(core::chars_of(state.message()));
+  if (state.attachments().empty() && extra.is_none()) return message;
+  py::list objects;
+  for (const Value& value : state.attachments().first(state.object_count())) {
+    const py::handle object = held_object(value);
+    if (!object)
+      throw EncodeError(
+          core::concat("expected state that can be stored, found ", core::describe_foreign(value)));
+    objects.append(object);
+  }
+  py::list storages;
+  for (const Value& value : state.attachments().subspan(state.object_count())) {
+    const auto bytes = value.as<Tensor>();
+    const auto address = reinterpret_cast<std::uintptr_t>(core::first_element(bytes));
+    storages.append(attribute<"storage_for">(pickling_module())(wrap_tensor(bytes), address));
+  }
+  return py::make_tuple(message, py::tuple(objects), py::tuple(storages), extra);
+}
+
+/// Calls `read` with a reader of what `pack_state` made. Gives the extra part, or None.
+template <class Read>
+py::object unpack_state(py::handle state, Read read) {
+  py::object extra = py::none();
+  std::vector<Value> attachments;
+  PyObject* message = state.ptr();
+  if (PyTuple_CheckExact(message) && PyTuple_GET_SIZE(message) == 4) {
+    const auto parts = py::reinterpret_borrow<py::tuple>(state);
+    if (py::isinstance<py::tuple>(parts[1]) && py::isinstance<py::tuple>(parts[2])) {
+      for (const py::handle object : parts[1]) attachments.push_back(opaque_of(object));
+      for (const py::handle storage : parts[2]) {
+        attachments.emplace_back(
+            to_tensor(attribute<"tensor_in">(pickling_module())(storage).ptr()));
+      }
+      message = PyTuple_GET_ITEM(message, 0);
+      extra = parts[3];
+    }
+  }
+  if (!PyBytes_Check(message)) {
+    throw DecodeError("expected the state that __getstate__ gives, found " + type_name_of(message));
+  }
+  read_detached(core::bytes_of(bytes_in(message)), attachments, [&](core::Reader& reader) {
+    read(reader);
+    return true;
+  });
+  return extra;
+}
+
+/// The instance's Python attributes, or None.
+inline py::object python_state(const BoundType& bound, py::handle self) {
+  if (!may_have_python_state(self.ptr(), *bound.info)) return py::none();
+  if (has_several_parts(self.ptr())) {
+    throw EncodeError(core::concat("cannot store or copy a ", type_name_of(self.ptr()),
+                                   ", which has several C++ bases"));
+  }
+  return attribute<"python_state">(classes_module())(self);
+}
+
+inline void set_python_state(py::handle self, const py::object& state) {
+  if (!state.is_none()) attribute<"set_python_state">(pickling_module())(self, state);
+}
+
+inline py::object get_state(const BoundType& bound, py::handle self) {
+  const void* object = require_object(self.ptr(), *bound.info);
+  const py::object extra = python_state(bound, self);
+  return pack_state(DetachedState([&](core::Writer& writer) { bound.write(writer, object); }),
+                    extra);
+}
+
+inline void set_state(const BoundType& bound, py::handle self, py::handle state) {
+  part_of(self.ptr(), *bound.info);
+  require_writable(self.ptr());
+  set_python_state(
+      self, unpack_state(state, [&](core::Reader& reader) { bound.restore(self.ptr(), reader); }));
+}
+
+inline py::object reduce(const BoundType& bound, py::handle self) {
+  const py::handle type = py::type::handle_of(self);
+  // A subclass may have its own idea of its state.
+  const py::object state =
+      type.is(class_of(*bound.info)) ? get_state(bound, self) : attribute<"__getstate__">(self)();
+  // An object that its own parts can point back to must exist before they are restored.
+  const bool starts_blank = bound.reset != nullptr && !PyBytes_Check(state.ptr());
+  const py::handle new_object =
+      cached([] { return py::module_::import("copyreg").attr("__newobj__"); });
+  return py::make_tuple(
+      starts_blank ? py::handle(attribute<"blank">(pickling_module())) : new_object,
+      py::make_tuple(type), state);
+}
+
+inline py::object shallow_copy(const BoundType& bound, py::handle self) {
+  const void* object = require_object(self.ptr(), *bound.info);
+  const py::object extra = python_state(bound, self);
+  py::object copy = new_instance(Py_TYPE(self.ptr()));
+  bound.copy(copy.ptr(), object);
+  set_python_state(copy, extra);
+  return copy;
+}
+
+inline py::object deep_copy(const BoundType& bound, py::handle self, py::handle memo) {
+  if (!bound.has_shared_parts && !may_have_python_state(self.ptr(), *bound.info))
+    return shallow_copy(bound, self);
+  return attribute<"deep_copy">(pickling_module())(self, memo);
+}
+
+[[gnu::noinline]] inline void define_protocols(py::handle cls, const BoundType* bound) {
+  const auto define = [&](const char* name, auto function, const auto&... extra) {
+    cls.attr(name) = py::cpp_function(function, py::name(name), py::is_method(cls), extra...);
+  };
+  define("__repr__", [bound](py::handle self) {
+    return py::str(lenient_str(bound->repr(require_object(self.ptr(), *bound->info))));
+  });
+  define(
+      "__eq__",
+      [bound](py::handle self, py::handle other) -> py::typing::Union<py::bool_> {
+        const void* left = require_object(self.ptr(), *bound->info);
+        const void* right = address_in(other.ptr(), *bound->info);
+        return py::reinterpret_borrow<py::object>(
+            right == nullptr ? Py_NotImplemented
+                             : (bound->equal(left, right) ? Py_True : Py_False));
+      },
+      py::arg("other"));
+  cls.attr("__hash__") = py::none();
+  if (bound->restore == nullptr) return;
+  define("__getstate__", [bound](py::handle self) { return get_state(*bound, self); });
+  define(
+      "__setstate__",
+      [bound](py::handle self, py::handle state) { set_state(*bound, self, state); },
+      py::arg("state"));
+  define(
+      "__reduce_ex__",
+      [bound](py::handle self, py::handle /*protocol*/) { return reduce(*bound, self); },
+      py::arg("protocol"));
+  define("__reduce__", [bound](py::handle self) { return reduce(*bound, self); });
+  define("__copy__", [bound](py::handle self) { return shallow_copy(*bound, self); });
+  define(
+      "__deepcopy__",
+      [bound](py::handle self, py::handle memo) { return deep_copy(*bound, self, memo); },
+      py::arg("memo"));
+}
+
+}  // namespace statekit::python::detail

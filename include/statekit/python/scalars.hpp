@@ -1,0 +1,84 @@
+// scalars.hpp: the Python objects for numbers, text and enum members.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <optional>
+#include <string_view>
+#include <typeinfo>
+
+#include <pybind11/pybind11.h>
+
+#include "statekit/core/numbers.hpp"
+#include "statekit/python/instances.hpp"
+#include "statekit/reflect/enum.hpp"
+
+namespace statekit::python::detail {
+
+inline py::object bytes_object(std::string_view content) {
+  return checked(
+      PyBytes_FromStringAndSize(content.data(), static_cast<Py_ssize_t>(content.size())));
+}
+
+/// `content` is UTF-8.
+inline py::object text_object(std::string_view content) {
+  const auto size = static_cast<Py_ssize_t>(content.size());
+  if (size < 2 || !core::is_ascii(content))
+    return checked(PyUnicode_DecodeUTF8(content.data(), size, nullptr));
+  py::object text = checked(PyUnicode_New(size, 127));
+  std::memcpy(PyUnicode_DATA(text.ptr()), content.data(), content.size());
+  return text;
+}
+
+[[gnu::noinline]] inline py::object wide_integer_object(std::string_view bytes) {
+  const py::handle type = reinterpret_cast<PyObject*>(&PyLong_Type);
+  return type.attr("from_bytes")(bytes_object(bytes), "little", py::arg("signed") = true);
+}
+
+inline py::object integer_object(const core::Integer& number) {
+  if (!number.wide.empty()) return wide_integer_object(number.wide);
+  return checked(number.fits<std::int64_t>()
+                     ? PyLong_FromLongLong(static_cast<std::int64_t>(number.bits))
+                     : PyLong_FromUnsignedLongLong(number.bits));
+}
+
+/// The Python members in the order of `enum_members`; null until `E` is bound.
+template <class E>
+PyObject* const* python_members() {
+  static std::array<PyObject*, core::enum_members<E>.size() + 1> members{};  // Then the class.
+  if (members.back() == nullptr) [[unlikely]] {
+    const py::handle type = find_enum(typeid(E));
+    if (!type) return nullptr;
+    for (std::size_t at = 0; at + 1 < members.size(); ++at) {
+      const auto number = core::Integer::of(core::number_of(core::enum_members<E>[at].value));
+      members[at] = type(integer_object(number)).release().ptr();
+    }
+    members.back() = type.ptr();
+  }
+  return members.data();
+}
+
+/// Null if `E` is not bound, or `value` has no name.
+template <class E>
+py::object member_object(E value) {
+  constexpr std::size_t count = core::enum_members<E>.size();
+  PyObject* const* members = python_members<E>();
+  if (members == nullptr) return {};
+  const std::size_t index = core::member_index(value);
+  if (index < count) return py::reinterpret_borrow<py::object>(members[index]);
+  if (!core::has_name(value)) return {};
+  return py::handle(members[count])(integer_object(core::Integer::of(core::number_of(value))));
+}
+
+/// The value of `object`, if it is a member that `E` lists.
+template <class E>
+std::optional<E> listed_member(PyObject* object) {
+  PyObject* const* members = python_members<E>();
+  for (std::size_t at = 0; members != nullptr && at < core::enum_members<E>.size(); ++at) {
+    if (members[at] == object) return core::enum_members<E>[at].value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace statekit::python::detail

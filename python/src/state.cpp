@@ -1,0 +1,141 @@
+// state.cpp: Python objects to the state encoding and back, with no Value in between.
+#include <cstddef>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#include <pybind11/pybind11.h>
+
+#include "options.hpp"
+#include "statekit/binary/files.hpp"
+#include "statekit/python/bind.hpp"
+#include "statekit/python/registry.hpp"
+
+namespace statekit::python::detail {
+namespace {
+
+/// Below this many bytes, handing over the GIL costs more than the work.
+constexpr std::size_t worth_releasing = std::size_t{64} << 10U;
+
+/// Keeps the cycle collector from scanning, again and again, objects that are all still needed.
+class CollectorPause {
+ public:
+  CollectorPause() = default;
+  CollectorPause(const CollectorPause&) = delete;
+  CollectorPause& operator=(const CollectorPause&) = delete;
+  ~CollectorPause() {
+    if (was_enabled_) PyGC_Enable();
+  }
+
+ private:
+  bool was_enabled_ = PyGC_Disable() != 0;
+};
+
+/// Walks `object` into a writer, which `finish` then completes.
+template <class Finish>
+auto write_message(py::handle object, py::handle limits, Finish finish) {
+  Bytes buffer;
+  core::Trail trail(core::Activity::Encoding, to_limits(limits).max_depth);
+  core::Writer writer(trail, buffer);
+  writer.copy_to_host_with(&copy_to_host);
+  const WalkOptions options;
+  Walker walker(writer, options);
+  walker.walk(object);
+  return finish(writer, buffer);
+}
+
+py::object dumps(py::handle object, py::handle limits) {
+  return write_message(object, limits, [](core::Writer& writer, const Bytes& structure) {
+    const std::uint64_t length = writer.finish();
+    py::object result =
+        checked(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(length)));
+    char* to = PyBytes_AS_STRING(result.ptr());
+    const auto append = [&](std::span<const std::byte> chunk) {
+      if (!chunk.empty())
+        std::memcpy(std::exchange(to, to + chunk.size()), chunk.data(), chunk.size());
+    };
+    append(structure);
+    std::optional<py::gil_scoped_release> released;
+    if (length - structure.size() >= worth_releasing) released.emplace();
+    writer.stream_storages(append);
+    released.reset();
+    return result;
+  });
+}
+
+void save(const py::bytes& name, py::handle object, bool durable, py::handle limits) {
+  const std::filesystem::path path = to_path(name);
+  core::naming_file(path.string(), [&] {
+    write_message(object, limits, [&](core::Writer& writer, const Bytes& structure) {
+      const py::gil_scoped_release released;
+      core::finish_in_file(writer, structure, path, durable);
+    });
+  });
+}
+
+/// `data` is immutable, so no thread can change it between its checksum and its use.
+py::object loads(const py::bytes& data, const py::tuple& reading) {
+  return read_message({core::bytes_of(bytes_in(data.ptr()))}, to_build_options(reading));
+}
+
+py::object load(const py::bytes& name, const py::tuple& reading) {
+  const std::filesystem::path path = to_path(name);
+  const BuildOptions options = to_build_options(reading);
+  return core::naming_file(path.string(), [&] {
+    const core::Input input = [&] {
+      const py::gil_scoped_release released;
+      return core::open_input(path, options.load);
+    }();
+    return read_message(input, options);
+  });
+}
+
+void define_tensor_enums(py::module_& module) {
+  bind<DType>(module, "DType", "The type of a tensor's elements.");
+  bind<Device>(module, "Device", "Where a tensor's memory lives.");
+}
+
+void define_state(py::module_& module) {
+  bind<TensorProperties>(module, "TensorProperties",
+                         "What describes a tensor, apart from its data.")
+      .def(py::init([](const Shape& shape, Device device, int device_id) {
+             return TensorProperties{.shape = shape, .device = device, .device_id = device_id};
+           }),
+           py::arg("shape"), py::arg("device"), py::arg("device_id").noconvert());
+  module.def("_dumps", &dumps);
+  module.def("_loads", &loads);
+  module.def("_save", &save);
+  module.def("_load", &load);
+  module.def("_reset", [](py::handle instance, const py::capsule& native) {
+    const auto* bound = native.get_pointer<const BoundType>();
+    if (bound->reset != nullptr) bound->reset(instance.ptr());
+  });
+  module.def("_get_tensor_state", [](const Tensor& tensor) {
+    return pack_state(DetachedState([&](core::Writer& writer) { writer.tensor(tensor); }),
+                      py::none());
+  });
+  module.def("_tensor_from_state", [](py::handle state) {
+    Tensor tensor;
+    unpack_state(state, [&](core::Reader& reader) { core::fit(reader, tensor); });
+    return tensor;
+  });
+}
+
+STATEKIT_PYBIND_DEFINE(tensor_enums, define_tensor_enums);
+STATEKIT_PYBIND_DEFINE(state, define_state, "tensor");
+
+}  // namespace
+
+py::object read_message(const core::Input& input, const BuildOptions& options) {
+  std::optional<core::Reader> reader;
+  {
+    std::optional<py::gil_scoped_release> released;
+    if (input.bytes.size() >= worth_releasing) released.emplace();
+    reader.emplace(input, options.load);
+  }
+  const CollectorPause pause;
+  Builder builder(reader->fitting(), options);
+  return reader->read_body([&] { return builder.read_whole(*reader); });
+}
+
+}  // namespace statekit::python::detail

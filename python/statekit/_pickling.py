@@ -1,0 +1,91 @@
+"""The Python side of pickling and deep copies. Pickles name `blank`, `storage` and `tensor`."""
+
+from __future__ import annotations
+
+import copy
+import pickle
+import weakref
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from statekit import _classes, _native
+from statekit._errors import DecodeError
+from statekit._native import Tensor
+
+_ALIGNMENT = 8  # What the widest dtype needs.
+
+
+class Storage:
+    """A run of tensor bytes in an object's state. Protocol 5 can send it out of band."""
+
+    def __init__(self, content: Tensor) -> None:
+        self.content = content
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        if int(protocol) >= 5 and self.content.nbytes:
+            return storage, (pickle.PickleBuffer(self.content),)
+        return storage, (self.content.tobytes(),)
+
+    def __deepcopy__(self, memo: object) -> Storage:
+        return Storage(self.content.clone())
+
+
+_storages: weakref.WeakValueDictionary[tuple[int, int], Storage] = weakref.WeakValueDictionary()
+
+
+def storage_for(content: Tensor, address: int) -> Storage:
+    """One object for the same bytes, so that a memo keeps tensors tied across objects."""
+    if not content.nbytes:
+        return Storage(content)
+    return _storages.setdefault((address, content.nbytes), Storage(content))
+
+
+def storage(buffer: Any) -> Storage:
+    array = np.frombuffer(buffer, np.uint8)
+    usable = not isinstance(buffer, bytes) and array.ctypes.data % _ALIGNMENT == 0
+    return Storage(Tensor(array) if usable else Tensor(array).clone())
+
+
+def tensor_in(part: object) -> Tensor:
+    if not isinstance(part, Storage):
+        raise DecodeError(f"expected a tensor's storage in the state, found {type(part).__name__}")
+    return part.content
+
+
+def tensor(state: object) -> Tensor:
+    return _native._tensor_from_state(state)
+
+
+def reduce_tensor(self: Tensor) -> tuple[Any, ...]:
+    return tensor, (_native._get_tensor_state(self),)
+
+
+def copy_tensor(self: Tensor) -> Tensor:
+    return Tensor(self)
+
+
+def blank(cls: Any) -> Any:
+    """An instance of a bound class in its default state."""
+    instance = cls.__new__(cls)
+    _native._reset(instance, next(_classes.bound[b] for b in cls.__mro__ if b in _classes.bound))
+    return instance
+
+
+def set_python_state(instance: object, state: object) -> None:
+    if not isinstance(state, dict):
+        raise DecodeError(f"expected a dict of attributes, found {type(state).__name__}")
+    for name, value in state.items():
+        object.__setattr__(instance, name, value)
+
+
+def deep_copy(original: Any, memo: dict[int, Any]) -> Any:
+    make, arguments, state = original.__reduce_ex__(4)
+    result = memo[id(original)] = make(*arguments)
+    result.__setstate__(copy.deepcopy(state, memo))
+    return result
+
+
+def add_tensor_protocols() -> None:
+    for name, method in (("__reduce__", reduce_tensor), ("__copy__", copy_tensor)):
+        setattr(Tensor, name, method)
