@@ -4,5 +4,6 @@ cpp_tests += {
     'crc32c_test.cpp',
     'file_test.cpp',
     'foreign_file_test.cpp',
+    'primitives_test.cpp',
   ),
 }

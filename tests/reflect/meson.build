@@ -1,0 +1,16 @@
+cpp_tests += {
+  'reflect': files(
+    'builtin_test.cpp',
+    'enum_test.cpp',
+    'evolution_test.cpp',
+    'pointer_test.cpp',
+    'record_test.cpp',
+  ),
+}
+
+test(
+  'compile_errors',
+  find_program('expect_errors.sh'),
+  args: [files('mistakes.cpp.in'), cpp.cmd_array(), '-I', meson.project_source_root() / 'include'],
+  timeout: 300,
+)

@@ -1,0 +1,1 @@
+cpp_tests += {'value': files('flatten_test.cpp', 'value_test.cpp')}
