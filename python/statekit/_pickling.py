@@ -80,8 +80,8 @@ def set_python_state(instance: object, state: object) -> None:
 
 
 def deep_copy(original: Any, memo: dict[int, Any]) -> Any:
-    make, arguments, state = original.__reduce_ex__(4)
-    result = memo[id(original)] = make(*arguments)
+    state = original.__getstate__()
+    result = memo[id(original)] = blank(type(original))
     result.__setstate__(copy.deepcopy(state, memo))
     return result
 

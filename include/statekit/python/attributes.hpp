@@ -1,6 +1,7 @@
 // attributes.hpp: a bound record's fields as attributes. A write takes effect or raises.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -11,6 +12,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/errors.hpp"
+#include "statekit/python/raw_function.hpp"
 #include "statekit/python/source.hpp"
 
 namespace statekit::python::detail {
@@ -30,7 +32,10 @@ class FieldBuilder final : public BasicBuilder<FieldBuilder> {
 
   using BasicBuilder::BasicBuilder;
 
-  bool takes_object(const Shape& shape) { return take_if(from_shape(shape)); }
+  template <std::same_as<Shape> T>  // A vector converts to a Shape, and is not one.
+  bool takes_object(const T& shape) {
+    return take_if(from_shape(shape));
+  }
 
   template <core::Enumeration E>
   bool takes_object(const E& member) {
@@ -203,31 +208,16 @@ struct Attribute {
   std::string hint_in;
   std::string hint_out;
   PyCFunction get;
-  PyObject* (*set)(PyObject*, PyObject* const*, Py_ssize_t);
+  FastFunction set;
 };
 
-/// The accessors are plain C functions, as pybind11's dispatch would cost four times the access.
-/// Their docstrings are the signatures that stub generators read.
 [[gnu::noinline]] inline void define_attribute(py::handle cls, const std::string& class_hint,
                                                const Attribute& attribute) {
-  struct Method {
-    std::string doc;
-    PyMethodDef definition;
-  };
-  const auto make_function = [&](std::string doc, PyCFunction function, int flags) {
-    auto owner = std::make_unique<Method>(Method{std::move(doc), {}});
-    Method* method = owner.get();
-    method->definition = {"", function, flags, method->doc.c_str()};
-    const py::capsule closure(method, [](void* done) { delete static_cast<Method*>(done); });
-    static_cast<void>(owner.release());
-    return checked(PyCFunction_New(&method->definition, closure.ptr()));
-  };
-  const py::object get =
-      make_function(core::concat("(self: ", class_hint, ") -> ", attribute.hint_out, "\n"),
-                    attribute.get, METH_O);
-  const py::object set = make_function(
-      core::concat("(self: ", class_hint, ", value: ", attribute.hint_in, ") -> None\n"),
-      reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(attribute.set)), METH_FASTCALL);
+  const py::object get = raw_function(
+      "", core::concat("(self: ", class_hint, ") -> ", attribute.hint_out), attribute.get);
+  const py::object set = raw_function(
+      "", core::concat("(self: ", class_hint, ", value: ", attribute.hint_in, ") -> None"),
+      attribute.set);
   const py::handle property = reinterpret_cast<PyObject*>(&PyProperty_Type);
   py::setattr(cls, str_of(attribute.name), property(get, set, py::none(), ""));
 }

@@ -132,7 +132,7 @@ void bind_class(py::handle scope, const char* name, const Extra&... extra) {
   // Never freed: other modules keep the address.
   const auto* bound = new BoundType(make_bound_type<T>(info));
   announce(cls, core::type_names<T>, core::version_of<T>, py::capsule(bound));
-  define_protocols(cls, bound);
+  define_protocols(cls, qualified_name(cls), bound);
   if constexpr (core::In<T, core::Category::Record>) {
     [&]<class... Subtypes>(subtypes<Subtypes...>) {
       (bind_subtype<T, Subtypes>(scope), ...);

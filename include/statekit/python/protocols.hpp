@@ -3,11 +3,13 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include <pybind11/pybind11.h>
-#include <pybind11/typing.h>
 
 #include "statekit/python/attributes.hpp"
 #include "statekit/python/detached.hpp"
@@ -88,11 +90,12 @@ inline py::object get_state(const BoundType& bound, py::handle self) {
                     extra);
 }
 
-inline void set_state(const BoundType& bound, py::handle self, py::handle state) {
+inline py::object set_state(const BoundType& bound, py::handle self, py::handle state) {
   part_of(self.ptr(), *bound.info);
   require_writable(self.ptr());
   set_python_state(
       self, unpack_state(state, [&](core::Reader& reader) { bound.restore(self.ptr(), reader); }));
+  return py::none();
 }
 
 inline py::object reduce(const BoundType& bound, py::handle self) {
@@ -107,6 +110,12 @@ inline py::object reduce(const BoundType& bound, py::handle self) {
   return py::make_tuple(
       starts_blank ? py::handle(attribute<"blank">(pickling_module())) : new_object,
       py::make_tuple(type), state);
+}
+
+/// Every protocol takes the same form. A subclass may have its own `__reduce__`.
+inline py::object reduce_ex(const BoundType& bound, py::handle self, py::handle /*protocol*/) {
+  return Py_TYPE(self.ptr()) == bound.info->type ? reduce(bound, self)
+                                                 : attribute<"__reduce__">(self)();
 }
 
 inline py::object shallow_copy(const BoundType& bound, py::handle self) {
@@ -124,40 +133,54 @@ inline py::object deep_copy(const BoundType& bound, py::handle self, py::handle 
   return attribute<"deep_copy">(pickling_module())(self, memo);
 }
 
-[[gnu::noinline]] inline void define_protocols(py::handle cls, const BoundType* bound) {
-  const auto define = [&](const char* name, auto function, const auto&... extra) {
-    cls.attr(name) = py::cpp_function(function, py::name(name), py::is_method(cls), extra...);
-  };
-  define("__repr__", [bound](py::handle self) {
-    return py::str(lenient_str(bound->repr(require_object(self.ptr(), *bound->info))));
+inline py::object represent(const BoundType& bound, py::handle self) {
+  return lenient_str(bound.repr(require_object(self.ptr(), *bound.info)));
+}
+
+inline py::object compare(const BoundType& bound, py::handle self, py::handle other) {
+  const void* left = require_object(self.ptr(), *bound.info);
+  const void* right = address_in(other.ptr(), *bound.info);
+  if (right == nullptr) return py::reinterpret_borrow<py::object>(Py_NotImplemented);
+  return py::bool_(bound.equal(left, right));
+}
+
+template <auto Method>
+PyObject* call_method(PyObject* closure, PyObject* const* arguments, Py_ssize_t count) {
+  constexpr bool unary = std::is_invocable_v<decltype(Method), const BoundType&, py::handle>;
+  return guarded([&] {
+    if (count != (unary ? 1 : 2))
+      throw py::type_error(unary ? "expected no argument" : "expected one argument");
+    const auto& bound = *static_cast<const BoundType*>(context_of(closure));
+    if constexpr (unary) {
+      return Method(bound, arguments[0]);
+    } else {
+      return Method(bound, arguments[0], arguments[1]);
+    }
   });
-  define(
-      "__eq__",
-      [bound](py::handle self, py::handle other) -> py::typing::Union<py::bool_> {
-        const void* left = require_object(self.ptr(), *bound->info);
-        const void* right = address_in(other.ptr(), *bound->info);
-        return py::reinterpret_borrow<py::object>(
-            right == nullptr ? Py_NotImplemented
-                             : (bound->equal(left, right) ? Py_True : Py_False));
-      },
-      py::arg("other"));
+}
+
+/// Raw functions, also because pybind11 would take `__setstate__` for a constructor, and ignore it
+/// on an object that has a state.
+[[gnu::noinline]] inline void define_protocols(py::handle cls, const std::string& hint,
+                                               const BoundType* bound) {
+  const auto define = [&](const char* name, FastFunction function, std::string_view parameter,
+                          std::string_view result) {
+    const std::string signature =
+        core::concat("(self: ", hint, parameter.empty() ? "" : ", ", parameter, ") -> ", result);
+    cls.attr(name) =
+        checked(PyInstanceMethod_New(raw_function(name, signature, function, bound).ptr()));
+  };
+  define("__repr__", &call_method<represent>, "", "str");
+  define("__eq__", &call_method<compare>, "other: object", "bool");
   cls.attr("__hash__") = py::none();
   if (bound->restore == nullptr) return;
-  define("__getstate__", [bound](py::handle self) { return get_state(*bound, self); });
-  define(
-      "__setstate__",
-      [bound](py::handle self, py::handle state) { set_state(*bound, self, state); },
-      py::arg("state"));
-  define(
-      "__reduce_ex__",
-      [bound](py::handle self, py::handle /*protocol*/) { return reduce(*bound, self); },
-      py::arg("protocol"));
-  define("__reduce__", [bound](py::handle self) { return reduce(*bound, self); });
-  define("__copy__", [bound](py::handle self) { return shallow_copy(*bound, self); });
-  define(
-      "__deepcopy__",
-      [bound](py::handle self, py::handle memo) { return deep_copy(*bound, self, memo); },
-      py::arg("memo"));
+  define("__getstate__", &call_method<get_state>, "", "object");
+  define("__setstate__", &call_method<set_state>, "state: object", "None");
+  define("__reduce__", &call_method<reduce>, "", "tuple[typing.Any, ...]");
+  define("__reduce_ex__", &call_method<reduce_ex>, "protocol: typing.SupportsIndex",
+         "tuple[typing.Any, ...]");
+  define("__copy__", &call_method<shallow_copy>, "", hint);
+  define("__deepcopy__", &call_method<deep_copy>, "memo: dict[int, typing.Any]", hint);
 }
 
 }  // namespace statekit::python::detail
