@@ -94,6 +94,8 @@ TEST_CASE("nothing narrows silently") {
   CHECK(misfit<float>(1e39) == "expected float32, found 1e+39, which overflows it");
   CHECK_THAT(misfit<std::complex<float>>(std::complex(0.0, 1e39)), EndsWith("overflows it"));
   CHECK(Value(2).as<std::complex<float>>() == 2.0F);
+  CHECK(stored(sk::float16(1.5)) == "1.5");
+  CHECK_THAT(misfit<sk::float16>(1e5), EndsWith("which is outside its range"));
 }
 
 TEST_CASE("floats keep and compare every bit") {

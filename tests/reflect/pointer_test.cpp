@@ -72,6 +72,10 @@ std::vector<long> sharing_of(const std::shared_ptr<Tree>& tree) {
 template <>
 struct statekit::describe<Layer> {
   using subtypes = sk::subtypes<Dense, Dropout>;
+  static void validate(const Layer& layer) {
+    const auto* dense = dynamic_cast<const Dense*>(&layer);
+    if (dense != nullptr && dense->width < 0) throw sk::ConversionError("too narrow");
+  }
 };
 template <>
 struct statekit::describe<Dense> {
@@ -145,6 +149,7 @@ TEST_CASE("a pointer keeps its dynamic type, and never slices") {
   CHECK(sk::repr(Value::record("Linear", {{"width", 3}}).as<Pointer>()) == "Dense(width=3)");
   CHECK(!sk::equal(dropout, Pointer(std::make_shared<Dense>())));
   CHECK(through_value(Pointer()) == nullptr);
+  CHECK(misfit<Pointer>(Value::record("Dense", {{"width", -1}})) == "too narrow");
   CHECK_THROWS_WITH(sk::to_value(Pointer(std::make_shared<Tied>())),
                     EndsWith("add it to statekit::describe<Layer>::subtypes"));
   CHECK_THAT(misfit<Pointer>(Value::record("Conv")),

@@ -27,7 +27,11 @@ concept FlagSet = Enumeration<E> && requires { requires describe<E>::flags; };
 
 template <class E>
 constexpr auto number_of(E value) {
-  return __builtin_bit_cast(std::underlying_type_t<E>, value);
+  if constexpr (std::is_same_v<std::underlying_type_t<E>, bool>) {
+    return static_cast<bool>(value);  // clang cannot bit-cast it at compile time.
+  } else {
+    return __builtin_bit_cast(std::underlying_type_t<E>, value);
+  }
 }
 
 template <class E>

@@ -35,15 +35,18 @@ constexpr E enum_from_number(std::underlying_type_t<E> number) {
 }
 
 // `E` is named too, because GCC takes equal values of two unnamed-scope enums for one argument.
+// It is a class because clang casts a function's pack anew, and refuses values out of range.
 template <class E, auto... Values>
-constexpr auto spell_values() {
-  return std::string_view(__PRETTY_FUNCTION__, sizeof(__PRETTY_FUNCTION__) - 1);
-}
+struct ValueList {
+  static constexpr auto spell() {
+    return std::string_view(__PRETTY_FUNCTION__, sizeof(__PRETTY_FUNCTION__) - 1);
+  }
+};
 
 template <class E, std::size_t... Index>
 constexpr std::string_view spell_candidates(std::index_sequence<Index...> /*unused*/) {
   using Range = ScanRange<std::underlying_type_t<E>>;
-  return spell_values<E, enum_from_number<E>(Range::at(Index))...>();
+  return ValueList<E, enum_from_number<E>(Range::at(Index))...>::spell();
 }
 
 template <class E>

@@ -117,17 +117,20 @@ void fit_pointer(Source& source, Pointer& out, TypeList<Family...> /*family*/) {
     } else {
       out = make_pointee<std::unique_ptr<T>>(source);
     }
+    if constexpr (!std::is_same_v<T, Base>) detail::validate<Base>(source.fitting(), *out);
     return true;
   };
   if constexpr (HasSubtypes<Base>) {
     if (kind == Kind::Record) {
       const std::string_view name = source.stored_type().name;
-      if (((name == type_name<stored_as_t<Family>> && read_as(static_cast<Family*>(nullptr))) ||
-           ...))
+      [[maybe_unused]] const auto read_if = [&](bool named, auto* type) {
+        return named && read_as(type);
+      };
+      // A current name wins over another subtype's former one.
+      if ((read_if(name == type_name<stored_as_t<Family>>, static_cast<Family*>(nullptr)) || ...) ||
+          (read_if(answers_to<stored_as_t<Family>>(name), static_cast<Family*>(nullptr)) || ...)) {
         return;
-      if (((answers_to<stored_as_t<Family>>(name) && read_as(static_cast<Family*>(nullptr))) ||
-           ...))
-        return;
+      }
     }
   }
   if constexpr (Concrete<Base>) {

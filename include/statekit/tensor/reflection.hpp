@@ -1,6 +1,7 @@
 // reflection.hpp: makes Shape and Tensor storable, printable and comparable like any other type.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <ostream>
 #include <span>
@@ -9,6 +10,7 @@
 #include "statekit/reflect/equal.hpp"
 #include "statekit/reflect/fit.hpp"
 #include "statekit/reflect/printer.hpp"
+#include "statekit/tensor/float16.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace statekit {
@@ -72,6 +74,24 @@ inline constexpr bool is_streamed =
     std::is_same_v<T, Bytes>;
 
 }  // namespace detail
+
+/// `float16` and its like are stored as floats, and are rounded to as `float` is.
+template <class Bits, int MantissaBits, int Bias, detail::FloatCodes Codes>
+struct adapt<detail::SmallFloat<Bits, MantissaBits, Bias, Codes>> {
+  using Small = detail::SmallFloat<Bits, MantissaBits, Bias, Codes>;
+
+  static double get_state(Small number) { return static_cast<double>(number); }
+
+  static Small from_state(double number) {
+    const Small rounded(number);
+    if (std::isfinite(number) && !std::isfinite(get_state(rounded))) {
+      throw ConversionError(detail::concat("expected a float of ", 8 * sizeof(Bits),
+                                           " bits, found ", number,
+                                           ", which is outside its range"));
+    }
+    return rounded;
+  }
+};
 
 template <class T>
   requires detail::is_streamed<T>
