@@ -1,6 +1,17 @@
 # Each NAME.cpp here becomes the program <build>/examples/NAME.
-example_names = []
+example_names = ['list_weights', 'readme', 'train']
 
 foreach name : example_names
   example_programs += executable(name, name + '.cpp', dependencies: statekit_formats_dep)
+endforeach
+
+# Each NAME.cpp here becomes a Python extension in the same folder.
+example_extensions = ['trainer']
+
+foreach name : python.found() ? example_extensions : []
+  example_programs += python.extension_module(
+    name,
+    name + '.cpp',
+    dependencies: statekit_python_dep,
+  )
 endforeach

@@ -88,6 +88,7 @@ if python.found()
     'PYTHONPATH',
     meson.global_build_root() / 'subprojects/statekit-python',
     meson.current_build_dir() / 'python',
+    meson.project_build_root() / 'examples',
   )
   test(
     'python',
