@@ -93,7 +93,7 @@ def test_an_ordered_dict_keeps_the_order_it_was_moved_to():
 
 def test_sets_give_the_same_bytes_in_any_order():
     words = [f"word{number}" for number in range(50)]
-    assert statekit.dumps(set(words)) == statekit.dumps(set(reversed(words)))
+    assert statekit.dumps(set(words)) == statekit.dumps(set(words[::-1]))
     assert statekit.dumps({0, 8, 16}) == statekit.dumps({16, 8, 0})
 
 

@@ -35,7 +35,7 @@ class PythonSource {
     void next() {
       if (Py_SIZE(sequence_.ptr()) != size_)
         source_.fitting_.fail("the list changed while it was being read");
-      source_.stand_at(PySequence_Fast_GET_ITEM(sequence_.ptr(), next_++));
+      source_.stand_at(PySequence_Fast_ITEMS(sequence_.ptr())[next_++]);
     }
 
    private:
@@ -51,12 +51,14 @@ class PythonSource {
         : source_(source), items_(checked(PyDict_Items(source.as_dict().ptr()))) {}
 
     [[nodiscard]] std::size_t size() const { return items_.size(); }
-    void next_key() { source_.stand_at(PyTuple_GET_ITEM(PyList_GET_ITEM(items_.ptr(), next_), 0)); }
-    void next_value() {
-      source_.stand_at(PyTuple_GET_ITEM(PyList_GET_ITEM(items_.ptr(), next_++), 1));
-    }
+    void next_key() { stand_at(next_, 0); }
+    void next_value() { stand_at(next_++, 1); }
 
    private:
+    void stand_at(Py_ssize_t item, Py_ssize_t side) {
+      source_.stand_at(PyTuple_GET_ITEM(PyList_GET_ITEM(items_.ptr(), item), side));
+    }
+
     PythonSource& source_;
     py::list items_;
     Py_ssize_t next_ = 0;
