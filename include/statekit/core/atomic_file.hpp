@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <ctime>
 #include <filesystem>
 #include <optional>
@@ -72,6 +74,22 @@ class AtomicFile {
     }
     if (buffer_.size() + bytes.size() > buffer_capacity) flush();
     buffer_.append(bytes);
+  }
+
+  /// Replaces bytes that `write` was given, as a header that depends on what follows it needs. It
+  /// can fail on a pipe.
+  void overwrite(std::uint64_t offset, std::span<const std::byte> bytes) {
+    if (state_ != State::Writing) fail("write", EBADF);
+    if (offset + bytes.size() > written_ + buffer_.size()) fail("write", EINVAL);
+    while (!bytes.empty() && offset < written_) {
+      const std::size_t size = transfer_size(std::min<std::size_t>(bytes.size(), written_ - offset));
+      const ssize_t count = uninterrupted(
+          [&] { return ::pwrite(file_.get(), bytes.data(), size, static_cast<off_t>(offset)); });
+      if (count <= 0) fail("write", count < 0 ? errno : ENOSPC);
+      bytes = bytes.subspan(static_cast<std::size_t>(count));
+      offset += static_cast<std::uint64_t>(count);
+    }
+    if (!bytes.empty()) std::memcpy(&buffer_[offset - written_], bytes.data(), bytes.size());
   }
 
   /// Does all that can run out of space, so that several files can be finished before any of them

@@ -1,0 +1,84 @@
+// npy.hpp: one NumPy array, in versions 1 to 3 of the format. It needs no library.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "statekit/core/foreign_file.hpp"
+#include "statekit/formats/document.hpp"
+#include "statekit/formats/numpy/header.hpp"
+#include "statekit/formats/pickle/reader.hpp"
+#include "statekit/formats/pickle/writer.hpp"
+
+namespace statekit::formats {
+namespace detail {
+
+inline bool looks_like_npy(std::span<const std::byte> bytes) {
+  return chars_of(bytes).starts_with(pickle::npy_magic);
+}
+
+[[gnu::noinline]] inline Document read_npy_under(pickle::Reading& reading,
+                                                 const FileContent& file) {
+  return reading.locating([&] {
+    if (!looks_like_npy(file.bytes)) {
+      pickle::refuse(concat("expected an npy file, found ", describe_foreign_file(file.bytes)),
+                     foreign_file_hint(file.bytes));
+    }
+    const auto [type, layout, start] = pickle::parse_npy_header(file.bytes, reading);
+    Document document;
+    std::size_t end = start;
+    if (type.has_objects) {
+      const pickle::Graph graph = pickle::Parser(file, start, reading.budget).parse();
+      document = pickle::read_graph(graph, reading);
+      end = graph.end();
+    } else {
+      end += std::min(checked_nbytes(layout.shape, type.size), file.bytes.size() - start);
+      document.content = pickle::array_value(
+          reading, type, {file.bytes.subspan(start, end - start), file.owner}, layout);
+    }
+    pickle::note_unread(document, file.bytes.subspan(end));
+    return document;
+  });
+}
+
+inline Document read_npy(const FileContent& file, const LoadOptions& options) {
+  pickle::Reading reading(options.limits, file.bytes.size());
+  return read_npy_under(reading, file);
+}
+
+/// The tensor that `value` must be.
+inline const Tensor& require_npy_tensor(const Value& value, const Trail& trail) {
+  if (value.kind() != Kind::Tensor) {
+    trail.fail(concat("expected a tensor, found ", kind_name(value.kind())),
+               ".npy holds one tensor and .npz only tensors; .sk, .pt and .pkl hold more");
+  }
+  return pickle::require_savable_tensor(value, trail);
+}
+
+inline void write_npy(AtomicFile& file, const Value& state) {
+  const Trail trail(Activity::Encoding, 0);
+  const Tensor& tensor = require_npy_tensor(state, trail);
+  const std::string header = pickle::make_npy_header(tensor, trail);
+  file.reserve(header.size() + tensor.nbytes());
+  file.write(bytes_of(header));
+  for_each_chunk(tensor, [&](std::span<const std::byte> chunk) { file.write(chunk); });
+}
+
+}  // namespace detail
+
+/// An array of numbers is a tensor; one of strings, objects or fields is lists or a record.
+template <class T = Value>
+T load_npy(const std::filesystem::path& path, const LoadOptions& options = {}) {
+  return detail::load_with<T>(&detail::read_npy, path, options);
+}
+
+/// `tensor` is a `Tensor`, or a `Value` of one.
+template <class T>
+void save_npy(const std::filesystem::path& path, const T& tensor, const SaveOptions& options = {}) {
+  detail::save_with(&detail::write_npy, path, tensor, options);
+}
+
+}  // namespace statekit::formats

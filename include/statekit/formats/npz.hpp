@@ -1,0 +1,106 @@
+// npz.hpp: a zip archive of NumPy arrays. Needs minizip and zlib.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "statekit/formats/document.hpp"
+#include "statekit/formats/npy.hpp"
+#include "statekit/formats/zip/kind.hpp"
+#include "statekit/formats/zip/writer.hpp"
+#include "statekit/value/flatten.hpp"
+
+namespace statekit::formats {
+namespace detail {
+
+inline constexpr std::string_view npy_suffix = ".npy";
+
+inline bool looks_like_npz(std::span<const std::byte> bytes) {
+  return zip::kind_if_any(bytes) == ZipKind::Npz;
+}
+
+/// As in NumPy, a member that is no array gives its bytes.
+inline Document read_npz(const FileContent& file, const LoadOptions& options) {
+  if (!zip::has_signature(file.bytes)) {
+    pickle::refuse(concat("expected an npz archive, found ", describe_foreign_file(file.bytes)),
+                   foreign_file_hint(file.bytes));
+  }
+  pickle::Reading reading(options.limits, file.bytes.size());
+  const zip::Archive archive(file, reading);
+  if (zip::kind_of(archive.members()) != ZipKind::Npz) {
+    pickle::refuse(concat("expected an npz archive, found ", zip::describe(archive.members())));
+  }
+  Document document{Value::dict()};
+  Step step(reading);
+  std::string_view name;
+  step.name_by(&name);
+  step.at(0);
+  for (const zip::Member& member : archive.members()) {
+    name = member.name;
+    if (name.ends_with('/') && member.size == 0) continue;  // A folder.
+    const bool named_as_array = name.ends_with(npy_suffix);
+    if (named_as_array) name.remove_suffix(npy_suffix.size());
+    if (document.content.contains(name)) reading.fail("expected one array of this name, found two");
+    const Document array = reading.locating([&] {
+      const FileContent content = archive.content(member, options.verify_tensors);
+      if (named_as_array || looks_like_npy(content.bytes)) return read_npy_under(reading, content);
+      reading.grow(content.bytes.size());
+      return Document{Value::bytes(content.bytes)};
+    });
+    document.content.set(name, array.content);
+    if (array.metadata.size() != 0) document.metadata.set(name, array.metadata);
+  }
+  return document;
+}
+
+/// A tree is stored under dotted names.
+inline void write_npz(AtomicFile& file, const Value& state) {
+  Trail trail(Activity::Encoding, 1);
+  if (!includes(keyed_kinds, state.kind())) {
+    trail.fail(concat("expected a dict or a record of tensors, found ", kind_name(state.kind())),
+               "an .npz file holds tensors by name");
+  }
+  Value flat;
+  try {
+    flat = flatten(state);
+  } catch (const ConversionError& error) {
+    throw EncodeError(error.details());
+  }
+  zip::Writer archive(file);
+  Step step(trail);
+  step.at(0);
+  for (const auto& [key, value] : flat.items()) {
+    step.name_by(&name_value_key, &key);
+    const std::string name = concat(ValueAccess::text(key), npy_suffix);
+    if (name.size() > zip::Writer::longest_name || name.find('\0') != std::string::npos) {
+      trail.fail("expected a name that zip can hold, found one with a NUL or of 64 KiB");
+    }
+    const Tensor& tensor = require_npy_tensor(value, trail);
+    const std::string header = pickle::make_npy_header(tensor, trail);
+    archive.add(name, header.size() + tensor.nbytes(), [&] {
+      archive.write(bytes_of(header));
+      for_each_chunk(tensor, [&](std::span<const std::byte> chunk) { archive.write(chunk); });
+    });
+  }
+  archive.finish();
+}
+
+}  // namespace detail
+
+/// A dict of the archive's arrays by name.
+template <class T = Value>
+T load_npz(const std::filesystem::path& path, const LoadOptions& options = {}) {
+  return detail::load_with<T>(&detail::read_npz, path, options);
+}
+
+/// Writes a dict or a record of tensors, uncompressed. Nested ones get dotted names.
+template <class T>
+void save_npz(const std::filesystem::path& path, const T& state, const SaveOptions& options = {}) {
+  detail::save_with(&detail::write_npz, path, state, options);
+}
+
+}  // namespace statekit::formats

@@ -1,0 +1,25 @@
+// pdparams.hpp: Paddle's .pdparams and .pdopt files, which are pickles. It needs no library.
+#pragma once
+
+#include <filesystem>
+
+#include "statekit/formats/document.hpp"
+#include "statekit/formats/pickle.hpp"
+
+namespace statekit::formats {
+namespace detail {
+
+/// `read_pickle` for a file that is known to be Paddle's, where uint16 arrays hold bfloat16.
+inline Document read_pdparams(const FileContent& file, const LoadOptions& options) {
+  return pickle::read_document(file, options, true);
+}
+
+}  // namespace detail
+
+/// Joins the arrays that Paddle split, and leaves out its table of names.
+template <class T = Value>
+T load_pdparams(const std::filesystem::path& path, const LoadOptions& options = {}) {
+  return detail::load_with<T>(&detail::read_pdparams, path, options);
+}
+
+}  // namespace statekit::formats

@@ -1,0 +1,409 @@
+// parser.hpp: follows a pickle's instructions to make a Graph. It imports and calls nothing.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "statekit/formats/pickle/graph.hpp"
+#include "statekit/formats/pickle/literals.hpp"
+#include "statekit/formats/pickle/opcodes.hpp"
+
+namespace statekit::formats::detail::pickle {
+
+/// Picklers number what they remember from 0 or 1, but any numbers are allowed.
+class Memo {
+ public:
+  [[nodiscard]] std::size_t size() const { return dense_.size() + sparse_.size(); }
+
+  void put(std::uint64_t index, Slot slot) {
+    if (size() == 0) first_ = index;
+    if (index - first_ < dense_.size()) {
+      dense_[index - first_] = slot;
+    } else if (index - first_ == dense_.size() && sparse_.empty()) {
+      dense_.push_back(slot);
+    } else {
+      sparse_[index] = slot;
+    }
+  }
+
+  [[nodiscard]] Slot get(std::uint64_t index) const {
+    if (index - first_ < dense_.size()) return dense_[index - first_];
+    const auto found = sparse_.find(index);
+    if (found == sparse_.end()) {
+      refuse(concat("expected a reference to an earlier value, found one to number ", index));
+    }
+    return found->second;
+  }
+
+ private:
+  std::uint64_t first_ = 0;
+  std::vector<Slot> dense_;
+  std::map<std::uint64_t, Slot> sparse_;
+};
+
+class Parser {
+ public:
+  Parser(const FileContent& input, std::size_t start, Budget& budget)
+      : input_(chars_of(input.bytes)), at_(start), budget_(budget) {
+    graph_.input_ = input;
+  }
+
+  /// Reads up to the first STOP. Call it once.
+  [[gnu::noinline]] Graph parse() {
+    std::size_t instruction = at_;
+    try {
+      for (;; instruction = at_) {
+        const auto op = number<Op>();
+        if (op == Op::Stop) break;
+        budget_.charge(sizeof(Slot));
+        follow(op);
+      }
+      graph_.root_ = pop();
+    } catch (DecodeError& error) {
+      ErrorDetails details = error.details();
+      details.offset = instruction;
+      error.amend(std::move(details));
+      throw;
+    }
+    graph_.end_ = at_;
+    return std::move(graph_);
+  }
+
+  /// Whether `parse` failed only for want of more input.
+  [[nodiscard]] bool ran_out() const { return ran_out_; }
+
+ private:
+  using Added = std::vector<Slot> Additions::*;
+
+  void follow(Op op) {
+    using std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
+    // clang-format off
+    switch (op) {
+      case Op::Proto: return check_protocol(number<uint8_t>());
+      case Op::Frame: return require(number<uint64_t>());
+      case Op::Mark: return marks_.push_back(stack_.size());
+      case Op::Pop: return discard();
+      case Op::PopMark: return stack_.resize(pop_mark());
+      case Op::Dup: return push_again(top());
+
+      case Op::None: return push({});
+      case Op::NewTrue: return push({.type = Type::Bool, .payload = 1});
+      case Op::NewFalse: return push({.type = Type::Bool});
+      case Op::Int: case Op::Long: return push_decimal(line(), op == Op::Int);
+      case Op::BinInt: return push_int(number<std::int32_t>());
+      case Op::BinInt1: return push_int(number<uint8_t>());
+      case Op::BinInt2: return push_int(number<uint16_t>());
+      case Op::Long1: return push_long(counted<uint8_t>());
+      case Op::Long4: return push_long(counted<uint32_t>());
+      case Op::Float: return push_float(std::bit_cast<uint64_t>(parse_float(line())));
+      case Op::BinFloat: return push_float(__builtin_bswap64(number<uint64_t>()));
+
+      case Op::String: return push_quoted(line());
+      case Op::BinString: return push_text(Type::OldStr, counted<uint32_t>());
+      case Op::ShortBinString: return push_text(Type::OldStr, counted<uint8_t>());
+      case Op::Unicode: return push_text(Type::Str, keep(decode_raw_unicode(line())));
+      case Op::ShortBinUnicode: return push_str(counted<uint8_t>());
+      case Op::BinUnicode: return push_str(counted<uint32_t>());
+      case Op::BinUnicode8: return push_str(counted<uint64_t>());
+      case Op::ShortBinBytes: return push_text(Type::Bytes, counted<uint8_t>());
+      case Op::BinBytes: return push_text(Type::Bytes, counted<uint32_t>());
+      case Op::BinBytes8: case Op::ByteArray8: return push_text(Type::Bytes, counted<uint64_t>());
+      case Op::ReadOnlyBuffer: return static_cast<void>(top());
+      case Op::NextBuffer:
+        refuse("expected data inside the pickle, found a reference to an out-of-band buffer",
+               "pickle it without buffer_callback");
+
+      case Op::EmptyTuple: return gather(Type::Tuple, last(0));
+      case Op::Tuple1: return gather(Type::Tuple, last(1));
+      case Op::Tuple2: return gather(Type::Tuple, last(2));
+      case Op::Tuple3: return gather(Type::Tuple, last(3));
+      case Op::Tuple: return gather(Type::Tuple, pop_mark());
+      case Op::FrozenSet: return gather(Type::FrozenSet, pop_mark());
+      case Op::EmptyList: return gather(Type::List, last(0));
+      case Op::EmptyDict: return gather(Type::Dict, last(0));
+      case Op::EmptySet: return gather(Type::Set, last(0));
+      case Op::List: return fill_new(Type::List, &Additions::elements);
+      case Op::Dict: return fill_new(Type::Dict, &Additions::entries);
+      case Op::Append: return add(Type::List, &Additions::elements, last(1));
+      case Op::Appends: return add(Type::List, &Additions::elements, pop_mark());
+      case Op::AddItems: return add(Type::Set, &Additions::elements, pop_mark());
+      case Op::SetItem: return add(Type::Dict, &Additions::entries, last(2));
+      case Op::SetItems: return add(Type::Dict, &Additions::entries, pop_mark());
+
+      case Op::Get: return push_again(memo_.get(memo_index()));
+      case Op::BinGet: return push_again(memo_.get(number<uint8_t>()));
+      case Op::LongBinGet: return push_again(memo_.get(number<uint32_t>()));
+      case Op::Put: return memo_.put(memo_index(), top());
+      case Op::BinPut: return memo_.put(number<uint8_t>(), top());
+      case Op::LongBinPut: return memo_.put(number<uint32_t>(), top());
+      case Op::Memoize: return memo_.put(memo_.size(), top());
+
+      case Op::Global: return push(global_on_lines());
+      case Op::StackGlobal: return push(global_on_stack());
+      case Op::Ext1: return push_extension(number<uint8_t>());
+      case Op::Ext2: return push_extension(number<uint16_t>());
+      case Op::Ext4: return push_extension(number<uint32_t>());
+      case Op::Reduce: case Op::NewObj: return push_call(last(2));
+      case Op::NewObjEx: return push_call(last(3));
+      case Op::Inst: case Op::Obj: return push_instance(op == Op::Inst);
+      case Op::Build: return add(Type::Call, &Additions::states, last(1));
+      case Op::PersId: push_text(Type::OldStr, line()); [[fallthrough]];
+      case Op::BinPersId:
+        gather(Type::External, last(1));
+        return graph_.externals_.push_back(top());
+      case Op::Stop: break;
+    }
+    // clang-format on
+    refuse(concat("expected a pickle instruction, found ", quote(input_.substr(at_ - 1, 1))),
+           "is the file damaged?");
+  }
+
+  // The input.
+
+  void require(std::uint64_t size) {
+    if (size <= input_.size() - at_) return;
+    ran_out_ = true;
+    refuse(concat("the pickle needs ", size, " more bytes, ", input_.size() - at_, " remain"),
+           cut_short_hint);
+  }
+
+  std::string_view take(std::uint64_t size) {
+    require(size);
+    return {input_.data() + std::exchange(at_, at_ + size), size};
+  }
+
+  template <class Number>
+  Number number() {
+    return load_raw<Number>(take(sizeof(Number)).data());
+  }
+
+  template <class Length>
+  std::string_view counted() {
+    return take(number<Length>());
+  }
+
+  std::string_view line() {
+    const std::size_t end = input_.find('\n', at_);
+    if (end == std::string_view::npos) {
+      ran_out_ = true;
+      refuse("expected the end of a line, found the end of the pickle", cut_short_hint);
+    }
+    std::string_view text = take(end - at_);
+    ++at_;
+    // A file written as text on Windows has these. Only in UNICODE can one be content.
+    if (text.ends_with('\r') && input_[end - text.size() - 1] != 'V') text.remove_suffix(1);
+    return text;
+  }
+
+  std::uint64_t memo_index() {
+    const std::string_view text = line();
+    const std::optional<std::uint64_t> index = parse_number<std::uint64_t>(text);
+    if (!index) refuse(concat("expected the number of a value, found ", quote(text, 40)));
+    return *index;
+  }
+
+  static void check_protocol(unsigned protocol) {
+    if (protocol <= newest_protocol) return;
+    refuse(concat("expected a pickle protocol up to ", newest_protocol, ", found ", protocol));
+  }
+
+  // The stack.
+
+  [[nodiscard]] std::size_t floor() const { return marks_.empty() ? 0 : marks_.back(); }
+
+  /// Where the top `count` slots start.
+  [[nodiscard]] std::size_t last(std::size_t count) const {
+    if (stack_.size() - floor() < count) refuse("a pickle instruction lacks a value to work on");
+    return stack_.size() - count;
+  }
+
+  [[nodiscard]] Slot top() const { return stack_[last(1)]; }
+  void push(Slot slot) { stack_.push_back(slot); }
+
+  Slot pop() {
+    const Slot slot = top();
+    stack_.pop_back();
+    return slot;
+  }
+
+  std::size_t pop_mark() {
+    if (marks_.empty()) refuse("a pickle instruction lacks the MARK that it needs");
+    const std::size_t mark = marks_.back();
+    marks_.pop_back();
+    return mark;
+  }
+
+  void discard() {
+    if (stack_.size() == floor()) {
+      pop_mark();
+    } else {
+      pop();
+    }
+  }
+
+  void push_again(Slot slot) {
+    if (slot.is_object()) graph_.objects_[slot.payload].shared = true;
+    slot.repeated = true;
+    push(slot);
+  }
+
+  // Scalars and text.
+
+  void push_int(std::int64_t value) {
+    push({.type = Type::Int, .payload = static_cast<std::uint64_t>(value)});
+  }
+  void push_float(std::uint64_t bits) { push({.type = Type::Float, .payload = bits}); }
+
+  void push_long(std::string_view bytes) {
+    const Integer value = Integer::from_bytes(bytes);
+    if (!value.fits<std::int64_t>()) return push_text(Type::WideInt, bytes);
+    push_int(static_cast<std::int64_t>(value.bits));
+  }
+
+  void push_decimal(std::string_view text, bool may_be_bool) {
+    if (may_be_bool && (text == "00" || text == "01")) {
+      return push({.type = Type::Bool, .payload = text == "01" ? 1U : 0U});
+    }
+    if (text.ends_with('L')) text.remove_suffix(1);
+    if (const auto value = parse_number<std::int64_t>(text)) return push_int(*value);
+    push_long(keep(parse_wide_integer(text, budget_)));
+  }
+
+  std::string_view keep(std::string_view text) {
+    budget_.charge(text.size() + container_size);
+    return {graph_.decoded_.emplace_back(text.begin(), text.end()).data(), text.size()};
+  }
+
+  Slot make_text(Type type, std::string_view text) {
+    graph_.texts_.push_back(text.empty() ? "" : text);
+    return {.type = type, .payload = graph_.texts_.size() - 1};
+  }
+  void push_text(Type type, std::string_view text) { push(make_text(type, text)); }
+
+  void push_str(std::string_view text) {
+    if (!is_python_text(text)) refuse(concat("expected UTF-8, found ", quote(text, 40)));
+    push_text(Type::Str, text);
+  }
+
+  void push_quoted(std::string_view text) {
+    if (text.size() < 2 || text.front() != text.back() || (text[0] != '\'' && text[0] != '"')) {
+      refuse(concat("expected a string in quotes, found ", quote(text, 40)));
+    }
+    push_text(Type::OldStr, keep(unescape(text.substr(1, text.size() - 2), false)));
+  }
+
+  // Globals.
+
+  Slot make_global(std::string_view module, std::string_view name) {
+    if (module == "__builtin__") module = "builtins";
+    if (module == "copy_reg") module = "copyreg";
+    const std::string_view joined = keep(concat(module, ".", name));
+    if (!is_utf8(joined)) refuse(concat("expected a name in UTF-8, found ", quote(joined)));
+    if (joined.ends_with("joblib.numpy_pickle.NumpyArrayWrapper")) {
+      refuse("expected a pickle, found a joblib file, which has arrays between the instructions",
+             "load it with joblib, and save it with pickle");
+    }
+    Slot global = make_text(Type::Global, joined);
+    global.known = find_known(joined);
+    return global;
+  }
+
+  Slot global_on_lines() {
+    const std::string_view module = line();
+    return make_global(module, line());
+  }
+
+  Slot global_on_stack() {
+    const std::string_view name = graph_.require_text(pop(), "the name of a global");
+    return make_global(graph_.require_text(pop(), "the name of a module"), name);
+  }
+
+  void push_extension(std::uint32_t code) {
+    push(make_global("copyreg", concat("extension_", code)));
+  }
+
+  // Objects.
+
+  Slot make_object(Type type, Slots parts) {
+    budget_.charge(sizeof(Graph::Object));
+    graph_.objects_.push_back({graph_.parts_.size(), parts.size()});
+    for (const Slot part : parts) graph_.parts_.push_back(part);
+    return {.type = type, .payload = graph_.objects_.size() - 1};
+  }
+
+  /// Replaces the slots from `start` on with an object made of them.
+  void gather(Type type, std::size_t start) {
+    const Slot object = make_object(type, Slots(stack_).subspan(start));
+    stack_.resize(start);
+    push(object);
+  }
+
+  void move_into(Slot target, Added where, std::size_t start) {
+    if (where == &Additions::entries && (stack_.size() - start) % 2 != 0) {
+      refuse("expected a value for each key of a dict, found a key without one");
+    }
+    if (start == stack_.size()) return;
+    std::size_t& position = graph_.objects_[target.payload].additions;
+    if (position == 0) {
+      budget_.charge(sizeof(Additions));
+      position = graph_.additions_.size();
+      graph_.additions_.emplace_back();
+    }
+    std::vector<Slot>& added = graph_.additions_[position].*where;
+    added.insert(added.end(), stack_.begin() + static_cast<std::ptrdiff_t>(start), stack_.end());
+    stack_.resize(start);
+  }
+
+  void fill_new(Type type, Added where) {
+    const Slot object = make_object(type, {});
+    move_into(object, where, pop_mark());
+    push(object);
+  }
+
+  /// Adds the slots from `start` on to the one below them, which is a `type` or a call's result.
+  void add(Type type, Added where, std::size_t start) {
+    if (start == floor()) refuse("a pickle instruction lacks an object to add to");
+    const Slot target = stack_[start - 1];
+    if (target.type != type && target.type != Type::Call) {
+      graph_.refuse_slot("an object that takes what the pickle adds to it", target);
+    }
+    move_into(target, where, start);
+  }
+
+  void push_call(std::size_t start) {
+    const Slot callee = stack_[start];
+    if (stack_[start + 1].type != Type::Tuple) {
+      graph_.refuse_slot("a tuple of arguments", stack_[start + 1]);
+    }
+    gather(Type::Call, start);
+    if (callee.type == Type::Global) stack_.back().known = graph_.call(top()).known();
+  }
+
+  /// An instance of a Python 2 class, which is named next or is the first after the mark.
+  void push_instance(bool named) {
+    const std::size_t start = pop_mark();
+    if (named)
+      stack_.insert(stack_.begin() + static_cast<std::ptrdiff_t>(start), global_on_lines());
+    if (start == stack_.size()) refuse("a pickle instruction lacks a class to make");
+    gather(Type::Tuple, start + 1);
+    push_call(start);
+  }
+
+  std::string_view input_;
+  std::size_t at_;
+  Budget& budget_;
+  Graph graph_;
+  std::vector<Slot> stack_;
+  std::vector<std::size_t> marks_;
+  Memo memo_;
+  bool ran_out_ = false;
+};
+
+}  // namespace statekit::formats::detail::pickle

@@ -1,0 +1,92 @@
+// reader.hpp: the one reader behind pickles, torch's and Paddle's files, and arrays of objects.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "statekit/formats/numpy/pickled.hpp"
+#include "statekit/formats/pickle/paddle_objects.hpp"
+#include "statekit/formats/pickle/parser.hpp"
+#include "statekit/formats/pickle/python_objects.hpp"
+#include "statekit/formats/torch/pickled.hpp"
+
+namespace statekit::formats::detail::pickle {
+
+struct Dialect {
+  StorageSource* storages = nullptr;
+  bool paddle = false;
+};
+
+class Reader final : public Resolver {
+ public:
+  Reader(const Graph& graph, Reading& reading, const Dialect& dialect)
+      : Resolver(graph, reading),
+        numpy_(*this, dialect.paddle),
+        paddle_numpy_(*this, true),
+        torch_(*this, dialect.storages) {}
+
+ private:
+  Value interpret(Slot slot) override {
+    if (slot.type == Type::Global) return global(slot);
+    if (slot.type == Type::External) return external(slot);
+    const Call call = graph().call(slot);
+    std::optional<Value> value = known_object(slot, call);
+    return value ? std::move(*value) : inert_record(*this, call);
+  }
+
+  [[gnu::noinline]] std::optional<Value> known_object(Slot slot, const Call& call) {
+    if (call.known() == Known::Unknown) return std::nullopt;
+    if (call.known() == Known::StorageFromBytes) return torch_.storage(slot);
+    std::optional<Value> value = torch_.object(call);
+    if (!value) value = numpy_.object(slot, call);
+    if (!value) value = paddle_tensor(call);
+    return value ? std::move(value) : python_object(*this, slot, call);
+  }
+
+  [[gnu::noinline]] std::optional<Value> paddle_tensor(const Call& call) {
+    const std::optional<PaddleTensor> found = find_paddle_tensor(graph(), call);
+    if (!found) return std::nullopt;
+    std::optional<Value> array = paddle_numpy_.object(found->array, graph().call(found->array));
+    if (array && found->name.is_text()) set_aside("name", convert(found->name));
+    return array;
+  }
+
+  /// A class or a function that is named but not called.
+  [[gnu::noinline]] Value global(Slot slot) {
+    const std::string_view name = graph().text(slot);
+    if (slot.known == Known::Ellipsis) return Value::ellipsis();
+    if (const std::optional<DType> dtype = torch_dtype(name)) {
+      return Value::enum_member("DType", dtype_name(*dtype));
+    }
+    Fields fields(*this);
+    fields.put("__global__", true);
+    return fields.finish(name);
+  }
+
+  [[gnu::noinline]] Value external(Slot slot) {
+    if (std::optional<Value> storage = torch_.storage(slot)) return std::move(*storage);
+    if (const Slot named = without_source(graph(), slot); named.type == Type::Global) {
+      return global(named);
+    }
+    Fields fields(*this);
+    fields.add("id", graph().id(slot));
+    return fields.finish("statekit.PersistentId");
+  }
+
+  NumpyObjects numpy_;
+  NumpyObjects paddle_numpy_;
+  TorchObjects torch_;
+};
+
+[[gnu::noinline]] inline Document read_graph(const Graph& graph, Reading& reading,
+                                             const Dialect& dialect = {}) {
+  Reader reader(graph, reading, dialect);
+  return reading.locating([&] {
+    Document document{reader.convert(graph.root()), reader.metadata()};
+    if (dialect.paddle) restore_paddle_state(reading, document);
+    return document;
+  });
+}
+
+}  // namespace statekit::formats::detail::pickle

@@ -1,0 +1,111 @@
+// reading.hpp: the path and the budget that all steps of reading one file share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "statekit/core/limits.hpp"
+#include "statekit/core/trail.hpp"
+#include "statekit/formats/document.hpp"
+
+namespace statekit::formats::detail::pickle {
+
+inline constexpr std::string_view cut_short_hint = "was the file cut short?";
+/// Roughly what a container takes, apart from its children.
+inline constexpr std::size_t container_size = 48;
+
+/// The path is added by `Reading::locating`.
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse(std::string reason,
+                                                          std::string_view hint = {}) {
+  throw DecodeError(ErrorDetails{.reason = std::move(reason), .hint = std::string(hint)});
+}
+
+class Reading : public Trail {
+ public:
+  /// Running totals over the Values made. What a part adds is what a repeat of it costs.
+  struct Tally {
+    std::uint64_t size = 0;      ///< In bytes, with nothing for what is inside a ref.
+    std::uint64_t expanded = 0;  ///< The same, with the inside of each ref wherever it occurs.
+    std::uint64_t tensors = 0;
+    std::uint64_t mutables = 0;
+  };
+
+  Reading(const Limits& limits, std::uint64_t input_size)
+      : Trail(Activity::Decoding, limits.max_depth), budget(limits, input_size) {
+    budget.charge(input_size);
+  }
+
+  /// Charges for memory that becomes part of a Value's structure.
+  void grow(std::uint64_t count, std::uint64_t unit = 1) {
+    budget.charge(count, unit);
+    tally.size = saturating_add(tally.size, count * unit);
+    tally.expanded = saturating_add(tally.expanded, count * unit);
+  }
+
+  /// Runs `action`. An error with no path leaves as a `DecodeError` with the present one.
+  template <class Action>
+  auto locating(const Action& action) {
+    try {
+      return action();
+    } catch (const Error& error) {
+      if (!error.path().empty()) throw;
+      fail(error.details());
+    }
+  }
+
+  /// Aligned memory, unspecified until written.
+  FileContent allocate(std::size_t size) {
+    budget.charge(size);
+    std::shared_ptr<std::byte> block = allocate_aligned(size, false);
+    return {{block.get(), size}, block};
+  }
+
+  FileContent copy(std::span<const std::byte> bytes) {
+    FileContent made = allocate(bytes.size());
+    if (!bytes.empty()) std::memcpy(made.bytes.data(), bytes.data(), bytes.size());
+    return made;
+  }
+
+  /// `content` itself if it is aligned and little-endian, or else a copy that is. `swap_unit` is
+  /// the width of its big-endian numbers, or 1.
+  std::shared_ptr<Storage> storage(FileContent content, std::size_t alignment,
+                                   std::size_t swap_unit = 1) {
+    if (swap_unit > 1 || reinterpret_cast<std::uintptr_t>(content.bytes.data()) % alignment != 0) {
+      content = copy(content.bytes);
+    }
+    const std::span<std::byte> bytes = content.bytes;
+    if (swap_unit == 2) swap_each<std::uint16_t>(bytes);
+    if (swap_unit == 4) swap_each<std::uint32_t>(bytes);
+    if (swap_unit == 8) swap_each<std::uint64_t>(bytes);
+    return std::make_shared<Storage>(
+        Storage{.data = bytes.data(), .size = bytes.size(), .owner = std::move(content.owner)});
+  }
+
+  // NOLINTBEGIN(*-non-private-member-variables-in-classes)
+  Budget budget;
+  Tally tally;
+  // NOLINTEND(*-non-private-member-variables-in-classes)
+
+ private:
+  template <class Word>
+  static void swap_each(std::span<std::byte> bytes) {
+    for (std::size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) {
+      const std::uint64_t swapped = __builtin_bswap64(load_raw<Word>(&bytes[at]));
+      store_raw(&bytes[at], static_cast<Word>(swapped >> (64 - 8 * sizeof(Word))));
+    }
+  }
+};
+
+/// Notes in the metadata that bytes follow the content, which Python's own readers leave unread.
+inline void note_unread(Document& document, std::span<const std::byte> rest) {
+  if (chars_of(rest).find_first_not_of(" \t\r\n") == std::string_view::npos) return;
+  document.metadata.set("unread_bytes", rest.size());
+}
+
+}  // namespace statekit::formats::detail::pickle

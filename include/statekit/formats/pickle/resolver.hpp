@@ -1,0 +1,326 @@
+// resolver.hpp: turns a Graph into a Value, with its sharing kept and its cycles cut or refused.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "statekit/formats/pickle/graph.hpp"
+
+namespace statekit::formats::detail::pickle {
+
+/// It recurses only beneath a `Step`, so no deeper than the limit allows.
+class Resolver {
+ public:
+  class Fields;
+
+  Resolver(const Graph& graph, Reading& reading) : graph_(graph), reading_(reading) {}
+  Resolver(const Resolver&) = delete;
+  Resolver& operator=(const Resolver&) = delete;
+  virtual ~Resolver() = default;
+
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] Reading& reading() const { return reading_; }
+  [[nodiscard]] const Value& metadata() const { return metadata_; }
+
+  Value convert(Slot slot) { return slot.is_object() ? object(slot, true) : leaf(slot); }
+
+  /// For a Value that is to be taken apart. Its children lose the cover of its ref, so each use is
+  /// charged in full.
+  Value convert_to_unpack(Slot slot) { return slot.is_object() ? object(slot, false) : leaf(slot); }
+
+  /// A str, or bytes if it is not UTF-8.
+  Value text(std::string_view content) {
+    reading_.grow(content.size());
+    return content;
+  }
+
+  [[gnu::noinline]] std::vector<Value> convert_each(Slots slots) {
+    Step step(reading_);
+    reading_.grow(slots.size() * sizeof(Value) + container_size);
+    std::vector<Value> values;
+    values.reserve(slots.size());
+    for (const Slot slot : slots) {
+      step.at(values.size());
+      values.push_back(convert(slot));
+    }
+    return values;
+  }
+
+  /// A set; but a list if that would lose elements that Python tells apart by identity.
+  [[gnu::noinline]] Value set(Slots slots) {
+    const Reading::Tally before = reading_.tally;
+    std::vector<Value> elements = convert_each(slots);
+    if (!charge_for_hashing(before)) return Value::list(std::move(elements));
+    Value made = Value::set_of(elements);
+    const bool whole =
+        made.size() == elements.size() || std::all_of(elements.begin(), elements.end(), is_plain);
+    return whole ? made : Value::list(std::move(elements));
+  }
+
+  /// A dict; but a list of pairs if that would merge keys that Python tells apart by identity.
+  [[gnu::noinline]] Value dict(Slots entries) {
+    const std::size_t measure = reading_.begin_measure();
+    reading_.grow((entries.size() + 4) * sizeof(Value) + container_size);
+    std::vector<Value::Item> items(entries.size() / 2);
+    bool plain = true;
+    bool hashable = true;
+    {
+      Step step(reading_);
+      for (std::size_t index = 0; index < items.size(); ++index) {
+        auto& [key, value] = items[index];
+        const Reading::Tally before = reading_.tally;
+        key = convert(entries[2 * index]);
+        if (!is_plain(key)) {
+          plain = false;
+          hashable = hashable && charge_for_hashing(before);
+        }
+        step.name_by(&name_value_key, &key);
+        step.at(index);
+        value = convert(entries[2 * index + 1]);
+        step.at_no_child();
+      }
+    }
+    const std::size_t height = reading_.end_measure(measure);
+    return plain ? Value::dict(std::move(items)) : dict_or_pairs(items, hashable, height);
+  }
+
+  /// Keeps a fact about the present object in the metadata, under the object's path.
+  void set_aside(std::string_view name, Value value) {
+    constexpr std::size_t cost_of_level = 64;
+    reading_.budget.charge(reading_.depth(), cost_of_level);
+    metadata_.set(text(reading_.path(name_in_path(name))), std::move(value));
+  }
+
+ protected:
+  /// What a global, a call or a persistent id stands for.
+  virtual Value interpret(Slot slot) = 0;
+
+ private:
+  /// An object that the pickle refers to more than once.
+  struct Shared {
+    Value value{};
+    Reading::Tally tally{};  // What it added.
+    std::size_t height = 0;
+    std::size_t records_around = 0;
+    bool finished = false;
+  };
+
+  /// Whether equal Values of this kind were equal in Python too.
+  static bool is_plain(const Value& key) {
+    return includes(kind_set(Kind::Str, Kind::Int, Kind::Bytes, Kind::Bool, Kind::None),
+                    key.kind());
+  }
+
+  /// Hashing walks all that was made since `before`, through refs too. False if that has tensors.
+  bool charge_for_hashing(const Reading::Tally& before) {
+    constexpr std::size_t cost_of_key_byte = 4;
+    const Reading::Tally& now = reading_.tally;
+    if (now.tensors != before.tensors) return false;
+    reading_.budget.charge(growth(before.expanded, now.expanded), cost_of_key_byte);
+    return true;
+  }
+
+  static std::uint64_t growth(std::uint64_t before, std::uint64_t now) {
+    return now == max_uint64 ? now : now - before;
+  }
+
+  [[gnu::noinline]] Value dict_or_pairs(std::vector<Value::Item>& items, bool hashable,
+                                        std::size_t height) {
+    if (hashable) {
+      Value made = Value::dict(items);
+      if (made.size() == items.size()) return made;
+    }
+    reading_.require_room(height + 1);
+    reading_.grow(items.size(), container_size);
+    std::vector<Value> pairs;
+    pairs.reserve(items.size());
+    for (auto& [key, value] : items) {
+      pairs.push_back(Value::tuple({std::move(key), std::move(value)}));
+    }
+    return Value::list(std::move(pairs));
+  }
+
+  [[gnu::noinline]] Value leaf(Slot slot) {
+    switch (slot.type) {
+      case Type::None:
+        return {};
+      case Type::Bool:
+        return slot.payload != 0;
+      case Type::Int:
+        return static_cast<std::int64_t>(slot.payload);
+      case Type::Float:
+        return std::bit_cast<double>(slot.payload);
+      case Type::Global:
+        return interpret(slot);
+      default:
+        break;
+    }
+    const std::string_view content = graph_.text(slot);
+    reading_.grow(content.size());
+    if (slot.type == Type::WideInt) return Value::int_from_bytes(bytes_of(content));
+    return slot.type == Type::Bytes ? Value::bytes(content) : Value(content);
+  }
+
+  Value object(Slot slot, bool keeps_ref) {
+    return reading_.locating(
+        [&] { return graph_.is_shared(slot) ? shared_object(slot, keeps_ref) : build(slot); });
+  }
+
+  Value build(Slot slot) {
+    Value made = contents(slot);
+    const bool frozen = slot.type == Type::FrozenSet || slot.is_call_of(Known::FrozenSet);
+    constexpr KindSet mutable_kinds =
+        kind_set(Kind::List, Kind::Dict, Kind::Set, Kind::Record, Kind::Tensor);
+    if (!frozen && includes(mutable_kinds, made.kind())) ++reading_.tally.mutables;
+    return made;
+  }
+
+  Value contents(Slot slot) {
+    if (slot.type == Type::Dict) return dict(graph_.entries(slot));
+    if (slot.type == Type::Call || slot.type == Type::External) return interpret(slot);
+    if (slot.type == Type::Set || slot.type == Type::FrozenSet) return set(graph_.elements(slot));
+    std::vector<Value> elements = convert_each(graph_.elements(slot));
+    return (slot.type == Type::List ? Value::list : Value::tuple)(std::move(elements));
+  }
+
+  [[gnu::noinline]] Value shared_object(Slot slot, bool keeps_ref) {
+    const auto [place, is_new] = shared_.try_emplace(slot.payload);
+    Shared& shared = place->second;
+    if (!is_new) return shared.finished ? repeat(shared, keeps_ref) : cycle(slot, shared);
+    reading_.budget.charge(2 * sizeof(Shared));
+    shared.records_around = open_records_;
+    // Counting afresh keeps this object's numbers exact even if the totals have saturated.
+    const Reading::Tally outer = std::exchange(reading_.tally, {});
+    const std::size_t measure = reading_.begin_measure();
+    shared.value = build(slot);
+    shared.height = reading_.end_measure(measure);
+    shared.tally = std::exchange(reading_.tally, outer);
+    shared.finished = true;
+    // What cannot change, and holds nothing that can, has no identity to keep.
+    if (shared.tally.mutables != 0 && !shared.value.is_ref()) {
+      shared.value = Value::ref(std::move(shared.value));
+    }
+    count(shared, keeps_ref);
+    return shared.value;
+  }
+
+  /// Adds a use of `shared` to the tally, and returns the size that it adds.
+  std::uint64_t count(const Shared& shared, bool keeps_ref) {
+    Reading::Tally& tally = reading_.tally;
+    const std::uint64_t size = keeps_ref && shared.value.is_ref() ? 0 : shared.tally.size;
+    tally.size = saturating_add(tally.size, size);
+    tally.expanded = saturating_add(tally.expanded, shared.tally.expanded);
+    tally.tensors += shared.tally.tensors != 0 ? 1 : 0;
+    tally.mutables += shared.tally.mutables != 0 ? 1 : 0;
+    return size;
+  }
+
+  Value repeat(const Shared& shared, bool keeps_ref) {
+    reading_.require_room(shared.height);
+    reading_.budget.charge(count(shared, keeps_ref));
+    return shared.value;
+  }
+
+  [[gnu::cold, gnu::noinline]] Value cycle(Slot slot, const Shared& shared) {
+    if (open_records_ == shared.records_around) {
+      refuse(concat("expected a tree or a graph without cycles, found ", graph_.describe(slot),
+                    " that contains itself"));
+    }
+    reading_.require_room(1);
+    reading_.grow(4 * container_size);
+    return Value::record("statekit.Cycle");
+  }
+
+  const Graph& graph_;
+  Reading& reading_;
+  std::unordered_map<std::uint64_t, Shared> shared_;
+  std::size_t open_records_ = 0;
+  Value metadata_ = Value::dict();
+};
+
+/// Collects the fields of an inert record. While it lives, a link back to the record or to what
+/// holds it becomes a marker.
+class Resolver::Fields {
+ public:
+  explicit Fields(Resolver& resolver) : resolver_(resolver), step_(resolver.reading_) {
+    resolver.reading_.grow(4 * container_size);
+    step_.name_by(&name_);
+    ++resolver.open_records_;
+  }
+  Fields(const Fields&) = delete;
+  Fields& operator=(const Fields&) = delete;
+  ~Fields() { --resolver_.open_records_; }
+
+  [[nodiscard]] const std::vector<Value::Item>& items() const { return items_; }
+
+  /// Adds the field that `make()` gives.
+  template <class Make>
+  void make(std::string_view name, const Make& make) {
+    name_ = name;
+    step_.at(0);
+    Value value = make();
+    step_.at_no_child();
+    put(name, std::move(value));
+  }
+
+  void add(std::string_view name, Slot slot) {
+    make(name, [&] { return resolver_.convert(slot); });
+  }
+
+  void put(std::string_view name, Value value) {
+    resolver_.reading_.grow(sizeof(Value::Item));
+    items_.emplace_back(resolver_.text(name), std::move(value));
+  }
+
+  /// An object's attributes become fields, from its `__dict__` or from that and its slots. Any
+  /// other state, or one with a name that is taken, becomes the field `__state__`.
+  [[gnu::noinline]] void add_state(Slot state) {
+    if (state.type == Type::None) return;
+    const Value value = resolver_.convert_to_unpack(state);
+    std::span<const Value> parts(&value, 1);
+    if (value.kind() == Kind::Tuple && value.size() == 2 && value.at(1).kind() == Kind::Dict) {
+      parts = value.elements();
+    }
+    if (!std::all_of(parts.begin(), parts.end(),
+                     [&](const Value& part) { return has_free_names(part, parts); })) {
+      return put("__state__", value);
+    }
+    for (const Value& part : parts) {
+      if (part.is_none()) continue;
+      items_.insert(items_.end(), part.items().begin(), part.items().end());
+    }
+  }
+
+  Value finish(std::string_view type_name) {
+    resolver_.reading_.grow(type_name.size());
+    return Value::record(type_name, std::move(items_));
+  }
+
+ private:
+  [[nodiscard]] bool has_free_names(const Value& part, std::span<const Value> parts) const {
+    if (part.is_none()) return true;
+    // What a ref within a pair holds has been charged only once, so it stays behind the ref.
+    if (part.kind() != Kind::Dict || (parts.size() == 2 && part.is_ref())) return false;
+    const bool follows_dict = &part != parts.data() && parts[0].kind() == Kind::Dict;
+    for (const auto& [name, value] : part.items()) {
+      if (name.kind() != Kind::Str || (follows_dict && parts[0].contains(name))) return false;
+    }
+    return std::none_of(items_.begin(), items_.end(),
+                        [&](const Value::Item& field) { return part.contains(field.first); });
+  }
+
+  Resolver& resolver_;
+  Step step_;
+  std::string_view name_;
+  std::vector<Value::Item> items_;
+};
+
+}  // namespace statekit::formats::detail::pickle

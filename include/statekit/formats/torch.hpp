@@ -1,0 +1,102 @@
+// torch.hpp: PyTorch's checkpoints, zip and legacy. Needs minizip and zlib.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "statekit/formats/document.hpp"
+#include "statekit/formats/torch/writer.hpp"
+#include "statekit/formats/torch_legacy.hpp"  // IWYU pragma: export
+#include "statekit/formats/zip/kind.hpp"
+
+namespace statekit::formats {
+namespace detail {
+
+/// One folder, with `data.pkl` and a member `data/KEY` for each storage.
+class TorchArchive final : public pickle::StorageSource {
+ public:
+  TorchArchive(const FileContent& file, pickle::Reading& reading, bool verify_tensors)
+      : archive_(file, reading), verify_tensors_(verify_tensors) {
+    const std::vector<zip::Member>& members = archive_.members();
+    const ZipKind kind = zip::kind_of(members);
+    if (kind == ZipKind::TorchScript) {
+      pickle::refuse("expected a checkpoint, found a TorchScript archive, which is a program",
+                     "save its weights with torch.save(torch.jit.load(path).state_dict(), ...)");
+    }
+    if (kind != ZipKind::Torch) {
+      pickle::refuse(concat("expected a torch archive, found ", zip::describe(members)));
+    }
+    folder_ = *zip::torch_folder(members);
+    // torch can be told to compute no checksums, and then writes zeros.
+    has_checksums_ = std::any_of(members.begin(), members.end(),
+                                 [](const zip::Member& member) { return member.crc != 0; });
+    if (archive_.find(folder_ + "byteorder") == nullptr) return;
+    const FileContent content = member("byteorder", true);
+    const std::string_view order = chars_of(content.bytes);
+    big_endian_ = order == "big";
+    if (!big_endian_ && order != "little") {
+      pickle::refuse(concat("expected the byteorder little or big, found ", quote(order, 40)));
+    }
+  }
+
+  [[nodiscard]] FileContent object() const { return member("data.pkl", true); }
+
+  FileContent content(std::string_view key) override {
+    return member(concat("data/", key), verify_tensors_);
+  }
+  [[nodiscard]] bool big_endian() const override { return big_endian_; }
+
+ private:
+  [[nodiscard]] FileContent member(std::string_view name, bool verify) const {
+    const zip::Member* found = archive_.find(concat(folder_, name));
+    if (found == nullptr) pickle::refuse(concat("the archive lacks its member ", quote(name)));
+    return archive_.content(*found, verify && has_checksums_);
+  }
+
+  zip::Archive archive_;
+  std::string folder_;
+  bool verify_tensors_;
+  bool has_checksums_ = true;
+  bool big_endian_ = false;
+};
+
+/// True also for those of torch's files that `read_torch` refuses by name.
+inline bool looks_like_torch(std::span<const std::byte> bytes) {
+  const std::optional<ZipKind> kind = zip::kind_if_any(bytes);
+  return kind == ZipKind::Torch || kind == ZipKind::TorchScript || looks_like_torch_legacy(bytes);
+}
+
+inline Document read_torch(const FileContent& file, const LoadOptions& options) {
+  if (!zip::has_signature(file.bytes)) return read_torch_legacy(file, options);
+  pickle::Reading reading(options.limits, file.bytes.size());
+  TorchArchive archive(file, reading, options.verify_tensors);
+  const pickle::Graph graph = pickle::Parser(archive.object(), 0, reading.budget).parse();
+  return pickle::read_graph(graph, reading, {.storages = &archive});
+}
+
+inline void write_torch(AtomicFile& file, const Value& state) {
+  pickle::TorchWriter(state).write_archive(file);
+}
+
+}  // namespace detail
+
+/// Runs nothing that the file names. It is read, not mapped, unless `options.mmap` says so.
+template <class T = Value>
+T load_torch(const std::filesystem::path& path, const LoadOptions& options = {}) {
+  return detail::load_with<T>(&detail::read_torch, path, options);
+}
+
+/// Writes an archive that `torch.load(weights_only=True)` opens. Tied tensors stay tied.
+template <class T>
+void save_torch(const std::filesystem::path& path, const T& state,
+                const SaveOptions& options = {}) {
+  detail::save_with(&detail::write_torch, path, state, options);
+}
+
+}  // namespace statekit::formats

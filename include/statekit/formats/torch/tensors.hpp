@@ -1,0 +1,184 @@
+// tensors.hpp: dense tensors over the storages that a torch pickle refers to.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "statekit/formats/numpy/arrays.hpp"
+#include "statekit/formats/pickle/python_objects.hpp"
+#include "statekit/formats/torch/storages.hpp"
+
+namespace statekit::formats::detail::pickle {
+
+/// The dtype for a global such as `torch.float32`.
+inline std::optional<DType> torch_dtype(std::string_view name) {
+  if (!name.starts_with("torch.")) return std::nullopt;
+  for (std::size_t index = 0; index < dtype_count; ++index) {
+    if (dtype_table[index].array_name == name.substr(6)) return static_cast<DType>(index);
+  }
+  return std::nullopt;
+}
+
+/// Negates every `stride`th number of `width` bytes from `first` on.
+inline void negate_numbers(std::span<std::byte> bytes, std::size_t first, std::size_t stride,
+                           std::size_t width, bool floating) {
+  for (std::size_t at = first; at < bytes.size(); at += stride) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &bytes[at], width);
+    bits = floating ? bits ^ (std::uint64_t{1} << (8 * width - 1)) : 0 - bits;
+    std::memcpy(&bytes[at], &bits, width);
+  }
+}
+
+/// Makes the tensors that view the storages of one pickle.
+class TorchTensors {
+ public:
+  /// `source` is null for a plain pickle, whose storages are each a legacy file in bytes.
+  TorchTensors(Resolver& resolver, StorageSource* source)
+      : resolver_(resolver),
+        graph_(resolver.graph()),
+        reading_(resolver.reading()),
+        source_(source) {}
+
+  struct TypedStorage {
+    std::shared_ptr<Storage> bytes;
+    const StorageClass* type;
+  };
+
+  [[nodiscard]] bool is_storage(Slot slot) const {
+    return slot.is_call_of(Known::StorageFromBytes) ||
+           (slot.type == Type::External && StorageId::of(graph_, slot, reading_.budget));
+  }
+
+  /// `dtype` is that of the tensor to view it, if that is not the storage's own.
+  [[gnu::noinline]] TypedStorage storage(Slot slot, std::optional<DType> dtype = {}) {
+    if (slot.is_call_of(Known::StorageFromBytes)) return embedded_storage(slot);
+    const std::optional<StorageId> id =
+        slot.type == Type::External ? StorageId::of(graph_, slot, reading_.budget) : std::nullopt;
+    if (!id) graph_.refuse_slot("a storage", slot);
+    if (source_ == nullptr) {
+      refuse("expected a whole checkpoint, found a pickle whose tensors are stored elsewhere",
+             "is it the data.pkl of a torch archive? Load the archive");
+    }
+    const std::size_t unit = source_->big_endian() ? swap_unit(dtype.value_or(id->type->dtype)) : 1;
+    const auto [place, is_new] = by_key_.try_emplace(id->key);
+    auto& [whole, swapped_unit] = place->second;
+    if (is_new) {
+      whole = reading_.storage(source_->content(id->key), widest_alignment, unit);
+      swapped_unit = unit;
+    } else if (unit != swapped_unit && whole->size != 0) {
+      refuse("expected one element size for a big-endian storage, found two");
+    }
+    return view_of(whole, *id);
+  }
+
+  /// A storage that is not inside a tensor, as a tensor of one dimension.
+  Value whole(const TypedStorage& storage) {
+    const DType dtype = storage.type->dtype;
+    return tensor_value(
+        reading_, make_tensor(storage.bytes, dtype, {storage.bytes->size / item_size(dtype)}));
+  }
+
+  /// `parts` starts with the storage, the offset, the shape and the strides.
+  [[gnu::noinline]] Value tensor(Slots parts, std::optional<DType> stated = {}, Slot flags = {}) {
+    TypedStorage found = storage(parts[0], stated);
+    const DType dtype = stated.value_or(found.type->dtype);
+    const std::size_t available = found.bytes->size;
+    std::int64_t offset = graph_.require_count(parts[1], "the offset of a tensor");
+    if (__builtin_mul_overflow(offset, item_size(dtype), &offset)) {
+      graph_.refuse_slot("an offset within the storage", parts[1]);
+    }
+    Tensor made = make_tensor(std::move(found.bytes), dtype,
+                              graph_.require_shape(parts[2], "the shape of a tensor"),
+                              graph_.require_shape(parts[3], "the strides of a tensor"), offset);
+    if (made.nbytes() > available) reading_.budget.charge(made.nbytes() - available);
+    return tensor_value(reading_, flags.type == Type::None ? std::move(made) : apply(flags, made));
+  }
+
+  [[nodiscard]] DType require_dtype(Slot slot) const {
+    const std::optional<DType> dtype =
+        slot.type == Type::Global ? torch_dtype(graph_.text(slot)) : std::nullopt;
+    if (!dtype) {
+      refuse(concat("expected a dtype that statekit has, found ", graph_.describe(slot)),
+             "in torch, convert the tensor or view it as uint8");
+    }
+    return *dtype;
+  }
+
+ private:
+  /// Tensors of any dtype may view a storage.
+  static constexpr std::size_t widest_alignment = 8;
+
+  static TypedStorage view_of(const std::shared_ptr<Storage>& whole, const StorageId& id) {
+    if (whole->size != id.size) {
+      refuse(concat("storage ", quote(id.key), " should have ", id.size, " bytes, but has ",
+                    whole->size));
+    }
+    if (id.view_size == id.size) return {whole, id.type};
+    auto part = std::make_shared<Storage>(*whole);
+    part->data += id.view_start;
+    part->size = id.view_size;
+    return {std::move(part), id.type};
+  }
+
+  [[gnu::noinline]] TypedStorage embedded_storage(Slot slot) {
+    if (const auto found = embedded_.find(slot.payload); found != embedded_.end()) {
+      return found->second;
+    }
+    constexpr std::string_view what = "the bytes of a storage";
+    const Call call = graph_.call(slot);
+    if (call.arguments.size() != 1 || !call.is_bare()) graph_.refuse_slot(what, slot);
+    LegacyFile file(require_binary(resolver_, call.arguments[0], what), reading_.budget);
+    reading_.budget.charge(file.end());
+    const Slot root = file.object().root();
+    const std::optional<StorageId> id = root.type == Type::External
+                                            ? StorageId::of(file.object(), root, reading_.budget)
+                                            : std::nullopt;
+    if (!id) file.object().refuse_slot("a storage", root);
+    return embedded_[slot.payload] =
+               view_of(reading_.storage(file.content(id->key), widest_alignment), *id);
+  }
+
+  /// torch stores a lazily negated or conjugated tensor as its source and a flag.
+  [[gnu::noinline]] Tensor apply(Slot flags, Tensor tensor) {
+    if (flags.type != Type::Dict) graph_.refuse_slot("a dict of a tensor's flags", flags);
+    const Slots entries = graph_.entries(flags);
+    if (entries.size() > 4) graph_.refuse_slot("at most the flags conj and neg", flags);
+    const NumberKind kind = dtype_info(tensor.dtype()).kind;
+    const std::size_t width = swap_unit(tensor.dtype());
+    const bool floating = kind == NumberKind::Float || kind == NumberKind::Complex;
+    for (std::size_t at = 0; at < entries.size(); at += 2) {
+      const bool negated = graph_.is_text(entries[at], "neg");
+      if (!negated && !graph_.is_text(entries[at], "conj")) {
+        graph_.refuse_slot("the flag conj or neg", entries[at]);
+      }
+      if (entries[at + 1].type != Type::Bool) graph_.refuse_slot("a bool", entries[at + 1]);
+      if (entries[at + 1].payload == 0 || (!negated && kind != NumberKind::Complex)) continue;
+      if (kind == NumberKind::Bool || (floating && width == 1)) {
+        refuse(
+            concat("expected a dtype that torch can negate, found ", dtype_name(tensor.dtype())));
+      }
+      reading_.budget.charge(tensor.nbytes());
+      tensor = tensor.clone();
+      negate_numbers(tensor.mutable_bytes(), negated ? 0 : width, negated ? width : 2 * width,
+                     width, floating);
+    }
+    return tensor;
+  }
+
+  Resolver& resolver_;
+  const Graph& graph_;
+  Reading& reading_;
+  StorageSource* source_;
+  std::map<std::string_view, std::pair<std::shared_ptr<Storage>, std::size_t>> by_key_;
+  std::map<std::uint64_t, TypedStorage> embedded_;
+};
+
+}  // namespace statekit::formats::detail::pickle
