@@ -126,8 +126,8 @@ TEST_CASE("every set of flags survives text and a Value") {
   CHECK(sk::enum_name(Access::None) == "None");
   CHECK(sk::enum_name(Access::RW) == "RW");
   CHECK(sk::enum_name(static_cast<Mode>(3)) == "Fast|Safe");
-  CHECK(sk::repr(Mode{}) == "Mode(0)");
-  CHECK(survives(Mode{}));
+  CHECK(sk::repr(static_cast<Mode>(0)) == "Mode(0)");
+  CHECK(survives(static_cast<Mode>(0)));
   for (const unsigned bits : {0U, 1U, 2U, 3U, 0x80000000U, 0x80000001U, 0x80000003U}) {
     const auto flags = static_cast<Access>(bits);
     CHECK(sk::enum_cast<Access>(sk::enum_name(flags)) == flags);

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "statekit/binary/encoding.hpp"
 #include "statekit/value/flatten.hpp"
 #include "support/conversion.hpp"
 
@@ -225,6 +226,16 @@ TEST_CASE("a value that doubles at each level costs little, or is refused") {
   CHECK_THROWS_WITH(Value::set_of({vast}),
                     StartsWith("expected a key or a set element of at most"));
   CHECK_THROWS_WITH(sk::flatten(vast, {.max_bytes = 100'000}), ContainsSubstring("max_bytes"));
+}
+
+TEST_CASE("keys that share their content are charged for each time") {
+  const Value shared = Value::ref(std::string(10'000, 'a'));
+  std::vector<Value> keys(100);
+  for (std::size_t at = 0; at < keys.size(); ++at) keys[at] = Value::tuple({at, shared});
+  const sk::LoadOptions options{.limits = {.max_bytes = 500'000}};
+  CHECK(sk::decode(sk::encode(Value::list(keys)), options).size() == 100);
+  CHECK_THROWS_WITH(sk::decode(sk::encode(Value::set_of(keys)), options),
+                    ContainsSubstring("max_bytes"));
 }
 
 TEST_CASE("repr cuts what is long, and escapes what is not text") {

@@ -107,13 +107,13 @@ namespace detail {
 template <class T>
 T load_raw(const void* from) noexcept {
   T value;
-  std::memcpy(&value, from, sizeof value);
+  std::memcpy(static_cast<void*>(&value), from, sizeof value);
   return value;
 }
 
 template <class T>
 void store_raw(void* to, T value) noexcept {
-  std::memcpy(to, &value, sizeof value);
+  std::memcpy(to, static_cast<const void*>(&value), sizeof value);
 }
 
 inline std::span<const std::byte> bytes_of(std::string_view text) noexcept {

@@ -96,6 +96,7 @@ inline constexpr auto enum_text = [] {
   return text;
 }();
 
+// NOLINTBEGIN(*-invalid-enum-default-initialization): the tables are filled before use.
 template <class E>
 struct Spelling {
   std::string_view name;
@@ -138,6 +139,8 @@ inline constexpr auto enum_members = [] {
   for (std::size_t at = 0; at < members.size(); ++at) members[at] = sorted.first[at];
   return members;
 }();
+
+// NOLINTEND(*-invalid-enum-default-initialization)
 
 /// The number's position in `enum_members`, or their count if it has no name. It takes a number
 /// because an enum with no declared underlying type cannot hold each one.
@@ -282,6 +285,7 @@ constexpr std::optional<E> enum_cast(Number number) {
 /// Each value once, rising.
 template <detail::Enumeration E>
 constexpr auto enum_values() {
+  // NOLINTNEXTLINE(*-invalid-enum-default-initialization): each is replaced.
   std::array<E, detail::enum_members<E>.size()> values{};
   for (std::size_t at = 0; at < values.size(); ++at) values[at] = detail::enum_members<E>[at].value;
   return values;

@@ -49,6 +49,7 @@ constexpr std::string_view spell_candidates(std::index_sequence<Index...> /*unus
   return ValueList<E, enum_from_number<E>(Range::at(Index))...>::spell();
 }
 
+// NOLINTBEGIN(*-invalid-enum-default-initialization): items past `size` are never read.
 template <class E>
 struct Enumerator {
   std::string_view name;
@@ -60,6 +61,8 @@ struct EnumeratorList {
   std::array<Enumerator<E>, Capacity> items{};
   std::size_t size = 0;
 };
+
+// NOLINTEND(*-invalid-enum-default-initialization)
 
 /// Where the spelling that starts at `at` ends: at a comma or a closing bracket of the list's own.
 constexpr const char* end_of_spelling(const char* at) {

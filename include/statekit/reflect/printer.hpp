@@ -54,6 +54,7 @@ class Printer : public Sink<Printer> {
     show(extension<TensorType>::text(value));
   }
 
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   void unstorable(std::string_view shown, const std::string& /*reason*/,
                   std::string_view /*hint*/) {
     show(shown);
@@ -89,6 +90,7 @@ class Printer : public Sink<Printer> {
   }
   void close_shared(std::size_t /*id*/) {}
 
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool elides(std::size_t index) {
     const Level& level = levels_.back();
     if (!is_full() && (index < max_elements || level.kind == Kind::Record)) return false;

@@ -42,6 +42,7 @@ class Sink {
   /// Whether the result may be read back, so that what would be ambiguous needs a wrapper.
   static constexpr bool is_lossless = true;
 
+  // NOLINTNEXTLINE(*-crtp-constructor-accessibility): sinks inherit it.
   explicit Sink(Trail& trail) : trail_(trail) {}
 
   [[nodiscard]] Trail& trail() const { return trail_; }

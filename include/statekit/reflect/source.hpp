@@ -50,6 +50,7 @@ void validate(const Fitting& fitting, [[maybe_unused]] const T& object) {
   }
 }
 
+// NOLINTBEGIN(*-invalid-enum-default-initialization): reading replaces the default.
 template <class T>
 constexpr bool is_default_constructible = requires { T(); };
 
@@ -75,5 +76,7 @@ T make(Source& source) {
     return made;
   }
 }
+
+// NOLINTEND(*-invalid-enum-default-initialization)
 
 }  // namespace statekit::detail

@@ -141,7 +141,7 @@ class SymbolTable {
     // Equal symbols share a slot, so a free slot proves this one new.
     if (!taken && size_ < inline_count && symbol.lasting) {
       first_[size_] = {symbol.bytes.data(), symbol.bytes.size()};
-      remember(slot, symbol.bytes.data(), size_);
+      remember(slot, first_[size_].data, size_);
       return size_++;
     }
     return search_or_add(symbol, slot);

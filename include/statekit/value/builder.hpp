@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/reflect/fitting.hpp"
 #include "statekit/reflect/sink.hpp"
 #include "statekit/value/walk.hpp"
 
@@ -21,6 +22,8 @@ class ValueBuilder : public Sink<ValueBuilder> {
 
  public:
   using Sink::Sink;
+  /// Charges the reading for the keys that it expands.
+  explicit ValueBuilder(Fitting& fitting) : Sink(fitting), fitting_(&fitting) {}
 
   Value take() {
     Value result = std::move(stack_.back());
@@ -41,6 +44,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
   void tensor(const Tensor& value) { push(Access::box(Kind::Tensor, value)); }
   void member(const Symbol& symbol) { push(layout_of(symbol, Kind::Enum).symbol); }
 
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool takes_whole(const Value& value) {
     push(value);
     return true;
@@ -50,6 +54,9 @@ class ValueBuilder : public Sink<ValueBuilder> {
 
   [[gnu::noinline]] void close(Kind kind, std::size_t count, std::size_t mark) {
     const std::span<Value> children = std::span(stack_).subspan(mark);
+    if (fitting_ != nullptr && (kind == Kind::Dict || kind == Kind::Set)) {
+      charge_keys(children, kind == Kind::Dict ? 2 : 1);
+    }
     Value made = kind == Kind::Dict ? make_dict(children) : make_list(kind, children);
     const std::size_t kept = kind == Kind::Dict ? Access::node<DictNode>(made).table.items().size()
                                                 : Access::node<ListNode>(made).elements.size();
@@ -112,6 +119,17 @@ class ValueBuilder : public Sink<ValueBuilder> {
     return layout;
   }
 
+  /// Hashing or sorting a key spells out all that it shares with others.
+  void charge_keys(std::span<const Value> children, std::size_t stride) {
+    for (std::size_t at = 0; at < children.size(); at += stride) {
+      const Value& key = children[at];
+      if (!Access::on_heap(key)) continue;
+      const bool is_text = includes(kind_set(Kind::Str, Kind::Bytes, Kind::Enum), key.kind());
+      fitting_->charge(is_text ? Access::text(Access::target(key)).size() : sort_key_of(key).size(),
+                       1);
+    }
+  }
+
   static Value make_dict(std::span<Value> children) {
     auto* dict = new DictNode;
     Value made = Access::adopt(Kind::Dict, dict);
@@ -134,6 +152,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
     push(std::move(made));
   }
 
+  Fitting* fitting_ = nullptr;
   std::vector<Value> stack_;
   SymbolTable symbols_;
   std::vector<Layout> layouts_;

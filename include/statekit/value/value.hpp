@@ -248,7 +248,7 @@ const Value& Value::at(const Key& key) const {
 template <class Key>
 bool Value::contains(const Key& key) const {
   if (!detail::includes(detail::element_kinds, kind())) return find(key) != nullptr;
-  const Value wanted(key);
+  const Value& wanted = key;
   if (kind() == Kind::Set) return detail::search_set(elements(), wanted).second;
   return std::find(elements().begin(), elements().end(), wanted) != elements().end();
 }
