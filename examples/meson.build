@@ -1,5 +1,5 @@
 # Each NAME.cpp here becomes the program <build>/examples/NAME.
-example_names = ['list_weights', 'readme', 'train']
+example_names = ['list_weights', 'load_bert', 'readme', 'train']
 
 foreach name : example_names
   example_programs += executable(name, name + '.cpp', dependencies: statekit_formats_dep)

@@ -23,7 +23,18 @@ if not statekit_python_dep.found()
   meson.override_dependency('statekit-python', statekit_python_dep)
 endif
 
+# Without the parent project, the formats' libraries are whichever the system has.
+statekit_formats_dep = dependency('statekit-formats', required: false, allow_fallback: false)
+if not statekit_formats_dep.found()
+  minizip = dependency('minizip', required: false, include_type: 'system')
+  statekit_formats_dep = declare_dependency(
+    dependencies: minizip.found() ? [minizip, dependency('zlib')] : [],
+    compile_args: '-DSTATEKIT_HAS_MINIZIP=@0@'.format(minizip.found().to_int()),
+  )
+endif
+
 native_sources = files(
+  'src/formats.cpp',
   'src/module.cpp',
   'src/state.cpp',
   'src/tensor.cpp',

@@ -78,18 +78,6 @@ py::object loads(const py::bytes& data, const py::tuple& reading) {
   return read_message({core::bytes_of(bytes_in(data.ptr()))}, to_build_options(reading));
 }
 
-py::object load(const py::bytes& name, const py::tuple& reading) {
-  const std::filesystem::path path = to_path(name);
-  const BuildOptions options = to_build_options(reading);
-  return core::naming_file(path.string(), [&] {
-    const core::Input input = [&] {
-      const py::gil_scoped_release released;
-      return core::open_input(path, options.load);
-    }();
-    return read_message(input, options);
-  });
-}
-
 void define_tensor_enums(py::module_& module) {
   bind<DType>(module, "DType", "The type of a tensor's elements.");
   bind<Device>(module, "Device", "Where a tensor's memory lives.");
@@ -105,7 +93,6 @@ void define_state(py::module_& module) {
   module.def("_dumps", &dumps);
   module.def("_loads", &loads);
   module.def("_save", &save);
-  module.def("_load", &load);
   module.def("_reset", [](py::handle instance, const py::capsule& native) {
     const auto* bound = native.get_pointer<const BoundType>();
     if (bound->reset != nullptr) bound->reset(instance.ptr());

@@ -10,7 +10,7 @@ from statekit._errors import (
     IoError,
     NotFoundError,
 )
-from statekit._io import Limits, dumps, load, loads, save
+from statekit._io import Document, Limits, dumps, load, load_document, loads, save
 from statekit._native import Device, DType, Shape, Tensor, TensorProperties
 from statekit._records import EnumMember, Record
 from statekit._typing import TensorLike
@@ -52,6 +52,7 @@ __all__ = [
     "DType",
     "DecodeError",
     "Device",
+    "Document",
     "EncodeError",
     "EnumMember",
     "Error",
@@ -83,6 +84,7 @@ __all__ = [
     "dtype_t",
     "dumps",
     "load",
+    "load_document",
     "loads",
     "register",
     "save",

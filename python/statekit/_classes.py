@@ -125,10 +125,7 @@ class Entry:
         return issubclass(self.cls, tuple) or getattr(parameters, "frozen", False)
 
     def entry_of_field(self, index: int) -> Entry | None:
-        hint = self.hints[index]
-        options = [option for option in typing.get_args(hint) if option is not type(None)]
-        is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
-        return entry_for(options[0] if is_union and len(options) == 1 else hint)
+        return entry_in(self.hints[index])
 
     def member(self, name: str) -> Any:
         members = self.cls.__members__
@@ -270,6 +267,25 @@ def entry_for(annotation: Any) -> Entry | None:
     if issubclass(annotation, enum.Enum) or _field_names(annotation) is not None:
         return Entry(annotation, annotation.__name__)
     return None
+
+
+def _without_none(hint: Any) -> Any:
+    options = [option for option in typing.get_args(hint) if option is not type(None)]
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    return options[0] if is_union and len(options) == 1 else hint
+
+
+def entry_in(hint: Any) -> Entry | None:
+    """`entry_for` a class that may be optional."""
+    return entry_for(_without_none(hint))
+
+
+def is_flat_dict(hint: Any) -> bool:
+    """Whether it is a dict of arrays by name, whose keys may hold dots."""
+    parts = typing.get_args(_without_none(hint))
+    if len(parts) != 2 or parts[0] is not str:
+        return False
+    return hasattr(typing.get_origin(parts[1]) or parts[1], "__dlpack__")
 
 
 @functools.lru_cache(maxsize=64)

@@ -67,12 +67,37 @@ def dumps(obj: Any, *, limits: LimitsLike = None) -> bytes:
     return _native._dumps(obj, _limits(limits))
 
 
-def save(path: PathLike, obj: Any, durable: bool = True, *, limits: LimitsLike = None) -> None:
+def _metadata(metadata: Mapping[str, str] | None) -> dict[bytes, bytes]:
+    encoded = {}
+    for key, text in (metadata or {}).items():
+        if not (isinstance(key, str) and isinstance(text, str)):
+            raise ConversionError(f"expected metadata of str and str, found {key!r}: {text!r}")
+        encoded[key.encode(errors="surrogatepass")] = text.encode(errors="surrogatepass")
+    return encoded
+
+
+def save(
+    path: PathLike,
+    obj: Any,
+    durable: bool = True,
+    *,
+    limits: LimitsLike = None,
+    metadata: Mapping[str, str] | None = None,
+    max_shard_size: int | None = None,
+) -> None:
     """Replaces the file at once or not at all. With ``durable`` it also survives a power cut.
 
-    Tensor data goes to the file without a copy, so no thread may change it meanwhile.
+    The suffix chooses the format: ``.safetensors``, ``.index.json`` (shards of at most
+    ``max_shard_size`` bytes, by default 5 GB), ``.pt``, ``.pth``, ``.bin``, ``.pkl``, ``.npy``,
+    ``.npz``, ``.meta``, or else statekit's own. Only the first two take ``metadata``. Tensor data
+    goes to the file without a copy, so no thread may change it meanwhile.
     """
-    _native._save(os.fsencode(path), obj, durable, _limits(limits))
+    size = max_shard_size
+    if size is not None and not (isinstance(size, int) and 0 <= size < 2**64):
+        raise ConversionError(f"expected max_shard_size to be a number of bytes, found {size!r}")
+    name, checked = os.fsencode(path), _limits(limits)
+    if not _native._save_other(name, obj, durable, checked, _metadata(metadata), size):
+        _native._save(name, obj, durable, checked)
 
 
 def loads(
@@ -107,7 +132,7 @@ def load(
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
 ) -> Any:
-    """The state in a file. Nothing that the file names is imported or run.
+    """The state in a file of any format. Nothing that the file names is imported or run.
 
     A record becomes a `Record` unless its class is bound, registered, or is ``type`` or in its
     annotations. ``tensors`` chooses the kind of array. ``strict`` makes every missing or unknown
@@ -119,4 +144,41 @@ def load(
     reading = Reading(
         _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed
     )
-    return _native._load(os.fsencode(path), reading)
+    return _native._load(os.fsencode(path), reading, True)[0]
+
+
+class Document(NamedTuple):
+    """What a file holds, what it says about itself, and the name of its format."""
+
+    content: Any
+    metadata: dict[Any, Any]
+    format: str
+
+
+Document.__module__ = "statekit"
+
+
+def load_document(
+    path: PathLike,
+    tensors: TensorStyle = "statekit",
+    type: Any = None,
+    strict: bool = False,
+    verify_tensors: bool = True,
+    mmap: bool | None = None,
+    limits: LimitsLike = None,
+    *,
+    allow_missing_tensors: bool = False,
+    allow_unknown_tensors: bool = False,
+) -> Document:
+    """What `load` gives, with the file's metadata and the name of its format."""
+    allowed = allow_missing_tensors, allow_unknown_tensors
+    reading = Reading(
+        _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed
+    )
+    return Document(*_native._load(os.fsencode(path), reading, True))
+
+
+def load_plain(path: PathLike, verify_tensors: bool, mmap: bool | None, limits: Limits) -> Document:
+    """`load_document`, but every record is a `Record`, whatever classes there are."""
+    reading = Reading(_style("statekit"), None, False, verify_tensors, mmap, limits, False, False)
+    return Document(*_native._load(os.fsencode(path), reading, False))

@@ -1,6 +1,11 @@
 package_files = [
   '__init__.py',
+  '__main__.py',
   '_classes.py',
+  '_cli.py',
+  '_cli_diff.py',
+  '_cli_inspect.py',
+  '_cli_tree.py',
   '_errors.py',
   '_io.py',
   '_native.pyi',
@@ -16,7 +21,7 @@ package_targets = [
   python.extension_module(
     '_native',
     native_sources,
-    dependencies: statekit_python_dep,
+    dependencies: [statekit_python_dep, statekit_formats_dep],
     install: true,
     subdir: 'statekit',
   ),

@@ -1,7 +1,8 @@
-format_tests = []
+format_tests = files('catalog_test.cpp')
 if json.found()
   format_tests += files('safetensors_test.cpp')
 endif
-if format_tests.length() > 0
-  cpp_tests += {'formats': format_tests}
+if protozero.found()
+  format_tests += files('protobuf_test.cpp')
 endif
+cpp_tests += {'formats': format_tests}

@@ -24,7 +24,18 @@ namespace statekit::detail {
 /// How a type nests, as data, so that one function serves all types.
 struct Outline {
   enum class Form : std::uint8_t { Leaf, Record, Sequence, IndexMap, NameMap };
-  using Part = const Outline& (*)();
+
+  /// A C++ type's outline is found through a function, as the type may hold itself.
+  class Part {
+   public:
+    constexpr explicit Part(const Outline& (*find)()) : find_(find) {}
+    explicit Part(const Outline& known) : known_(&known) {}
+    const Outline& operator()() const { return known_ != nullptr ? *known_ : find_(); }
+
+   private:
+    const Outline& (*find_)() = nullptr;
+    const Outline* known_ = nullptr;
+  };
 
   Form form = Form::Leaf;
   /// One for each field or place in a tuple; for other containers, one for all elements.
@@ -44,7 +55,8 @@ inline const Outline& leaf_outline() {
 }
 
 template <class... Parts>
-inline constexpr std::array<Outline::Part, sizeof...(Parts)> part_outlines{&outline_of<Parts>...};
+inline constexpr std::array<Outline::Part, sizeof...(Parts)> part_outlines{
+    Outline::Part(&outline_of<Parts>)...};
 
 template <class... Parts>
 constexpr std::span<const Outline::Part> outlines_of(TypeList<Parts...> /*parts*/) {

@@ -10,6 +10,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/binary/encoding.hpp"
+#include "statekit/formats/regroup.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/instances.hpp"
 #include "statekit/python/object_owner.hpp"
@@ -40,6 +41,12 @@ struct BoundType {
   void (*restore)(PyObject* instance, core::Reader&) = nullptr;
   void (*copy)(PyObject* instance, const void* original) = nullptr;
   void (*reset)(PyObject* instance) = nullptr;
+
+  /// Walks the object into any sink, with its identity.
+  core::ErasedEmit emit_shared = nullptr;
+
+  /// How dotted keys nest in the type.
+  const core::Outline& (*outline)() = nullptr;
 };
 
 /// Null unless `bind` has made the class.
@@ -101,11 +108,23 @@ class PythonOpaque final : public Opaque, public HoldsObject {
 
   [[nodiscard]] std::shared_ptr<void> cast(const std::type_info& type) const override {
     const py::gil_scoped_acquire gil;
+    if (type == typeid(core::LiveState)) return live_state();
     const ClassInfo* info = find_class(type);
     return info != nullptr ? share_instance(object().ptr(), *info, find_bound(info)) : nullptr;
   }
 
  private:
+  /// Null unless the object is an instance of a bound class.
+  [[nodiscard]] std::shared_ptr<core::LiveState> live_state() const {
+    PyObject* instance = object().ptr();
+    const BoundType* bound = Descriptions().of(instance).bound;
+    if (bound == nullptr || has_several_parts(instance)) return nullptr;
+    const bool is_complete = !may_have_python_state(instance, *bound->info) ||
+                             attribute<"python_state">(classes_module())(object()).is_none();
+    return std::make_shared<core::LiveState>(core::LiveState{
+        bound->emit_shared, share_instance(instance, *bound->info, bound), is_complete});
+  }
+
   std::string type_name_;
 };
 

@@ -130,8 +130,10 @@ BoundType make_bound_type(const ClassInfo& info) {
   bound.wrap = [](const std::shared_ptr<const void>& object) {
     return py::cast(std::static_pointer_cast<T>(std::const_pointer_cast<void>(object)));
   };
+  bound.emit_shared = &core::emit_erased_pointer<T>;
   bound.read = &read_instance<T, core::Reader>;
   bound.read_value = &read_instance<T, core::ValueSource>;
+  bound.outline = &core::outline_of<T>;
   if constexpr (core::Concrete<T>) {
     bound.restore = &restore<T>;
     bound.copy = [](PyObject* instance, const void* original) {

@@ -1,0 +1,249 @@
+// catalog.hpp: every format: how it is told, by content or by suffix, and who reads and writes it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "statekit/binary/files.hpp"
+#include "statekit/core/foreign_file.hpp"
+#include "statekit/formats/libraries.hpp"
+#include "statekit/formats/npy.hpp"
+#include "statekit/formats/pdparams.hpp"
+#include "statekit/formats/pickle.hpp"
+#include "statekit/formats/signatures.hpp"
+#include "statekit/formats/torch_legacy.hpp"
+
+#if STATEKIT_HAS_JSON
+#include "statekit/formats/sharded.hpp"
+#endif
+#if STATEKIT_HAS_MINIZIP
+#include "statekit/formats/npz.hpp"
+#include "statekit/formats/torch.hpp"
+#endif
+#if STATEKIT_HAS_PROTOZERO
+#include "statekit/formats/mindspore.hpp"
+#include "statekit/formats/paddle_meta.hpp"
+#endif
+
+namespace statekit::formats::detail {
+
+enum class Format : std::uint8_t {
+  State,
+  Safetensors,
+  Sharded,
+  Torch,
+  Pickle,
+  Npy,
+  Npz,
+  Pdparams,
+  PaddleMeta,
+  Mindspore,
+};
+
+struct FormatInfo {
+  std::string_view name;
+  std::string_view description;
+  std::array<std::string_view, 3> suffixes;
+  /// Formats that other programs rewrite in place are read, as a mapping would not survive that.
+  bool mapped = false;
+  const Library* library = nullptr;
+};
+
+inline constexpr std::array<FormatInfo, 10> format_table{{
+    {"statekit", "a statekit file", {".sk"}, true},
+    {"safetensors", "a safetensors file", {".safetensors"}, true, &json_library},
+    {"sharded", "an index of shards", {".index.json"}, false, &json_library},
+    {"torch", "a torch archive", {".pt", ".pth", ".bin"}, false, &zip_library},
+    {"pickle", "a pickle", {".pkl", ".pickle"}},
+    {"npy", "an npy file", {".npy"}},
+    {"npz", "an npz file", {".npz"}, false, &zip_library},
+    {"pdparams", "Paddle's parameter files", {".pdparams", ".pdopt"}},
+    {"paddle-meta", "a Paddle property file", {".meta"}, false, &protobuf_library},
+    {"mindspore", "a MindSpore checkpoint", {".ckpt"}, false, &protobuf_library},
+}};
+
+constexpr const FormatInfo& info_of(Format format) {
+  return format_table[static_cast<std::size_t>(format)];
+}
+
+inline Format format_by_suffix(const std::filesystem::path& path) {
+  std::string name = path.filename().string();
+  for (char& letter : name) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  for (std::size_t at = 0; at < format_table.size(); ++at) {
+    for (const std::string_view suffix : format_table[at].suffixes) {
+      if (!suffix.empty() && name.ends_with(suffix)) return static_cast<Format>(at);
+    }
+  }
+  return Format::State;
+}
+
+[[noreturn, gnu::cold]] inline void refuse_unknown_file(std::span<const std::byte> bytes) {
+  ForeignFile found = identify_foreign_file(bytes);
+  // No format can be told from fewer bytes than this.
+  if (found.hint.empty() && bytes.size() < 16) found.hint = "was the file cut short?";
+  throw DecodeError(
+      ErrorDetails{.reason = concat("expected a checkpoint, found ", found.description),
+                   .hint = std::string(found.hint)});
+}
+
+inline Format format_of_zip([[maybe_unused]] std::span<const std::byte> bytes) {
+#if STATEKIT_HAS_MINIZIP
+  const std::vector<zip::Member> members = zip::Directory(bytes).members(false);
+  const ZipKind kind = zip::kind_of(members);
+  if (kind == ZipKind::Other) {
+    throw DecodeError(concat("expected a checkpoint, found ", zip::describe(members)));
+  }
+  return kind == ZipKind::Npz ? Format::Npz : Format::Torch;
+#else
+  throw DecodeError(missing_library("a zip archive, as torch and npz files are,", zip_library));
+#endif
+}
+
+/// The suffix counts only where the content cannot tell.
+inline Format format_by_content(const std::filesystem::path& path,
+                                std::span<const std::byte> bytes) {
+  const Format named = format_by_suffix(path);
+  const auto starts_with_any = [&](std::initializer_list<std::string_view> starts) {
+    return std::any_of(starts.begin(), starts.end(),
+                       [&](std::string_view start) { return chars_of(bytes).starts_with(start); });
+  };
+  if (looks_like_safetensors(bytes)) return Format::Safetensors;
+  // The reader knows what a statekit file starts with when it is damaged.
+  if (starts_with_any({"\x89SK", "\xEF\xBF\xBDSK"})) return Format::State;
+  if (starts_with_any({"PK\x03\x04", "PK\x05\x06"})) return format_of_zip(bytes);
+  if (looks_like_npy(bytes)) return Format::Npy;
+  if (looks_like_torch_legacy(bytes)) return Format::Torch;
+  if (looks_like_mindspore(bytes)) return Format::Mindspore;
+  if (looks_like_paddle_meta(bytes)) return Format::PaddleMeta;
+  if (looks_like_json_object(bytes) &&
+      (named == Format::Sharded || chars_of(bytes).find("\"weight_map\"") != std::string::npos)) {
+    return Format::Sharded;
+  }
+  // Protocols 0 and 1 are told by their end, so one that was cut short is known by a usual start.
+  if (looks_like_pickle(bytes) ||
+      starts_with_any({"(dp", "(lp", "}q", "]q", "ccopy_reg\n", "ccollections\n", "cnumpy."})) {
+    return named == Format::Pdparams ? named : Format::Pickle;
+  }
+  if (bytes.empty() && named == Format::PaddleMeta) return named;
+  refuse_unknown_file(bytes);
+}
+
+struct Checkpoint {
+  Format format;
+  FileContent file;
+};
+
+/// Unless told, this maps the file to learn its format, and reads it if that is not to be mapped.
+inline Checkpoint open_checkpoint(const std::filesystem::path& path, const LoadOptions& options) {
+  FileContent file = read_file(path, options.mmap.value_or(true));
+  const Format format = format_by_content(path, file.bytes);
+  std::error_code ignored;
+  if (!options.mmap && !info_of(format).mapped && std::filesystem::is_regular_file(path, ignored)) {
+    file = read_file(path, false);
+  }
+  return {format, std::move(file)};
+}
+
+inline Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options);
+
+inline Document read_checkpoint([[maybe_unused]] const std::filesystem::path& path,
+                                const Checkpoint& checkpoint, const LoadOptions& options) {
+  const auto& [format, file] = checkpoint;
+  const FormatInfo& info = info_of(format);
+  const auto named = [&](Document document) {
+    document.format = info.name;
+    return document;
+  };
+  // clang-format off
+  switch (format) {
+    case Format::State: return named({decode_input<Value>({file.bytes, file.owner}, options)});
+    case Format::Pickle: return named(read_pickle(file, options));
+    case Format::Npy: return named(read_npy(file, options));
+    case Format::Pdparams: return named(read_pdparams(file, options));
+#if STATEKIT_HAS_JSON
+    case Format::Safetensors: return named(read_safetensors(file, options));
+    case Format::Sharded: return named(read_sharded(path, file, options, &read_any_shard));
+#endif
+#if STATEKIT_HAS_MINIZIP
+    case Format::Torch: return named(read_torch(file, options));
+    case Format::Npz: return named(read_npz(file, options));
+#else
+    case Format::Torch: return named(read_torch_legacy(file, options));
+#endif
+#if STATEKIT_HAS_PROTOZERO
+    case Format::PaddleMeta: return named(read_paddle_meta(file, options));
+    case Format::Mindspore: return named(read_mindspore(file, options));
+#endif
+    default: throw DecodeError(missing_library(info.description, *info.library));
+  }
+  // clang-format on
+}
+
+inline Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options) {
+  const Checkpoint shard = open_checkpoint(path, options);
+  if (shard.format != Format::Safetensors && shard.format != Format::Torch) {
+    throw DecodeError(concat("expected a safetensors or torch file as a shard, found ",
+                             info_of(shard.format).description));
+  }
+  return read_checkpoint(path, shard, options);
+}
+
+/// The format that the suffix names, if it can be written with these options.
+inline Format format_to_write(const std::filesystem::path& path, const WriteOptions& options) {
+  const Format format = format_by_suffix(path);
+  const std::string_view what = info_of(format).description;
+  const auto refuse = [](std::string reason, const char* hint) {
+    throw EncodeError(ErrorDetails{.reason = std::move(reason), .hint = hint});
+  };
+  if (format == Format::Pdparams || format == Format::Mindspore) {
+    refuse(concat("cannot write ", what), "use a suffix such as .sk, .safetensors or .pt");
+  }
+  if (format != Format::Safetensors && format != Format::Sharded && !options.metadata.empty()) {
+    refuse(concat(what, " has no place for metadata"), "use .safetensors, or put it in the state");
+  }
+  if (format != Format::Safetensors && format != Format::Sharded && options.max_shard_size) {
+    refuse(concat(what, " has no shards"), "use a name that ends in .safetensors.index.json");
+  }
+  return format;
+}
+
+/// Any format but `State`, which is written without a Value in between.
+inline void write_checkpoint(const std::filesystem::path& path, Format format, const Value& state,
+                             const WriteOptions& options) {
+  const auto save = [&](WriteFormat write) {
+    save_with(write, path, state, {options.durable, options.limits});
+  };
+  const FormatInfo& info = info_of(format);
+  // clang-format off
+  switch (format) {
+    case Format::Pickle: return save(&write_pickle);
+    case Format::Npy: return save(&write_npy);
+#if STATEKIT_HAS_JSON
+    case Format::Safetensors: return save_safetensors(path, state, options);
+    case Format::Sharded: return save_sharded(path, state, options);
+#endif
+#if STATEKIT_HAS_MINIZIP
+    case Format::Torch: return save(&write_torch);
+    case Format::Npz: return save(&write_npz);
+#endif
+#if STATEKIT_HAS_PROTOZERO
+    case Format::PaddleMeta: return save(&write_paddle_meta);
+#endif
+    default: throw EncodeError(missing_library(info.description, *info.library));
+  }
+  // clang-format on
+}
+
+}  // namespace statekit::formats::detail

@@ -1,0 +1,52 @@
+// libraries.hpp: which of the formats' libraries this build has.
+//
+// The Meson dependency defines these macros. Without it they follow the installed headers.
+#pragma once
+
+#include <string_view>
+
+#include "statekit/core/error.hpp"
+
+#ifndef STATEKIT_HAS_JSON
+#if __has_include(<nlohmann/json.hpp>)
+#define STATEKIT_HAS_JSON 1
+#else
+#define STATEKIT_HAS_JSON 0
+#endif
+#endif
+
+#ifndef STATEKIT_HAS_MINIZIP
+#if __has_include(<minizip/unzip.h>) || __has_include(<unzip.h>)
+#define STATEKIT_HAS_MINIZIP 1
+#else
+#define STATEKIT_HAS_MINIZIP 0
+#endif
+#endif
+
+#ifndef STATEKIT_HAS_PROTOZERO
+#if __has_include(<protozero/pbf_reader.hpp>)
+#define STATEKIT_HAS_PROTOZERO 1
+#else
+#define STATEKIT_HAS_PROTOZERO 0
+#endif
+#endif
+
+namespace statekit::detail {
+
+struct Library {
+  std::string_view name;
+  std::string_view debian_packages;
+};
+
+inline constexpr Library json_library{"nlohmann_json", "nlohmann-json3-dev"};
+inline constexpr Library zip_library{"minizip and zlib", "libminizip-dev and zlib1g-dev"};
+inline constexpr Library protobuf_library{"protozero", "libprotozero-dev"};
+
+/// `what` is the kind of file that was asked for.
+[[gnu::cold]] inline ErrorDetails missing_library(std::string_view what, const Library& library) {
+  return {.reason = concat(what, " needs ", library.name, ", which this build lacks"),
+          .hint = concat("install ", library.debian_packages,
+                         " (or your system's like) and build again")};
+}
+
+}  // namespace statekit::detail

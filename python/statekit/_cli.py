@@ -1,0 +1,239 @@
+"""The ``statekit`` command."""
+
+import argparse
+import contextlib
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+import statekit
+from statekit._cli_diff import Named, Tolerance, differences
+from statekit._cli_inspect import as_json, show_tree
+from statekit._cli_tree import Tree, brief, children, counted, dotted, key_text, printable
+from statekit._io import load_plain
+
+# What `verify` has checked beyond the structure.
+CHECKED = {
+    "statekit": "checksums match",
+    "npz": "checksums match",
+    "torch": "any checksums match",
+    "sharded": "any checksums match",
+    "mindspore": "any checksum matches",
+}
+
+
+def _warn(message: object) -> None:
+    print(f"statekit: {printable(message)}", file=sys.stderr)
+
+
+def _progress() -> Progress:
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn()
+    return Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+
+
+@contextlib.contextmanager
+def _working(verb: str, file: str) -> Iterator[None]:
+    """Shows that work goes on, and turns any fault that the file can cause into an Error."""
+    try:
+        with _progress() as progress:
+            progress.add_task(printable(f"{verb} {file}"), total=None)
+            yield
+    except statekit.Error as error:
+        if isinstance(error, OSError) or file in str(error):
+            raise
+        raise statekit.Error(f"{file}: {error}") from error
+    except (MemoryError, RecursionError) as error:
+        cause = "out of memory" if isinstance(error, MemoryError) else "nests too deeply"
+        raise statekit.Error(f"{file}: {cause}") from error
+
+
+def _read(file: str, args: argparse.Namespace, verify: bool = True) -> statekit.Document:
+    # Mapping reads only the parts that are looked at.
+    with _working("Reading", file):
+        return load_plain(
+            file, verify, None if verify else True, statekit.Limits(max_bytes=args.max_bytes)
+        )
+
+
+def _inspect(args: argparse.Namespace) -> int:
+    document = _read(args.file, args, verify=False)
+    if args.json:
+        with _working("Listing", args.file):
+            listing = as_json(args.file, document)
+        print(json.dumps(listing, indent=2))
+    else:
+        show_tree(args.file, document, Console())
+    return 0
+
+
+def _verify(args: argparse.Namespace) -> int:
+    status = 0
+    for file in args.files:
+        try:
+            content, _, format_name = _read(file, args)
+        except statekit.Error as error:
+            _warn(error)
+            status = 1
+            continue
+        checked = CHECKED.get(format_name, "the format has no checksums")
+        tensors = counted(Tree(content).totals(content).tensors, "tensor")
+        print(printable(f"{file}: ok ({format_name}, {tensors}; {checked})"))
+    return status
+
+
+def _select(node: Any, name: str) -> Any:
+    """The part with this dotted name; among flat keys, all that start with it."""
+    named = {key_text(key): child for key, child in children(node)}
+    if name in named:
+        return named[name]
+    if below := {
+        k.removeprefix(f"{name}."): v for k, v in named.items() if k.startswith(f"{name}.")
+    }:
+        return below
+    for key, child in named.items():
+        if name.startswith(f"{key}."):
+            return _select(child, name.removeprefix(f"{key}."))
+    raise statekit.NotFoundError(f"nothing is named {name!r}; the names are {brief(list(named))}")
+
+
+def _only_tensors(content: object) -> tuple[dict[str, Any], list[str]]:
+    tensors, others = {}, []
+    for path, leaf in Tree(content).leaves():
+        if not isinstance(leaf, statekit.Tensor):
+            others.append(dotted(path))
+        elif dotted(path) in tensors:
+            raise statekit.EncodeError(f"two tensors have the name {dotted(path)!r}")
+        else:
+            tensors[dotted(path)] = leaf
+    return tensors, others
+
+
+def _convert(args: argparse.Namespace) -> int:
+    content, metadata, format_name = _read(args.source, args)
+    left_out: list[str] = []
+    with _working("Selecting from", args.source):
+        if args.select is not None:
+            content = _select(content, args.select)
+        if args.tensors_only:
+            content, left_out = _only_tensors(content)
+    if format_name == "sharded":
+        metadata.pop("total_size", None)  # It describes the shards.
+    kept = dict(args.metadata)
+    if args.target.lower().endswith((".safetensors", ".index.json")):
+        kept = {
+            k: v for k, v in metadata.items() if isinstance(k, str) and isinstance(v, str)
+        } | kept
+    with _working("Writing", args.target):
+        statekit.save(args.target, content, metadata=kept, max_shard_size=args.max_shard_size)
+    if left_out:
+        _warn(f"left out {counted(len(left_out), 'value')}: {brief(left_out)}")
+    if lost := [key for key in metadata if key not in kept]:
+        _warn(f"left out the metadata {brief(lost)}")
+    print(printable(f"{args.target}: {Tree(content).totals(content)}"))
+    return 0
+
+
+def _diff(args: argparse.Namespace) -> int:
+    sides = []
+    for file in args.old, args.new:
+        content = _read(file, args).content
+        with _working("Listing", file):
+            sides.append(Named(content))
+    old, new = sides
+    with _progress() as progress:
+        found = differences(old, new, Tolerance(args.atol, args.rtol))
+        tracked = progress.track(found, len(old.leaves), description="Comparing")
+        lines = [line for line in tracked if line]
+    for line in lines:
+        print(printable(line))
+    print(counted(len(lines), "difference") if lines else "no differences")
+    return 1 if lines else 0
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(I?))?B?", text.upper())
+    if not match:
+        raise argparse.ArgumentTypeError(f"expected a size such as 500MB or 2GiB, found {text!r}")
+    number, prefix, binary = match.groups()
+    unit: int = (1024 if binary else 1000) ** " KMGT".index(prefix or " ")
+    return int(min(float(number) * unit, 2**63))
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected KEY=VALUE, found {text!r}")
+    return key, value
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="statekit",
+        description="Look into, check, convert and compare checkpoints. Nothing in a file is run.",
+        epilog="Exit status: 0 if all is well; 1 for a bad file or a difference; "
+        "2 for wrong arguments, or a file that diff cannot read.",
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(run: Any, summary: str, trouble: int = 1) -> Any:
+        added = commands.add_parser(run.__name__.lstrip("_"), help=summary, description=summary)
+        added.set_defaults(run=run, trouble=trouble)
+        text = "let a file that you trust expand to this size (limits.max_bytes)"
+        added.add_argument("--max-bytes", type=_size, metavar="SIZE", help=text)
+        return added.add_argument
+
+    add = command(_inspect, "show names, dtypes, shapes, sizes and totals")
+    add("file")
+    add("--json", action="store_true", help="list everything as JSON")
+
+    add = command(_verify, "check each file's structure, and its checksums if it has any")
+    add("files", nargs="+", metavar="file")
+
+    add = command(_convert, "rewrite a checkpoint in the format of the target's suffix")
+    add("source")
+    add("target", help="such as m.sk, m.safetensors or m.safetensors.index.json")
+    add("--select", metavar="NAME", help="keep only the part with this dotted name")
+    add("--tensors-only", action="store_true", help="keep only tensors, under dotted names")
+    add("--max-shard-size", type=_size, metavar="SIZE", help="for an index; 5GB by default")
+    text = "add safetensors metadata"
+    add("--metadata", type=_pair, action="append", default=[], metavar="KEY=VALUE", help=text)
+
+    add = command(_diff, "compare two checkpoints of any formats by dotted name", trouble=2)
+    add("old")
+    add("new")
+    add("--atol", type=float, default=0.0, help="ignore absolute differences up to this")
+    add("--rtol", type=float, default=0.0, help="ignore relative differences up to this")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except statekit.Error as error:
+        _warn(error)
+        status = args.trouble
+    except BrokenPipeError:
+        # The reader has seen enough. Python would try to flush once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    except KeyboardInterrupt:
+        status = 130
+    return status
