@@ -1,12 +1,11 @@
 // cursor.hpp: a position in a message's body, with bounds checks, that follows shared values.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string_view>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -25,11 +24,11 @@ class Cursor {
     std::size_t key_depth;
   };
 
-  Cursor(const Frame& frame, const LoadOptions& options, std::uint64_t input_size)
-      : at_(frame.begin + wire::header_size),
-        end_(frame.body_end),
-        frame_(frame),
-        fitting_(Activity::Decoding, options, input_size) {}
+  Cursor(std::span<const std::byte> bytes, const LoadOptions& options)
+      : frame_(open_frame(bytes)),
+        at_(frame_.begin + wire::header_size),
+        end_(frame_.body_end),
+        fitting_(Activity::Decoding, options, bytes.size()) {}
 
   Fitting& fitting() { return fitting_; }
 
@@ -37,13 +36,13 @@ class Cursor {
     return static_cast<std::uint64_t>(at_ - frame_.begin);
   }
 
-  [[gnu::always_inline]] Kind kind() {
+  STATEKIT_INLINE Kind kind() {
     const Kind kind = wire::kinds[tag()];
     return kind != wire::no_kind ? kind : wire::kinds[static_cast<std::uint8_t>(*peek())];
   }
 
   /// Also true at a byte that starts no value, which whatever follows then refuses.
-  [[nodiscard, gnu::always_inline]] bool at_marker() const {
+  [[nodiscard]] STATEKIT_INLINE bool at_marker() const {
     return wire::kinds[tag()] == wire::no_kind;
   }
 
@@ -76,18 +75,17 @@ class Cursor {
   }
 
  protected:
-  [[nodiscard, gnu::always_inline]] unsigned tag() const { return static_cast<std::uint8_t>(*at_); }
+  [[nodiscard]] STATEKIT_INLINE unsigned tag() const { return static_cast<std::uint8_t>(*at_); }
   [[nodiscard]] std::size_t remaining() const { return static_cast<std::size_t>(end_ - at_); }
 
-  [[gnu::always_inline]] const char* take(std::uint64_t size) {
+  STATEKIT_INLINE const char* take(std::uint64_t size) {
     if (size > remaining()) [[unlikely]]
       fail_short(size);
     return std::exchange(at_, at_ + size);
   }
 
   /// The varint after the tag at `from`, and where it ends.
-  [[gnu::always_inline]] std::pair<std::uint64_t, const char*> number_after(
-      const char* from) const {
+  STATEKIT_INLINE std::pair<std::uint64_t, const char*> number_after(const char* from) const {
     std::uint64_t number = 0;
     const char* after = read_varint(from + 1, end_, number);
     if (after == nullptr) [[unlikely]]
@@ -96,14 +94,14 @@ class Cursor {
   }
 
   /// Takes a tag and its varint.
-  [[gnu::always_inline]] std::uint64_t take_number() {
+  STATEKIT_INLINE std::uint64_t take_number() {
     const auto [number, after] = number_after(at_);
     at_ = after;
     return number;
   }
 
   /// Takes a tag and a count of things that need `unit` bytes each at least.
-  [[gnu::always_inline]] std::size_t take_count(std::size_t unit) {
+  STATEKIT_INLINE std::size_t take_count(std::size_t unit) {
     const std::uint64_t count = take_number();
     if (const std::uint64_t size = saturating_multiply(count, unit); size > remaining())
         [[unlikely]] {
@@ -128,18 +126,23 @@ class Cursor {
     const SharedValue& shared = shared_[id];
     if (shared.end == nullptr) return false;
     fitting_.require_room(shared.height);
-    count_expansion(shared.expanded_size);
+    count_expansion(shared.cost_in_key);
     tensor_count_ += shared.holds_tensors ? 1 : 0;
     at_ = after != nullptr ? after : shared.end;
     if (after == nullptr) next_shared_ = shared.next_shared;
     return true;
   }
 
-  /// Hashing and sorting a key walks all that it refers to, so there a repeat costs its full size.
-  void count_expansion(std::uint64_t size) {
-    expansion_ = saturating_add(expansion_, size);
-    if (key_depth_ != 0) fitting_.charge(size, cost_of_key_byte);
+  /// Hashing and sorting a key walks all that it refers to, once for each key around it. So inside
+  /// keys, what takes no room in the body is charged at `cost`.
+  void count_expansion(std::uint64_t cost) {
+    expansion_ = saturating_add(expansion_, cost);
+    if (key_depth_ != 0) fitting_.charge(cost, key_depth_);
   }
+
+  /// What that walk costs for a byte of the body, and for a byte of a symbol or of a tensor.
+  static constexpr std::size_t cost_of_body_byte = 32;
+  static constexpr std::size_t cost_of_plain_byte = 4;
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_tag(unsigned found) const {
     if (found == wire::End) fitting_.fail("expected another value, found the end of the body");
@@ -147,16 +150,15 @@ class Cursor {
   }
 
   // NOLINTBEGIN(*-non-private-member-variables-in-classes): Reader is the other half of this class.
+  Frame frame_;
   const char* at_;
   const char* end_;
-  Frame frame_;
   Fitting fitting_;
   std::size_t tensor_count_ = 0;  ///< Grows whenever a tensor is passed.
   std::size_t key_depth_ = 0;     ///< The dict keys and set elements that the cursor is inside.
                                   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
-  static constexpr std::size_t cost_of_key_byte = 32;
   static constexpr std::size_t cost_of_repeat = 128;
 
   /// What the first reading learnt of a shared value. `end` is null until that is over.
@@ -166,7 +168,7 @@ class Cursor {
     const char* end = nullptr;
     std::size_t next_shared = 0;
     std::size_t height = 0;
-    std::uint64_t expanded_size = 0;
+    std::uint64_t cost_in_key = 0;
     bool holds_tensors = false;
     std::shared_ptr<const void> token{};
   };
@@ -194,36 +196,59 @@ class Cursor {
     return {next_shared_, nullptr};
   }
 
+  /// Counts levels and expansion from zero while it lives, and then adds them to the outer counts,
+  /// also after a failure, which a variant may survive.
+  class Measure {
+   public:
+    explicit Measure(Cursor& cursor)
+        : cursor_(cursor),
+          expansion_(std::exchange(cursor.expansion_, 0)),
+          deepest_(cursor.fitting_.begin_measure()) {}
+    Measure(const Measure&) = delete;
+    Measure& operator=(const Measure&) = delete;
+    ~Measure() {
+      cursor_.expansion_ = saturating_add(expansion_, cursor_.expansion_);
+      cursor_.fitting_.end_measure(deepest_);
+    }
+
+    [[nodiscard]] std::size_t height() const { return cursor_.fitting_.end_measure(0); }
+
+   private:
+    Cursor& cursor_;
+    std::uint64_t expansion_;
+    std::size_t deepest_;
+  };
+
   void read_shared(std::size_t id, Action action) {
     const char* const begin = at_++;
     const bool repeat = shared_[id].end != nullptr;
-    if (repeat)
-      fitting_.charge(static_cast<std::uint64_t>(shared_[id].end - begin) + cost_of_repeat, 1);
-    const char* const content = repeat ? nullptr : peek();
+    if (repeat) {
+      const auto size = static_cast<std::uint64_t>(shared_[id].end - begin);
+      fitting_.charge(size + cost_of_repeat, 1);
+      count_expansion(size * cost_of_body_byte);
+    } else {
+      const char* const content = peek();
+      shared_[id].content = content;
+    }
     next_shared_ = id + 1;
     const std::size_t tensors = tensor_count_;
-    const std::uint64_t expansion = std::exchange(expansion_, 0);
-    const std::size_t measure = fitting_.begin_measure();
+    const Measure measure(*this);
     {
       // A marker directly around a marker counts as a level, so that a chain of them is bounded.
       std::optional<Step> step;
       if (at_marker()) step.emplace(fitting_);
       action();
     }
-    const std::size_t height = fitting_.end_measure(measure);
+    // A typed reading counts no expansion, so a later one may learn more.
     SharedValue& shared = shared_[id];
-    if (!repeat) {
-      const auto size = static_cast<std::uint64_t>(at_ - begin);
-      shared = {begin,
-                content,
-                at_,
-                next_shared_,
-                height,
-                saturating_add(size, expansion_),
-                tensor_count_ != tensors,
-                std::move(shared.token)};
-    }
-    expansion_ = saturating_add(expansion, repeat ? shared.expanded_size : expansion_);
+    const std::uint64_t cost =
+        saturating_add(static_cast<std::uint64_t>(at_ - begin) * cost_of_body_byte, expansion_);
+    if (cost > shared.cost_in_key) shared.cost_in_key = cost;
+    if (repeat) return;
+    shared.end = at_;
+    shared.next_shared = next_shared_;
+    shared.height = measure.height();
+    shared.holds_tensors = tensor_count_ != tensors;
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_short(std::uint64_t size) const {
@@ -236,7 +261,7 @@ class Cursor {
 
   std::vector<SharedValue> shared_;
   std::size_t next_shared_ = 0;
-  std::uint64_t expansion_ = 0;  ///< What repeats would add if they were written out.
+  std::uint64_t expansion_ = 0;  ///< The sum of what `count_expansion` was told.
 };
 
 }  // namespace statekit::detail

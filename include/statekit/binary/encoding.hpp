@@ -60,6 +60,11 @@ T decode(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
 }
 
 template <class T = Value>
+T decode(std::span<const unsigned char> bytes, const LoadOptions& options = {}) {
+  return decode<T>(std::as_bytes(bytes), options);
+}
+
+template <class T = Value>
 T decode(std::string_view bytes, const LoadOptions& options = {}) {
   return decode<T>(detail::bytes_of(bytes), options);
 }

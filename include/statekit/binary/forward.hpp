@@ -4,9 +4,11 @@
 #include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "statekit/binary/reader.hpp"
 #include "statekit/reflect/sink.hpp"
@@ -27,7 +29,6 @@ class Discard : public Sink<Discard> {
   void text(std::string_view /*content*/) {}
   void bytes(std::string_view /*content*/) {}
   void member(const Symbol& /*symbol*/) {}
-  void tensor(const Tensor& /*value*/) {}
   static std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return 0; }
   void close(Kind /*kind*/, std::size_t /*count*/, std::size_t /*mark*/) {}
   static std::size_t open_record(const Symbol& /*symbol*/) { return 0; }
@@ -75,8 +76,32 @@ template <class Out>
   }
 }
 
+/// A dict's key or a set's element.
+template <class Out>
+void Reader::forward_key(Out& sink) {
+  if constexpr (discards<Out>) {
+    forward(sink);
+  } else {
+    const char* const begin = at_;
+    ++key_depth_;
+    forward(sink);
+    --key_depth_;
+    if (key_depth_ != 0) fitting_.charge(static_cast<std::size_t>(at_ - begin), cost_of_body_byte);
+  }
+}
+
+template <class Out>
+Symbol Reader::forward_symbol(const StoredSymbol& stored) {
+  if constexpr (!discards<Out>) {
+    fitting_.charge(stored.size / 4, 1);  // The sink may have to hash it to know it again.
+    count_expansion(stored.size * cost_of_plain_byte);
+  }
+  return {stored.bytes(), stored.hash, true};
+}
+
 template <class Out>
 [[gnu::noinline]] void Reader::forward_packed(Out& sink, Kind kind) {
+  fitting_.require_room(1);
   const unsigned type = tag() % 16;
   const std::size_t width = wire::size_of(type);
   const std::size_t count = take_count(width);
@@ -98,13 +123,10 @@ template <class Out>
   charge_container<Out>(fitting_, count);
   Step step(fitting_);
   const std::size_t mark = sink.open(kind, count);
-  const std::size_t as_keys = kind == Kind::Set && !discards<Out> ? 1 : 0;
-  key_depth_ += as_keys;
   for (std::size_t index = 0; index < count; ++index) {
     step.at(index);
-    forward(sink);
+    kind == Kind::Set ? forward_key(sink) : forward(sink);
   }
-  key_depth_ -= as_keys;
   step.at_no_child();
   sink.close(kind, count, mark);
 }
@@ -122,9 +144,7 @@ template <class Out>
     if (wire::kinds[tag()] == Kind::Str) [[likely]] {
       sink.key_text(text());
     } else {
-      key_depth_ += discards<Out> ? 0 : 1;
-      forward(sink);
-      key_depth_ -= discards<Out> ? 0 : 1;
+      forward_key(sink);
     }
     key = {key_begin, at_};
     step.at(index);
@@ -137,10 +157,9 @@ template <class Out>
 template <class Out>
 [[gnu::noinline]] void Reader::forward_record(Out& sink) {
   const StoredSymbol& stored = take_symbol();
-  const Symbol symbol{stored.bytes(), stored.hash, true};
+  const Symbol symbol = forward_symbol<Out>(stored);
   const std::size_t count = stored.name_count;
   charge_container<Out>(fitting_, 2 * count + 4);
-  if constexpr (!discards<Out>) count_expansion(stored.size);
   Step step(fitting_);
   step.name_by(&name_symbol_field, &symbol);
   const std::size_t mark = sink.open_record(symbol);
@@ -179,17 +198,19 @@ void Reader::forward(Out& sink) {
     case Kind::Record:
       return forward_record(sink);
     case Kind::Tensor:
-      return sink.tensor(take_tensor(!discards<Out>));
+      if constexpr (discards<Out>) {
+        if (const auto index = take_tensor()) tensors_->pass(fitting_, *index);
+        return;
+      } else {
+        return sink.tensor(tensor());
+      }
     case Kind::List:
     case Kind::Tuple:
     case Kind::Set:
     case Kind::Slice:
       return tag() >= wire::PackedList ? forward_packed(sink, kind) : forward_elements(sink, kind);
-    case Kind::Enum: {
-      const StoredSymbol& stored = take_member();
-      if constexpr (!discards<Out>) count_expansion(stored.size);
-      return sink.member({stored.bytes(), stored.hash, true});
-    }
+    case Kind::Enum:
+      return sink.member(forward_symbol<Out>(take_member()));
     case Kind::Opaque: {
       [[maybe_unused]] const Value& attachment = take_attachment();
       if constexpr (!discards<Out>) emit_value(sink, attachment);
@@ -198,6 +219,16 @@ void Reader::forward(Out& sink) {
     default:
       return forward_marked(sink);
   }
+}
+
+template <class Builder>
+[[gnu::noinline]] Value Reader::build_value() {
+  // The reader lets go meanwhile, so that a failure takes the half-built state with it.
+  std::shared_ptr<void> held = builder_ ? std::move(builder_) : std::make_shared<Builder>(fitting_);
+  Builder& builder = *static_cast<Builder*>(held.get());
+  forward(builder);
+  builder_ = std::move(held);
+  return builder.take();
 }
 
 inline bool Reader::skip() {

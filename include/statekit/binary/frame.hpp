@@ -1,6 +1,7 @@
 // frame.hpp: checks a message's header and checksum, and finds its parts.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -13,6 +14,7 @@
 #include "statekit/core/crc32c.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/foreign_file.hpp"
+#include "statekit/core/inlining.hpp"
 #include "statekit/core/varint.hpp"
 #include "statekit/value/declaration.hpp"
 
@@ -30,10 +32,10 @@ struct Input {
 inline constexpr std::string_view damage_hint = "is the file damaged?";
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_at(std::uint64_t offset,
-                                                             std::string reason,
+                                                             std::string_view reason,
                                                              std::string_view hint = {}) {
   throw DecodeError(
-      ErrorDetails{.reason = std::move(reason), .offset = offset, .hint = std::string(hint)});
+      ErrorDetails{.reason = std::string(reason), .offset = offset, .hint = std::string(hint)});
 }
 
 /// Whether `bytes` start as a state message does.
@@ -83,7 +85,7 @@ struct Frame {
             newer);
 }
 
-inline Frame open_frame(std::span<const std::byte> bytes) {
+STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
   const char* begin = chars_of(bytes).data();
   if (bytes.size() < wire::header_size || !has_state_magic(bytes) ||
       begin[wire::version_at] != wire::version ||
@@ -146,11 +148,16 @@ class TableCursor {
     return {std::exchange(at_, at_ + size), size};
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse(std::string_view reason) const {
-    refuse_at(static_cast<std::uint64_t>(at_ - begin_), concat("malformed table: ", reason));
+  [[noreturn]] STATEKIT_INLINE void refuse(std::string_view reason) const {
+    refuse_table(static_cast<std::uint64_t>(at_ - begin_), reason);
   }
 
  private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_table(std::uint64_t offset,
+                                                                  std::string_view reason) {
+    refuse_at(offset, concat("malformed table: ", reason));
+  }
+
   const char* begin_;
   const char* at_;
   const char* end_;

@@ -7,10 +7,11 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 #include <type_traits>
-#include <utility>
 
 #include "statekit/binary/wire.hpp"
+#include "statekit/core/inlining.hpp"
 #include "statekit/core/numbers.hpp"
 #include "statekit/reflect/category.hpp"
 
@@ -30,8 +31,10 @@ class IntegerRangeOf {
   /// Unsigned, unless a number is negative.
   [[nodiscard]] unsigned type() const {
     const std::uint64_t span = magnitudes_ << (negative_ ? 1U : 0U);
-    return (negative_ ? unsigned{wire::I8} : unsigned{wire::U8}) + (span > 0xFF ? 1U : 0U) +
-           (span > 0xFFFF ? 1U : 0U) + (span > 0xFFFFFFFF ? 1U : 0U);
+    // By the index of the highest byte in use. A table, since branches here would mispredict.
+    static constexpr std::array<std::uint8_t, 8> log_size{0, 1, 2, 2, 3, 3, 3, 3};
+    const auto highest = static_cast<unsigned>(63 - std::countl_zero(span | 1U)) / 8;
+    return (negative_ ? unsigned{wire::I8} : unsigned{wire::U8}) + log_size[highest];
   }
 
  private:
@@ -40,7 +43,7 @@ class IntegerRangeOf {
 };
 
 template <class Number>
-[[gnu::always_inline]] inline unsigned packed_type(std::span<const Number> values) {
+STATEKIT_INLINE unsigned packed_type(std::span<const Number> values) {
   if constexpr (std::is_same_v<Number, float>) {
     return wire::F32;
   } else if constexpr (std::is_same_v<Number, double>) {
@@ -67,7 +70,7 @@ template <class Number>
 
 /// Writes `values` as `type`, and may scribble on the 8 bytes after them.
 template <class Number>
-[[gnu::always_inline]] inline void pack(char* to, std::span<const Number> values, unsigned type) {
+STATEKIT_INLINE void pack(char* to, std::span<const Number> values, unsigned type) {
   const std::size_t width = wire::size_of(type);
   if (width == sizeof(Number)) {
     std::memcpy(to, values.data(), values.size_bytes());
@@ -85,7 +88,7 @@ template <class Number>
 
 /// The integer of that type at `from`. The 8 bytes that end with it must be readable, as they are
 /// in a message, whose header comes first.
-[[gnu::always_inline]] inline Integer unpack_integer(const char* from, unsigned type) {
+STATEKIT_INLINE Integer unpack_integer(const char* from, unsigned type) {
   const auto unused_bits = static_cast<unsigned>(64 - 8 * wire::size_of(type));
   const auto raised = load_raw<std::uint64_t>(from - unused_bits / 8);
   return type < wire::I8 ? Integer::of(raised >> unused_bits)
@@ -99,7 +102,7 @@ inline double unpack_real(const char* from, unsigned type) {
 /// Copies numbers that fit as they are. False leaves the rest to the rules for single numbers,
 /// which also word the error.
 template <class Number>
-inline bool unpack(Number* to, const char* from, std::size_t count, unsigned type) {
+STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, unsigned type) {
   if (count == 0) return true;
   const std::size_t width = wire::size_of(type);
   if constexpr (std::is_floating_point_v<Number>) {
@@ -119,6 +122,12 @@ inline bool unpack(Number* to, const char* from, std::size_t count, unsigned typ
       std::memcpy(to, from, count * width);
       return true;
     }
+    if (width < sizeof(Number) && type < wire::I8) [[likely]] {
+      for (Number* end = to + count; to != end; from += width) {
+        *to++ = static_cast<Number>(unpack_integer(from, type).bits);
+      }
+      return true;
+    }
     bool fits = true;
     for (std::size_t at = 0; at < count; ++at) {
       const Integer number = unpack_integer(from + at * width, type);
@@ -127,6 +136,50 @@ inline bool unpack(Number* to, const char* from, std::size_t count, unsigned typ
     }
     return fits;
   }
+}
+
+/// Gives `visit` each tag of `values`, which are whole numbers, and where its payload starts.
+/// Stops with false at a value of another `kind`, or at a wide int.
+template <class Visit>
+bool for_each_number(std::string_view values, Kind kind, Visit visit) {
+  for (const char* at = values.data(); at != values.data() + values.size();) {
+    const unsigned tag = static_cast<std::uint8_t>(*at++);
+    if (wire::kinds[tag] != kind || tag == wire::WideInt) return false;
+    visit(tag, at);
+    if (tag >= wire::Number) at += wire::size_of(tag - wire::Number);
+  }
+  return true;
+}
+
+inline Integer tagged_integer(unsigned tag, const char* payload) {
+  return tag < wire::Number ? Integer::of(tag) : unpack_integer(payload, tag - wire::Number);
+}
+
+/// The type that packs `values`, which were written one by one, or else `NumberTypeCount`.
+inline unsigned common_type(std::string_view values) {
+  IntegerRangeOf range;
+  const auto add = [&](unsigned tag, const char* at) { range.add(tagged_integer(tag, at)); };
+  if (for_each_number(values, Kind::Int, add)) {
+    return range.has_type() ? range.type() : unsigned{wire::NumberTypeCount};
+  }
+  unsigned type = wire::F32;
+  const auto widest = [&](unsigned tag, const char* /*at*/) { type |= tag - wire::Number; };
+  return for_each_number(values, Kind::Float, widest) ? type : unsigned{wire::NumberTypeCount};
+}
+
+/// Writes such `values` as their common `type`, and may scribble on the 8 bytes after them.
+inline void pack_tagged(char* to, std::string_view values, unsigned type) {
+  const Kind kind = type < wire::F32 ? Kind::Int : Kind::Float;
+  for_each_number(values, kind, [&](unsigned tag, const char* at) {
+    if (kind == Kind::Int) {
+      store_raw(to, tagged_integer(tag, at).bits);
+    } else if (type == wire::F64) {
+      store_raw(to, unpack_real(at, tag - wire::Number));
+    } else {
+      std::memcpy(to, at, sizeof(float));
+    }
+    to += wire::size_of(type);
+  });
 }
 
 }  // namespace statekit::detail

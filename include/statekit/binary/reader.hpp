@@ -1,13 +1,16 @@
 // reader.hpp: the source that reads a message.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string_view>
+#include <type_traits>
 #include <typeinfo>
 #include <utility>
 
@@ -26,32 +29,34 @@ class Reader : public Cursor {
   class Fields;
 
   /// Checks the frame and every checksum that `options` ask for. Both must outlive the reader.
-  Reader(const Input& input, const LoadOptions& options)
-      : Reader(input, options, open_frame(input.bytes)) {}
+  Reader(const Input& input, const LoadOptions& options) try
+      : Cursor(input.bytes, options),
+        input_(input),
+        symbols_(frame_, fitting_),
+        short_symbols_(std::min(symbols_.size(), wire::short_symbol_limit)) {
+    fitting_.charge(input.bytes.size(), 1);
+    if (symbols_.table_end() != frame_.tables_end ||
+        frame_.structure_length != input.bytes.size()) {
+      open_tensors();
+    }
+  } catch (DecodeError& error) {
+    error.amend(located(error, 0));
+  }
 
   /// Runs `read`, which reads the one value of the body, and gives its errors their offsets.
   template <class Read>
-  auto read_body(Read read) {
+  std::invoke_result_t<Read&> read_body(Read read) {
     try {
-      auto result = read();
-      if (at_ != end_) fail_trailing();
-      if (tensors_) tensors_->finish(fitting_);
-      return result;
+      return read_to_end(read);
     } catch (const Error&) {
       rethrow_with_offset();
     }
   }
 
-  [[gnu::always_inline]] bool has_layout(const RecordInfo& info) {
+  STATEKIT_INLINE bool has_layout(const RecordInfo& info) {
     const unsigned id = tag() - wire::ShortRecord;
-    if (id >= wire::short_symbol_limit || id >= symbols_.size()) return false;
-    StoredSymbol& symbol = symbols_[id];
-    if (symbol.read_as == &info) [[likely]]
-      return true;
-    if (symbol.bytes() != info.symbol) return false;
-    symbol.read_as = &info;
-    symbol.plan = nullptr;
-    return true;
+    if (id >= short_symbols_) return false;
+    return symbols_[id].read_as == &info || learn_layout(symbols_[id], info);
   }
 
   [[gnu::noinline]] StoredType stored_type() {
@@ -62,7 +67,7 @@ class Reader : public Cursor {
   void none() { ++at_; }
   bool boolean() { return static_cast<std::uint8_t>(*at_++) == wire::True; }
 
-  [[gnu::always_inline]] Integer integer() {
+  STATEKIT_INLINE Integer integer() {
     const unsigned first = tag();
     if (first < wire::small_limit) {
       ++at_;
@@ -84,12 +89,12 @@ class Reader : public Cursor {
   }
 
   /// A str, unchecked, or bytes.
-  [[gnu::always_inline]] std::string_view raw_text() {
+  STATEKIT_INLINE std::string_view raw_text() {
     const unsigned size = tag() - wire::ShortStr;
     return size < wire::small_limit ? std::string_view(take(1 + size) + 1, size) : take_sized();
   }
 
-  [[gnu::always_inline]] std::string_view text() {
+  STATEKIT_INLINE std::string_view text() {
     const bool is_str = tag() != wire::Bytes;
     const std::string_view content = raw_text();
     if (is_str && !is_utf8(content)) [[unlikely]]
@@ -97,13 +102,17 @@ class Reader : public Cursor {
     return content;
   }
 
-  std::string_view member() { return SymbolParts(take_member().bytes()).next(); }
+  std::string_view member() {
+    const std::string_view name = SymbolParts(take_member().bytes()).next();
+    fitting_.charge(name.size(), 1);  // One byte can stand for a long list of flags.
+    return name;
+  }
 
   /// Each symbol is looked up once a message.
   template <class E>
-  [[gnu::always_inline]] E remembered_member() {
+  STATEKIT_INLINE E remembered_member() {
     const unsigned id = tag() - wire::ShortMember;
-    if (id >= wire::short_symbol_limit || id >= symbols_.size()) return fit_member<E>(*this);
+    if (id >= short_symbols_) return fit_member<E>(*this);
     StoredSymbol& symbol = symbols_[id];
     if (symbol.read_as != &type_tag<E>) [[unlikely]]
       return learn_member<E>(symbol);
@@ -111,7 +120,12 @@ class Reader : public Cursor {
     return enum_from_number<E>(static_cast<std::underlying_type_t<E>>(symbol.member));
   }
 
-  Tensor tensor() { return take_tensor(true); }
+  [[gnu::noinline]] Tensor tensor() {
+    const std::optional<std::uint64_t> index = take_tensor();
+    Tensor made = index ? tensors_->tensor(fitting_, *index) : Tensor();
+    count_expansion(saturating_multiply(made.nbytes(), cost_of_plain_byte));
+    return made;
+  }
 
   [[gnu::noinline]] std::shared_ptr<void> foreign(const std::type_info& type) {
     const Bookmark start = bookmark();
@@ -128,21 +142,33 @@ class Reader : public Cursor {
   template <class Out>
   void forward(Out& sink);
 
+  /// All Values of a message are made by one builder, so that they share what the message shares.
+  template <class Builder>
+  Value build_value();
+
   bool skip();
   void pass() { skip(); }
 
  private:
-  Reader(const Input& input, const LoadOptions& options, const Frame& frame)
-      : Reader(input, options, frame, TableCursor(frame, frame.body_end + 1)) {}
+  template <class Read>
+  std::invoke_result_t<Read&> read_to_end(Read& read) {
+    auto result = read();
+    if (at_ != end_) fail_trailing();
+    if (tensors_) tensors_->finish(fitting_);
+    return result;
+  }
 
-  Reader(const Input& input, const LoadOptions& options, const Frame& frame, TableCursor table)
-      : Cursor(frame, options, input.bytes.size()), input_(input), symbols_(table, fitting_) {
-    fitting_.charge(input.bytes.size(), 1);
-    if (!table.done()) {
-      tensors_ = std::make_unique<TensorInput>(input, frame, table, fitting_);
-    } else if (frame.structure_length != input.bytes.size()) {
-      table.refuse("expected tensors for the bytes after the structure");
-    }
+  [[gnu::noinline]] void open_tensors() {
+    const TableCursor table(frame_, symbols_.table_end());
+    if (table.done()) table.refuse("expected tensors for the bytes after the structure");
+    tensors_ = std::make_unique<TensorInput>(input_, frame_, table, fitting_);
+  }
+
+  [[gnu::noinline]] static bool learn_layout(StoredSymbol& symbol, const RecordInfo& info) {
+    if (symbol.bytes() != info.symbol) return false;
+    symbol.read_as = &info;
+    symbol.plan = nullptr;
+    return true;
   }
 
   [[gnu::noinline]] std::string_view take_sized() {
@@ -150,7 +176,7 @@ class Reader : public Cursor {
     return {take(size), size};
   }
 
-  [[gnu::always_inline]] const char* take_number_of(unsigned type) {
+  STATEKIT_INLINE const char* take_number_of(unsigned type) {
     return take(1 + wire::size_of(type)) + 1;
   }
 
@@ -181,7 +207,8 @@ class Reader : public Cursor {
     constexpr std::size_t name_at = member_symbol_size<E>("");
     const std::string_view bytes = symbol.bytes();
     const auto own = find_spelling<E>(bytes.size() > name_at ? bytes.substr(name_at) : "");
-    const bool is_own = own && std::memcmp(own->symbol.bytes.data(), bytes.data(), name_at) == 0;
+    const bool is_own = own && own->symbol.bytes.size() == bytes.size() &&
+                        std::memcmp(own->symbol.bytes.data(), bytes.data(), name_at) == 0;
     const E value = is_own ? own->value : fit_member<E>(*this);
     if (is_own) ++at_;
     symbol.read_as = &type_tag<E>;
@@ -189,16 +216,15 @@ class Reader : public Cursor {
     return value;
   }
 
-  [[gnu::noinline]] Tensor take_tensor(bool wanted) {
+  /// The tensor's number, unless it is undefined.
+  std::optional<std::uint64_t> take_tensor() {
     if (tag() == wire::UndefinedTensor) {
       ++at_;
-      return {};
+      return std::nullopt;
     }
     if (!tensors_) fitting_.fail("expected a value, found a tensor in a message that has none");
     ++tensor_count_;
-    Tensor made = tensors_->tensor(fitting_, take_number(), wanted);
-    count_expansion(made.nbytes());
-    return made;
+    return take_number();
   }
 
   const Value& take_attachment() {
@@ -212,6 +238,10 @@ class Reader : public Cursor {
 
   template <class Out>
   void forward_marked(Out& sink);
+  template <class Out>
+  void forward_key(Out& sink);
+  template <class Out>
+  Symbol forward_symbol(const StoredSymbol& stored);
   template <class Out>
   void forward_packed(Out& sink, Kind kind);
   template <class Out>
@@ -229,35 +259,40 @@ class Reader : public Cursor {
     fitting_.fail(concat("expected the end of the body, found ", remaining(), " more bytes"));
   }
 
+  [[gnu::cold, gnu::noinline]] static ErrorDetails located(const Error& error,
+                                                           std::uint64_t offset) {
+    ErrorDetails details = error.details();
+    if (!details.offset) details.offset = offset;
+    return details;
+  }
+
   [[noreturn, gnu::cold, gnu::noinline]] void rethrow_with_offset() const {
-    const auto located = [&](const Error& error) {
-      ErrorDetails details = error.details();
-      if (!details.offset) details.offset = offset();
-      return details;
-    };
     try {
       throw;
     } catch (DecodeError& error) {
-      error.amend(located(error));
+      error.amend(located(error, offset()));
       throw;
     } catch (const ConversionError& error) {
-      std::throw_with_nested(MisfitError(located(error)));
+      std::throw_with_nested(MisfitError(located(error, offset())));
     }
   }
 
   const Input& input_;
   std::unique_ptr<TensorInput> tensors_;
+  std::shared_ptr<void> builder_;
   StoredSymbols symbols_;
+  std::size_t short_symbols_;  ///< How many of the symbols fit in a tag.
 };
 
 /// A packed array's elements are shown to the reader one at a time, as values of their own.
 class Reader::Elements {
  public:
-  [[gnu::always_inline]] explicit Elements(Reader& reader) : reader_(reader) {
+  STATEKIT_INLINE explicit Elements(Reader& reader) : reader_(reader) {
     if (reader.tag() < wire::PackedList) {
       size_ = reader.take_count(1);
       return;
     }
+    reader.fitting_.require_room(1);
     type_ = reader.tag() % 16;
     size_ = reader.take_count(wire::size_of(type_));
     packed_ = std::exchange(reader.at_, reader.at_ + size_ * wire::size_of(type_));
@@ -265,8 +300,8 @@ class Reader::Elements {
   Elements(const Elements&) = delete;
   Elements& operator=(const Elements&) = delete;
   ~Elements() {
-    if (resume_ == nullptr) return;
-    reader_.at_ = resume_;
+    if (!showing_) return;
+    reader_.at_ = packed_;
     reader_.end_ = reader_.frame_.body_end;
   }
 
@@ -274,7 +309,7 @@ class Reader::Elements {
   [[nodiscard]] bool is_packed() const { return packed_ != nullptr; }
 
   template <class Number>
-  bool copy_numbers(Number* to) const {
+  STATEKIT_INLINE bool copy_numbers(Number* to) const {
     return unpack(to, packed_, size_, type_);
   }
 
@@ -285,7 +320,7 @@ class Reader::Elements {
 
  private:
   [[gnu::noinline]] void show_next_number() {
-    if (resume_ == nullptr) resume_ = reader_.at_;
+    showing_ = true;
     const std::size_t size = wire::size_of(type_);
     element_ = {};
     char* tag = element_.data() + element_.size() - 1 - size;  // At the end, for unpack_integer.
@@ -298,7 +333,7 @@ class Reader::Elements {
   Reader& reader_;
   std::size_t size_;
   const char* packed_ = nullptr;
-  const char* resume_ = nullptr;
+  bool showing_ = false;
   unsigned type_ = 0;
   std::array<char, 16> element_;
 };
@@ -317,74 +352,64 @@ class Reader::Items {
 /// A record is read by position, or by its plan; a dict, by name.
 class Reader::Fields {
  public:
-  [[gnu::always_inline]] Fields(Reader& reader, const RecordInfo& info, Step& step)
-      : reader_(reader), step_(step) {
+  STATEKIT_INLINE Fields(Reader& reader, const RecordInfo& info, Step& step)
+      : reader_(reader), step_(step), info_(info) {
     if (reader.has_layout(info)) [[likely]] {
-      follow(reader.symbols_[reader.tag() - wire::ShortRecord].plan, info);
+      plan_ = reader.symbols_[reader.tag() - wire::ShortRecord].plan;
       ++reader.at_;
-    } else if (reader.tag() == wire::Dict) {
-      named_ = std::make_unique<NamedFields<Reader>>(reader, info, step);
     } else {
-      follow(take_plan(reader, info), info);
+      open_other();
     }
   }
 
-  [[gnu::always_inline]] std::size_t next() {
-    if (named_) [[unlikely]]
-      return named_->next();
-    for (; target_ != end_; ++target_) {
-      if (*target_ < FieldMatcher::unknown) [[likely]]
-        return *target_++;
-      skip_field(reader_, step_, *plan_, target_);
+  /// Whether the fields are the type's own, so that they can be read without calling `next`.
+  [[nodiscard]] bool in_order() const { return plan_ == nullptr && !named_; }
+
+  [[gnu::noinline]] std::size_t next() {
+    if (named_) return named_->next();
+    if (plan_ == nullptr) return stored_ < info_.field_names.size() ? stored_++ : nowhere;
+    for (; stored_ < plan_->targets.size(); ++stored_) {
+      if (plan_->targets[stored_] < FieldMatcher::unknown) return plan_->targets[stored_++];
+      skip_field();
     }
-    if (plan_ != nullptr && !plan_->missing.empty()) note_missing(reader_, step_, *plan_);
+    if (!plan_->missing.empty()) note_missing();
     return nowhere;
   }
 
  private:
-  static constexpr auto in_order = [] {
-    std::array<std::uint16_t, max_fields> targets{};
-    for (std::size_t at = 0; at < targets.size(); ++at)
-      targets[at] = static_cast<std::uint16_t>(at);
-    return targets;
-  }();
-
-  [[gnu::always_inline]] void follow(const Plan* plan, const RecordInfo& info) {
-    plan_ = plan;
-    target_ = plan != nullptr ? plan->targets.data() : in_order.data();
-    end_ = target_ + (plan != nullptr ? plan->targets.size() : info.field_names.size());
+  [[gnu::noinline]] void open_other() {
+    if (reader_.tag() == wire::Dict) {
+      named_ = std::make_unique<NamedFields<Reader>>(reader_, info_, step_);
+      return;
+    }
+    StoredSymbol& symbol = reader_.take_symbol();
+    if (symbol.read_as != &info_) reader_.symbols_.plan(reader_.fitting_, symbol, info_);
+    plan_ = symbol.plan;
   }
 
-  [[gnu::noinline]] static const Plan* take_plan(Reader& reader, const RecordInfo& info) {
-    StoredSymbol& symbol = reader.take_symbol();
-    if (symbol.read_as != &info) reader.symbols_.plan(reader.fitting_, symbol, info);
-    return symbol.plan;
+  [[gnu::noinline]] void skip_field() {
+    step_.name_by(plan_->stored_names.data());
+    step_.at(stored_);
+    const bool holds_tensors = reader_.skip();
+    step_.name_by(info_.field_names.data());
+    step_.at_no_child();
+    if (plan_->targets[stored_] == FieldMatcher::unknown) {
+      reader_.fitting_.note_unknown(plan_->stored_names[stored_], holds_tensors);
+    }
   }
 
-  [[gnu::noinline]] static void skip_field(Reader& reader, Step& step, const Plan& plan,
-                                           const std::uint16_t* target) {
-    const auto stored = static_cast<std::size_t>(target - plan.targets.data());
-    step.name_by(plan.stored_names.data());
-    step.at(stored);
-    const bool holds_tensors = reader.skip();
-    step.name_by(plan.info->field_names.data());
-    step.at_no_child();
-    if (*target == FieldMatcher::unknown)
-      reader.fitting_.note_unknown(plan.stored_names[stored], holds_tensors);
-  }
-
-  [[gnu::noinline]] static void note_missing(Reader& reader, Step& step, const Plan& plan) {
-    step.at_no_child();
-    for (const std::size_t field : plan.missing) {
-      reader.fitting_.note_missing(plan.info->field_names[field], plan.info->holds_weights[field]);
+  [[gnu::noinline]] void note_missing() {
+    step_.at_no_child();
+    for (const std::size_t field : plan_->missing) {
+      reader_.fitting_.note_missing(info_.field_names[field], info_.holds_weights[field]);
     }
   }
 
   Reader& reader_;
   Step& step_;
-  const std::uint16_t* target_ = nullptr;
-  const std::uint16_t* end_ = nullptr;
+  const RecordInfo& info_;
   const Plan* plan_ = nullptr;
+  std::size_t stored_ = 0;  ///< The stored fields that have been passed.
   std::unique_ptr<NamedFields<Reader>> named_;
 };
 

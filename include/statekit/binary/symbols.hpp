@@ -42,7 +42,9 @@ struct StoredSymbol {
 
 class StoredSymbols {
  public:
-  StoredSymbols(TableCursor& table, Fitting& fitting) : size_(table.count()) {
+  STATEKIT_INLINE StoredSymbols(const Frame& frame, Fitting& fitting) {
+    TableCursor table(frame, frame.body_end + 1);
+    size_ = table.count();
     if (size_ > first_.size()) make_room(fitting);
     for (std::size_t id = 0; id < size_; ++id) {
       const std::string_view bytes = table.sized();
@@ -52,12 +54,14 @@ class StoredSymbols {
       symbol.read_as = symbol.plans = nullptr;
       symbol.checked = false;
     }
+    table_end_ = table.at();
   }
   StoredSymbols(const StoredSymbols&) = delete;
   StoredSymbols& operator=(const StoredSymbols&) = delete;
   ~StoredSymbols() = default;
 
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] const char* table_end() const { return table_end_; }
   StoredSymbol& operator[](std::size_t id) { return symbols_[id]; }
 
   /// The symbol, once it is known to be well formed. One that equals the reader's own needs no
@@ -69,7 +73,8 @@ class StoredSymbols {
   }
 
   /// Makes `symbol.plan` the one for `info`.
-  [[gnu::noinline]] void plan(Fitting& fitting, StoredSymbol& symbol, const RecordInfo& info) {
+  [[gnu::cold, gnu::noinline]] void plan(Fitting& fitting, StoredSymbol& symbol,
+                                         const RecordInfo& info) {
     const Plan* found = symbol.plans;
     while (found != nullptr && found->info != &info) found = found->next;
     if (found == nullptr) {
@@ -96,13 +101,15 @@ class StoredSymbols {
     symbols_ = many_.data();
   }
 
-  [[gnu::noinline]] void check(const Fitting& fitting, std::uint64_t id) {
+  [[gnu::cold, gnu::noinline]] void check(const Fitting& fitting, std::uint64_t id) {
     if (id >= size_) fitting.fail(concat("expected one of ", size_, " symbols, found number ", id));
     StoredSymbol& symbol = symbols_[id];
     SymbolParts parts(symbol.bytes());
     const std::vector<std::string_view> names = parts.rest();
     bool valid = parts.well_formed() && is_utf8(parts.type()) &&
-                 parts.version() <= std::uint64_t{std::numeric_limits<int>::max()};
+                 parts.version() <= std::uint64_t{std::numeric_limits<int>::max()} &&
+                 // Symbols are compared as bytes, so only the shortest varints will do.
+                 symbol_size(parts.type(), parts.version(), names) == symbol.size;
     HashIndex seen;
     const std::uint64_t seed = hash_seed(names.data());
     for (std::size_t at = 0; valid && at < names.size(); ++at) {
@@ -121,6 +128,7 @@ class StoredSymbols {
   }
 
   std::size_t size_;
+  const char* table_end_;
   std::array<StoredSymbol, 16> first_;
   StoredSymbol* symbols_ = first_.data();
   std::vector<StoredSymbol> many_;

@@ -33,24 +33,24 @@ class TensorInput {
     views_.reserve(view_count);
     while (views_.size() < view_count) {
       views_.push_back(table.at());
-      read_view(table);
+      const View view = read_view(table);
+      std::size_t& alignment = storages_[view.storage].alignment;
+      alignment = std::max(alignment, item_alignment(view.dtype));
     }
     if (!table.done()) table.refuse("expected its end");
-    frame.detached ? adopt_attachments(table) : locate_storages(table);
+    frame.detached ? check_attachments(table) : locate_storages(table);
     if (!frame.detached && fitting.options().verify_tensors) verify();
   }
 
-  /// With `wanted` false, checks the tensor but does not make it.
-  [[gnu::noinline]] Tensor tensor(Fitting& fitting, std::uint64_t index, bool wanted) {
-    if (index >= views_.size()) {
-      fitting.fail(concat("expected one of ", views_.size(), " tensors, found number ", index));
-    }
-    TableCursor table(frame_, views_[index]);
-    View view = read_view(table);
+  /// Checks a tensor that nobody wants.
+  [[gnu::noinline]] void pass(const Fitting& fitting, std::uint64_t index) const {
+    checked_view(fitting, index);
+  }
+
+  [[gnu::noinline]] Tensor tensor(Fitting& fitting, std::uint64_t index) {
+    View view = checked_view(fitting, index);
     Stored& stored = storages_[view.storage];
-    if (stored.damaged) refuse_damaged(fitting, stored);
-    if (!wanted) return {};
-    if (!stored.storage) stored.storage = materialise(stored);
+    if (!stored.storage) stored.storage = materialise(view.storage);
     fitting.charge(1, sizeof(Tensor) + 2 * sizeof(std::int64_t) * view.shape.rank());
     Tensor made;
     try {
@@ -78,6 +78,7 @@ class TensorInput {
   struct Stored {
     std::uint64_t size = 0;
     std::uint64_t start = 0;
+    std::size_t alignment = 1;  ///< What its views need.
     bool damaged = false;
     std::shared_ptr<Storage> storage;
   };
@@ -89,6 +90,16 @@ class TensorInput {
     std::uint64_t storage = 0;
     std::uint64_t offset = 0;
   };
+
+  View checked_view(const Fitting& fitting, std::uint64_t index) const {
+    if (index >= views_.size()) {
+      fitting.fail(concat("expected one of ", views_.size(), " tensors, found number ", index));
+    }
+    TableCursor table(frame_, views_[index]);
+    View view = read_view(table);
+    if (storages_[view.storage].damaged) refuse_damaged(fitting, storages_[view.storage]);
+    return view;
+  }
 
   View read_view(TableCursor& table) const {
     View view;
@@ -132,24 +143,24 @@ class TensorInput {
     }
   }
 
-  void adopt_attachments(const TableCursor& table) {
+  void check_attachments(const TableCursor& table) const {
     if (input_.attachments.size() < storages_.size() ||
         input_.bytes.size() != frame_.structure_length) {
       refuse_at(wire::features_at, "expected a whole message, found one whose tensors travel apart",
                 "was it taken out of a pickle?");
     }
-    const Value* attachment = input_.attachments.last(storages_.size()).data();
-    for (Stored& stored : storages_) {
-      const Value& value = ValueAccess::target(*attachment++);
-      Tensor bytes = value.kind() == Kind::Tensor ? ValueAccess::boxed<Tensor>(value) : Tensor();
-      if (!bytes.defined() || bytes.device() != Device::CPU || bytes.nbytes() != stored.size) {
-        table.refuse(concat("expected an attached buffer of ", stored.size, " bytes"));
+    for (std::size_t index = 0; index < storages_.size(); ++index) {
+      const Tensor* bytes = attached(index);
+      if (bytes == nullptr || !bytes->defined() || bytes->device() != Device::CPU ||
+          bytes->nbytes() != storages_[index].size) {
+        table.refuse(concat("expected an attached buffer of ", storages_[index].size, " bytes"));
       }
-      if (!bytes.is_contiguous()) bytes = bytes.clone();
-      stored.storage = std::make_shared<Storage>(*storage_of(bytes));
-      stored.storage->data = first_element(bytes);
-      stored.storage->size = stored.size;
     }
+  }
+
+  [[nodiscard]] const Tensor* attached(std::size_t index) const {
+    const Value& value = ValueAccess::target(input_.attachments.last(storages_.size())[index]);
+    return value.kind() == Kind::Tensor ? &ValueAccess::boxed<Tensor>(value) : nullptr;
   }
 
   void verify() {
@@ -187,7 +198,19 @@ class TensorInput {
     }
   }
 
-  [[nodiscard]] std::shared_ptr<Storage> materialise(const Stored& stored) const {
+  [[nodiscard]] std::shared_ptr<Storage> materialise(std::size_t index) const {
+    const Stored& stored = storages_[index];
+    if (frame_.detached) {
+      // One copy for all views, since a copy for each would untie them.
+      Tensor bytes = attached(index)->contiguous();
+      if (reinterpret_cast<std::uintptr_t>(first_element(bytes)) % stored.alignment != 0) {
+        bytes = bytes.clone();
+      }
+      auto adopted = std::make_shared<Storage>(*storage_of(bytes));
+      adopted->data = first_element(bytes);
+      adopted->size = stored.size;
+      return adopted;
+    }
     const std::byte* data = input_.bytes.data() + stored.start;
     if (input_.owner) {
       // NOLINTNEXTLINE(*-const-cast): an input that has an owner is writable.

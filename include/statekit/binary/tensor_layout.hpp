@@ -39,6 +39,7 @@ class TensorLayout {
     std::vector<Part> parts;
   };
 
+  TensorLayout() = default;
   [[gnu::noinline]] explicit TensorLayout(std::span<const Tensor> tensors)
       : views_(tensors.size()) {
     const std::vector<std::size_t> run_of = find_runs(tensors);

@@ -20,34 +20,74 @@ namespace statekit::detail {
 /// Copies a device tensor to the host. Only a host framework can, so C++ alone has none.
 using HostCopier = Tensor (*)(const Tensor&);
 
+/// A borrowed callable that takes the next bytes of a message.
+class ChunkWriter {
+ public:
+  template <class Write>
+  explicit ChunkWriter(Write* write)
+      : write_(write), call_([](void* erased, std::span<const std::byte> chunk) {
+          (*static_cast<Write*>(erased))(chunk);
+        }) {}
+
+  void operator()(std::span<const std::byte> chunk) const { call_(write_, chunk); }
+
+ private:
+  void* write_;
+  void (*call_)(void*, std::span<const std::byte>);
+};
+
+/// The tensors of a message. It is abstract so that only code that writes a tensor compiles the
+/// rest.
 class TensorOutput {
  public:
-  TensorOutput(std::vector<Tensor> tensors, HostCopier to_host)
-      : tensors_(std::move(tensors)), layout_(tensors_), to_host_(to_host) {}
+  TensorOutput() = default;
+  TensorOutput(const TensorOutput&) = delete;
+  TensorOutput& operator=(const TensorOutput&) = delete;
+  virtual ~TensorOutput() = default;
 
-  [[nodiscard, gnu::noinline]] std::string table() const {
+  /// Gives the tensor's number.
+  virtual std::size_t add(const Tensor& tensor) = 0;
+  /// Lays the tensors out, and gives the tensor table. The functions below follow this one.
+  virtual std::string finish(HostCopier to_host) = 0;
+  [[nodiscard]] virtual std::uint64_t total_length(std::uint64_t structure_length) const = 0;
+  /// Gives `write` everything after the structure, with no copy of contiguous data.
+  virtual void stream(std::uint64_t structure_length, ChunkWriter write) const = 0;
+  /// Appends each storage as a tensor of bytes, which is a view wherever it can be.
+  virtual void detach(std::vector<Value>& attachments) const = 0;
+};
+
+class LaidOutTensors final : public TensorOutput {
+ public:
+  std::size_t add(const Tensor& tensor) override {
+    tensors_.push_back(tensor);
+    return tensors_.size() - 1;
+  }
+
+  std::string finish(HostCopier to_host) override {
+    to_host_ = to_host;
+    layout_ = TensorLayout(tensors_);
     std::string text;
-    const auto add = [&](std::uint64_t number) {
+    const auto put = [&](std::uint64_t number) {
       std::array<char, max_varint_size> digits{};
       text.append(digits.data(), write_varint(digits.data(), number));
     };
-    add(layout_.storages().size());
-    for (const auto& storage : layout_.storages()) add(storage.size);
-    add(tensors_.size());
+    put(layout_.storages().size());
+    for (const auto& storage : layout_.storages()) put(storage.size);
+    put(tensors_.size());
     for (std::size_t index = 0; index < tensors_.size(); ++index) {
       const Shape& shape = tensors_[index].shape();
       const TensorLayout::View& view = layout_.views()[index];
       text += static_cast<char>(tensors_[index].dtype());
       text += static_cast<char>(shape.rank() | (view.strides.empty() ? 0 : wire::has_strides));
-      for (const std::int64_t dimension : shape) add(static_cast<std::uint64_t>(dimension));
-      for (const std::int64_t stride : view.strides) add(zigzag(stride));
-      add(view.storage);
-      add(view.offset);
+      for (const std::int64_t dimension : shape) put(static_cast<std::uint64_t>(dimension));
+      for (const std::int64_t stride : view.strides) put(zigzag(stride));
+      put(view.storage);
+      put(view.offset);
     }
     return text;
   }
 
-  [[nodiscard]] std::uint64_t total_length(std::uint64_t structure_length) const {
+  [[nodiscard]] std::uint64_t total_length(std::uint64_t structure_length) const override {
     std::uint64_t length = structure_length;
     for (const auto& storage : layout_.storages()) {
       length = wire::storage_start(length, storage.size) + storage.size;
@@ -55,9 +95,7 @@ class TensorOutput {
     return length + wire::checksum_size * layout_.storages().size();
   }
 
-  /// Gives `write` everything after the structure, with no copy of contiguous data.
-  template <class Write>
-  void stream(std::uint64_t structure_length, Write&& write) const {
+  void stream(std::uint64_t structure_length, ChunkWriter write) const override {
     // A chunk is written while the checksum has left it in the cache.
     constexpr std::size_t chunk_size = std::size_t{512} << 10U;
     std::vector<std::uint32_t> checksums;
@@ -80,8 +118,7 @@ class TensorOutput {
     write(std::as_bytes(std::span(checksums)));
   }
 
-  /// Appends each storage as a tensor of bytes, which is a view wherever it can be.
-  [[gnu::noinline]] void detach(std::vector<Value>& attachments) const {
+  void detach(std::vector<Value>& attachments) const override {
     for (const auto& storage : layout_.storages()) {
       const Tensor first = storage.parts.size() == 1 ? on_host(storage.parts[0].content) : Tensor();
       if (first.defined() && first.is_contiguous() && first.nbytes() == storage.size) {
@@ -120,7 +157,7 @@ class TensorOutput {
 
   std::vector<Tensor> tensors_;
   TensorLayout layout_;
-  HostCopier to_host_;
+  HostCopier to_host_ = nullptr;
 };
 
 }  // namespace statekit::detail

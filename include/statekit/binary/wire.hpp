@@ -64,14 +64,20 @@ inline constexpr std::size_t short_symbol_limit = 32;  ///< Of the symbols that 
 
 enum NumberType : std::uint8_t { U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, NumberTypeCount };
 
-constexpr std::size_t size_of(unsigned type) {
-  return std::size_t{1} << (type < F32 ? type % 4 : type - 6);
-}
+inline constexpr std::array<std::uint8_t, NumberTypeCount> number_sizes{1, 2, 4, 8, 1,
+                                                                        2, 4, 8, 4, 8};
+
+constexpr std::size_t size_of(unsigned type) { return number_sizes[type]; }
 
 constexpr Tag container_tag(Kind kind) {
   return static_cast<Tag>(List + (static_cast<int>(kind) - static_cast<int>(Kind::List)));
 }
 static_assert(container_tag(Kind::Slice) == Slice && container_tag(Kind::Dict) == Dict);
+
+/// For a list or a tuple of numbers of that type.
+constexpr unsigned packed_tag(Kind kind, unsigned type) {
+  return unsigned{kind == Kind::List ? PackedList : PackedTuple} + type;
+}
 
 /// Stands in `kinds` for the two markers and for the bytes that start no value.
 inline constexpr auto no_kind = static_cast<Kind>(0xFF);

@@ -32,6 +32,9 @@ struct Attachments {
 
 class Writer : public Sink<Writer> {
  public:
+  /// It looks at the trail only to fail, so a plain record's step can be added to the error later.
+  static constexpr bool needs_no_steps = true;
+
   /// Takes over the content of `buffer`, which is unspecified until `finish`.
   Writer(Trail& trail, Bytes& buffer) : Sink(trail), buffer_(buffer) {
     buffer.resize_for_overwrite(buffer.capacity() < first_size ? first_size : buffer.capacity());
@@ -45,9 +48,9 @@ class Writer : public Sink<Writer> {
 
   void none() { put(wire::None); }
   void ellipsis() { put(wire::Ellipsis); }
-  void boolean(bool value) { put(std::size_t{wire::False} + (value ? 1 : 0)); }
+  STATEKIT_INLINE void boolean(bool value) { put(std::size_t{wire::False} + (value ? 1 : 0)); }
 
-  [[gnu::always_inline]] void integer(const Integer& value) {
+  STATEKIT_INLINE void integer(const Integer& value) {
     if (!value.wide.empty()) return put_sized(wire::WideInt, value.wide);
     if (value.bits < wire::small_limit) return put(value.bits);
     IntegerRangeOf range;
@@ -73,7 +76,7 @@ class Writer : public Sink<Writer> {
 
   void bytes(std::string_view content) { put_sized(wire::Bytes, content); }
 
-  [[gnu::always_inline]] void string(std::string_view content) {
+  STATEKIT_INLINE void string(std::string_view content) {
     if (content.size() < wire::small_limit) [[likely]] {
       if (put_short(content)) [[likely]]
         return;
@@ -82,7 +85,9 @@ class Writer : public Sink<Writer> {
     put_unchecked(content);
   }
 
-  void member(const Symbol& symbol) { put_symbol(wire::ShortMember, wire::Member, symbol); }
+  STATEKIT_INLINE void member(const Symbol& symbol) {
+    put_symbol(wire::ShortMember, wire::Member, symbol);
+  }
 
   [[gnu::noinline]] void tensor(const Tensor& value) {
     if (!value.defined()) return put(wire::UndefinedTensor);
@@ -90,17 +95,18 @@ class Writer : public Sink<Writer> {
       trail().fail(concat("expected a tensor on the CPU, found one on GPU ", value.device_id()),
                    "copy it to the host first");
     }
-    put_counted(wire::Tensor, tensors_.size());
-    tensors_.push_back(value);
+    if (!tensors_) tensors_ = std::make_unique<LaidOutTensors>();
+    put_counted(wire::Tensor, tensors_->add(value));
   }
 
   template <class Number>
-  [[gnu::always_inline]] void numbers(Kind kind, std::span<const Number> values) {
+  STATEKIT_INLINE void numbers(Kind kind, std::span<const Number> values) {
+    trail().require_room(1);
     if (values.empty()) return put_counted(wire::container_tag(kind), 0);
     const unsigned type = packed_type(values);
     const std::size_t size = values.size() * wire::size_of(type);
     char* to = room(size);
-    *to = static_cast<char>((kind == Kind::List ? wire::PackedList : wire::PackedTuple) + type);
+    *to = static_cast<char>(wire::packed_tag(kind, type));
     to = write_varint(to + 1, values.size());
     pack(to, values, type);
     at_ = to + size;
@@ -109,32 +115,33 @@ class Writer : public Sink<Writer> {
   std::size_t open(Kind kind, std::size_t count) {
     const std::size_t mark = position();
     kind == Kind::Slice ? put(wire::Slice) : put_counted(wire::container_tag(kind), count);
-    marker_count_at_open_ = markers_.count();
+    places_at_open_ = place_count_;
     last_opened_ = mark;
     return mark;
   }
 
   void close(Kind kind, std::size_t count, std::size_t mark) {
-    if ((kind == Kind::List || kind == Kind::Tuple) && mark == last_opened_ && count != 0 &&
-        markers_.count() == marker_count_at_open_) {
+    if ((kind == Kind::List || kind == Kind::Tuple) && mark == last_opened_ && count != 0) {
       repack(kind, count, mark);
     }
   }
 
-  std::size_t open_record(const Symbol& symbol) {
+  STATEKIT_INLINE std::size_t open_record(const Symbol& symbol) {
     put_symbol(wire::ShortRecord, wire::Record, symbol);
     return 0;
   }
   void close_record(const Symbol& /*symbol*/, std::size_t /*count*/, std::size_t /*mark*/) {}
 
-  std::size_t open_shared(Identity identity) {
-    if (attachments_ != nullptr && identity.type != nullptr &&
+  [[gnu::noinline]] std::size_t open_shared(Identity identity) {
+    if (attachments_ != nullptr && attachments_->stand_in != nullptr && identity.type != nullptr &&
         attach(identity, [&] { return attachments_->stand_in(identity); })) {
       return met_before;
     }
-    return markers_.enter(trail(), std::move(identity), position());
+    if (!markers_) markers_ = std::make_unique<Markers>();
+    ++place_count_;
+    return markers_->enter(trail(), std::move(identity), position());
   }
-  void close_shared(std::size_t id) { markers_.leave(trail(), id); }
+  void close_shared(std::size_t id) { markers_->leave(trail(), id); }
 
   bool takes_whole(const Value& value) {
     return value.kind() >= Kind::Function && attachments_ != nullptr && !value.is_ref() &&
@@ -142,13 +149,8 @@ class Writer : public Sink<Writer> {
   }
 
   /// Completes the structure, which the buffer then holds. Gives the whole message's length.
-  std::uint64_t finish() {
-    if (markers_.any_marked()) {
-      const std::size_t extra = markers_.settle();
-      room(extra);
-      markers_.insert(begin(), position(), extra);
-      at_ += extra;
-    }
+  [[gnu::noinline]] std::uint64_t finish() {
+    if (markers_) put_markers();
     put(wire::End);
     const std::uint64_t tables_offset = position();
     at_ = write_varint(room(0), symbols_.size());
@@ -159,30 +161,30 @@ class Writer : public Sink<Writer> {
                                         : void(std::memcpy(to, symbol.data(), symbol.size()));
       at_ = to + symbol.size();
     }
-    if (!tensors_.empty()) put_tensor_table();
+    if (tensors_) put_tensor_table();
     const std::uint64_t checked = position();
     const std::uint64_t structure = checked + wire::checksum_size;
-    const std::uint64_t total = output_ ? output_->total_length(structure) : structure;
+    const std::uint64_t total = tensors_ ? tensors_->total_length(structure) : structure;
     if (total > wire::max_length) fail_too_long(total);
     const std::uint64_t features = attachments_ != nullptr ? wire::detached_feature : 0;
     room(0);
     // As three whole words, which the checksum can then load without waiting for the stores.
-    store_raw(begin(), std::array<std::uint64_t, 3>{load_raw<std::uint32_t>(wire::magic.data()) |
-                                                        std::uint64_t{wire::version} << 32U |
-                                                        features << 40U | total << 48U,
-                                                    total >> 16U | structure << 32U,
-                                                    structure >> 32U | tables_offset << 16U});
+    char* const header = begin();
+    store_raw(header, load_raw<std::uint32_t>(wire::magic.data()) |
+                          std::uint64_t{wire::version} << 32U | features << 40U | total << 48U);
+    store_raw(header + 8, total >> 16U | structure << 32U);
+    store_raw(header + 16, structure >> 32U | tables_offset << 16U);
     store_raw(at_, crc32c({buffer_.data(), checked}));
     buffer_.resize_for_overwrite(structure);
     return total;
   }
 
   /// Whether anything follows the structure. If so, `stream_storages` gives it to `write`.
-  [[nodiscard]] bool has_storages() const { return output_ != nullptr; }
+  [[nodiscard]] bool has_storages() const { return tensors_ != nullptr; }
 
   template <class Write>
-  void stream_storages(Write&& write) const {
-    if (output_) output_->stream(buffer_.size(), std::forward<Write>(write));
+  void stream_storages(Write write) const {
+    if (tensors_) tensors_->stream(buffer_.size(), ChunkWriter(&write));
   }
 
  private:
@@ -194,7 +196,7 @@ class Writer : public Sink<Writer> {
   std::size_t position() { return static_cast<std::size_t>(at_ - begin()); }
 
   /// The cursor, with `size + slack` bytes free after it.
-  [[gnu::always_inline]] char* room(std::size_t size) {
+  STATEKIT_INLINE char* room(std::size_t size) {
     if (limit_ - at_ < static_cast<std::ptrdiff_t>(size)) [[unlikely]]
       grow(size);
     return at_;
@@ -208,20 +210,20 @@ class Writer : public Sink<Writer> {
     limit_ = begin() + buffer_.size() - slack;
   }
 
-  [[gnu::always_inline]] void put(std::size_t tag) {
+  STATEKIT_INLINE void put(std::size_t tag) {
     char* to = room(0);
     *to = static_cast<char>(tag);
     at_ = to + 1;
   }
 
-  void put_counted(std::size_t tag, std::size_t count) {
+  [[gnu::noinline]] void put_counted(std::size_t tag, std::size_t count) {
     char* to = room(0);
     *to = static_cast<char>(tag);
     at_ = write_varint(to + 1, count);
   }
 
   template <class Number>
-  [[gnu::always_inline]] void put_number(unsigned type, Number value) {
+  STATEKIT_INLINE void put_number(unsigned type, Number value) {
     char* to = room(0);
     *to = static_cast<char>(wire::Number + type);
     store_raw(to + 1, value);
@@ -237,7 +239,7 @@ class Writer : public Sink<Writer> {
   [[gnu::noinline]] void put_unchecked(std::string_view content) { Sink::string(content); }
 
   /// True if the content was ASCII.
-  [[gnu::always_inline]] bool put_short(std::string_view content) {
+  STATEKIT_INLINE bool put_short(std::string_view content) {
     char* to = room(0);
     *to = static_cast<char>(wire::ShortStr + content.size());
     const bool ascii = copy_short(to + 1, content);
@@ -245,8 +247,7 @@ class Writer : public Sink<Writer> {
     return ascii;
   }
 
-  [[gnu::always_inline]] void put_symbol(std::size_t short_tag, std::size_t tag,
-                                         const Symbol& symbol) {
+  STATEKIT_INLINE void put_symbol(std::size_t short_tag, std::size_t tag, const Symbol& symbol) {
     const std::size_t id = symbols_.intern(symbol);
     id < wire::short_symbol_limit ? put(short_tag + id) : put_counted(tag, id);
   }
@@ -254,31 +255,27 @@ class Writer : public Sink<Writer> {
   /// Packs a list or tuple whose elements came one by one, if they turned out all ints or all
   /// floats.
   [[gnu::noinline]] void repack(Kind kind, std::size_t count, std::size_t mark) {
-    const char* at = begin() + mark + 1 + varint_size(count);
-    const Kind first = wire::kinds[static_cast<std::uint8_t>(*at)];
-    if (first != Kind::Int && first != Kind::Float) return;
-    IntegerRangeOf range;
-    std::vector<std::uint64_t> bits;
-    std::vector<double> reals;
-    first == Kind::Int ? bits.reserve(count) : reals.reserve(count);
-    while (at != at_) {
-      const unsigned tag = static_cast<std::uint8_t>(*at++);
-      if (wire::kinds[tag] != first || tag == wire::WideInt) return;
-      if (first == Kind::Float) {
-        reals.push_back(unpack_real(at, tag - wire::Number));
-      } else {
-        const Integer number =
-            tag < wire::Number ? Integer::of(tag) : unpack_integer(at, tag - wire::Number);
-        range.add(number);
-        bits.push_back(number.bits);
-      }
-      if (tag >= wire::Number) at += wire::size_of(tag - wire::Number);
+    const std::size_t first = mark + 1 + varint_size(count);
+    const std::size_t length = position() - first;
+    const unsigned type = common_type({begin() + first, length});
+    if (type == wire::NumberTypeCount) return;
+    const unsigned tag = wire::packed_tag(kind, type);
+    if (place_count_ != places_at_open_) {
+      return markers_->note({mark, first, position(), count, tag, places_at_open_, place_count_});
     }
-    if (!range.has_type()) return;
-    at_ = begin() + mark;
-    if (first == Kind::Float) return numbers<double>(kind, reals);
-    if (range.type() < wire::I8) return numbers<std::uint64_t>(kind, bits);
-    numbers<std::int64_t>(kind, {reinterpret_cast<const std::int64_t*>(bits.data()), count});
+    const std::size_t size = count * wire::size_of(type);
+    char* spare = room(size);
+    pack_tagged(spare, {begin() + first, length}, type);
+    std::memmove(begin() + first, spare, size);
+    begin()[mark] = static_cast<char>(tag);
+    at_ = begin() + first + size;
+  }
+
+  [[gnu::noinline]] void put_markers() {
+    buffer_.resize_for_overwrite(position());
+    markers_->apply(buffer_);
+    at_ = begin() + buffer_.size();
+    grow(0);
   }
 
   template <class MakeValue>
@@ -295,11 +292,10 @@ class Writer : public Sink<Writer> {
   }
 
   [[gnu::noinline]] void put_tensor_table() {
-    output_ = std::make_unique<TensorOutput>(std::move(tensors_), to_host_);
-    const std::string table = output_->table();
+    const std::string table = tensors_->finish(to_host_);
     table.copy(room(table.size()), table.size());
     at_ += table.size();
-    if (attachments_ != nullptr) std::exchange(output_, nullptr)->detach(attachments_->values);
+    if (attachments_ != nullptr) std::exchange(tensors_, nullptr)->detach(attachments_->values);
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_too_long(std::uint64_t length) {
@@ -310,12 +306,12 @@ class Writer : public Sink<Writer> {
   char* limit_;
   Bytes& buffer_;
   std::size_t last_opened_ = 0;
-  std::size_t marker_count_at_open_ = 0;
+  std::size_t place_count_ = 0;  ///< The objects that `markers_` has been told of.
+  std::size_t places_at_open_ = 0;
   Attachments* attachments_ = nullptr;
   HostCopier to_host_ = nullptr;
-  Markers markers_;
-  std::vector<Tensor> tensors_;
-  std::unique_ptr<TensorOutput> output_;
+  std::unique_ptr<Markers> markers_;
+  std::unique_ptr<TensorOutput> tensors_;
   SymbolTable symbols_;
 };
 

@@ -41,11 +41,16 @@ inline bool is_ascii(std::string_view text) {
   std::uint64_t seen = 0;
   if (text.size() < 8) {
     for (const char character : text) seen |= static_cast<unsigned char>(character);
+  } else if (text.size() < 16) {
+    seen = load_raw<std::uint64_t>(text.data()) |
+           load_raw<std::uint64_t>(text.data() + text.size() - 8);
   } else {
-    for (std::size_t at = 0; at + 8 < text.size(); at += 8) {
-      seen |= load_raw<std::uint64_t>(text.data() + at);
+    using Pair [[gnu::vector_size(16)]] = std::uint64_t;
+    auto both = load_raw<Pair>(text.data() + text.size() - 16);
+    for (std::size_t at = 0; at + 16 < text.size(); at += 16) {
+      both |= load_raw<Pair>(text.data() + at);
     }
-    seen |= load_raw<std::uint64_t>(text.data() + text.size() - 8);
+    seen = both[0] | both[1];
   }
   return (seen & high_bits) == 0;
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "statekit/core/error.hpp"
+#include "statekit/core/inlining.hpp"
 #include "statekit/core/limits.hpp"
 
 namespace statekit::detail {
@@ -37,7 +38,12 @@ class Trail {
     /// Makes the path's part for a child, given what `at` was told.
     using Namer = std::string (*)(const void* subject, std::size_t index);
 
-    explicit Step(Trail& trail) : trail_(trail), parent_(trail.top_) {
+    /// With `names`, child `i` is named `names[i]`.
+    STATEKIT_INLINE explicit Step(Trail& trail, const std::string_view* names = nullptr)
+        : trail_(trail),
+          parent_(trail.top_),
+          namer_(names != nullptr ? &name_field : nullptr),
+          subject_(names) {
       trail.require_room(1);
       ++trail.depth_;
 #if defined(__GNUC__) && !defined(__clang__)
@@ -51,7 +57,7 @@ class Trail {
     }
     Step(const Step&) = delete;
     Step& operator=(const Step&) = delete;
-    ~Step() {
+    STATEKIT_INLINE ~Step() {
       --trail_.depth_;
       trail_.top_ = parent_;
     }
@@ -82,8 +88,8 @@ class Trail {
 
     Trail& trail_;
     const Step* parent_;
-    Namer namer_ = nullptr;
-    const void* subject_ = nullptr;
+    Namer namer_;
+    const void* subject_;
     std::size_t index_ = no_child;
   };
 
@@ -96,7 +102,7 @@ class Trail {
   [[nodiscard]] bool exhausted() const { return exhausted_; }
 
   /// Fails unless `levels` more levels fit here.
-  void require_room(std::size_t levels) {
+  STATEKIT_INLINE void require_room(std::size_t levels) {
     if (depth_ + levels <= deepest_) [[likely]] {
       return;
     }

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "statekit/reflect/enum.hpp"
+#include "statekit/reflect/plain.hpp"
 #include "statekit/reflect/sink.hpp"
 #include "statekit/reflect/sort_key.hpp"
 #include "statekit/reflect/standard.hpp"
@@ -22,7 +23,7 @@
 namespace statekit::detail {
 
 template <class Out, class T>
-void emit(Out& sink, const T& value);
+STATEKIT_INLINE void emit(Out& sink, const T& value);
 
 /// A string literal stands for its text; anything else, for itself.
 template <class T>
@@ -143,17 +144,29 @@ void emit_tuple(Out& sink, const T& tuple, std::index_sequence<Index...> /*unuse
 
 /// Writes `values` as the fields of a record laid out as `Layout`.
 template <class Layout, class Out, class... Values>
-[[gnu::always_inline]] inline void emit_as_record(Out& sink, const Values&... values) {
-  Step step(sink.trail());
-  step.name_by(field_names<Layout>.data());
-  const std::size_t mark = sink.open_record(record_symbol<Layout>);
+STATEKIT_INLINE void emit_as_record(Out& sink, const Values&... values) {
+  constexpr std::size_t height = plain_height_around<Values...>();
   [[maybe_unused]] std::size_t index = 0;
-  ((step.at(index++), detail::emit(sink, values)), ...);
-  sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
+  if constexpr (height != not_plain && requires { requires Out::needs_no_steps; }) {
+    sink.trail().require_room(height);
+    const std::size_t mark = sink.open_record(record_symbol<Layout>);
+    try {
+      ((detail::emit(sink, values), ++index), ...);
+    } catch (EncodeError& error) {
+      add_missing_step(error, sink.trail(), field_names<Layout>.data()[index]);
+      throw;
+    }
+    sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
+  } else {
+    Step step(sink.trail(), field_names<Layout>.data());
+    const std::size_t mark = sink.open_record(record_symbol<Layout>);
+    ((step.at(index++), detail::emit(sink, values)), ...);
+    sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
+  }
 }
 
 template <class Out, class T, std::size_t... Index>
-void emit_fields(Out& sink, const T& record, std::index_sequence<Index...> /*unused*/) {
+inline void emit_fields(Out& sink, const T& record, std::index_sequence<Index...> /*unused*/) {
   detail::emit_as_record<T>(sink, Field<T, Index>::get(record)...);
 }
 
@@ -208,7 +221,13 @@ void emit_pointer(Out& sink, const T& pointer) {
   if constexpr (is_instance_of<T, std::shared_ptr>) {
     const std::size_t id = sink.open_shared(detail::identity_of(pointer));
     if (id == met_before) return;
-    detail::emit_present(sink, *pointer);
+    if constexpr (Nullable<pointee_t<T>>) {
+      // The content may have an identity too, and readers count one inside another as a level.
+      const Step step(sink.trail());
+      detail::emit_present(sink, *pointer);
+    } else {
+      detail::emit_present(sink, *pointer);
+    }
     sink.close_shared(id);
   } else {
     detail::emit_present(sink, *pointer);
@@ -234,7 +253,7 @@ void emit_variant(Out& sink, const T& variant) {
 }
 
 template <class Out, class T>
-inline void emit(Out& sink, const T& value) {
+STATEKIT_INLINE void emit(Out& sink, const T& value) {
   using enum Category;
   if constexpr (requires { sink.takes_object(value); }) {
     if (sink.takes_object(value)) return;
@@ -249,7 +268,7 @@ inline void emit(Out& sink, const T& value) {
     sink.string(value);
   } else if constexpr (In<T, Enum>) {
     const std::size_t index = detail::member_index(value);
-    if (index == enum_members<T>.size()) return detail::emit_unlisted_member(sink, value);
+    if (index >= enum_members<T>.size()) return detail::emit_unlisted_member(sink, value);
     sink.member(enum_members<T>[index].symbol);
   } else if constexpr (In<T, Record>) {
     detail::emit_object(sink, value);

@@ -18,7 +18,7 @@ namespace statekit::detail {
 
 /// Reads a value that has no markers left into a type that is written as itself.
 template <class Source, class T>
-[[gnu::always_inline]] inline void fit_bare(Source& source, T& out) {
+STATEKIT_INLINE void fit_bare(Source& source, T& out) {
   using enum Category;
   if constexpr (In<T, Extension>) {
     extension<T>::fit(source, out);
@@ -32,7 +32,7 @@ template <class Source, class T>
   } else if constexpr (In<T, Text>) {
     static_assert(std::is_same_v<T, std::string>,
                   "statekit: a string_view cannot own what is read; use std::string");
-    out.assign(fit_text(source));
+    out = std::string(fit_text(source));  // Far fewer instructions than assign.
   } else if constexpr (In<T, Enum>) {
     if constexpr (requires { source.template remembered_member<T>(); }) {
       out = source.template remembered_member<T>();
@@ -68,7 +68,7 @@ template <class Source, class T>
 
 /// On failure `out` is valid, but may be partly overwritten.
 template <class Source, class T>
-inline void fit(Source& source, T& out) {
+STATEKIT_INLINE void fit(Source& source, T& out) {
   using enum Category;
   if constexpr (requires { source.takes_object(out); }) {
     if (source.takes_object(out)) return;

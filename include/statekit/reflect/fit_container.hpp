@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "statekit/reflect/emit.hpp"
@@ -13,7 +14,7 @@
 namespace statekit::detail {
 
 template <class Source>
-void require_sequence(Source& source, std::string_view label, bool or_set = false) {
+STATEKIT_INLINE void require_sequence(Source& source, std::string_view label, bool or_set = false) {
   const Kind kind = source.kind();
   if (kind != Kind::List && kind != Kind::Tuple && !(or_set && kind == Kind::Set)) {
     refuse(source, label);
@@ -25,6 +26,21 @@ void insert_unique(const Fitting& fitting, T& out, Element&& element) {
   const std::size_t before = out.size();
   out.insert(out.end(), std::forward<Element>(element));
   if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+}
+
+template <class T>
+auto& append_default(T& out) {
+  using Element = element_t<T>;
+  if constexpr (std::is_aggregate_v<Element> && std::is_move_constructible_v<Element> &&
+                requires { Element{}; }) {
+    // Made in place from braces, which unlike parentheses do not zero it all first.
+    struct Default {
+      operator Element() const { return {}; }  // NOLINT(*-explicit-constructor)
+    };
+    return out.emplace_back(Default());
+  } else {
+    return out.emplace_back();
+  }
 }
 
 /// What a node of a list, tree or hash table costs beyond its element.
@@ -65,7 +81,7 @@ template <class Source, class T>
         out.insert(out.end(), make<Element>(source));
       } else if constexpr (In<Element, Category::Record, Category::Text> &&
                            is_default_constructible<Element>) {
-        detail::fit(source, out.emplace_back());
+        detail::fit(source, detail::append_default(out));
       } else {
         out.push_back(make<Element>(source));
       }

@@ -11,7 +11,7 @@
 namespace statekit::detail {
 
 template <std::size_t Index, class Source, class T>
-[[gnu::always_inline]] inline void fit_field(Source& source, T& out) {
+STATEKIT_INLINE void fit_field(Source& source, T& out) {
   if constexpr (Field<T, Index>::direct) {
     static_assert(!std::is_const_v<std::remove_reference_t<decltype(Field<T, Index>::get(out))>>,
                   "statekit: a const field cannot be read into; drop the const, skip() the field "
@@ -25,14 +25,20 @@ template <std::size_t Index, class Source, class T>
 
 /// Reads a dict, or a record whose name and version need no more attention.
 template <class Source, class T, std::size_t... Index>
-[[gnu::always_inline]] inline void fit_fields(Source& source, T& out,
-                                              std::index_sequence<Index...> /*unused*/) {
-  Step step(source.fitting());
-  step.name_by(field_names<T>.data());
+STATEKIT_INLINE void fit_fields(Source& source, T& out, std::index_sequence<Index...> /*unused*/) {
+  Step step(source.fitting(), field_names<T>.data());
   typename Source::Fields fields(source, record_info<T>, step);
-  for (std::size_t field = fields.next(); field != nowhere; field = fields.next()) {
-    step.at(field);
-    static_cast<void>(((field == Index && (detail::fit_field<Index>(source, out), true)) || ...));
+  // Data that has exactly the type's fields needs no asking, and passes through in one sweep.
+  bool in_order = false;
+  if constexpr (requires { fields.in_order(); }) in_order = fields.in_order();
+  const auto next = [&](std::size_t following) {
+    return !in_order ? fields.next() : (following < sizeof...(Index) ? following : nowhere);
+  };
+  for (std::size_t field = next(0); field != nowhere;) {
+    ((field == Index
+          ? void((step.at(Index), detail::fit_field<Index>(source, out), field = next(Index + 1)))
+          : void()),
+     ...);
   }
 }
 

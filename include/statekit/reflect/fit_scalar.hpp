@@ -26,7 +26,7 @@ template <class Number>
 }
 
 template <class Number, class Source>
-inline Number fit_integer(Source& source) {
+STATEKIT_INLINE Number fit_integer(Source& source) {
   if (source.kind() != Kind::Int) refuse(source, label_of<Number>);
   const Integer found = source.integer();
   if (!found.fits<Number>()) refuse_range<Number>(source.fitting(), found);
@@ -76,7 +76,7 @@ void fit_complex(Source& source, std::complex<Real>& out) {
 
 /// The content of a str or of bytes, borrowed from the source.
 template <class Source>
-inline std::string_view fit_text(Source& source) {
+STATEKIT_INLINE std::string_view fit_text(Source& source) {
   const Kind kind = source.kind();
   if (kind != Kind::Str && kind != Kind::Bytes) refuse(source, "str");
   return source.text();

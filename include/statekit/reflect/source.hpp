@@ -17,7 +17,8 @@
 //   bookmark(), rewind(mark)     to try again
 //   foreign(type_info)           the object that an opaque value stands for, or null
 //
-// and may offer `takes_object(out)`, `remembered_member<E>()` and `Elements::copy_numbers(out)`.
+// and may offer `takes_object(out)`, `remembered_member<E>()`, `build_value<Builder>()`,
+// `Elements::copy_numbers(out)` and `Fields::in_order()`.
 #pragma once
 
 #include <optional>
@@ -29,7 +30,7 @@
 namespace statekit::detail {
 
 template <class Source, class T>
-void fit(Source& source, T& out);
+STATEKIT_INLINE void fit(Source& source, T& out);
 
 /// Defined with `Value`, which upgrade hooks work on.
 template <class Source, class T>

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "statekit/core/hash_index.hpp"
+#include "statekit/core/inlining.hpp"
 #include "statekit/core/varint.hpp"
 #include "statekit/reflect/type_name.hpp"
 
@@ -121,79 +122,85 @@ class SymbolParts {
   return name_in_path(SymbolParts(static_cast<const Symbol*>(symbol)->bytes).rest()[index]);
 }
 
-/// Numbers the distinct symbols of one walk from 0. The first few cost no allocation.
+/// Numbers the distinct symbols of one walk from 0. The first few dozen cost no allocation.
 class SymbolTable {
  public:
+  SymbolTable() {
+    // One memset of this size becomes a string instruction, which is slow to start.
+#pragma GCC unroll 8
+    for (std::size_t at = 0; at < slot_count; at += sizeof(Uint128))
+      store_raw(&slots_[at], Uint128{0});
+    first_[0].data = nullptr;
+  }
+
   [[nodiscard]] std::size_t size() const { return size_; }
 
   std::string_view operator[](std::size_t id) const {
-    const Entry& entry = id < inline_count ? first_[id] : later_[id - inline_count];
+    const Entry& entry = id < inline_count ? first_[id + 1] : later_[id - inline_count];
     return {entry.data, entry.size};
   }
 
   /// A new symbol's number equals the table's size before the call.
-  std::size_t intern(const Symbol& symbol) {
-    const std::size_t slot = symbol.hash % recent_count;
-    const bool taken = (taken_ >> slot & 1U) != 0;
-    if (taken && recent_[slot].data == symbol.bytes.data()) [[likely]] {
-      return recent_[slot].id;
+  STATEKIT_INLINE std::size_t intern(const Symbol& symbol) {
+    const std::size_t entry = slots_[symbol.hash % slot_count];
+    if (first_[entry].data == symbol.bytes.data()) [[likely]] {
+      return entry - 1;
     }
-    // Equal symbols share a slot, so a free slot proves this one new.
-    if (!taken && size_ < inline_count && symbol.lasting) {
-      first_[size_] = {symbol.bytes.data(), symbol.bytes.size()};
-      remember(slot, first_[size_].data, size_);
-      return size_++;
-    }
-    return search_or_add(symbol, slot);
+    return probe(symbol);
   }
 
  private:
-  static constexpr std::size_t recent_count = 64;
-  static constexpr std::size_t inline_count = 24;
+  static constexpr std::size_t slot_count = 128;
+  static constexpr std::size_t inline_count = 64;
 
   struct Entry {
     const char* data;
     std::size_t size;
   };
-  struct Recent {
-    const char* data;
-    std::size_t id;
-  };
 
-  void remember(std::size_t slot, const char* data, std::size_t id) {
-    recent_[slot] = {data, id};
-    taken_ |= std::uint64_t{1} << slot;
-  }
-
-  [[gnu::noinline]] std::size_t search_or_add(const Symbol& symbol, std::size_t slot) {
-    const auto matches = [&](std::size_t id) { return (*this)[id] == symbol.bytes; };
-    const auto hash = [&] { return hash_text(symbol.bytes, hash_seed(this)); };
-    const std::size_t inline_size = size_ < inline_count ? size_ : inline_count;
-    std::size_t id = 0;
-    while (id < inline_size && !matches(id)) ++id;
-    if (id == inline_size) id = index_.empty() ? HashIndex::absent : index_.find(hash(), matches);
-    if (id == HashIndex::absent) {
-      Entry entry{symbol.bytes.data(), symbol.bytes.size()};
-      if (!symbol.lasting) {
-        entry.data = chars_of(copies_.emplace_back(bytes_of(symbol.bytes))).data();
-      }
-      if (size_ < inline_count) {
-        first_[size_] = entry;
-      } else {
-        later_.push_back(entry);
-        index_.insert(hash(), size_);
-      }
-      id = size_++;
+  /// Looks by address, which settles every symbol of a C++ type unless two hashes collide.
+  [[gnu::noinline]] std::size_t probe(const Symbol& symbol) {
+    const std::size_t home = symbol.hash % slot_count;
+    std::size_t slot = home;
+    for (; slots_[slot] != 0; slot = (slot + 1) % slot_count) {
+      if (first_[slots_[slot]].data == symbol.bytes.data()) return slots_[slot] - 1U;
     }
-    remember(slot, symbol.lasting ? symbol.bytes.data() : nullptr, id);
-    return id;
+    if (slot != home || !symbol.lasting || size_ >= inline_count) return search_or_add(symbol);
+    return add_inline(slot, {symbol.bytes.data(), symbol.bytes.size()});
   }
 
-  // The two arrays are left uninitialised: `taken_` and `size_` say which entries are live.
-  std::uint64_t taken_ = 0;
+  std::size_t add_inline(std::size_t slot, Entry entry) {
+    first_[++size_] = entry;
+    slots_[slot] = static_cast<std::uint8_t>(size_);
+    return size_ - 1;
+  }
+
+  [[gnu::noinline]] std::size_t search_or_add(const Symbol& symbol) {
+    const auto matches = [&](std::size_t id) { return (*this)[id] == symbol.bytes; };
+    std::size_t slot = symbol.hash % slot_count;
+    for (; slots_[slot] != 0; slot = (slot + 1) % slot_count) {
+      if (!matches(slots_[slot] - 1U)) continue;
+      if (symbol.lasting) first_[slots_[slot]].data = symbol.bytes.data();
+      return slots_[slot] - 1U;
+    }
+    if (size_ < inline_count) return add_inline(slot, keep(symbol));
+    // Past the first few the hash is seeded, so that no file can hold symbols made to collide.
+    const std::uint64_t hash = hash_text(symbol.bytes, hash_seed(this));
+    if (const std::size_t id = index_.find(hash, matches); id != HashIndex::absent) return id;
+    later_.push_back(keep(symbol));
+    index_.insert(hash, size_);
+    return size_++;
+  }
+
+  Entry keep(const Symbol& symbol) {
+    const std::string_view bytes =
+        symbol.lasting ? symbol.bytes : chars_of(copies_.emplace_back(bytes_of(symbol.bytes)));
+    return {bytes.data(), bytes.size()};
+  }
+
   std::size_t size_ = 0;
-  std::array<Recent, recent_count> recent_;
-  std::array<Entry, inline_count> first_;
+  std::array<std::uint8_t, slot_count> slots_;  ///< Positions in `first_`; 0 in a free slot.
+  std::array<Entry, 1 + inline_count> first_;   ///< Entry 0 matches nothing; unset past `size_`.
   std::vector<Entry> later_;
   std::vector<Bytes> copies_;
   HashIndex index_;

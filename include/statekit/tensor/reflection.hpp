@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <ostream>
 #include <span>
@@ -20,9 +21,10 @@ template <>
 struct extension<Shape> {
   static constexpr KindSet kinds = kind_set(Kind::Tuple);
   static constexpr unsigned holds = 0;
+  static constexpr std::size_t plain_height = 1;
 
   template <class Out>
-  static void emit(Out& sink, const Shape& shape) {
+  STATEKIT_INLINE static void emit(Out& sink, const Shape& shape) {
     sink.numbers(Kind::Tuple, std::span<const std::int64_t>(shape.data(), shape.size()));
   }
 

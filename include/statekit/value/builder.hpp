@@ -162,9 +162,13 @@ class ValueBuilder : public Sink<ValueBuilder> {
 /// Uses up the value that a source stands at, as a Value.
 template <class Source>
 [[gnu::noinline]] Value read_value(Source& source) {
-  ValueBuilder builder(source.fitting());
-  source.forward(builder);
-  return builder.take();
+  if constexpr (requires { source.template build_value<ValueBuilder>(); }) {
+    return source.template build_value<ValueBuilder>();
+  } else {
+    ValueBuilder builder(source.fitting());
+    source.forward(builder);
+    return builder.take();
+  }
 }
 
 }  // namespace statekit::detail
