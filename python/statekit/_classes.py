@@ -207,6 +207,11 @@ def add_bound(cls: type, name: str, was: list[str], version: int, native: object
     """Two modules may bind types of one name; it is loading that name that is then an error."""
     if native is not None:
         bound[cls] = native
+    elif issubclass(cls, enum.Enum):
+        # An attribute named `None` could not be written, nor stand in a stub.
+        for member in filter(keyword.iskeyword, cls.__members__):
+            type.__delattr__(cls, member)
+            type.__setattr__(cls, python_name(member), cls[member])
     _add(Entry(cls, name, tuple(was), version, native=native))
 
 
@@ -423,18 +428,22 @@ def _default_text(instance: object, name: str) -> str:
     except Error:
         return "..."
     if isinstance(value, enum.Enum):
-        plain = value.name and value.name.isidentifier() and not keyword.iskeyword(value.name)
-        return f"{_qualified(type(value))}.{value.name}" if plain else "..."
+        plain = value.name and value.name.isidentifier()
+        return f"{_qualified(type(value))}.{python_name(value.name)}" if plain else "..."
     if isinstance(value, list | tuple | dict):
         return "..." if value else repr(value)
     literal = value is None or type(value) in (bool, int, str, bytes)
     return repr(value) if literal or (type(value) is float and math.isfinite(value)) else "..."
 
 
+def python_name(name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) or name == "self" else name
+
+
 def constructor_signature(names: list[str], hints: list[str], defaults: object) -> str:
     parameters = [f"self: {_qualified(type(defaults))}"]
     for name, hint in zip(names, hints, strict=True):
-        if keyword.iskeyword(name) or not name.isidentifier() or name == "self":
+        if not name.isidentifier():
             parameters.append("*args, **kwargs")  # Python cannot spell this parameter.
             break
         parameters.append(f"{name}: {hint} = {_default_text(defaults, name)}")

@@ -7,6 +7,7 @@ import gc
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import bind_probe
 import derived_probe
@@ -130,7 +131,7 @@ def test_direct_members_and_shared_pointers_are_live():
         lambda holder: setattr(holder.items[0], "size", 4),
         lambda holder: setattr(holder.owned[0], "size", 4),
         lambda holder: setattr(holder.fixed, "size", 4),
-        lambda holder: holder.items[0].__init__(4),
+        lambda holder: holder.items[0].__setstate__(Item(4).__getstate__()),
         lambda holder: holder.extra["list"].append(4),
         lambda holder: setattr(holder.extra["item"], "size", 4),
         lambda holder: setattr(holder.extra["record"], "a", 4),
@@ -177,6 +178,7 @@ def test_classes_can_be_extended_and_passed_to_other_functions():
     assert bind_probe.same(item) is item
     assert bind_probe.mode_number(Mode.Eval) == 1
     assert issubclass(Access, enum.Flag)
+    assert Holder().access is Access.None_ is Access["None"]
     assert (Dense("abc").width, Dense(width=2).width) == (3, 2)
     assert derived_probe.sizes([item, Item(5)]) == [3, 5]
 
@@ -264,6 +266,8 @@ def test_stubgen_writes_usable_stubs(tmp_path):
 
 def test_the_packages_own_stubs_match_it():
     environment = {**os.environ, "MYPYPATH": os.path.dirname(statekit.__path__[0])}
-    command = [sys.executable, "-m", "mypy.stubtest", "statekit._native", "--concise"]
+    command = [sys.executable, "-m", "mypy.stubtest", "statekit", "--concise"]
+    command += ["--allowlist", Path(__file__).with_name("stubtest_allowlist.txt")]
+    command += ["--ignore-unused-allowlist"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout

@@ -106,7 +106,7 @@ template <class T>
 py::object member_instance(T& member, const ClassInfo& info, PyObject* parent) {
   py::object instance = find_instance(std::addressof(member), info);
   if (instance) return instance;
-  instance = new_instance(info.type);
+  instance = new_instance(info);
   install(part_of(instance.ptr(), info),
           std::shared_ptr<T>(keep_alive(py::reinterpret_borrow<py::object>(parent)),
                              std::addressof(member)));
@@ -219,7 +219,7 @@ struct Attribute {
       "", core::concat("(self: ", class_hint, ", value: ", attribute.hint_in, ") -> None"),
       attribute.set);
   const py::handle property = reinterpret_cast<PyObject*>(&PyProperty_Type);
-  py::setattr(cls, str_of(attribute.name), property(get, set, py::none(), ""));
+  py::setattr(cls, python_name(attribute.name).c_str(), property(get, set, py::none(), ""));
 }
 
 }  // namespace statekit::python::detail

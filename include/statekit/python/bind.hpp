@@ -13,6 +13,7 @@
 #include <pybind11/native_enum.h>
 #include <pybind11/pybind11.h>
 
+#include "statekit/python/calls.hpp"
 #include "statekit/python/casters.hpp"
 #include "statekit/python/construction.hpp"
 #include "statekit/python/hints.hpp"
@@ -88,22 +89,28 @@ void bind_subtype(py::handle scope) {
   if (PyType_IsSubtype(known->type, base.type) == 0) allow_upcast<Subtype, Base>(base);
 }
 
-/// Calls of the class itself skip pybind11's dispatch, until the user adds an `__init__` of their
-/// own, at which Python points the slot at the overloads again.
-[[gnu::noinline]] inline void define_construction(
-    const ClassInfo& info, std::span<const Attribute> attributes, const py::object& defaults,
-    void (*construct)(PyObject*, PyObject*, PyObject*), initproc slot) {
+template <class T>
+inline Constructor constructor_of;
+
+[[gnu::noinline]] inline void define_construction(Constructor& constructor,
+                                                  std::span<const Attribute> attributes,
+                                                  const py::object& defaults, vectorcallfunc call) {
   py::list names;
   py::list hints;
   for (const Attribute& field : attributes) {
-    names.append(str_of(field.name));
+    names.append(python_name(field.name));
     hints.append(field.hint_in);
   }
+  const py::handle cls = class_of(*constructor.info);
   const py::object signature =
       attribute<"constructor_signature">(classes_module())(names, hints, defaults);
-  define_constructor(class_of(info), signature.cast<std::string>(), construct);
-  class_of(info).attr("__match_args__") = py::tuple(names);
-  info.type->tp_init = slot;
+  constructor.overload = define_constructor(
+      cls, signature.cast<std::string>(),
+      [&constructor](PyObject* instance, const py::args& args, const py::kwargs& kwargs) {
+        initialise(constructor, instance, args, kwargs);
+      });
+  cls.attr("__match_args__") = py::tuple(names);
+  constructor.info->type->tp_vectorcall = call;
 }
 
 template <class T, std::size_t... Index>
@@ -117,18 +124,23 @@ void define_fields(py::handle scope, const ClassInfo& info,
   for (const Attribute& attribute : attributes)
     define_attribute(class_of(info), class_hint, attribute);
   if constexpr (core::Concrete<T> && core::is_default_constructible<T>) {
-    define_construction(info, attributes, py::cast(std::make_shared<T>()), &construct<T>,
-                        [](PyObject* instance, PyObject* args, PyObject* kwargs) {
-                          return guarded([&] { return construct<T>(instance, args, kwargs), 0; });
-                        });
+    constructor_of<T> = {&info, core::field_names<T>, &construct<T>};
+    define_construction(
+        constructor_of<T>, attributes, py::cast(std::make_shared<T>()),
+        [](PyObject* cls, PyObject* const* arguments, std::size_t flags, PyObject* keywords) {
+          const auto count = static_cast<std::size_t>(PyVectorcall_NARGS(flags));
+          return call_class(constructor_of<T>, cls, {arguments, count}, keywords);
+        });
   }
 }
 
 template <class T, class... Bases, class... Extra>
 void bind_class(py::handle scope, const char* name, const Extra&... extra) {
-  const py::class_<T, Bases..., std::shared_ptr<T>> cls(scope, name, extra...);
+  const py::class_<T, Bases..., std::shared_ptr<T>> cls(
+      scope, name, py::metaclass(callable_metaclass()), extra...);
   ClassInfo& info = *find_class(typeid(T));
   guard_against_uninitialised(info);
+  info.type->tp_dealloc = &delete_instance<T>;
   // Never freed: other modules keep the address.
   const auto* bound = new BoundType(make_bound_type<T>(info));
   announce(cls, core::type_names<T>, core::version_of<T>, py::capsule(bound));

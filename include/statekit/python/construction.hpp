@@ -1,10 +1,8 @@
 // construction.hpp: how instances of a bound class get their C++ objects.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -31,52 +29,18 @@ void give_object(PyObject* instance, std::shared_ptr<T> object) {
   }
 }
 
-/// Sorts a call's arguments by field. They are held, since converting one may run Python code.
-[[gnu::noinline]] inline void match_arguments(const core::RecordInfo& info, PyObject* args,
-                                              PyObject* kwargs, std::span<py::object> given) {
-  const auto refuse = [&](std::string_view expected, std::string_view found) {
-    throw ConversionError(core::concat(info.name, "() expected ", expected, ", found ", found));
-  };
-  const auto positional = static_cast<std::size_t>(PyTuple_GET_SIZE(args));
-  if (positional > given.size())
-    refuse(core::concat("at most ", given.size(), " arguments"), core::concat(positional));
-  for (std::size_t at = 0; at < positional; ++at) {
-    given[at] =
-        py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(args, static_cast<Py_ssize_t>(at)));
-  }
-  Py_ssize_t position = 0;
-  PyObject* key = nullptr;
-  PyObject* value = nullptr;
-  while (kwargs != nullptr && PyDict_Next(kwargs, &position, &key, &value) != 0) {
-    const std::string_view name = PyUnicode_Check(key) ? utf8_of(key) : "";
-    std::size_t field = 0;
-    while (field < given.size() && info.field_names[field] != name) ++field;
-    if (field == given.size()) {
-      std::string names;
-      for (const std::string_view known : info.field_names)
-        names.append(names.empty() ? "" : ", ").append(known);
-      refuse(core::concat("the keywords (", names, ")"),
-             core::concat("the unknown field ", core::quote(name)));
-    }
-    if (given[field]) refuse(core::concat("one value for ", core::quote(name)), "two");
-    given[field] = py::reinterpret_borrow<py::object>(value);
-  }
-}
-
 /// The generated constructor: the fields in order, or by keyword; the rest keep their defaults.
 template <class T>
-void construct(PyObject* instance, PyObject* args, PyObject* kwargs) {
-  std::array<py::object, core::field_count<T>> given;
-  match_arguments(core::record_info<T>, args, kwargs, given);
+void construct(PyObject* instance, [[maybe_unused]] PyObject* const* given) {
   auto object = std::make_shared<T>();
   core::Fitting fitting(core::Activity::Converting, argument_options, 0);
   [&]<std::size_t... Index>(std::index_sequence<Index...>) {
     core::Step step(fitting);
     step.name_by(core::field_names<T>.data());
     PythonSource source(fitting, Py_None);
-    ((given[Index] ? (step.at(Index), source.stand_at(given[Index].ptr()),
-                      core::fit_field<Index>(source, *object))
-                   : void()),
+    ((given[Index] != nullptr
+          ? (step.at(Index), source.stand_at(given[Index]), core::fit_field<Index>(source, *object))
+          : void()),
      ...);
   }(core::FieldIndices<T>());
   fitting.finish();

@@ -51,6 +51,11 @@ inline py::handle classes_module() {
   return cached([] { return py::module_::import("statekit._classes"); });
 }
 
+/// A field's name as an attribute: `lambda_` for `lambda`.
+inline std::string python_name(std::string_view name) {
+  return attribute<"python_name">(classes_module())(name).cast<std::string>();
+}
+
 /// A str's UTF-8, which lives as long as the str. Null data, and no error, if it has a surrogate.
 inline std::string_view utf8_of(PyObject* text) {
   if (PyUnicode_IS_COMPACT_ASCII(text)) [[likely]] {

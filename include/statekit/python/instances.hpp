@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <typeindex>
 #include <typeinfo>
 #include <utility>
@@ -62,6 +63,8 @@ inline void* address_in(PyObject* object, const ClassInfo& info) {
 
 /// The part of an instance that holds the object of that class, which is its nearest bound one.
 inline py::detail::value_and_holder part_of(PyObject* object, const ClassInfo& info) {
+  if (Py_TYPE(object) == info.type) [[likely]]
+    return {&as_instance(object), &info, 0, 0};
   if (is_instance(object, class_of(info))) {
     auto part = as_instance(object).get_value_and_holder(&info, false);
     if (part.inst != nullptr) return part;
@@ -72,9 +75,54 @@ inline py::detail::value_and_holder part_of(PyObject* object, const ClassInfo& i
 
 inline bool has_several_parts(PyObject* instance) { return !as_instance(instance).simple_layout; }
 
-/// An instance of `type` that holds nothing yet.
+/// An instance of a bound class, or of a Python subclass of one, that holds nothing yet.
 inline py::object new_instance(PyTypeObject* type) {
   return checked(py::detail::make_new_instance(type));
+}
+
+/// The same for the bound class itself, whose layout needs no lookup.
+inline py::object new_instance(const ClassInfo& info) {
+  py::object instance = checked(info.type->tp_alloc(info.type, 0));
+  as_instance(instance.ptr()).simple_layout = true;
+  as_instance(instance.ptr()).owned = true;
+  return instance;
+}
+
+/// pybind11's deallocator, less its lookups for the plain instance of the class itself.
+template <class T>
+void delete_instance(PyObject* object) {
+  py::detail::instance& instance = as_instance(object);
+  PyTypeObject* type = Py_TYPE(object);
+  static const ClassInfo* const info = find_class(typeid(T));
+  if (type != info->type || PyType_IS_GC(type) || !instance.simple_holder_constructed ||
+      !instance.simple_instance_registered || instance.weakrefs != nullptr ||
+      instance.has_patients || !std::is_aggregate_v<T>) {
+    return py::detail::pybind11_object_dealloc(object);
+  }
+  py::detail::deregister_instance(&instance, instance.simple_value_holder[0], info);
+  std::destroy_at(reinterpret_cast<std::shared_ptr<T>*>(&instance.simple_value_holder[1]));
+  type->tp_free(object);
+  Py_DECREF(type);
+}
+
+/// pybind11's metaclass, but one that honours the `tp_vectorcall` of its classes. The statekit
+/// package holds it, so that all modules use one.
+inline py::handle callable_metaclass() {
+  return cached([] {
+    const py::handle package = import_statekit();
+    if (!py::hasattr(package, "_Metaclass")) {
+      const py::handle base =
+          reinterpret_cast<PyObject*>(py::detail::get_internals().default_metaclass);
+      const py::object made =
+          py::type::handle_of(base)("_Metaclass", py::make_tuple(base),
+                                    py::dict(py::arg("__module__") = package.attr("__name__")));
+      auto* type = reinterpret_cast<PyTypeObject*>(made.ptr());
+      type->tp_vectorcall_offset = offsetof(PyTypeObject, tp_vectorcall);
+      type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+      package.attr("_Metaclass") = made;
+    }
+    return package.attr("_Metaclass");
+  });
 }
 
 /// Gives an empty part its object.
@@ -107,10 +155,32 @@ inline py::detail::function_record& record_of(py::handle function) {
       PyCFunction_GET_SELF(py::detail::get_function(function).ptr()));
 }
 
+/// Whether a call of the class would try that overload of `__init__` before anything else.
+inline bool is_first_constructor(const ClassInfo& info,
+                                 const py::detail::function_record* overload) {
+  PyObject* method = _PyType_Lookup(info.type, interned<"__init__">());
+  if (info.type->tp_new != info.type->tp_base->tp_new || !PyInstanceMethod_Check(method))
+    return false;
+  PyObject* function = PyInstanceMethod_GET_FUNCTION(method);
+  if (!PyCFunction_Check(function) ||
+      reinterpret_cast<PyCFunctionObject*>(function)->m_ml != overload->def)
+    return false;
+  // An overload that was prepended has taken the head of the chain.
+  return reinterpret_cast<py::detail::function_record_PyObject*>(PyCFunction_GET_SELF(function))
+             ->cpp_func_rec == overload;
+}
+
+/// Whether it is pybind11's error for arguments that fit no overload.
+inline bool is_overload_mismatch(const py::error_already_set& error) {
+  return error.type().is(py::handle(PyExc_TypeError)) &&
+         py::str(error.value()).cast<std::string>().starts_with("__init__(): incompatible");
+}
+
 /// Makes `body(instance, args, kwargs)` the class's `__init__`, shown with `signature`. If the user
 /// adds overloads, a `ConversionError` passes the call on to them.
 template <class Body>
-void define_constructor(py::handle cls, const std::string& signature, Body body) {
+const py::detail::function_record* define_constructor(py::handle cls, const std::string& signature,
+                                                      Body body) {
   const std::string doc = "__init__" + signature + "\n";
   py::options options;
   options.disable_function_signatures();
@@ -119,7 +189,7 @@ void define_constructor(py::handle cls, const std::string& signature, Body body)
       [body, self](py::detail::value_and_holder& part, const py::args& args,
                    const py::kwargs& kwargs) {
         try {
-          body(reinterpret_cast<PyObject*>(part.inst), args.ptr(), kwargs.ptr());
+          body(reinterpret_cast<PyObject*>(part.inst), args, kwargs);
         } catch (const ConversionError&) {
           if ((*self)->next == nullptr) throw;
           throw py::reference_cast_error();
@@ -132,6 +202,7 @@ void define_constructor(py::handle cls, const std::string& signature, Body body)
   std::free(std::exchange((*self)->signature, strdup(signature.c_str())));
   std::free(std::exchange((*self)->doc, nullptr));
   cls.attr("__init__") = function;
+  return *self;
 }
 
 }  // namespace statekit::python::detail
