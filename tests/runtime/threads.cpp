@@ -32,7 +32,8 @@ int work(sk::Scope& root, const sk::Value& list, const std::string& own) {
     const auto mine = root.create_var(own);
     const std::string renamed = root.rename(own);
     wrong += child->find_scope(mine) == child->root() && root.erase(renamed) ? 0 : 1;
-    wrong += root.create_var("common" + number) == child->get_var("common" + number) ? 0 : 1;
+    const auto common = root.create_var("common" + number);
+    wrong += common == child->get_var("common" + number) ? 0 : 1;
     wrong += root.local_var_names("a").size() == round_count ? 0 : 1;
 
     sk::Value copy = list;

@@ -77,6 +77,15 @@ class AnySink : public Sink<AnySink> {
 /// Walks an object of the one type that the function knows.
 using ErasedEmit = void (*)(AnySink&, const std::shared_ptr<void>& object);
 
+/// The state of an opaque object that has one, as a live object of another language may. An
+/// `Opaque` offers it as a cast to this type, and a Variable then stores it.
+struct LiveState {
+  ErasedEmit emit = nullptr;
+  std::shared_ptr<void> object{};
+  /// False if the object has more than this state, so that storing only that would lose something.
+  bool is_complete = true;
+};
+
 /// The `ErasedEmit` that writes a `T` as a `shared_ptr` to it would be, with its identity.
 template <class T>
 void emit_erased_pointer(AnySink& sink, const std::shared_ptr<void>& object) {

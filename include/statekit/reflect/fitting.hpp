@@ -1,6 +1,7 @@
 // fitting.hpp: the state of one reading of data into a type, whatever the data comes from.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -56,6 +57,8 @@ struct MadeObject {
 struct SharedObjects {
   IdentityMap<MadeObject> made;
   std::vector<std::size_t> history;  ///< The numbers in `made`, as their objects were finished.
+  /// Whether another language has made objects too. Their type in `made` is `LiveState`.
+  std::atomic<bool> has_live_objects{false};
   std::recursive_mutex lock;
 };
 

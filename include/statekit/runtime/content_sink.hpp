@@ -101,9 +101,40 @@ void note_first_states(SharedObjects& objects, std::size_t first, std::size_t ma
   }
 }
 
-/// Walks a loaded Value. A ref that has been read into an object is written with that object's
-/// identity, so that it stays one with whatever holds the object, and with that object's state.
-/// Only if reading lost something and the object has not changed since, the stored state is kept.
+/// Null unless `value` is an opaque object that has a state.
+inline std::shared_ptr<LiveState> live_state_of(const Value& value) {
+  if (value.kind() != Kind::Opaque) return nullptr;
+  return value.as<std::shared_ptr<const Opaque>>()->get<LiveState>();
+}
+
+/// Walks a loaded Value as it is, but for the refs that another language has made into objects,
+/// which it may have edited.
+template <class Out>
+class LiveEditsSink final : public SinkTo<Out> {
+ public:
+  LiveEditsSink(Out& out, SharedObjects& objects) : SinkTo<Out>(out), objects_(objects) {}
+
+  bool takes_whole(const Value& value) override {
+    if (value.kind() >= Kind::Function) return SinkTo<Out>::takes_whole(value);
+    if (!value.is_ref()) return false;
+    MadeObject live;
+    std::unique_lock guard(objects_.lock);
+    objects_.made.for_each_at(ValueAccess::node<RefNode>(value).token.get(), [&](std::size_t id) {
+      if (*objects_.made.identity(id).type == typeid(LiveState)) live = objects_.made[id];
+    });
+    guard.unlock();
+    if (live.kept) live.emit(*this, live.kept);
+    return live.kept != nullptr;
+  }
+
+ private:
+  SharedObjects& objects_;
+};
+
+/// Walks a loaded Value, and the live objects in it. A ref that has been read into an object is
+/// written with that object's identity, so that it stays one with whatever holds the object, and
+/// with that object's state. Only if reading lost something and the object has not changed since,
+/// the stored state is kept.
 template <class Out>
 class LoadedSink final : public SinkTo<Out> {
  public:
@@ -112,7 +143,7 @@ class LoadedSink final : public SinkTo<Out> {
   void walk(const Value& value) { emit_value<AnySink>(*this, value); }
 
   bool takes_whole(const Value& value) override {
-    if (value.kind() >= Kind::Function) return SinkTo<Out>::takes_whole(value);
+    if (value.kind() >= Kind::Function) return takes_foreign(value);
     if (!value.is_ref()) return false;
     const auto& ref = ValueAccess::node<RefNode>(value);
     const std::vector<Reading> readings = readings_of(ref);
@@ -139,6 +170,14 @@ class LoadedSink final : public SinkTo<Out> {
     MadeObject made;
   };
 
+  bool takes_foreign(const Value& value) {
+    const std::shared_ptr<LiveState> live = live_state_of(value);
+    const bool is_stored = this->trail().activity() == Activity::Encoding;
+    if (!live || (is_stored && !live->is_complete)) return SinkTo<Out>::takes_whole(value);
+    live->emit(*this, live->object);
+    return true;
+  }
+
   /// Copies, so that no lock is held while the objects are walked.
   std::vector<Reading> readings_of(const RefNode& ref) {
     std::vector<Reading> readings;
@@ -154,10 +193,8 @@ class LoadedSink final : public SinkTo<Out> {
   bool has_changed(const Reading& reading) {
     if (!reading.made.first_state) return true;
     try {
-      return *reading.made.first_state !=
-             StateTaker<>(this->trail().max_depth()).take([&](AnySink& sink) {
-               reading.made.emit(sink, reading.object);
-             });
+      const auto walk = [&](AnySink& sink) { reading.made.emit(sink, reading.object); };
+      return *reading.made.first_state != StateTaker<>(this->trail().max_depth()).take(walk);
     } catch (const ConversionError&) {
       return true;  // Walking the object itself gives the error its path.
     }

@@ -309,8 +309,11 @@ struct extension<Property> {
     return left == right;
   }
 
-  /// For a caller that reads or writes single entries as the stored form does.
+  // For bindings, which take an entry's kind as a value.
   static EntryTable& table(Property& property) { return property.state_.entries; }
+  static void require_kind(const Property& property, const EntryKey& key, PropertyKind kind) {
+    static_cast<void>(property.entry(key, kind));
+  }
 };
 
 template <>

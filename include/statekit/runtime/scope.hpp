@@ -282,6 +282,24 @@ class Scope : public std::enable_shared_from_this<Scope> {
 
 namespace detail {
 
+/// A variable to be written. One that only its scope holds has no identity to keep, so it stays in
+/// its scope's message, and tied to the other variables there, even where shared objects travel
+/// apart, as in a pickle.
+struct ScopeEntry {
+  std::shared_ptr<Variable> variable;
+  bool is_shared = true;
+};
+
+template <>
+struct extension<ScopeEntry> {
+  static constexpr KindSet kinds = kind_set(Kind::Record);
+
+  template <class Out>
+  static void emit(Out& sink, const ScopeEntry& entry) {
+    entry.is_shared ? detail::emit(sink, entry.variable) : detail::emit(sink, *entry.variable);
+  }
+};
+
 /// A Scope as stored.
 struct ScopeState {
   Scope::Variables variables;
@@ -315,7 +333,14 @@ struct extension<Scope> {
 
   template <class Out>
   static void emit(Out& sink, const Scope& scope) {
-    detail::emit(sink, ScopeState{scope.local_vars(), scope.parent()});
+    std::map<std::string, ScopeEntry> entries;
+    std::shared_lock guard(scope.table_->lock);
+    for (const auto& [name, variable] : scope.table_->variables) {
+      const bool is_shared = variable.use_count() > 1 || scope.table_.use_count() > 1;
+      entries.emplace(name, ScopeEntry{variable, is_shared});
+    }
+    guard.unlock();
+    emit_as_record<ScopeState>(sink, entries, scope.parent());
   }
 
   template <class Source>

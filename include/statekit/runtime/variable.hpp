@@ -33,7 +33,7 @@ class Variable {
   /// The type as messages name it, or the kind of data that has none. Throws if empty.
   [[nodiscard]] std::string type_name() const {
     if (empty()) refuse_empty("a value");
-    return std::string(content_->untyped ? content_->untyped->data().value.type_name()
+    return std::string(content_->untyped ? content_->untyped->value().type_name()
                                          : content_->type->name);
   }
 
@@ -46,7 +46,7 @@ class Variable {
     if (!content_->untyped) return content_->type->type == typeid(Plain);
     if (content_->untyped->foreign(typeid(Plain)) || points_to_foreign<Plain>()) return true;
     if constexpr (detail::Decodable<Plain>) {
-      const Value value = content_->untyped->readable().value;
+      const Value value = content_->state();
       if (!detail::is_written_alike<Plain>(value)) return false;
       const LoadOptions options = content_->options();
       detail::Fitting fitting(detail::Activity::Converting, options, 0);
@@ -79,7 +79,8 @@ class Variable {
     if constexpr (std::is_default_constructible_v<T>) {
       if (empty()) return emplace<T>();
     }
-    if (!empty() && content_->untyped) {
+    // A live object that is a `T` already stays what it is, and so keeps its identity.
+    if (!empty() && content_->untyped && !content_->untyped->foreign(typeid(T))) {
       std::shared_ptr<void> object = read_as<T>();
       *content_ = {&detail::held_type<T>, std::move(object), nullptr, content_->untyped->viewed()};
     }
@@ -101,7 +102,7 @@ class Variable {
   template <class T>
   void set(T value) {
     if constexpr (std::is_same_v<T, Value>) {
-      hold(std::make_unique<detail::Untyped>(detail::Untyped::Data{std::move(value)}));
+      hold(std::make_unique<detail::Untyped>(std::move(value)));
     } else {
       emplace<std::conditional_t<detail::StringLike<T>, std::string, T>>(std::move(value));
     }
@@ -166,11 +167,11 @@ class Variable {
           return std::make_shared<T>(
               std::static_pointer_cast<Pointee>(source.foreign(typeid(Pointee))));
         };
-        if (points_to_foreign<T>()) return untyped.view(untyped.data(), typeid(T), share);
+        if (points_to_foreign<T>()) return untyped.view(untyped.value(), typeid(T), share);
       }
     }
     if constexpr (detail::Decodable<T>) {
-      return untyped.view(untyped.readable(), typeid(T), &convert<T>);
+      return untyped.read(typeid(T), &convert<T>);
     } else {
       refuse_type(detail::held_name<T>, "no stored data can be read as that type");
     }
@@ -261,20 +262,17 @@ struct extension<Variable> {
     fit_record(source, state);
     if (!state.value.value) return out.clear();
     fitting.charge(1, sizeof(VariableContent) + sizeof(Untyped) + 2 * node_overhead);
-    out.hold(std::make_unique<Untyped>(Untyped::Data{std::move(*state.value.value)},
-                                       fitting.shared_objects(), fitting.options()));
+    out.hold(std::make_unique<Untyped>(std::move(*state.value.value), fitting.shared_objects(),
+                                       fitting.options()));
   }
 
   static bool equal(Comparison& /*comparison*/, const Variable& left, const Variable& right) {
     return left == right;
   }
 
-  // For bindings to other languages.
+  /// For bindings to other languages.
   static std::shared_ptr<VariableContent> content(const Variable& variable) {
     return variable.content_;
-  }
-  static void hold(Variable& variable, Untyped::Data data) {
-    variable.hold(std::make_unique<Untyped>(std::move(data)));
   }
 };
 

@@ -19,91 +19,91 @@ namespace statekit::detail {
 /// Data that no C++ type has been committed to. Threads may use it freely.
 class Untyped {
  public:
-  /// Gives the state of an opaque value that is a live object of another language.
-  using Walk = void (*)(AnySink&, const Value& object);
   using Convert = std::shared_ptr<void> (*)(ValueSource&);
 
-  struct Data {
-    Value value;
-    Walk walk = nullptr;
-  };
-
   /// `objects` and `options` are those of the load that the data came from.
-  explicit Untyped(Data data, std::shared_ptr<SharedObjects> objects = nullptr,
+  explicit Untyped(Value value, std::shared_ptr<SharedObjects> objects = nullptr,
                    const LoadOptions& options = {})
-      : data_(std::move(data)),
+      : value_(std::move(value)),
         objects_(objects ? std::move(objects) : std::make_shared<SharedObjects>()),
         options_(options) {}
 
   [[nodiscard]] const LoadOptions& options() const { return options_; }
   [[nodiscard]] SharedObjects& objects() const { return *objects_; }
 
-  [[nodiscard]] Data data() const {
-    const std::lock_guard guard(objects_->lock);
-    return data_;
+  [[nodiscard]] Value value() const {
+    const std::lock_guard guard(value_lock_);
+    return value_;
   }
 
-  /// From now on `live`, which was made from the data, stands for it.
-  void hand_over(Data live) {
-    const std::lock_guard guard(objects_->lock);
-    std::swap(data_, live);
+  /// From now on the opaque object `live`, which was made from the data, stands for it, unless
+  /// another came first.
+  void hand_over(Value live) {
+    const std::lock_guard guard(value_lock_);
+    if (value_.kind() != Kind::Opaque) std::swap(value_, live);
   }
 
   template <class Out>
   void emit(Out& sink) const {
-    std::unique_lock guard(objects_->lock);
-    const Data data = data_;
-    const bool was_read = !objects_->history.empty();
-    guard.unlock();
-    if (data.walk != nullptr) {
-      SinkTo<Out> any(sink);
-      data.walk(any, data.value);
-    } else if (was_read) {
-      LoadedSink<Out>(sink, *objects_).walk(data.value);
-    } else {
-      emit_value(sink, data.value);
-    }
+    LoadedSink<Out>(sink, *objects_).walk(value());
   }
 
   /// The object itself, if the data is an opaque value that is one of this type.
   [[nodiscard]] std::shared_ptr<void> foreign(const std::type_info& type) const {
-    const Value value = data().value;
-    if (value.kind() != Kind::Opaque) return nullptr;
-    return value.as<std::shared_ptr<const Opaque>>()->cast(type);
+    const Value data = value();
+    if (data.kind() != Kind::Opaque) return nullptr;
+    return data.as<std::shared_ptr<const Opaque>>()->cast(type);
   }
 
-  /// What `view` reads: the Value as it was loaded, or a live object's state of the moment.
+  /// The data as `convert` reads it. Live objects inside it fill `shared_ptr`s as they are; where
+  /// that does not fit, their states are read.
   template <class Builder = ValueBuilder>
-  [[nodiscard]] Data readable() const {
-    Data now = data();
-    if (now.walk == nullptr) return now;
-    const auto walk = [&](AnySink& sink) { now.walk(sink, now.value); };
-    return {StateTaker<Builder>(options_.limits.max_depth).take(walk), now.walk};
+  std::shared_ptr<void> read(const std::type_info& type, Convert convert) {
+    Value data = value();
+    if (const std::shared_ptr<LiveState> live = live_state_of(data)) {
+      data = StateTaker<Builder>(options_.limits.max_depth).take([&](AnySink& sink) {
+        live->emit(sink, live->object);
+      });
+    } else if (objects_->has_live_objects) {
+      Trail trail(Activity::Converting, options_.limits.max_depth);
+      Builder builder(trail);
+      LiveEditsSink<Builder> sink(builder, *objects_);
+      emit_value<AnySink>(sink, data);
+      data = builder.take();
+    }
+    try {
+      return view<Builder>(data, type, convert);
+    } catch (const ConversionError&) {
+      const Value state =
+          StateTaker<Builder>(options_.limits.max_depth).take([&](AnySink& sink) { emit(sink); });
+      if (state == data) throw;
+      return view<Builder>(state, type, convert);
+    }
   }
 
   /// `data` read as `type`. Equal data is read once, and the result lasts as long as this does.
   template <class Builder = ValueBuilder>
-  std::shared_ptr<void> view(const Data& data, const std::type_info& type, Convert convert) {
+  std::shared_ptr<void> view(const Value& data, const std::type_info& type, Convert convert) {
     const std::lock_guard guard(objects_->lock);
     for (const View& known : views_) {
-      if (*known.type == type && known.source == data.value) return known.object;
+      if (*known.type == type && known.source == data) return known.object;
     }
     Fitting fitting(Activity::Converting, options_, 0);
-    // A live object changes under its identity, so what was made for that before is of no use.
-    if (data.walk == nullptr) fitting.share_objects(objects_);
+    fitting.share_objects(objects_);
     const std::size_t first = objects_->history.size();
-    ValueSource source(fitting, data.value);
+    ValueSource source(fitting, data);
     std::shared_ptr<void> object;
     try {
       object = convert(source);
       fitting.finish();
       note_first_states<Builder>(*objects_, first, options_.limits.max_depth);
     } catch (...) {
-      for (const std::size_t id : std::span(objects_->history).subspan(first))
+      for (const std::size_t id : std::span(objects_->history).subspan(first)) {
         objects_->made[id] = {};
+      }
       throw;
     }
-    views_.push_back({&type, data.value, object});
+    views_.push_back({&type, data, object});
     return object;
   }
 
@@ -121,7 +121,8 @@ class Untyped {
     std::shared_ptr<void> object;
   };
 
-  Data data_;
+  Value value_;
+  mutable std::mutex value_lock_;
   std::shared_ptr<SharedObjects> objects_;
   LoadOptions options_;
   std::vector<View> views_;
@@ -161,7 +162,7 @@ struct VariableContent {
 
   /// Whether the content alone would be taken for an empty variable's None.
   [[nodiscard]] bool reads_as_empty() const {
-    if (untyped) return extension<Value>::reads_as_empty(untyped->data().value);
+    if (untyped) return extension<Value>::reads_as_empty(untyped->value());
     return type->emit != nullptr && type->reads_as_empty(object.get());
   }
 };
