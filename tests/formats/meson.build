@@ -1,4 +1,7 @@
-format_tests = files('catalog_test.cpp')
+format_tests = files('catalog_test.cpp', 'numpy_test.cpp', 'pickle_test.cpp')
+if minizip.found()
+  format_tests += files('torch_test.cpp')
+endif
 if json.found()
   format_tests += files('safetensors_test.cpp')
 endif

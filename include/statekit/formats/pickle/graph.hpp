@@ -116,6 +116,7 @@ class Graph {
     if (slot.repeated || bytes.size() < smallest_viewed || offset >= input_.bytes.size()) {
       return reading.copy(bytes);
     }
+    reading.budget.charge(bytes.size());  // Many arrays can have one state.
     return {input_.bytes.subspan(offset, bytes.size()), input_.owner};
   }
 

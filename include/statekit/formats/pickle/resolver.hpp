@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -54,18 +55,19 @@ class Resolver {
     return values;
   }
 
-  /// A set; but a list if that would lose elements that Python tells apart by identity.
+  /// A set; but a list if Python tells the elements apart by identity and their Values would
+  /// merge or could not be hashed.
   [[gnu::noinline]] Value set(Slots slots) {
     const Reading::Tally before = reading_.tally;
     std::vector<Value> elements = convert_each(slots);
-    if (!charge_for_hashing(before)) return Value::list(std::move(elements));
+    if (!may_hash(elements, before)) return Value::list(std::move(elements));
     Value made = Value::set_of(elements);
     const bool whole =
         made.size() == elements.size() || std::all_of(elements.begin(), elements.end(), is_plain);
     return whole ? made : Value::list(std::move(elements));
   }
 
-  /// A dict; but a list of pairs if that would merge keys that Python tells apart by identity.
+  /// A dict; but a list of pairs if its keys could not be a set.
   [[gnu::noinline]] Value dict(Slots entries) {
     const std::size_t measure = reading_.begin_measure();
     reading_.grow((entries.size() + 4) * sizeof(Value) + container_size);
@@ -80,7 +82,7 @@ class Resolver {
         key = convert(entries[2 * index]);
         if (!is_plain(key)) {
           plain = false;
-          hashable = hashable && charge_for_hashing(before);
+          hashable = hashable && may_hash({&key, 1}, before);
         }
         step.name_by(&name_value_key, &key);
         step.at(index);
@@ -119,13 +121,24 @@ class Resolver {
                     key.kind());
   }
 
-  /// Hashing walks all that was made since `before`, through refs too. False if that has tensors.
-  bool charge_for_hashing(const Reading::Tally& before) {
+  /// Whether `keys`, which were made since `before`, can be keys in Python too. Hashing walks all
+  /// that they hold, through refs as well, and is charged so.
+  [[gnu::noinline]] bool may_hash(std::span<const Value> keys, const Reading::Tally& before) {
     constexpr std::size_t cost_of_key_byte = 4;
     const Reading::Tally& now = reading_.tally;
     if (now.tensors != before.tensors) return false;
     reading_.budget.charge(growth(before.expanded, now.expanded), cost_of_key_byte);
-    return true;
+    return std::all_of(keys.begin(), keys.end(), is_freezable);
+  }
+
+  static bool is_freezable(const Value& key) {
+    if (key.kind() == Kind::Dict || key.kind() == Kind::Slice) return false;
+    if (key.kind() == Kind::Record) {
+      return std::all_of(key.items().begin(), key.items().end(),
+                         [](const Value::Item& field) { return is_freezable(field.second); });
+    }
+    return !includes(element_kinds, key.kind()) ||
+           std::all_of(key.elements().begin(), key.elements().end(), is_freezable);
   }
 
   static std::uint64_t growth(std::uint64_t before, std::uint64_t now) {

@@ -110,10 +110,28 @@ class Directory : Stream {
     if (opened) unzCloseCurrentFile(handle_.get());
     // Members that overlap could make a small file take long to verify.
     claimed_ = saturating_add(claimed_, member.stored_size);
-    if (!readable || claimed_ > size || member.stored_size > size - member.offset ||
+    if (!readable || !has_local_name(member) || claimed_ > size ||
+        member.stored_size > size - member.offset ||
         (member.method == 0 && member.size != member.stored_size)) {
       fail(" is not as the directory describes it", damaged_hint);
     }
+  }
+
+  /// No checksum covers a name, but it is stored twice. minizip compares only the lengths.
+  bool has_local_name(const Member& member) {
+    constexpr std::size_t fixed_size = 30;
+    const std::string_view before = chars_of(bytes_).substr(0, member.offset);
+    const std::size_t least = fixed_size + member.name.size();
+    for (std::size_t extra = 0; extra <= 0xFFFF && least + extra <= before.size(); ++extra) {
+      const char* header = before.data() + before.size() - least - extra;
+      if (std::memcmp(header, "PK\x03\x04", 4) != 0 ||
+          load_raw<std::uint16_t>(header + fixed_size - 2) != extra) {
+        continue;
+      }
+      claimed_ = saturating_add(claimed_, extra);
+      return std::string_view(header + fixed_size, member.name.size()) == member.name;
+    }
+    return member.stored_size == 0;
   }
 
   /// A count that is too low would hide members.
