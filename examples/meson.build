@@ -1,12 +1,12 @@
 # Each NAME.cpp here becomes the program <build>/examples/NAME.
-example_names = ['list_weights', 'load_bert', 'readme', 'train']
+example_names = ['list_weights', 'load_bert', 'readme', 'scope_round_trip', 'train']
 
 foreach name : example_names
   example_programs += executable(name, name + '.cpp', dependencies: statekit_formats_dep)
 endforeach
 
 # Each NAME.cpp here becomes a Python extension in the same folder.
-example_extensions = ['trainer']
+example_extensions = ['operators', 'trainer']
 
 foreach name : python.found() ? example_extensions : []
   example_programs += python.extension_module(

@@ -34,8 +34,10 @@ if not statekit_formats_dep.found()
 endif
 
 native_sources = files(
+  'src/converter.cpp',
   'src/formats.cpp',
   'src/module.cpp',
+  'src/runtime.cpp',
   'src/state.cpp',
   'src/tensor.cpp',
 )

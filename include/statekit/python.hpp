@@ -4,6 +4,7 @@
 // IWYU pragma: begin_exports
 #include "statekit/python/bind.hpp"
 #include "statekit/python/casters.hpp"
+#include "statekit/python/data_converter.hpp"
 #include "statekit/python/registry.hpp"
 #include "statekit/statekit.hpp"
 // IWYU pragma: end_exports

@@ -11,7 +11,17 @@ from statekit._errors import (
     NotFoundError,
 )
 from statekit._io import Document, Limits, dumps, load, load_document, loads, save
-from statekit._native import Device, DType, Shape, Tensor, TensorProperties
+from statekit._native import (
+    ClassInstanceType,
+    DataConverter,
+    Device,
+    DType,
+    ResolveType,
+    Shape,
+    Tensor,
+    TensorProperties,
+    Value,
+)
 from statekit._records import EnumMember, Record
 from statekit._typing import TensorLike
 
@@ -46,10 +56,12 @@ __all__ = [
     "GPU",
     "BFloat16",
     "Bool",
+    "ClassInstanceType",
     "Complex64",
     "Complex128",
     "ConversionError",
     "DType",
+    "DataConverter",
     "DecodeError",
     "Device",
     "Document",
@@ -72,6 +84,7 @@ __all__ = [
     "Limits",
     "NotFoundError",
     "Record",
+    "ResolveType",
     "Shape",
     "Tensor",
     "TensorLike",
@@ -80,6 +93,7 @@ __all__ = [
     "UInt16",
     "UInt32",
     "UInt64",
+    "Value",
     "device_t",
     "dtype_t",
     "dumps",

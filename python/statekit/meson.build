@@ -6,6 +6,7 @@ package_files = [
   '_cli_diff.py',
   '_cli_inspect.py',
   '_cli_tree.py',
+  '_converter.py',
   '_errors.py',
   '_io.py',
   '_native.pyi',

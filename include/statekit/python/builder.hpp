@@ -108,14 +108,15 @@ class BasicBuilder : public core::Sink<Self> {
   }
 
   bool takes_whole(const Value& value) {
+    if (value.is_ref() && takes_tagged(value)) return true;
     if (value.kind() == Kind::Record) {
       core::ValueSource source(fitting_, value);
       return takes_record(source);
     }
     if (value.kind() < Kind::Function) return false;
     const py::handle object = held_object(value);
-    if (object) push(py::reinterpret_borrow<py::object>(object));
-    return static_cast<bool>(object);
+    push(object ? py::reinterpret_borrow<py::object>(object) : wrap_foreign(value));
+    return true;
   }
 
   /// Reads the record as its class, if it has one.
@@ -155,6 +156,19 @@ class BasicBuilder : public core::Sink<Self> {
   };
 
   Self& self() { return static_cast<Self&>(*this); }
+
+  /// Reads a ref as the class that it remembers, if it does.
+  [[gnu::noinline]] bool takes_tagged(const Value& value) {
+    const py::handle entry = class_entry_of(value);
+    if (!entry || !options_.classes || options_.frozen) return false;
+    const auto& token = core::ValueAccess::node<core::RefNode>(value).token;
+    const std::size_t id = open_shared({token.get(), nullptr, token});
+    if (id == core::met_before) return true;
+    core::ValueSource source(fitting_, core::ValueAccess::target(value));
+    read_as(source, *classes_.of(py::reinterpret_borrow<py::object>(entry)));
+    close_shared(id);
+    return true;
+  }
 
   std::size_t layout_of(const core::Symbol& symbol) {
     const std::size_t id = symbols_.intern(symbol);

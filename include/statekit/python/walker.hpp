@@ -15,6 +15,7 @@
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/bound_type.hpp"
 #include "statekit/python/forms.hpp"
+#include "statekit/python/value_object.hpp"
 
 namespace statekit::python::detail {
 
@@ -27,6 +28,10 @@ struct WalkOptions {
   /// Sees each object that is no exact str, int, float, bool, None, bytes, list, tuple or dict, and
   /// may give its Value.
   std::function<std::optional<Value>(py::handle)> intercept{};
+  /// Sees those objects first, and may give another to walk in its place, one level down.
+  std::function<py::object(py::handle)> substitute{};
+  /// Sees the Value of each dataclass, named tuple and enum member, and gives the one to keep.
+  std::function<Value(Value, py::handle)> finish{};
 };
 
 /// A Python object as the `subject` of a `Step`.
@@ -78,10 +83,7 @@ class Walker {
     const auto held = py::reinterpret_borrow<py::object>(object);
     const Description* description = nullptr;
     if (form == Form::Other) {
-      if (options_.intercept) {
-        if (const std::optional<Value> value = options_.intercept(held))
-          return core::emit_value(sink_, *value);
-      }
+      if ((options_.intercept || options_.substitute) && visit_by_hooks(held)) return;
       description = &descriptions_.of(object);
       form = description->form;
     }
@@ -93,6 +95,29 @@ class Walker {
     kept_.push_back(held);
     visit_content(object, form, description, false);
     sink_.close_shared(id);
+  }
+
+  /// False if the hooks leave the object to the walker.
+  [[gnu::noinline]] bool visit_by_hooks(py::handle object) {
+    py::object other;
+    std::optional<Value> value;
+    try {
+      if (options_.substitute) other = options_.substitute(object);
+      if (!other && options_.intercept) value = options_.intercept(object);
+    } catch (const ConversionError& error) {
+      trail().fail(error.details());
+    }
+    if (value) core::emit_value(sink_, *value);
+    if (!other) return value.has_value();
+    const core::Step step(trail());
+    visit(other.ptr(), true);
+    return true;
+  }
+
+  void finish(PyObject* object) {
+    if constexpr (std::is_same_v<Out, core::ValueBuilder>) {
+      if (options_.finish) sink_.push(options_.finish(sink_.take(), object));
+    }
   }
 
   static bool is_mutable(PyObject* object, Form form) {
@@ -268,6 +293,7 @@ class Walker {
                                               text_of(names.detail.ptr(), trail()));
     }
     sink_.member(core::make_symbol(members_[id], false));
+    finish(member);
   }
 
   void visit_array(PyObject* array) {
@@ -294,6 +320,7 @@ class Walker {
       visit(field.ptr(), false);
     }
     sink_.close_record(symbol, index, mark);
+    finish(object);
   }
 
   void visit_open(PyObject* object) {
@@ -342,6 +369,7 @@ class Walker {
   }
 
   void visit_unknown(PyObject* object) {
+    if (const Value* wrapped = value_in(object)) return core::emit_value(sink_, *wrapped);
     if (options_.opaque) return core::emit_value(sink_, opaque_of(object));
     trail().fail("expected state that can be stored, found " + type_name_of(object),
                  "use built-in containers, arrays, dataclasses, named tuples or enums, or pass the "
