@@ -20,3 +20,31 @@ foreach header : ['msgpack.hpp', 'cereal/cereal.hpp']
     subdir_done()
   endif
 endforeach
+
+messages = custom_target(
+  input: 'records.proto',
+  output: ['records.pb.cc', 'records.pb.h'],
+  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--cpp_out=@OUTDIR@', '@INPUT@'],
+)
+# Generated code is not held to this project's warnings.
+message_library = static_library(
+  'messages',
+  messages,
+  cpp_args: '-w',
+  dependencies: benchmark_deps,
+)
+executable(
+  'benchmarks',
+  files('main.cpp', 'records_peers.cpp', 'records_statekit.cpp'),
+  messages[1],
+  link_with: message_library,
+  dependencies: benchmark_deps,
+)
+
+# run.py finds the commands for these in compile_commands.json, and times them.
+static_library(
+  'compile_time',
+  files('compile/cereal.cpp', 'compile/statekit.cpp'),
+  dependencies: statekit_dep,
+  build_by_default: false,
+)

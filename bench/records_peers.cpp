@@ -1,0 +1,175 @@
+// records_peers.cpp: protobuf, msgpack-cxx and cereal on `record` and `records`.
+#include <google/protobuf/arena.h>
+#include <google/protobuf/util/message_differencer.h>
+
+#include <cstddef>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/vector.hpp>
+#include <msgpack.hpp>
+
+#include "harness.hpp"
+#include "records.hpp"
+#include "records.pb.h"
+
+namespace bench {
+
+template <class Archive>
+void serialize(Archive& archive, Properties& properties) {
+  archive(properties.shape, properties.device, properties.dtype, properties.device_id);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Parameter& row) {
+  archive(row.name, row.requires_grad, row.layerwise_parallel, row.properties);
+}
+
+namespace {
+
+struct MsgpackProperties : Properties {
+  MSGPACK_DEFINE_ARRAY(shape, device, dtype, device_id)
+};
+
+struct MsgpackParameter {
+  std::string name;
+  bool requires_grad = true;
+  bool layerwise_parallel = false;
+  MsgpackProperties properties;
+
+  friend bool operator==(const MsgpackParameter&, const MsgpackParameter&) = default;
+  MSGPACK_DEFINE_ARRAY(name, requires_grad, layerwise_parallel, properties)
+};
+
+template <class T>
+class MsgpackCodec {
+ public:
+  explicit MsgpackCodec(T state) : state_(std::move(state)) {}
+
+  std::string_view encode() {
+    buffer_.clear();
+    msgpack::pack(buffer_, state_);
+    return {buffer_.data(), buffer_.size()};
+  }
+
+  template <class Use>
+  static void decode(std::string_view bytes, Use use) {
+    use(msgpack::unpack(bytes.data(), bytes.size())->template as<T>());
+  }
+
+  [[nodiscard]] bool matches(const T& object) const { return object == state_; }
+
+ private:
+  T state_;
+  msgpack::sbuffer buffer_;
+};
+
+template <class T>
+class CerealCodec {
+ public:
+  explicit CerealCodec(T state) : state_(std::move(state)) {}
+
+  std::string_view encode() {
+    stream_.seekp(0);
+    cereal::BinaryOutputArchive archive(stream_);
+    archive(state_);
+    return stream_.view();
+  }
+
+  /// Reads in place, since filling a string stream would charge cereal for a copy.
+  template <class Use>
+  static void decode(std::string_view bytes, Use use) {
+    struct Buffer : std::streambuf {
+      Buffer(char* data, std::size_t size) { setg(data, data, data + size); }
+    } buffer(const_cast<char*>(bytes.data()), bytes.size());
+    std::istream stream(&buffer);
+    cereal::BinaryInputArchive archive(stream);
+    T object;
+    archive(object);
+    use(object);
+  }
+
+  [[nodiscard]] bool matches(const T& object) const { return object == state_; }
+
+ private:
+  T state_;
+  std::ostringstream stream_;
+};
+
+/// Starts from a message that is built already, and ends with one: no struct is copied. The arena
+/// starts in a block that is reused, of the size that the message takes.
+template <class Message>
+class ProtobufCodec {
+ public:
+  explicit ProtobufCodec(Message state) : state_(std::move(state)) {
+    google::protobuf::Arena arena;
+    *google::protobuf::Arena::CreateMessage<Message>(&arena) = state_;
+    block_.resize(2 * arena.SpaceAllocated() + 1024);
+  }
+
+  std::string_view encode() {
+    state_.SerializeToString(&buffer_);
+    return buffer_;
+  }
+
+  template <class Use>
+  void decode(std::string_view bytes, Use use) {
+    google::protobuf::Arena arena(block_.data(), block_.size());
+    auto* message = google::protobuf::Arena::CreateMessage<Message>(&arena);
+    message->ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+    use(*message);
+  }
+
+  [[nodiscard]] bool matches(const Message& message) const {
+    return google::protobuf::util::MessageDifferencer::Equals(message, state_);
+  }
+
+ private:
+  Message state_;
+  std::string buffer_;
+  std::vector<char> block_;
+};
+
+proto::Properties to_message(const Properties& properties) {
+  proto::Properties message;
+  message.mutable_shape()->Add(properties.shape.begin(), properties.shape.end());
+  message.set_device(static_cast<proto::Device>(properties.device));
+  message.set_dtype(static_cast<proto::DType>(properties.dtype));
+  message.set_device_id(properties.device_id);
+  return message;
+}
+
+void measure_records(const std::string& workload, const std::vector<Parameter>& rows) {
+  proto::Parameters message;
+  std::vector<MsgpackParameter> packable;
+  for (const Parameter& row : rows) {
+    proto::Parameter& added = *message.add_rows();
+    added.set_name(row.name);
+    added.set_requires_grad(row.requires_grad);
+    added.set_layerwise_parallel(row.layerwise_parallel);
+    *added.mutable_properties() = to_message(row.properties);
+    packable.push_back({row.name, row.requires_grad, row.layerwise_parallel, {row.properties}});
+  }
+  measure_codec<ProtobufCodec<proto::Parameters>>(workload, "protobuf", std::move(message));
+  measure_codec<MsgpackCodec<decltype(packable)>>(workload, "msgpack-cxx", std::move(packable));
+  measure_codec<CerealCodec<std::vector<Parameter>>>(workload, "cereal", rows);
+}
+
+const bool entered = at_start([] {
+  const Properties record = one_record();
+  measure_codec<ProtobufCodec<proto::Properties>>("record", "protobuf", to_message(record));
+  measure_codec<MsgpackCodec<MsgpackProperties>>("record", "msgpack-cxx",
+                                                 MsgpackProperties{record});
+  measure_codec<CerealCodec<Properties>>("record", "cereal", record);
+  for (const Workload& workload : record_workloads) {
+    measure_records(workload.name, many_records(workload));
+  }
+});
+
+}  // namespace
+}  // namespace bench
