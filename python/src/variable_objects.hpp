@@ -71,6 +71,7 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
     return take();
   }
 
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool takes_whole(const Value& value) {
     if (!value.is_ref() || load_ == nullptr) return BasicBuilder::takes_whole(value);
     const auto& token = core::ValueAccess::node<core::RefNode>(value).token;

@@ -41,9 +41,11 @@ class AnySink : public Sink<AnySink> {
   virtual void close_record(const Symbol& symbol, std::size_t count, std::size_t mark) = 0;
   virtual std::size_t open_shared(Identity identity) = 0;
   virtual void close_shared(std::size_t id) = 0;
+  // NOLINTBEGIN(*-shadowing-base-method): they replace the sink's defaults.
   virtual bool elides(std::size_t index) = 0;
   virtual bool takes_whole(const Value& value) = 0;
   virtual void unstorable(std::string_view shown, std::string reason, std::string_view hint) = 0;
+  // NOLINTEND(*-shadowing-base-method)
 
   template <class Number>
   void number(Number value) {

@@ -34,7 +34,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
   /// A child of `parent`, or a root if that is null.
   explicit Scope(std::shared_ptr<Scope> parent) { table_->parent = std::move(parent); }
   /// A child of `parent`, not a copy.
-  explicit Scope(Scope& parent) : Scope(parent.handle()) {}
+  explicit Scope(Scope& parent) : Scope(parent.handle()) {}  // NOLINT(*-explicit-constructor)
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   /// Leaves `other` an empty root. No other thread may be using it.

@@ -110,6 +110,7 @@ class Untyped {
   /// All that `view` has made, which references may still point to.
   [[nodiscard]] std::vector<std::shared_ptr<void>> viewed() const {
     std::vector<std::shared_ptr<void>> all;
+    all.reserve(views_.size());
     for (const View& known : views_) all.push_back(known.object);
     return all;
   }
