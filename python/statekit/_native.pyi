@@ -352,7 +352,7 @@ class ClassInstanceType(enum.IntEnum):
     INVALID = 255
 
 @final
-class Value:
+class Value(metaclass=_Metaclass):
     __hash__: ClassVar[None]  # type: ignore[assignment]
     @property
     def kind(self) -> str: ...
@@ -371,7 +371,7 @@ class Value:
 _Classes: TypeAlias = type | Sequence[type] | None
 _TensorStyle: TypeAlias = Literal["statekit", "numpy", "torch"]
 
-class DataConverter:
+class DataConverter(metaclass=_Metaclass):
     def __init__(
         self,
         *,

@@ -264,6 +264,7 @@ def test_the_graph_builder_its_cache_and_its_options():
     assert first(3) == ("graph", 3)
     assert converter.convert_data(double) == first
     assert converter.convert_data([double], forbid_reuse=True) == [first]
+    assert converter.convert_data(len) == converter.convert_data(len)
     assert built == [(double, ())]
     assert converter.convert_data(double, forbid_reuse=True) != first
     assert converter.convert_data(double) == first

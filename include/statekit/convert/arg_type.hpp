@@ -30,7 +30,7 @@ namespace detail {
 
 /// One more than the last `ArgType`. No type is 0, which stands for "no cast" in a key.
 inline constexpr std::size_t arg_type_end = static_cast<std::size_t>(ArgType::Type) + 1;
-inline constexpr ArgType no_cast{};
+inline constexpr ArgType no_cast = static_cast<ArgType>(0);
 
 constexpr bool is_arg_type(std::int64_t number) {
   return number > 0 && number < static_cast<std::int64_t>(arg_type_end);

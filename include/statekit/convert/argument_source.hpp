@@ -36,7 +36,7 @@ struct ArgumentSource<Value> {
   using Argument = Value;
 
   static Kind kind(const Value& argument) { return argument.kind(); }
-  static const Value& value(const Value& argument) { return argument; }
+  static Value value(const Value& argument) { return argument; }
   static std::size_t size(const Value& sequence) { return sequence.elements().size(); }
   static const Value& element(const Value& sequence, std::size_t index) {
     return sequence.elements()[index];

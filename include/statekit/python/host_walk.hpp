@@ -84,7 +84,7 @@ class HostWalk {
       return *wrapped;
     }
     if (PyType_Check(object.ptr())) return opaque_of(allowed(object));
-    if (PyCFunction_Check(object.ptr())) return python_function(setup_, allowed(object));
+    if (PyCFunction_Check(object.ptr())) return builtin(allowed(object));
     const Marks marks(object);
     if (is_future(object) || is_stub(object, marks)) {
       may_be_pending_ = true;
@@ -127,6 +127,13 @@ class HostWalk {
                               backward_of(function).is_none();
       return adds_bprop ? with_bprop(setup_, function, object) : function;
     });
+  }
+
+  /// It has no source to build a graph from. A method is a new object each time, so is not cached.
+  Value builtin(py::handle object) {
+    PyObject* owner = PyCFunction_GET_SELF(object.ptr());
+    const bool is_method = owner != nullptr && !PyModule_Check(owner);
+    return function_for(object, is_method, [&] { return python_function(setup_, object); }, false);
   }
 
   Value primitive(py::handle object, bool renews) {
