@@ -24,7 +24,7 @@ bool at_start(void (*enter)());
 
 /// Times `run`, and reports its allocations and the size of the message that it makes or reads.
 template <class Run>
-void measure(const std::string& name, std::size_t bytes, Run run) {
+void measure(const std::string& name, std::size_t bytes, const Run& run) {
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns it.
   benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
     run();
