@@ -112,7 +112,7 @@ TEST_CASE("An npz archive gives the same Values as a pickle, and is never misrea
 
   std::string fewer = bytes;
   fewer[fewer.size() - 12] = fewer[fewer.size() - 14] = 5;
-  CHECK_THAT(refusal_of(read_npz, fewer), ContainsSubstring("found more"));
+  CHECK_THAT(refusal_of(read_npz, fewer), StartsWith("expected 5 entries in the zip directory"));
 }
 
 TEST_CASE("Inflation is charged to the budget") {

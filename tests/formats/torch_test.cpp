@@ -36,7 +36,8 @@ std::string archive_of(const std::vector<Case>& members) {
 }
 
 TEST_CASE("A state dict has its weight, then its bias, and its metadata apart") {
-  const std::string bytes = pickle_fixture(GENERATE("linear.pt", "deflated.pt", "no_crc.pt"));
+  const std::string bytes =
+      pickle_fixture(GENERATE("linear.pt", "deflated.pt", "no_crc.pt", "zip64.pt"));
   CHECK(formats::detail::looks_like_torch(detail::bytes_of(bytes)));
   const formats::Document document = read_with(read_torch, bytes);
   CHECK(document.content == Value::dict({{"weight", Tensor::from<float>({1, 2}, {1, 2})},
@@ -128,7 +129,7 @@ TEST_CASE("A damaged archive is never misread") {
   std::string bytes =
       written_with(write_torch, Value::dict({{"w", Tensor::from<int>({0x44434241})}}));
   CHECK(count_misreads(read_torch, bytes, 300) == 0);
-  CHECK(count_misreads(read_torch, pickle_fixture("deflated.pt"), 300) == 0);
+  CHECK(count_misreads(read_torch, pickle_fixture("zip64.pt"), 300) == 0);
   bytes[bytes.find("ABCD")] = 'B';
   CHECK_THAT(refusal_of(read_torch, bytes), StartsWith("w: ") && ContainsSubstring("checksum"));
   CHECK(read_with(read_torch, bytes, {.verify_tensors = false}).content.at("w") ==

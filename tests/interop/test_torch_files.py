@@ -98,6 +98,13 @@ def test_torch_maps_a_written_file(path):
     assert found["w"].data_ptr() % 64 == found["b"].data_ptr() % 64 == 0
 
 
+def test_an_archive_of_over_4_gib_is_read(path):
+    with torch.serialization.skip_data():  # It leaves holes in the file, and no checksums for them.
+        torch.save([torch.empty(2**32 + 100, dtype=torch.uint8), torch.empty(3)], path)
+    large, after = statekit.load(path, mmap=True, verify_tensors=False)
+    assert (large.shape, after.tolist()) == ((2**32 + 100,), [0, 0, 0])
+
+
 def trained():
     torch.manual_seed(0)
     layers = collections.OrderedDict(fc=torch.nn.Linear(3, 2), norm=torch.nn.BatchNorm1d(2))

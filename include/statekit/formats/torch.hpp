@@ -76,7 +76,8 @@ inline Document read_torch(const FileContent& file, const LoadOptions& options) 
   if (!zip::has_signature(file.bytes)) return read_torch_legacy(file, options);
   pickle::Reading reading(options.limits, file.bytes.size());
   TorchArchive archive(file, reading, options.verify_tensors);
-  const pickle::Graph graph = pickle::Parser(archive.object(), 0, reading.budget).parse();
+  const pickle::Graph graph =
+      pickle::Parser(archive.object(), 0, reading.budget).make_room().parse();
   return pickle::read_graph(graph, reading, {.storages = &archive});
 }
 

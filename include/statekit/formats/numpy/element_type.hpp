@@ -15,10 +15,17 @@ namespace statekit::formats::detail::pickle {
 
 /// NumPy's letter for each `NumberKind`.
 inline constexpr std::string_view number_letters = "biufc";
-/// NumPy's own limit was this for long.
+/// In bytes, as in NumPy.
 inline constexpr std::uint64_t largest_element = 0x7FFFFFFF;
 
-struct Field;
+/// A template only so that `ElementType` can hold its like.
+template <class Type>
+struct FieldOf {
+  std::string name;
+  std::size_t offset = 0;
+  Type type{};
+  Shape shape{};  ///< Of the elements that each row has.
+};
 
 struct ElementType {
   /// NumPy's letter: b i u f c for numbers, M m for times, S U for strings, O for objects, and V.
@@ -28,16 +35,11 @@ struct ElementType {
   std::optional<DType> dtype{};  ///< If a tensor can hold the elements.
   std::string name{};            ///< Such as `<f16`.
   std::string unit{};            ///< Of a time, such as `ns`.
-  std::vector<Field> fields{};
+  std::vector<FieldOf<ElementType>> fields{};
   bool has_objects = false;  ///< If so, the elements are pickled one by one.
 };
 
-struct Field {
-  std::string name;
-  std::size_t offset = 0;
-  ElementType type{};
-  Shape shape{};  ///< Of the elements that each row has.
-};
+using Field = FieldOf<ElementType>;
 
 /// What a field costs the budget.
 inline constexpr std::size_t field_size = 2 * sizeof(Field);

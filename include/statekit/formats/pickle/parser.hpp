@@ -1,6 +1,7 @@
 // parser.hpp: follows a pickle's instructions to make a Graph. It imports and calls nothing.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -53,6 +54,14 @@ class Parser {
   Parser(const FileContent& input, std::size_t start, Budget& budget)
       : input_(chars_of(input.bytes)), at_(start), budget_(budget) {
     graph_.input_ = input;
+  }
+
+  /// For input that is all instructions, with no bulk data: spares the graph from regrowing.
+  Parser& make_room() {
+    const std::size_t size = std::min(input_.size(), std::size_t{8} << 20U);
+    graph_.parts_.reserve(size / 4);
+    graph_.objects_.reserve(size / 10);
+    return *this;
   }
 
   /// Reads up to the first STOP. Call it once.

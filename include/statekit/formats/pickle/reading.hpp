@@ -9,7 +9,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "statekit/core/hash_index.hpp"
 #include "statekit/core/limits.hpp"
 #include "statekit/core/trail.hpp"
 #include "statekit/formats/document.hpp"
@@ -100,6 +102,27 @@ class Reading : public Trail {
       store_raw(&bytes[at], static_cast<Word>(swapped >> (64 - 8 * sizeof(Word))));
     }
   }
+};
+
+/// Numbers names from 0. No file can hold names that were chosen to collide in it.
+class NameIndex {
+ public:
+  static constexpr std::size_t absent = HashIndex::absent;
+
+  [[nodiscard]] std::size_t find(std::string_view name) const {
+    return index_.find(hash_text(name, seed_), [&](std::size_t at) { return names_[at] == name; });
+  }
+
+  /// `name` is new, and outlives the index.
+  void add(std::string_view name) {
+    index_.insert(hash_text(name, seed_), names_.size());
+    names_.push_back(name);
+  }
+
+ private:
+  std::vector<std::string_view> names_;
+  HashIndex index_;
+  std::uint64_t seed_ = hash_seed(this);
 };
 
 /// Notes in the metadata that bytes follow the content, which Python's own readers leave unread.

@@ -10,6 +10,7 @@
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "statekit/formats/numpy/arrays.hpp"
 #include "statekit/formats/pickle/python_objects.hpp"
@@ -68,12 +69,15 @@ class TorchTensors {
              "is it the data.pkl of a torch archive? Load the archive");
     }
     const std::size_t unit = source_->big_endian() ? swap_unit(dtype.value_or(id->type->dtype)) : 1;
-    const auto [place, is_new] = by_key_.try_emplace(id->key);
-    auto& [whole, swapped_unit] = place->second;
-    if (is_new) {
-      whole = reading_.storage(source_->content(id->key), widest_alignment, unit);
-      swapped_unit = unit;
-    } else if (unit != swapped_unit && whole->size != 0) {
+    std::size_t position = keys_.find(id->key);
+    if (position == NameIndex::absent) {
+      position = loaded_.size();
+      loaded_.push_back(
+          {reading_.storage(source_->content(id->key), widest_alignment, unit), unit});
+      keys_.add(id->key);
+    }
+    const auto& [whole, swapped_unit] = loaded_[position];
+    if (unit != swapped_unit && whole->size != 0) {
       refuse("expected one element size for a big-endian storage, found two");
     }
     return view_of(whole, *id);
@@ -113,6 +117,11 @@ class TorchTensors {
   }
 
  private:
+  struct Loaded {
+    std::shared_ptr<Storage> whole;
+    std::size_t swapped_unit;
+  };
+
   /// Tensors of any dtype may view a storage.
   static constexpr std::size_t widest_alignment = 8;
 
@@ -177,7 +186,8 @@ class TorchTensors {
   const Graph& graph_;
   Reading& reading_;
   StorageSource* source_;
-  std::map<std::string_view, std::pair<std::shared_ptr<Storage>, std::size_t>> by_key_;
+  NameIndex keys_;
+  std::vector<Loaded> loaded_;
   std::map<std::uint64_t, TypedStorage> embedded_;
 };
 

@@ -41,6 +41,9 @@ class TorchWriter final : public Writer {
   }
 
   void write_archive(AtomicFile& file) const {
+    std::uint64_t size = pickle_.size();
+    for (const Stored& stored : storages_) size += stored.content.size;
+    file.reserve(size);
     zip::Writer archive(file);
     archive.add("archive/data.pkl", pickle_);
     archive.add("archive/byteorder", "little");

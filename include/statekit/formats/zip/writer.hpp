@@ -1,4 +1,4 @@
-// writer.hpp: a zip archive of stored members, each aligned so that it can be viewed in place.
+// writer.hpp: a zip archive of stored members, with bulk data aligned for viewing in place.
 #pragma once
 
 #include <algorithm>
@@ -35,17 +35,18 @@ class Writer : Stream {
     if (handle_ != nullptr) zipClose(handle_, nullptr);
   }
 
-  /// `produce` passes `length` bytes to `write`.
+  /// An aligned member, for which `produce` passes `length` bytes to `write`.
   template <class Produce>
   void add(const std::string& name, std::uint64_t length, const Produce& produce) {
-    open(name, length);
+    open(name, length, true);
     produce();
-    check(zipCloseFileInZip(handle_));
-    ++count_;
+    close();
   }
 
   void add(const std::string& name, std::string_view content) {
-    add(name, content.size(), [&] { write(bytes_of(content)); });
+    open(name, content.size(), false);
+    write(bytes_of(content));
+    close();
   }
 
   void write(std::span<const std::byte> bytes) {
@@ -77,7 +78,7 @@ class Writer : Stream {
     return bytes;
   }
 
-  /// The record and its locator. minizip before 1.3 leaves them out when only the count needs them.
+  /// The record and its locator. minizip 1.1 leaves them out when only the count needs them.
   [[nodiscard]] std::string zip64_end(std::uint64_t directory, std::uint64_t length) const {
     constexpr std::uint16_t version = 45;
     return concat("PK\x06\x06",
@@ -86,7 +87,7 @@ class Writer : Stream {
                   "PK\x06\x07", pack(std::uint32_t{0}, directory + length, std::uint32_t{1}));
   }
 
-  void open(const std::string& name, std::uint64_t length) {
+  void open(const std::string& name, std::uint64_t length, bool aligned) {
     constexpr std::size_t header_size = 30;
     constexpr std::size_t zip64_field_size = 20;
     constexpr unsigned utf8_flag = 0x800;
@@ -95,14 +96,20 @@ class Writer : Stream {
     const std::uint64_t unpadded =
         size + header_size + name.size() + 4 + (large ? zip64_field_size : 0);
     const auto padding = static_cast<std::uint16_t>((0 - unpadded) % alignment);
-    const std::string extra = concat("FB", pack(padding), std::string(padding, 'Z'));
+    const std::string extra = aligned ? concat("FB", pack(padding), std::string(padding, 'Z')) : "";
     zip_fileinfo info{};
     info.tmz_date.tm_year = 1980;
     info.tmz_date.tm_mday = 1;
-    check(zipOpenNewFileInZip4_64(handle_, name.c_str(), &info, extra.data(),
-                                  static_cast<std::uint16_t>(extra.size()), nullptr, 0, nullptr, 0,
-                                  0, 0, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY, nullptr, 0, 0, utf8_flag,
-                                  large ? 1 : 0));
+    // The field goes in the directory too, as minizip-ng takes the local one from there.
+    const auto extra_size = static_cast<std::uint16_t>(extra.size());
+    check(zipOpenNewFileInZip4_64(handle_, name.c_str(), &info, extra.data(), extra_size,
+                                  extra.data(), extra_size, nullptr, 0, 0, 0, -MAX_WBITS, 8,
+                                  Z_DEFAULT_STRATEGY, nullptr, 0, 0, utf8_flag, large ? 1 : 0));
+  }
+
+  void close() {
+    check(zipCloseFileInZip(handle_));
+    ++count_;
   }
 
   void check(int status) const {

@@ -136,6 +136,8 @@ def make_torch_files():
     ):
         torch.save(tree, HERE / "tree_legacy.pt", _use_new_zipfile_serialization=False)
     repack(HERE / "linear.pt", "deflated.pt", method=zipfile.ZIP_DEFLATED)
+    with mock.patch("zipfile.ZIP64_LIMIT", 0):
+        repack(HERE / "linear.pt", "zip64.pt", method=zipfile.ZIP_DEFLATED)
 
     def to_big_endian(name, content):
         if name.endswith("/byteorder"):
