@@ -354,6 +354,7 @@ class ClassInstanceType(enum.IntEnum):
 @final
 class Value(metaclass=_Metaclass):
     __hash__: ClassVar[None]  # type: ignore[assignment]
+    def __init__(self, *args: object, **kwargs: object) -> None: ...  # It always raises.
     @property
     def kind(self) -> str: ...
     @property
