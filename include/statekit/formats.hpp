@@ -2,8 +2,8 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <filesystem>
-#include <type_traits>
 
 // IWYU pragma: begin_exports
 #include "statekit/formats/catalog.hpp"
@@ -25,18 +25,19 @@ template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
     const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options);
+    const std::size_t size = checkpoint.file.bytes.size();
     if (checkpoint.format == detail::Format::State) {
       const detail::Input input{checkpoint.file.bytes, checkpoint.file.owner};
       detail::Reader reader(input, options);
       // A dict may have come from another format, with its dotted keys.
       return reader.read_body([&] {
         return reader.kind() == Kind::Dict
-                   ? detail::content_as<T>(detail::make_whole<Value>(reader), options)
+                   ? detail::content_as<T>(detail::make_whole<Value>(reader), options, size)
                    : detail::make_whole<T>(reader);
       });
     }
     return detail::content_as<T>(detail::read_checkpoint(path, checkpoint, options).content,
-                                 options);
+                                 options, size);
   });
 }
 

@@ -22,6 +22,7 @@ namespace files = formats::detail;
 /// As from a statekit file, data that does not fit is a fault of the input as well.
 py::object content_object(const Value& content, const BuildOptions& options) {
   try {
+    const CollectorPause pause;
     if (!options.type) return object_of(content, options);
     ClassOutlines outlines;
     return object_of(

@@ -36,6 +36,20 @@ inline BuildOptions to_build_options(const py::tuple& reading) {
 /// From what `os.fsencode` gives.
 inline std::filesystem::path to_path(const py::bytes& path) { return {std::string(path)}; }
 
+/// Keeps the cycle collector from scanning, again and again, objects that are all still needed.
+class CollectorPause {
+ public:
+  CollectorPause() = default;
+  CollectorPause(const CollectorPause&) = delete;
+  CollectorPause& operator=(const CollectorPause&) = delete;
+  ~CollectorPause() {
+    if (was_enabled_) PyGC_Enable();
+  }
+
+ private:
+  bool was_enabled_ = PyGC_Disable() != 0;
+};
+
 /// Reads a state message into Python objects. The GIL is released for the checksums of a large one.
 py::object read_message(const core::Input& input, const BuildOptions& options);
 

@@ -17,20 +17,6 @@ namespace {
 /// Below this many bytes, handing over the GIL costs more than the work.
 constexpr std::size_t worth_releasing = std::size_t{64} << 10U;
 
-/// Keeps the cycle collector from scanning, again and again, objects that are all still needed.
-class CollectorPause {
- public:
-  CollectorPause() = default;
-  CollectorPause(const CollectorPause&) = delete;
-  CollectorPause& operator=(const CollectorPause&) = delete;
-  ~CollectorPause() {
-    if (was_enabled_) PyGC_Enable();
-  }
-
- private:
-  bool was_enabled_ = PyGC_Disable() != 0;
-};
-
 /// Walks `object` into a writer, which `finish` then completes.
 template <class Finish>
 auto write_message(py::handle object, py::handle limits, Finish finish) {
@@ -83,13 +69,21 @@ void define_tensor_enums(py::module_& module) {
   bind<Device>(module, "Device", "Where a tensor's memory lives.");
 }
 
+/// The form that has no dtype. It assigns the attributes, so that their rules of what fits hold.
+TensorProperties properties_on_device(py::handle shape, py::handle device, py::handle device_id) {
+  if (PyIndex_Check(device_id.ptr()) == 0) throw py::reference_cast_error();
+  const py::object made = py::cast(TensorProperties());
+  made.attr("shape") = shape;
+  made.attr("device") = device;
+  made.attr("device_id") = device_id;
+  return made.cast<TensorProperties>();
+}
+
 void define_state(py::module_& module) {
   bind<TensorProperties>(module, "TensorProperties",
                          "What describes a tensor, apart from its data.")
-      .def(py::init([](const Shape& shape, Device device, int device_id) {
-             return TensorProperties{.shape = shape, .device = device, .device_id = device_id};
-           }),
-           py::arg("shape"), py::arg("device"), py::arg("device_id").noconvert());
+      .def(py::init(&properties_on_device), py::arg("shape"), py::arg("device"),
+           py::arg("device_id"));
   module.def("_dumps", &dumps);
   module.def("_loads", &loads);
   module.def("_save", &save);

@@ -76,6 +76,8 @@ def _difference(old: Any, new: Any, tolerance: Tolerance) -> str | None:
         return _tensor_difference(old, new, tolerance)
     if isinstance(old, list | tuple) and isinstance(new, list | tuple):
         same = True  # Both are empty, and not every format tells the two apart.
+    elif isinstance(old, str) and isinstance(new, str):
+        same = old == new  # An enum member equals its name, which is all that some formats keep.
     elif type(old) is not type(new):
         same = False
     elif isinstance(old, float | complex) and tolerance != Tolerance():

@@ -121,6 +121,7 @@ TEST_CASE("A save refuses what the format cannot take") {
   CHECK(dir.names().empty());
 }
 
+#if STATEKIT_HAS_JSON && STATEKIT_HAS_PROTOZERO
 /// True if the bytes load. Anything but a `DecodeError`, or a missing shard, fails the test.
 bool loads(const fs::path& path, const std::string& bytes) {
   write_whole(path, bytes);
@@ -135,7 +136,6 @@ bool loads(const fs::path& path, const std::string& bytes) {
   }
 }
 
-#if STATEKIT_HAS_JSON && STATEKIT_HAS_PROTOZERO
 TEST_CASE("Cut or mutated files load or are refused") {
   const TempDir dir;
   Value state = flat_weights();

@@ -9,3 +9,14 @@ if protozero.found()
   format_tests += files('protobuf_test.cpp')
 endif
 cpp_tests += {'formats': format_tests}
+
+test(
+  'without_libraries',
+  executable(
+    'without_libraries',
+    'without_libraries.cpp',
+    dependencies: statekit_dep,
+    include_directories: '..',
+    build_by_default: false,
+  ),
+)

@@ -91,7 +91,7 @@ TEST_CASE("A faulty MindSpore checkpoint is refused with its cause") {
       {record("\2", "Int7", "12"), "expected a dtype of MindSpore, found 'Int7'"},
       {record("", "str", "\xff\xff\xff\xff"), "expected a Unicode code point"},
       {whole + record("\2", "UInt8", "12"), "slices of one shape and type"},
-      {whole + whole.substr(0, 9), "(offset 19); was the file cut short?"},
+      {whole + whole.substr(0, 9), "(offset 20); was the file cut short?"},
       {whole + "crc_num\0\0"s, "was the file cut short?"},
       {whole + field(2, "x"), "expected field 1, found field 2"},
       {whole + field(1, "\x08\x01"), "expected wire type 2 for field 1, found 0"},

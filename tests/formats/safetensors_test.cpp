@@ -208,7 +208,7 @@ struct Net {
   int epoch = 0;
 };
 
-Net net_from(const Value& content) { return formats::detail::content_as<Net>(content, {}); }
+Net net_from(const Value& content) { return formats::detail::content_as<Net>(content, {}, 0); }
 
 Value flat_net() {
   Value flat = Value::dict({{"epoch", 3}, {"extra.a.0", 1}});
@@ -244,6 +244,13 @@ TEST_CASE("Nested dicts may hold dotted keys, and keep their identity") {
   CHECK(net.sequential.contains(2));
   CHECK((net.sparse.size() == 2 && net.sparse[0] == net.sparse[1]));
   CHECK(net.heads.contains("x.weight"));
+}
+
+TEST_CASE("Rows that are empty in the file count at their size in memory") {
+  const Value rows = Value::dict({{"layers", Value::list(std::vector(100, Value::dict()))}});
+  const LoadOptions options{.limits = {.max_bytes = 50 * sizeof(Linear)}};
+  CHECK_THAT(message_of<DecodeError>([&] { formats::detail::content_as<Net>(rows, options, 0); }),
+             ContainsSubstring("raise limits.max_bytes"));
 }
 
 TEST_CASE("Keys that do not fit the type are listed") {

@@ -100,7 +100,7 @@ def test_verify_goes_on_after_a_damaged_file(run):
 
 
 def test_diff_names_each_difference(run):
-    same = {"nan": float("nan"), "t": np.array([np.nan, 1])}
+    same = {"nan": float("nan"), "member": statekit.Int8, "t": np.array([np.nan, 1])}
     big = np.array([2**62, 0])
     statekit.save("a.sk", {**same, "w": np.zeros(4), "s": np.zeros(2), "i": big, "n": 1, "old": 0})
     changed = {

@@ -45,14 +45,18 @@ using namespace statekit::detail;  // NOLINT(*-using-namespace)
 using ReadFormat = Document (*)(const FileContent&, const LoadOptions&);
 using WriteFormat = void (*)(AtomicFile&, const Value&);
 
-/// `content` as a `T`, which guides the nesting of dotted keys.
+/// `content` as a `T`, which guides the nesting of dotted keys. An element of `T` can be far
+/// larger than its data, so the result has a budget that goes with the file's size.
 template <class T>
-T content_as(Value content, const LoadOptions& options) {
+T content_as(Value content, const LoadOptions& options, std::uint64_t file_size) {
   if constexpr (std::is_same_v<T, Value>) {
     return content;
   } else {
     try {
-      return from_value<T>(Regrouping(options.limits).regroup(content, outline_of<T>()), options);
+      const Value nested = Regrouping(options.limits).regroup(content, outline_of<T>());
+      Fitting fitting(Activity::Decoding, options, file_size);
+      ValueSource source(fitting, nested);
+      return make_whole<T>(source);
     } catch (const ConversionError& error) {
       throw MisfitError(error.details());
     }
@@ -64,8 +68,8 @@ template <class T>
 T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOptions& options,
             bool mapped = false) {
   return naming_file(path.string(), [&] {
-    return content_as<T>(read(read_file(path, options.mmap.value_or(mapped)), options).content,
-                         options);
+    const FileContent file = read_file(path, options.mmap.value_or(mapped));
+    return content_as<T>(read(file, options).content, options, file.bytes.size());
   });
 }
 

@@ -283,9 +283,7 @@ class Regrouping {
                          repr(Value::list(std::move(keys)))),
                   "for indices with gaps, use a map with integer keys or a vector of optionals");
     }
-    // A gap costs the input nothing and the result an element of unknown size.
-    constexpr std::size_t gap_cost = 1024;
-    budget_.charge(size - items.size(), gap_cost);
+    budget_.charge(size - items.size(), sizeof(Value));
     std::vector<Value> elements(size);
     for (const auto& [key, element] : items) elements[element_index(key, size)] = element;
     return Value::list(std::move(elements));

@@ -262,9 +262,9 @@ T load_sharded(const std::filesystem::path& path, const LoadOptions& options = {
     return detail::read_safetensors(detail::read_file(shard, wanted.mmap.value_or(true)), wanted);
   };
   return detail::naming_file(path.string(), [&] {
-    return detail::content_as<T>(
-        detail::read_sharded(path, detail::read_file(path, false), options, read_shard).content,
-        options);
+    const detail::FileContent index = detail::read_file(path, false);
+    return detail::content_as<T>(detail::read_sharded(path, index, options, read_shard).content,
+                                 options, index.bytes.size());
   });
 }
 
