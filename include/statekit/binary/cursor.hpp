@@ -22,6 +22,7 @@ class Cursor {
     const char* at;
     std::size_t next_shared;
     std::size_t key_depth;
+    std::uint64_t detours;
   };
 
   Cursor(std::span<const std::byte> bytes, const LoadOptions& options)
@@ -57,9 +58,9 @@ class Cursor {
     if (after == nullptr) return read_shared(id, action);
     // The value is read again where it was first written.
     const std::size_t next_shared = next_shared_;
-    at_ = shared_[id].begin;
+    jump(shared_[id].begin);
     read_shared(id, action);
-    at_ = after;
+    jump(after);
     next_shared_ = next_shared;
   }
 
@@ -67,8 +68,12 @@ class Cursor {
     at_marker() ? through_marker([&] { through_markers(action); }) : action();
   }
 
-  [[nodiscard]] Bookmark bookmark() const { return {at_, next_shared_, key_depth_}; }
+  [[nodiscard]] Bookmark bookmark() const { return {at_, next_shared_, key_depth_, detours_}; }
+
+  /// What was read since the bookmark will be read again, so it is charged.
   void rewind(const Bookmark& bookmark) {
+    fitting_.charge(static_cast<std::uint64_t>(at_ - bookmark.at) + detours_ - bookmark.detours, 1);
+    detours_ = bookmark.detours;
     at_ = bookmark.at;
     next_shared_ = bookmark.next_shared;
     key_depth_ = bookmark.key_depth;
@@ -178,6 +183,11 @@ class Cursor {
     const char* after;  ///< The end of an `Again`; null at a `Shared`.
   };
 
+  void jump(const char* to) {
+    detours_ += static_cast<std::uint64_t>(at_ - to);
+    at_ = to;
+  }
+
   Marker earlier_shared(const char* at) {
     const auto [id, after] = number_after(at);
     if (id >= shared_.size() || shared_[id].end == nullptr || shared_[id].end > at) {
@@ -261,6 +271,7 @@ class Cursor {
 
   std::vector<SharedValue> shared_;
   std::size_t next_shared_ = 0;
+  std::uint64_t detours_ = 0;    ///< Added to `offset()`, it gives the bytes that were read.
   std::uint64_t expansion_ = 0;  ///< The sum of what `count_expansion` was told.
 };
 

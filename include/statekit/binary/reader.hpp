@@ -207,8 +207,8 @@ class Reader : public Cursor {
     constexpr std::size_t name_at = member_symbol_size<E>("");
     const std::string_view bytes = symbol.bytes();
     const auto own = find_spelling<E>(bytes.size() > name_at ? bytes.substr(name_at) : "");
-    const bool is_own = own && own->symbol.bytes.size() == bytes.size() &&
-                        std::memcmp(own->symbol.bytes.data(), bytes.data(), name_at) == 0;
+    const bool is_own = own && own->symbol.bytes.size() == symbol.size &&
+                        std::memcmp(own->symbol.bytes.data(), symbol.data, name_at) == 0;
     const E value = is_own ? own->value : fit_member<E>(*this);
     if (is_own) ++at_;
     symbol.read_as = &type_tag<E>;

@@ -76,6 +76,7 @@ class Writer : public Sink<Writer> {
 
   void bytes(std::string_view content) { put_sized(wire::Bytes, content); }
 
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   STATEKIT_INLINE void string(std::string_view content) {
     if (content.size() < wire::small_limit) [[likely]] {
       if (put_short(content)) [[likely]]
@@ -143,6 +144,7 @@ class Writer : public Sink<Writer> {
   }
   void close_shared(std::size_t id) { markers_->leave(trail(), id); }
 
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool takes_whole(const Value& value) {
     return value.kind() >= Kind::Function && attachments_ != nullptr && !value.is_ref() &&
            attach({foreign_address(value)}, [&] { return value; });

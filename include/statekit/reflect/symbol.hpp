@@ -127,7 +127,7 @@ class SymbolTable {
  public:
   SymbolTable() {
     // One memset of this size becomes a string instruction, which is slow to start.
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (std::size_t at = 0; at < slot_count; at += sizeof(Uint128))
       store_raw(&slots_[at], Uint128{0});
     first_[0].data = nullptr;
@@ -150,7 +150,7 @@ class SymbolTable {
   }
 
  private:
-  static constexpr std::size_t slot_count = 128;
+  static constexpr std::size_t slot_count = 256;
   static constexpr std::size_t inline_count = 64;
 
   struct Entry {

@@ -1,0 +1,9 @@
+cpp_tests += {
+  'binary': files(
+    'damage_test.cpp',
+    'evolution_test.cpp',
+    'format_test.cpp',
+    'samples.cpp',
+    'saving_test.cpp',
+  ),
+}
