@@ -148,10 +148,9 @@ TEST_CASE("Cut or mutated files load or are refused") {
     CHECK_FALSE(loads(dir / "cut", whole.substr(0, size)));
   }
 
-  // NOLINTNEXTLINE(concurrency-mt-unsafe)
   const char* wanted = std::getenv("STATEKIT_MUTATIONS");
   const int rounds = wanted != nullptr ? std::stoi(wanted) : 150;
-  std::mt19937 random(5);  // NOLINT(cert-*, bugprone-random-generator-seed)
+  std::mt19937 random(5);
   for (const fs::path& path :
        {dir / "m.safetensors", dir / "m.index.json", dir / "m.meta",
         framework_file("paddle/all_kinds.meta"), framework_file("mindspore/all_kinds.ckpt"),

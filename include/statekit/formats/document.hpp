@@ -48,7 +48,7 @@ using WriteFormat = void (*)(AtomicFile&, const Value&);
 /// `content` as a `T`, which guides the nesting of dotted keys. An element of `T` can be far
 /// larger than its data, so the result has a budget that goes with the file's size.
 template <class T>
-T content_as(Value content, const LoadOptions& options, std::uint64_t file_size) {
+T content_as(const Value& content, const LoadOptions& options, std::uint64_t file_size) {
   if constexpr (std::is_same_v<T, Value>) {
     return content;
   } else {
