@@ -275,6 +275,7 @@ TEST_CASE("Ordinary state is well within the limit") {
   }
   SECTION("a set of records") {
     std::vector<Value> points;
+    points.reserve(300);
     for (int at = 0; at < 300; ++at) {
       points.push_back(Value::record("Coordinates", {{"latitude", at + 0.1}, {"longitude", 0.5}}));
     }

@@ -204,6 +204,7 @@ TEST_CASE("Random state comes back equal, and gives the same bytes again") {
 
 TEST_CASE("Hundreds of symbols are each stored once") {
   std::vector<Value> members;
+  members.reserve(600);
   for (int at = 0; at < 600; ++at)
     members.push_back(Value::enum_member("E", std::to_string(at % 300)));
   const std::string message = encoded(Value::list(members));
