@@ -1,6 +1,11 @@
 // python.hpp: the pybind11 adaptor, and with it all of statekit.hpp.
 #pragma once
 
+// pybind11's types are hidden. Unless a module hides all its symbols, g++ would warn of each class
+// here that holds one.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattributes"
+
 // IWYU pragma: begin_exports
 #include "statekit/python/bind.hpp"
 #include "statekit/python/casters.hpp"
@@ -8,3 +13,5 @@
 #include "statekit/python/registry.hpp"
 #include "statekit/statekit.hpp"
 // IWYU pragma: end_exports
+
+#pragma GCC diagnostic pop

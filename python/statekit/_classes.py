@@ -15,11 +15,20 @@ import sys
 import types
 import typing
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from statekit._errors import ConversionError, Error
 from statekit._records import EnumMember, Record
+from statekit._typing import (
+    element_hint,
+    field_hints,
+    field_names,
+    has_init_vars,
+    holds_tensors,
+    walk_annotation,
+    without_none,
+)
 
 _Class = TypeVar("_Class", bound=type)
 Upgrade = Callable[[Record, int], Any]
@@ -50,41 +59,6 @@ _BUILT_IN: tuple[tuple[type, Form], ...] = (
 )
 
 
-def _field_names(cls: type) -> tuple[str, ...] | None:
-    if dataclasses.is_dataclass(cls):
-        return tuple(field.name for field in dataclasses.fields(cls))
-    return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
-
-
-def _walk_annotation(annotation: Any) -> Iterator[Any]:
-    yield annotation
-    for argument in typing.get_args(annotation):
-        yield from _walk_annotation(argument)
-
-
-def _holds_tensors(annotation: Any, enclosing: tuple[type, ...] = ()) -> bool:
-    for part in _walk_annotation(annotation):
-        cls = typing.get_origin(part) or part
-        if isinstance(cls, str) and any(word in cls for word in ("Tensor", "ndarray", "NDArray")):
-            return True
-        if isinstance(cls, type) and cls not in enclosing:
-            inner = (_holds_tensors(hint, (*enclosing, cls)) for hint in _field_hints(cls))
-            if hasattr(cls, "__dlpack__") or any(inner):
-                return True
-    return False
-
-
-def _field_hints(cls: type) -> list[Any]:
-    names = _field_names(cls) or ()
-    try:
-        hints = typing.get_type_hints(cls) if names else {}
-    except (NameError, TypeError):  # They name something local, so stay as they were written.
-        hints = {}
-        for base in reversed(cls.__mro__):
-            hints.update(getattr(base, "__annotations__", {}))
-    return [hints.get(name) for name in names]
-
-
 @dataclasses.dataclass(eq=False)
 class Entry:
     """A class, and the names that it is stored under."""
@@ -103,29 +77,26 @@ class Entry:
             return Form.BOUND
         if issubclass(self.cls, enum.Enum):
             return Form.ENUM
-        return Form.OPEN if _field_names(self.cls) is None else Form.FIELDS
+        return Form.OPEN if field_names(self.cls) is None else Form.FIELDS
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return _field_names(self.cls) or ()
+        return field_names(self.cls) or ()
 
     @functools.cached_property
     def hints(self) -> list[Any]:
-        return _field_hints(self.cls)
+        return field_hints(self.cls)
 
     @functools.cached_property
     def holds_weights(self) -> list[bool]:
         return [
-            _holds_tensors(hint) and type(None) not in typing.get_args(hint) for hint in self.hints
+            holds_tensors(hint) and type(None) not in typing.get_args(hint) for hint in self.hints
         ]
 
     @property
     def is_immutable(self) -> bool:
         parameters = getattr(self.cls, "__dataclass_params__", None)
         return issubclass(self.cls, tuple) or getattr(parameters, "frozen", False)
-
-    def entry_of_field(self, index: int) -> Entry | None:
-        return entry_in(self.hints[index])
 
     def member(self, name: str) -> Any:
         members = self.cls.__members__
@@ -160,7 +131,7 @@ class Entry:
         for name, value in values.items():
             object.__setattr__(instance, name, value)
         check = getattr(instance, "__post_init__", None)
-        if check is not None and check.__code__.co_argcount == 1:
+        if check is not None and not has_init_vars(self.cls):
             check()
             # What it did to the fields was done before they were saved.
             for name, value in values.items():
@@ -178,7 +149,7 @@ class Entry:
                 values[field.name] = field.default
             elif field.default_factory is not dataclasses.MISSING:
                 values[field.name] = field.default_factory()
-            elif not field.init:
+            elif not field.init and not has_init_vars(self.cls):
                 derived.add(field.name)
         if missing := [name for name in self.fields if name not in values and name not in derived]:
             raise ConversionError(f"missing fields that have no default: {', '.join(missing)}")
@@ -187,6 +158,7 @@ class Entry:
 bound: dict[type, object] = {}
 """The capsule of each class that C++ has bound."""
 
+_layouts: dict[type, str] = {}
 _registered: dict[type, Entry] = {}
 _by_name: dict[str, list[Entry]] = collections.defaultdict(list)
 _descriptions: weakref.WeakKeyDictionary[type, tuple[Any, ...]] = weakref.WeakKeyDictionary()
@@ -203,6 +175,23 @@ def _add(entry: Entry) -> None:
     _classes_in.cache_clear()
 
 
+def require_layout(cls: type, layout: str) -> None:
+    if _layouts.setdefault(cls, layout) != layout:
+        raise ImportError(
+            f"expected the C++ type behind {_qualified(cls)}, found a different one of the same "
+            "name; put one of them in another namespace, or rebuild both modules from one header"
+        )
+
+
+class _RespelledEnumType(enum.EnumMeta):
+    """Lets ``getattr`` find a member whose name is a keyword."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if keyword.iskeyword(name) and name in cls.__members__:
+            return cls[name]
+        raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
+
+
 def add_bound(cls: type, name: str, was: list[str], version: int, native: object) -> None:
     """Two modules may bind types of one name; it is loading that name that is then an error."""
     if native is not None:
@@ -212,6 +201,7 @@ def add_bound(cls: type, name: str, was: list[str], version: int, native: object
         for member in filter(keyword.iskeyword, cls.__members__):
             type.__delattr__(cls, member)
             type.__setattr__(cls, python_name(member), cls[member])
+            type.__setattr__(cls, "__class__", _RespelledEnumType)
     _add(Entry(cls, name, tuple(was), version, native=native))
 
 
@@ -239,7 +229,7 @@ def register(
         raise ConversionError(f"expected a version from 0 to 2**31 - 1, found {version!r}")
     if any(base in bound for base in cls.__mro__):
         raise ConversionError(f"{cls.__name__} is bound from C++, where describe<T> names it")
-    if entry.form is Form.OPEN and (cls.__new__ is not object.__new__ or _slot_names(cls)):
+    if entry.form is Form.OPEN and (entry.cls.__new__ is not object.__new__ or _slot_names(cls)):
         raise ConversionError(
             f"expected a class whose state is its __dict__, found {cls.__name__}; "
             "make it a dataclass"
@@ -265,29 +255,32 @@ def _qualified(cls: type) -> str:
 
 def entry_for(annotation: Any) -> Entry | None:
     """The entry of a class that was asked for by the caller, registered or not."""
-    if not isinstance(annotation, type) or typing.get_origin(annotation):
+    annotation = typing.get_origin(annotation) or annotation
+    if not isinstance(annotation, type):
         return None
     if annotation in _registered:
         return _registered[annotation]
-    if issubclass(annotation, enum.Enum) or _field_names(annotation) is not None:
+    if issubclass(annotation, enum.Enum) or field_names(annotation) is not None:
         return Entry(annotation, annotation.__name__)
     return None
 
 
-def _without_none(hint: Any) -> Any:
-    options = [option for option in typing.get_args(hint) if option is not type(None)]
-    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
-    return options[0] if is_union and len(options) == 1 else hint
-
-
 def entry_in(hint: Any) -> Entry | None:
     """`entry_for` a class that may be optional."""
-    return entry_for(_without_none(hint))
+    return entry_for(without_none(hint))
+
+
+def innermost_entry(hint: Any) -> tuple[Entry | None, int]:
+    """The entry of the class inside nested containers, and how many of them there are."""
+    depth = 0
+    while not (entry := entry_in(hint)) and (hint := element_hint(without_none(hint))):
+        depth += 1
+    return entry, depth
 
 
 def is_flat_dict(hint: Any) -> bool:
     """Whether it is a dict of arrays by name, whose keys may hold dots."""
-    parts = typing.get_args(_without_none(hint))
+    parts = typing.get_args(without_none(hint))
     if len(parts) != 2 or parts[0] is not str:
         return False
     return hasattr(typing.get_origin(parts[1]) or parts[1], "__dlpack__")
@@ -298,7 +291,7 @@ def _classes_in(annotation: Any) -> list[Entry]:
     found: dict[type, Entry] = {}
     pending = [annotation]
     while pending:
-        for part in _walk_annotation(pending.pop()):
+        for part in walk_annotation(pending.pop()):
             entry = entry_for(part)
             if entry and found.setdefault(entry.cls, entry) is entry:
                 pending += entry.hints
@@ -348,7 +341,9 @@ def _conversion(cls: type) -> Callable[[Any], Any] | None:
         return numpy.generic.item if exact else None
     if issubclass(cls, os.PathLike):
         return _path_text
-    return {memoryview: bytes, collections.deque: list}.get(cls)
+    if issubclass(cls, collections.deque):
+        return list
+    return bytes if cls is memoryview else None
 
 
 def _describe(cls: type) -> tuple[Form, str, int, tuple[str, ...], Any]:
@@ -368,14 +363,14 @@ def _describe(cls: type) -> tuple[Form, str, int, tuple[str, ...], Any]:
 
 def describe(cls: type) -> tuple[Any, ...]:
     """The form, name, version and fields of a class, then its converter or its capsule."""
-    if cls not in _descriptions:
-        _descriptions[cls] = _describe(cls)
-    return _descriptions[cls]
+    return _descriptions.get(cls) or _descriptions.setdefault(cls, _describe(cls))
 
 
 def _flags_name(value: enum.Flag) -> str | None:
     """As C++ spells it: a member's own name, else its flags by rising value."""
-    members = {member.value: name for name, member in reversed(type(value).__members__.items())}
+    members: dict[int, str] = {}
+    for name, member in type(value).__members__.items():
+        members.setdefault(member.value, name)
     if value.value in members:
         return members[value.value]
     names, left = [], value.value
@@ -425,7 +420,7 @@ def explain(error: Exception) -> str:
 def _default_text(instance: object, name: str) -> str:
     try:
         value = getattr(instance, name)
-    except Error:
+    except Exception:  # A getter may refuse the default state.
         return "..."
     if isinstance(value, enum.Enum):
         plain = value.name and value.name.isidentifier()
@@ -441,7 +436,9 @@ def python_name(name: str) -> str:
 
 
 def constructor_signature(names: list[str], hints: list[str], defaults: object) -> str:
-    parameters = [f"self: {_qualified(type(defaults))}"]
+    """``defaults`` is the default instance or, if there is none, the class."""
+    cls = defaults if isinstance(defaults, type) else type(defaults)
+    parameters = [f"self: {_qualified(cls)}"]
     for name, hint in zip(names, hints, strict=True):
         if not name.isidentifier():
             parameters.append("*args, **kwargs")  # Python cannot spell this parameter.

@@ -80,10 +80,11 @@ def set_python_state(instance: object, state: object) -> None:
 
 
 def deep_copy(original: Any, memo: dict[int, Any]) -> Any:
-    state = original.__getstate__()
-    result = memo[id(original)] = blank(type(original))
-    result.__setstate__(copy.deepcopy(state, memo))
-    return result
+    """What `copy.deepcopy` does for an object that has no ``__deepcopy__``."""
+    recipe = original.__reduce_ex__(4)
+    if isinstance(recipe, str):
+        return original
+    return copy._reconstruct(original, memo, *recipe)  # type: ignore[attr-defined]
 
 
 def add_tensor_protocols() -> None:

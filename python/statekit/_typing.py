@@ -1,5 +1,9 @@
-"""Types that only signatures use."""
+"""Annotations: those that statekit offers, and what it reads from those of a user's classes."""
 
+import dataclasses
+import types
+import typing
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 
@@ -7,3 +11,62 @@ class TensorLike(Protocol):
     """What a C++ ``Tensor`` argument takes: an array of NumPy, torch or any DLPack producer."""
 
     def __dlpack__(self, /) -> Any: ...
+
+
+def field_names(cls: type) -> tuple[str, ...] | None:
+    if dataclasses.is_dataclass(cls):
+        return tuple(field.name for field in dataclasses.fields(cls))
+    return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
+
+
+def walk_annotation(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for argument in typing.get_args(annotation):
+        yield from walk_annotation(argument)
+
+
+def holds_tensors(annotation: Any, enclosing: tuple[type, ...] = ()) -> bool:
+    for part in walk_annotation(annotation):
+        cls = typing.get_origin(part) or part
+        if isinstance(cls, str) and any(word in cls for word in ("Tensor", "ndarray", "NDArray")):
+            return True
+        if isinstance(cls, type) and cls not in enclosing:
+            inner = (holds_tensors(hint, (*enclosing, cls)) for hint in field_hints(cls))
+            if hasattr(cls, "__dlpack__") or any(inner):
+                return True
+    return False
+
+
+def field_hints(cls: type) -> list[Any]:
+    names = field_names(cls) or ()
+    try:
+        hints = typing.get_type_hints(cls) if names else {}
+    except (NameError, TypeError):  # They name something local, so stay as they were written.
+        hints = {}
+        for base in reversed(cls.__mro__):
+            hints.update(getattr(base, "__annotations__", {}))
+    return [hints.get(name) for name in names]
+
+
+def without_none(hint: Any) -> Any:
+    options = [option for option in typing.get_args(hint) if option is not type(None)]
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    return options[0] if is_union and len(options) == 1 else hint
+
+
+def element_hint(hint: Any) -> Any:
+    """What a sequence's elements are, or the values of a mapping by str or int; otherwise None."""
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if not isinstance(origin, type) or not parts:
+        return None
+    if issubclass(origin, tuple):
+        return parts[0] if parts[-1] is ... else None
+    if issubclass(origin, Mapping):
+        return parts[-1] if parts[0] in (str, int) else None
+    return parts[0] if issubclass(origin, Sequence) else None
+
+
+def has_init_vars(cls: type) -> bool:
+    marker = dataclasses._FIELD_INITVAR  # type: ignore[attr-defined]
+    declared = getattr(cls, "__dataclass_fields__", {}).values()
+    return any(field._field_type is marker for field in declared)

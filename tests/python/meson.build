@@ -6,7 +6,7 @@ pytest_depends += python.extension_module(
 )
 
 # Link-time optimisation merges and renames symbols, which sharing types between modules must survive.
-foreach name : ['bind_probe', 'derived_probe', 'runtime_probe']
+foreach name : ['bind_probe', 'derived_probe', 'edge_probe', 'runtime_probe']
   pytest_depends += python.extension_module(
     name,
     name + '.cpp',

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import enum
 import pickle
-from typing import NamedTuple
+from typing import AnyStr, Generic, NamedTuple
 
 import numpy as np
 import pytest
@@ -101,6 +101,37 @@ def test_type_takes_dicts_and_member_names():
     assert again(data, type=Plan) == Plan([], Stage(Phase.Cool, Point(2)))
     with pytest.raises(statekit.ConversionError, match=r"first\.phase: .*Warm, Cool.*'Hot'"):
         again({"stages": [], "first": {"phase": "Hot"}}, type=Plan)
+
+
+def test_dicts_and_names_fit_their_classes_inside_containers():
+    stages = [{"phase": "Cool"}, Stage()]
+    assert again({"stages": stages}, type=Plan) == Plan([Stage(Phase.Cool), Stage()])
+    loaded = again({"a": stages, "b": stages, 1: None}, type=dict[str, list[Stage] | None])
+    assert loaded == {"a": [Stage(Phase.Cool), Stage()], "b": loaded["a"], 1: None}
+    assert loaded["a"] is loaded["b"]
+    assert again(("Cool",), type=tuple[Phase, ...]) == (Phase.Cool,)
+    with pytest.raises(statekit.ConversionError, match=r"a\[1\]\.phase: .*'Hot'"):
+        again({"a": [{}, {"phase": "Hot"}]}, type=dict[str, list[Stage]])
+
+
+def test_dataclasses_of_every_kind_come_back():
+    @dataclasses.dataclass(slots=True, frozen=True, kw_only=True)
+    class Box(Generic[AnyStr]):
+        content: AnyStr
+
+    @dataclasses.dataclass
+    class Scaled:
+        value: int
+        factor: dataclasses.InitVar[int] = 2
+        product: int = dataclasses.field(init=False)
+
+        def __post_init__(self, factor):
+            self.product = self.value * factor
+
+    assert again(Box(content="a"), type=Box[str]) == Box(content="a")
+    assert again(Scaled(2, 5), type=Scaled).product == 10
+    with pytest.raises(statekit.ConversionError, match="no default: product"):
+        again({"value": 2}, type=Scaled)
 
 
 def test_type_refuses_another_record():

@@ -93,7 +93,8 @@ def test_an_ordered_dict_keeps_the_order_it_was_moved_to():
 
 def test_sets_give_the_same_bytes_in_any_order():
     words = [f"word{number}" for number in range(50)]
-    assert statekit.dumps(set(words)) == statekit.dumps(set(words[::-1]))
+    backwards = words[::-1]
+    assert statekit.dumps(set(words)) == statekit.dumps(set(backwards))
     assert statekit.dumps({0, 8, 16}) == statekit.dumps({16, 8, 0})
 
 
@@ -107,6 +108,8 @@ def test_mutable_objects_met_twice_come_back_as_one():
     assert loaded[2] is loaded[3]
     assert loaded[4] is loaded[5]
     assert loaded[6][0] is loaded[7][0]
+    first, second = again([collections.deque([1])] * 2)
+    assert first is second
 
 
 def test_equal_objects_stay_apart_and_other_references_do_not_change_the_bytes():

@@ -17,11 +17,15 @@
 
 namespace statekit::python::detail {
 
-/// The instance for a shared object; frozen if it is const and Python has none for it yet.
+/// The instance for a shared object; frozen while Python has reached it only as const.
 template <class T>
 py::object live_object(const std::shared_ptr<T>& pointer) {
   py::object instance = py::cast(std::const_pointer_cast<std::remove_const_t<T>>(pointer));
-  if (std::is_const_v<T> && Py_REFCNT(instance.ptr()) == 1) freeze(instance.ptr());
+  if constexpr (!std::is_const_v<T>) {
+    thaw(instance.ptr());
+  } else if (Py_REFCNT(instance.ptr()) == 1) {
+    freeze(instance.ptr());
+  }
   return instance;
 }
 
@@ -67,12 +71,28 @@ class FieldBuilder final : public BasicBuilder<FieldBuilder> {
   }
 };
 
+/// Whether a `T` is copied before it is shown. Python code runs meanwhile, unless all is numbers
+/// and text, and another thread may then assign the field.
+template <class T>
+constexpr bool is_shown_from_copy() {
+  using enum core::Category;
+  if constexpr (core::In<T, Record, Adapted, Pointer> || !Copyable<T>) {
+    return false;
+  } else {
+    return []<class... Parts>(core::TypeList<Parts...>) {
+      return (Copyable<Parts> && ...) &&
+             (core::In<T, Extension> || !(core::In<Parts, Bool, Integer, Float, Text> && ...));
+    }(core::parts_of<T>());
+  }
+}
+
 template <class T>
 [[gnu::noinline]] py::object built_object(const T& value) {
   const BuildOptions options{.frozen = true};
   core::Fitting fitting(core::Activity::Converting, options.load, 0);
   FieldBuilder builder(fitting, options);
-  core::emit(builder, value);
+  const std::conditional_t<is_shown_from_copy<T>(), T, const T&> steady(value);
+  core::emit(builder, steady);
   fitting.finish();
   return builder.take();
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -30,6 +31,34 @@ namespace detail {
   attribute<"add_bound">(classes_module())(cls, str_of(names.current), former, version, native);
 }
 
+/// pybind11 knows a type by its C++ name alone, which two modules may give to different types.
+[[gnu::noinline]] inline void require_layout(py::handle cls, const std::string& layout) {
+  attribute<"require_layout">(classes_module())(cls, layout);
+}
+
+/// Only constants go into it: a variable may be another module's, if symbols are not hidden.
+template <class T>
+std::string layout_of() {
+  std::string layout = core::concat(sizeof(T), typeid(decltype(core::parts_of<T>())).name());
+  if constexpr (core::In<T, core::Category::Record>) {
+    constexpr auto hash = core::record_symbol<T>.hash;
+    layout += core::concat(" ", hash);
+  } else if constexpr (core::In<T, core::Category::Enum>) {
+    constexpr auto members = core::enum_members<T>;
+    for (const auto& member : members)
+      layout += core::concat(" ", member.name, "=", static_cast<std::int64_t>(member.value));
+  }
+  return layout;
+}
+
+/// For a type that is met: its own name, or `Name_2` and so on if the scope has used that.
+[[gnu::noinline]] inline std::string free_name(py::handle scope, std::string_view own) {
+  std::string name(own);
+  for (int number = 2; py::hasattr(scope, name.c_str()); ++number)
+    name = core::concat(own, "_", number);
+  return name;
+}
+
 /// Gives a class that exists already a name in this scope too.
 inline void also_name(py::handle scope, const char* name, py::handle cls) {
   if (!py::hasattr(scope, name)) scope.attr(name) = cls;
@@ -52,6 +81,7 @@ py::object bind_enum(py::handle scope, const char* name, const char* doc) {
     cls.finalize();
     announce(find_enum(typeid(E)), core::type_names<E>, 0, py::none());
   }
+  require_layout(find_enum(typeid(E)), layout_of<E>());
   also_name(scope, name, find_enum(typeid(E)));
   return py::reinterpret_borrow<py::object>(find_enum(typeid(E)));
 }
@@ -64,11 +94,13 @@ template <class T>
 void bind_met(py::handle scope) {
   using enum core::Category;
   if constexpr (core::In<T, Enum>) {
-    if (!find_enum(typeid(T)) && find_class(typeid(T)) == nullptr)
-      bind_enum<T>(scope, std::string(core::type_name<T>).c_str(), "");
-  } else if constexpr (core::In<T, Record>) {
+    if (const py::handle known = find_enum(typeid(T))) return require_layout(known, layout_of<T>());
     if (find_class(typeid(T)) == nullptr)
-      bind_class<T>(scope, std::string(core::type_name<T>).c_str());
+      bind_enum<T>(scope, free_name(scope, core::type_name<T>).c_str(), "");
+  } else if constexpr (core::In<T, Record>) {
+    if (const ClassInfo* known = find_class(typeid(T)))
+      return require_layout(class_of(*known), layout_of<T>());
+    bind_class<T>(scope, free_name(scope, core::type_name<T>).c_str());
   } else if constexpr (core::In<T, Pointer>) {
     bind_met<core::pointee_t<T>>(scope);
   } else if constexpr (core::In<T, Unsupported>) {
@@ -85,7 +117,8 @@ void bind_subtype(py::handle scope) {
   const ClassInfo* known = find_class(typeid(Subtype));
   ClassInfo& base = *find_class(typeid(Base));
   if (known == nullptr)
-    return bind_class<Subtype, Base>(scope, std::string(core::type_name<Subtype>).c_str());
+    return bind_class<Subtype, Base>(scope, free_name(scope, core::type_name<Subtype>).c_str());
+  require_layout(class_of(*known), layout_of<Subtype>());
   if (PyType_IsSubtype(known->type, base.type) == 0) allow_upcast<Subtype, Base>(base);
 }
 
@@ -123,10 +156,16 @@ void define_fields(py::handle scope, const ClassInfo& info,
   const std::string class_hint = qualified_name(class_of(info));
   for (const Attribute& attribute : attributes)
     define_attribute(class_of(info), class_hint, attribute);
-  if constexpr (core::Concrete<T> && core::is_default_constructible<T>) {
-    constructor_of<T> = {&info, core::field_names<T>, &construct<T>};
+  if constexpr (core::Concrete<T>) {
+    auto defaults = py::reinterpret_borrow<py::object>(class_of(info));
+    if constexpr (core::is_default_constructible<T>) {
+      constructor_of<T> = {&info, core::field_names<T>, &construct<T>};
+      defaults = py::cast(std::make_shared<T>());
+    } else {
+      constructor_of<T> = {&info, core::field_names<T>, &construct_from_parts<T>};
+    }
     define_construction(
-        constructor_of<T>, attributes, py::cast(std::make_shared<T>()),
+        constructor_of<T>, attributes, defaults,
         [](PyObject* cls, PyObject* const* arguments, std::size_t flags, PyObject* keywords) {
           const auto count = static_cast<std::size_t>(PyVectorcall_NARGS(flags));
           return call_class(constructor_of<T>, cls, {arguments, count}, keywords);
@@ -139,6 +178,7 @@ void bind_class(py::handle scope, const char* name, const Extra&... extra) {
   const py::class_<T, Bases..., std::shared_ptr<T>> cls(
       scope, name, py::metaclass(callable_metaclass()), extra...);
   ClassInfo& info = *find_class(typeid(T));
+  require_layout(cls, layout_of<T>());
   guard_against_uninitialised(info);
   info.type->tp_dealloc = &delete_instance<T>;
   // Never freed: other modules keep the address.
@@ -191,6 +231,7 @@ py::class_<T, Bases..., std::shared_ptr<T>> bind(py::handle scope, const char* n
       throw py::import_error(
           detail::core::concat("cannot bind ", chosen, ": it has a py::class_ already"));
     }
+    detail::require_layout(detail::class_of(*bound->info), detail::layout_of<T>());
     detail::also_name(scope, chosen.c_str(), detail::class_of(*bound->info));
     return py::reinterpret_borrow<py::class_<T, Bases..., std::shared_ptr<T>>>(
         detail::class_of(*bound->info));

@@ -21,7 +21,7 @@ namespace statekit::python::detail {
 /// null.
 struct BoundType {
   const ClassInfo* info = nullptr;
-  /// Whether the state can hold what copies share: pointers, tensors and Values.
+  /// Whether copies may share anything: pointers, tensors, Values, or what a class keeps private.
   bool has_shared_parts = false;
 
   void (*write)(core::Writer&, const void* object) = nullptr;
@@ -71,6 +71,13 @@ inline bool may_have_python_state(PyObject* instance, const ClassInfo& info) {
          (info.type->tp_flags & managed_dict) != 0;
 }
 
+/// Why an instance that `has_other_cpp_state` can be neither stored nor copied.
+[[gnu::cold]] inline std::string unknown_cpp_state(PyObject* instance, const ClassInfo& info) {
+  return core::concat("expected an object whose C++ state is all in ", info.type->tp_name,
+                      ", found a ", type_name_of(instance),
+                      "; derive the class in C++, and make it with statekit::python::bind");
+}
+
 /// The object in `instance` as that class, or null. While C++ holds it, so much of the instance
 /// lives as is needed to give the same one back.
 inline std::shared_ptr<void> share_instance(PyObject* instance, const ClassInfo& info,
@@ -118,7 +125,7 @@ class PythonOpaque final : public Opaque, public HoldsObject {
   [[nodiscard]] std::shared_ptr<core::LiveState> live_state() const {
     PyObject* instance = object().ptr();
     const BoundType* bound = Descriptions().of(instance).bound;
-    if (bound == nullptr || has_several_parts(instance)) return nullptr;
+    if (bound == nullptr || has_other_cpp_state(instance, *bound->info)) return nullptr;
     const bool is_complete = !may_have_python_state(instance, *bound->info) ||
                              attribute<"python_state">(classes_module())(object()).is_none();
     return std::make_shared<core::LiveState>(core::LiveState{

@@ -140,7 +140,7 @@ class BasicBuilder : public core::Sink<Self> {
     const py::handle type = options_.type;
     const PythonClass* cls =
         type ? classes_.of(attribute<"entry_for">(classes_module())(type)) : nullptr;
-    cls != nullptr ? read_as(source, *cls) : source.forward(self());
+    cls != nullptr ? read_as(source, *cls) : read_wanted(source, type ? wanted_by(type) : Wanted());
     fitting_.finish();
     if (!type || cls != nullptr) return take();
     return call_python(fitting_,
@@ -154,6 +154,68 @@ class BasicBuilder : public core::Sink<Self> {
     std::vector<py::object> names;
     py::object member;
   };
+
+  /// The class that an annotation has inside `depth` containers, as `list[Stage]` has in one.
+  struct Wanted {
+    const PythonClass* cls = nullptr;
+    int depth = 0;
+  };
+
+  Wanted wanted_by(py::handle annotation) {
+    const py::tuple answer = attribute<"innermost_entry">(classes_module())(annotation);
+    return {classes_.of(answer[0]), answer[1].cast<int>()};
+  }
+
+  /// Reads dicts and names as the wanted class, and all else as it is.
+  template <class Source>
+  void read_wanted(Source& source, Wanted wanted) {
+    if (wanted.cls == nullptr) return source.forward(self());
+    const Kind kind = source.kind();
+    if (wanted.depth == 0) {
+      const bool is_plain = kind == Kind::Dict || kind == Kind::Str;
+      return is_plain ? read_as(source, *wanted.cls) : source.forward(self());
+    }
+    if (kind != Kind::List && kind != Kind::Tuple && kind != Kind::Dict)
+      return source.forward(self());
+    if (!source.at_marker()) return read_children(source, kind, {wanted.cls, wanted.depth - 1});
+    const std::shared_ptr<const void> token = source.marker_token();
+    const std::size_t id = open_shared({token.get(), nullptr, token});
+    if (id == core::met_before) return source.pass();
+    source.through_marker([&] { read_wanted(source, wanted); });
+    close_shared(id);
+  }
+
+  template <class Source>
+  void read_children(Source& source, Kind kind, Wanted wanted) {
+    const std::size_t mark = stack_.size();
+    core::Step step(fitting_);
+    if (kind == Kind::Dict) {
+      typename Source::Items items(source);
+      fitting_.charge(items.size(), core::node_overhead);
+      for (std::size_t index = 0; index < items.size(); ++index) {
+        items.next_key();
+        // Nothing here charges for hashing a key that has parts.
+        if (source.kind() > Kind::Bytes && source.kind() != Kind::Enum)
+          core::refuse(source, "a str or an int as a key");
+        source.forward(self());
+        step.name_by(&name_python_key, stack_.back().ptr());
+        step.at(index);
+        items.next_value();
+        read_wanted(source, wanted);
+        step.at_no_child();
+      }
+    } else {
+      typename Source::Elements elements(source);
+      fitting_.charge(elements.size(), core::node_overhead);
+      for (std::size_t index = 0; index < elements.size(); ++index) {
+        step.at(index);
+        elements.next();
+        read_wanted(source, wanted);
+      }
+      step.at_no_child();
+    }
+    close(kind, 0, mark);
+  }
 
   Self& self() { return static_cast<Self&>(*this); }
 
@@ -243,11 +305,9 @@ class BasicBuilder : public core::Sink<Self> {
       for (std::size_t field = fields.next(); field != core::nowhere; field = fields.next()) {
         step.at(field);
         // Plain data has no type names, so the field's annotation says what it stands for.
-        const PythonClass* wanted = from_dict && source.kind() != Kind::None
-                                        ? classes_.of(attribute<"entry_of_field">(cls.entry)(field))
-                                        : nullptr;
-        const bool is_plain = source.kind() == Kind::Dict || source.kind() == Kind::Str;
-        wanted != nullptr&& is_plain ? read_as(source, *wanted) : source.forward(self());
+        from_dict
+            ? read_wanted(source, wanted_by(py::list(attribute<"hints">(cls.entry))[field].ptr()))
+            : source.forward(self());
         values[cls.fields[field]] = take();
       }
     }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -48,6 +49,18 @@ void construct(PyObject* instance, [[maybe_unused]] PyObject* const* given) {
   give_object(instance, std::move(object));
 }
 
+/// The same for a type that has no default value, which is made from the fields that are given.
+template <class T>
+void construct_from_parts(PyObject* instance, PyObject* const* given) {
+  const py::dict fields;
+  for (const std::string_view name : core::field_names<T>) {
+    if (PyObject* value = *given++) fields[str_of(name)] = py::handle(value);
+  }
+  core::Fitting fitting(core::Activity::Converting, argument_options, 0);
+  PythonSource source(fitting, fields);
+  give_object(instance, std::make_shared<T>(core::make_whole<T>(source)));
+}
+
 template <class T>
 void restore(PyObject* instance, core::Reader& reader) {
   const auto part = part_of(instance, *find_bound<T>()->info);
@@ -75,8 +88,9 @@ const T& object_at(const void* address) {
 template <class T>
 BoundType make_bound_type(const ClassInfo& info) {
   BoundType bound{.info = &info};
-  bound.has_shared_parts =
-      !Copyable<T> || core::holds<T, ~0U> || !core::In<T, core::Category::Record>;
+  bound.has_shared_parts = !Copyable<T> || core::holds<T, ~0U> ||
+                           !core::In<T, core::Category::Record> ||
+                           !(std::is_aggregate_v<T> || std::is_trivially_copyable_v<T>);
   bound.write = [](core::Writer& writer, const void* object) {
     core::emit(writer, object_at<T>(object));
   };
@@ -103,7 +117,8 @@ BoundType make_bound_type(const ClassInfo& info) {
     bound.copy = [](PyObject* instance, const void* original) {
       give_object(instance, copy_of<std::shared_ptr<T>>(object_at<T>(original)));
     };
-    if constexpr (core::is_default_constructible<T>) {
+    if constexpr (core::is_default_constructible<T> &&
+                  (std::is_move_assignable_v<T> || !core::In<T, core::Category::Adapted>)) {
       bound.reset = [](PyObject* instance) { give_object(instance, std::make_shared<T>()); };
     }
   }

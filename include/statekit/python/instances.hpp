@@ -40,6 +40,7 @@ inline py::detail::instance& as_instance(PyObject* object) {
 // A frozen copy is marked by a bit that only classes with a smart_holder otherwise use.
 inline bool is_frozen(PyObject* instance) { return as_instance(instance).is_alias; }
 inline void freeze(PyObject* instance) { as_instance(instance).is_alias = true; }
+inline void thaw(PyObject* instance) { as_instance(instance).is_alias = false; }
 
 [[noreturn, gnu::cold]] inline void refuse_uninitialised() {
   throw ConversionError("expected an initialised object, found one that was made by __new__ alone");
@@ -73,7 +74,14 @@ inline py::detail::value_and_holder part_of(PyObject* object, const ClassInfo& i
       core::concat("expected ", info.type->tp_name, ", found ", type_name_of(object)));
 }
 
-inline bool has_several_parts(PyObject* instance) { return !as_instance(instance).simple_layout; }
+/// Whether an instance holds C++ state that `info`, its nearest bound class, knows nothing of: that
+/// of a second base, or of a derived plain `py::class_`. Only the latter inherits the deallocator.
+inline bool has_other_cpp_state(PyObject* instance, const ClassInfo& info) {
+  for (PyTypeObject* type = Py_TYPE(instance); type != info.type; type = type->tp_base) {
+    if (type == nullptr || type->tp_dealloc == info.type->tp_dealloc) return true;
+  }
+  return !as_instance(instance).simple_layout;
+}
 
 /// An instance of a bound class, or of a Python subclass of one, that holds nothing yet.
 inline py::object new_instance(PyTypeObject* type) {
@@ -110,18 +118,26 @@ void delete_instance(PyObject* object) {
 inline py::handle callable_metaclass() {
   return cached([] {
     const py::handle package = import_statekit();
-    if (!py::hasattr(package, "_Metaclass")) {
-      const py::handle base =
-          reinterpret_cast<PyObject*>(py::detail::get_internals().default_metaclass);
-      const py::object made =
-          py::type::handle_of(base)("_Metaclass", py::make_tuple(base),
-                                    py::dict(py::arg("__module__") = package.attr("__name__")));
-      auto* type = reinterpret_cast<PyTypeObject*>(made.ptr());
-      type->tp_vectorcall_offset = offsetof(PyTypeObject, tp_vectorcall);
-      type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+    PyTypeObject* const base = py::detail::get_internals().default_metaclass;
+    py::object known = py::getattr(package, "_Metaclass", py::handle());
+    if (known && reinterpret_cast<PyTypeObject*>(known.ptr())->tp_base == base) return known;
+    const py::handle type_of_types = reinterpret_cast<PyObject*>(&PyType_Type);
+    py::object made =
+        type_of_types("_Metaclass", py::make_tuple(py::handle(reinterpret_cast<PyObject*>(base))),
+                      py::dict(py::arg("__module__") = package.attr("__name__")));
+    auto* type = reinterpret_cast<PyTypeObject*>(made.ptr());
+    type->tp_vectorcall_offset = offsetof(PyTypeObject, tp_vectorcall);
+    type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+    if (!known) {
       package.attr("_Metaclass") = made;
+    } else if (PyErr_WarnEx(PyExc_RuntimeWarning,
+                            "this module's pybind11 shares no classes with that of the statekit "
+                            "package, so scopes, parameters and dtypes cannot pass between them; "
+                            "build both with one version of pybind11",
+                            1) != 0) {
+      throw py::error_already_set();
     }
-    return package.attr("_Metaclass");
+    return made;
   });
 }
 
@@ -155,14 +171,20 @@ inline py::detail::function_record& record_of(py::handle function) {
       PyCFunction_GET_SELF(py::detail::get_function(function).ptr()));
 }
 
+/// The C function behind a method of the class, or null if it is written in Python.
+inline PyObject* find_method(PyTypeObject* type, PyObject* name) {
+  PyObject* method = _PyType_Lookup(type, name);
+  if (method == nullptr || !PyInstanceMethod_Check(method)) return nullptr;
+  PyObject* function = PyInstanceMethod_GET_FUNCTION(method);
+  const bool is_native = PyCFunction_Check(function) && PyCFunction_GET_SELF(function) != nullptr;
+  return is_native ? function : nullptr;
+}
+
 /// Whether a call of the class would try that overload of `__init__` before anything else.
 inline bool is_first_constructor(const ClassInfo& info,
                                  const py::detail::function_record* overload) {
-  PyObject* method = _PyType_Lookup(info.type, interned<"__init__">());
-  if (info.type->tp_new != info.type->tp_base->tp_new || !PyInstanceMethod_Check(method))
-    return false;
-  PyObject* function = PyInstanceMethod_GET_FUNCTION(method);
-  if (!PyCFunction_Check(function) ||
+  PyObject* function = find_method(info.type, interned<"__init__">());
+  if (function == nullptr || info.type->tp_new != info.type->tp_base->tp_new ||
       reinterpret_cast<PyCFunctionObject*>(function)->m_ml != overload->def)
     return false;
   // An overload that was prepended has taken the head of the chain.
@@ -202,6 +224,7 @@ const py::detail::function_record* define_constructor(py::handle cls, const std:
   std::free(std::exchange((*self)->signature, strdup(signature.c_str())));
   std::free(std::exchange((*self)->doc, nullptr));
   cls.attr("__init__") = function;
+  function.inc_ref();  // The record must outlive a replacement of `__init__`.
   return *self;
 }
 

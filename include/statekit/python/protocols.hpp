@@ -72,10 +72,8 @@ py::object unpack_state(py::handle state, Read read) {
 /// The instance's Python attributes, or None.
 inline py::object python_state(const BoundType& bound, py::handle self) {
   if (!may_have_python_state(self.ptr(), *bound.info)) return py::none();
-  if (has_several_parts(self.ptr())) {
-    throw EncodeError(core::concat("cannot store or copy a ", type_name_of(self.ptr()),
-                                   ", which has several C++ bases"));
-  }
+  if (has_other_cpp_state(self.ptr(), *bound.info))
+    throw EncodeError(unknown_cpp_state(self.ptr(), *bound.info));
   return attribute<"python_state">(classes_module())(self);
 }
 
@@ -98,13 +96,22 @@ inline py::object set_state(const BoundType& bound, py::handle self, py::handle 
   return py::none();
 }
 
+/// False if a subclass, or the user's own `def`, has replaced the method.
+template <AttributeName Name>
+bool is_generated(py::handle self) {
+  PyObject* method = find_method(Py_TYPE(self.ptr()), interned<Name>());
+  return method != nullptr && PyCapsule_CheckExact(PyCFunction_GET_SELF(method));
+}
+
 inline py::object reduce(const BoundType& bound, py::handle self) {
   const py::handle type = py::type::handle_of(self);
-  // A subclass may have its own idea of its state.
-  const py::object state =
-      type.is(class_of(*bound.info)) ? get_state(bound, self) : attribute<"__getstate__">(self)();
-  // An object that its own parts can point back to must exist before they are restored.
-  const bool starts_blank = bound.reset != nullptr && !PyBytes_Check(state.ptr());
+  const py::object state = is_generated<"__getstate__">(self) ? get_state(bound, self)
+                                                              : attribute<"__getstate__">(self)();
+  // An object that its own parts can point back to must exist before they are restored. But on one
+  // that exists, pybind11 ignores `__init__` and `py::pickle`, which another `__setstate__` may
+  // use.
+  const bool starts_blank =
+      bound.reset != nullptr && !PyBytes_Check(state.ptr()) && is_generated<"__setstate__">(self);
   const py::handle new_object =
       cached([] { return py::module_::import("copyreg").attr("__newobj__"); });
   return py::make_tuple(
@@ -112,10 +119,9 @@ inline py::object reduce(const BoundType& bound, py::handle self) {
       py::make_tuple(type), state);
 }
 
-/// Every protocol takes the same form. A subclass may have its own `__reduce__`.
+/// Every protocol takes the same form.
 inline py::object reduce_ex(const BoundType& bound, py::handle self, py::handle /*protocol*/) {
-  return Py_TYPE(self.ptr()) == bound.info->type ? reduce(bound, self)
-                                                 : attribute<"__reduce__">(self)();
+  return is_generated<"__reduce__">(self) ? reduce(bound, self) : attribute<"__reduce__">(self)();
 }
 
 inline py::object shallow_copy(const BoundType& bound, py::handle self) {

@@ -107,6 +107,6 @@ class DefinitionOrder {
 /// `STATEKIT_PYBIND_DEFINE(Layer, [](py::module_& m) { ... }, "Base");` at namespace scope. The
 /// name is a word or a string; the strings after the function name the bindings that must run
 /// first.
-#define STATEKIT_PYBIND_DEFINE(name, ...)                                                   \
-  [[maybe_unused]] static const bool STATEKIT_DETAIL_JOIN(statekit_definition_, __LINE__) = \
+#define STATEKIT_PYBIND_DEFINE(name, ...)                                                      \
+  [[maybe_unused]] static const bool STATEKIT_DETAIL_JOIN(statekit_definition_, __COUNTER__) = \
       ::statekit::python::detail::add_definition(#name, __VA_ARGS__)

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <optional>
 #include <string_view>
+#include <type_traits>
 #include <typeinfo>
 
 #include <pybind11/pybind11.h>
@@ -43,6 +44,12 @@ inline py::object integer_object(const core::Integer& number) {
                      : PyLong_FromUnsignedLongLong(number.bits));
 }
 
+/// Asks by the underlying type, as pybind11 does: to it a `char` is a str.
+template <class E>
+py::object member_in(py::handle type, E value) {
+  return type(static_cast<std::underlying_type_t<E>>(value));
+}
+
 /// The Python members in the order of `enum_members`; null until `E` is bound.
 template <class E>
 PyObject* const* python_members() {
@@ -50,10 +57,8 @@ PyObject* const* python_members() {
   if (members.back() == nullptr) [[unlikely]] {
     const py::handle type = find_enum(typeid(E));
     if (!type) return nullptr;
-    for (std::size_t at = 0; at + 1 < members.size(); ++at) {
-      const auto number = core::Integer::of(core::number_of(core::enum_members<E>[at].value));
-      members[at] = type(integer_object(number)).release().ptr();
-    }
+    for (std::size_t at = 0; at + 1 < members.size(); ++at)
+      members[at] = member_in(type, core::enum_members<E>[at].value).release().ptr();
     members.back() = type.ptr();
   }
   return members.data();
@@ -68,7 +73,7 @@ py::object member_object(E value) {
   const std::size_t index = core::member_index(value);
   if (index < count) return py::reinterpret_borrow<py::object>(members[index]);
   if (!core::has_name(value)) return {};
-  return py::handle(members[count])(integer_object(core::Integer::of(core::number_of(value))));
+  return member_in(members[count], value);
 }
 
 /// The value of `object`, if it is a member that `E` lists.

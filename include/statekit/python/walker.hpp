@@ -88,7 +88,7 @@ class Walker {
       form = description->form;
     }
     if (form == Form::Bound) return visit_bound(object, *description->bound);
-    if (!may_recur || !is_mutable(object, form))
+    if (!may_recur || !is_mutable(object, form, description))
       return visit_content(object, form, description, may_recur);
     const std::size_t id = sink_.open_shared({object});
     if (id == core::met_before) return;
@@ -120,7 +120,7 @@ class Walker {
     }
   }
 
-  static bool is_mutable(PyObject* object, Form form) {
+  static bool is_mutable(PyObject* object, Form form, const Description* description) {
     switch (form) {
       case Form::List:
       case Form::Dict:
@@ -131,6 +131,8 @@ class Walker {
         return !PyFrozenSet_CheckExact(object);
       case Form::Fields:
         return !PyTuple_Check(object);
+      case Form::Converted:  // A deque.
+        return description->convert.ptr() == reinterpret_cast<PyObject*>(&PyList_Type);
       default:
         return false;
     }
@@ -343,16 +345,19 @@ class Walker {
   }
 
   [[gnu::noinline]] void visit_bound(PyObject* instance, const BoundType& bound) {
+    if (has_other_cpp_state(instance, *bound.info)) {
+      if (options_.opaque) return visit_unknown(instance);
+      trail().fail(unknown_cpp_state(instance, *bound.info));
+    }
     if (may_have_python_state(instance, *bound.info) &&
-        (has_several_parts(instance) ||
-         py::bool_(attribute<"python_state">(classes_module())(py::handle(instance))))) {
+        py::bool_(attribute<"python_state">(classes_module())(py::handle(instance)))) {
       if (options_.opaque) return visit_unknown(instance);
       trail().fail(core::concat("expected an object whose state is all in C++, found a ",
                                 type_name_of(instance), " with Python attributes"),
                    "pickle keeps them; or delete them, or store them beside the object");
     }
-    if (bound.write == nullptr) return visit_unknown(instance);
     const void* object = address_in(instance, *bound.info);
+    if (object == nullptr) return visit_unknown(instance);
     const std::size_t id = sink_.open_shared({object, bound.info->cpptype});
     if (id == core::met_before) return;
     kept_.push_back(py::reinterpret_borrow<py::object>(instance));

@@ -1,0 +1,87 @@
+// edge_probe.cpp: an extension whose types and definitions are of the less usual kinds.
+#include <array>
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "statekit/python.hpp"
+
+namespace py = pybind11;
+namespace sk = statekit;
+
+/// The first extension has another type of this name.
+namespace probe {
+enum class Mode { Eval, Train };
+}  // namespace probe
+
+namespace {
+
+enum class Grade : char { Good = 'g', Poor = 'p' };
+
+struct Left {
+  enum class Side { In, Out };
+};
+struct Right {
+  enum class Side { Up, Down };
+};
+
+class Seed {
+ public:
+  explicit Seed(int number) : number_(number) {}
+  [[nodiscard]] int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// It has no default value.
+struct Seeded {
+  Seed seed;
+  int draws = 2;
+};
+
+/// Derived by a plain `py::class_`.
+struct Tallied : Seeded {
+  int tally = 0;
+};
+
+/// Pickled by a `py::pickle` of the user's.
+struct Legacy {
+  int count = 0;
+};
+
+struct Mixed {
+  Grade grade = Grade::Poor;
+  Left::Side left = Left::Side::Out;
+  Right::Side right = Right::Side::Down;
+  std::shared_ptr<const Legacy> viewed;
+  std::shared_ptr<Legacy> edited;
+  std::vector<std::chrono::milliseconds> waits;
+  std::optional<std::array<float, 2>> range;
+};
+
+}  // namespace
+
+template <>
+struct statekit::adapt<Seed> {
+  static int get_state(const Seed& seed) { return seed.number(); }
+  static Seed from_state(int number) { return Seed(number); }
+};
+
+PYBIND11_MODULE(edge_probe, module) {
+  sk::python::bind<Seeded>(module);
+  py::class_<Tallied, Seeded, std::shared_ptr<Tallied>>(module, "Tallied").def(py::init([] {
+    return Tallied{{Seed(1)}, 5};
+  }));
+  sk::python::bind<Legacy>(module).def(
+      py::pickle([](const Legacy& legacy) { return py::make_tuple(legacy.count); },
+                 [](const py::tuple& state) { return Legacy{state[0].cast<int>()}; }));
+  sk::python::bind<Mixed>(module).def("wait", [](Mixed& mixed, int count) {
+    for (int at = 0; at < count; ++at) mixed.waits.emplace_back(at);
+  });
+  module.def("bind_mode", [](const py::object& scope) { sk::python::bind<probe::Mode>(scope); });
+}
