@@ -71,7 +71,8 @@ inline void also_name(py::handle scope, const char* name, py::handle cls) {
 template <class E>
 py::object bind_enum(py::handle scope, const char* name, const char* doc) {
   if (!find_enum(typeid(E))) {
-    py::native_enum<E> cls(scope, name, core::FlagSet<E> ? "enum.Flag" : "enum.Enum", doc);
+    py::native_enum<E> cls(py::reinterpret_borrow<py::object>(scope), name,
+                           core::FlagSet<E> ? "enum.Flag" : "enum.Enum", doc);
     for (const auto& member : core::enum_members<E>)
       cls.value(std::string(member.name).c_str(), member.value);
     for (const auto& alias : core::enum_spellings<E>) {

@@ -61,7 +61,7 @@ inline std::optional<DType> find_numpy_dtype(const py::dtype& numpy_dtype) {
 inline DType from_numpy_dtype(const py::dtype& numpy_dtype) {
   if (const std::optional<DType> dtype = find_numpy_dtype(numpy_dtype)) return *dtype;
   core::refuse_tensor("expected elements of a DType, found NumPy's dtype " +
-                          core::quote(py::str(numpy_dtype).cast<std::string>()),
+                          core::quote(py::str(py::handle(numpy_dtype)).cast<std::string>()),
                       "convert the array with astype() or tolist()");
 }
 
