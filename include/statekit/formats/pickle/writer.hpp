@@ -212,7 +212,7 @@ class Writer {
 
   void set(std::span<const Value> elements) {
     if (in_key_ && weights_only_) refuse_for_torch("a frozenset");
-    require_distinct(elements, [](const Value& element) -> const Value& { return element; });
+    require_distinct(elements, std::identity());
     global(in_key_ ? "builtins\nfrozenset" : "builtins\nset");
     const bool outer = std::exchange(in_key_, true);
     sequence(elements, true);

@@ -129,7 +129,7 @@ class LegacyFile final : public StorageSource {
   FileContent take_storage(const FileContent& file, const StorageId& id) {
     const std::size_t left = file.bytes.size() - end_;
     const std::uint64_t needed = saturating_add(id.size, sizeof(std::uint64_t));
-    const auto fail = [&](std::string reason, std::string_view hint) {
+    const auto fail = [&](std::string_view reason, std::string_view hint) {
       throw DecodeError(ErrorDetails{.reason = concat("storage ", quote(id.key), reason),
                                      .offset = end_,
                                      .hint = std::string(hint)});
