@@ -91,6 +91,7 @@ template <class T>
   const BuildOptions options{.frozen = true};
   core::Fitting fitting(core::Activity::Converting, options.load, 0);
   FieldBuilder builder(fitting, options);
+  // NOLINTNEXTLINE(*-unnecessary-copy-initialization): another thread may change the original.
   const std::conditional_t<is_shown_from_copy<T>(), T, const T&> steady(value);
   core::emit(builder, steady);
   fitting.finish();

@@ -37,6 +37,7 @@ template <class Self>
 class BasicBuilder : public core::Sink<Self> {
  public:
   /// Both must outlive the builder.
+  // NOLINTNEXTLINE(*-crtp-constructor-accessibility): the whole sinks inherit it.
   BasicBuilder(core::Fitting& fitting, const BuildOptions& options)
       : core::Sink<Self>(fitting), fitting_(fitting), options_(options), classes_(options.type) {}
 

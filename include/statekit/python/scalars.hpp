@@ -25,8 +25,10 @@ inline py::object bytes_object(std::string_view content) {
 /// `content` is UTF-8.
 inline py::object text_object(std::string_view content) {
   const auto size = static_cast<Py_ssize_t>(content.size());
-  if (size < 2 || !core::is_ascii(content))
-    return checked(PyUnicode_DecodeUTF8(content.data(), size, nullptr));
+  if (size < 2 || !core::is_ascii(content)) {
+    return checked(
+        PyUnicode_DecodeUTF8(content.data(), static_cast<Py_ssize_t>(content.size()), nullptr));
+  }
   py::object text = checked(PyUnicode_New(size, 127));
   std::memcpy(PyUnicode_DATA(text.ptr()), content.data(), content.size());
   return text;

@@ -219,7 +219,7 @@ class PythonSource {
   [[gnu::noinline]] py::object as_dict() const {
     if (form_ == Form::Dict) return plain_dict(at_.ptr());
     if (form_ == Form::Fields) {
-      const py::dict fields;
+      py::dict fields;
       for (const py::handle name : description_->fields) fields[name] = at_.attr(name);
       return fields;
     }
