@@ -42,6 +42,7 @@ if python.found()
   )
   meson.override_dependency('statekit-python', statekit_python_dep)
   python_project = subproject('statekit-python')
+  alias_target('package', python_project.get_variable('package_targets'))
 endif
 
 if not meson.is_subproject()
