@@ -404,12 +404,9 @@ def _slot_names(cls: type) -> list[str]:
 
 def python_state(instance: object) -> dict[str, Any] | None:
     """The attributes that an instance of a bound class has in Python, if any."""
-    slots = (name for name in _slot_names(type(instance)) if hasattr(instance, name))
-    state = {
-        **getattr(instance, "__dict__", {}),
-        **{name: getattr(instance, name) for name in slots},
-    }
-    return state or None
+    names = (name for name in _slot_names(type(instance)) if hasattr(instance, name))
+    slots = {name: getattr(instance, name) for name in names}
+    return {**getattr(instance, "__dict__", {}), **slots} or None
 
 
 def explain(error: Exception) -> str:
@@ -439,9 +436,14 @@ def constructor_signature(names: list[str], hints: list[str], defaults: object) 
     """``defaults`` is the default instance or, if there is none, the class."""
     cls = defaults if isinstance(defaults, type) else type(defaults)
     parameters = [f"self: {_qualified(cls)}"]
+    members = []  # Unless asked to, pybind11-stubgen shows these only in a docstring.
     for name, hint in zip(names, hints, strict=True):
         if not name.isidentifier():
             parameters.append("*args, **kwargs")  # Python cannot spell this parameter.
             break
-        parameters.append(f"{name}: {hint} = {_default_text(defaults, name)}")
-    return f"({', '.join(parameters)}) -> None"
+        default = _default_text(defaults, name)
+        parameters.append(f"{name}: {hint} = {default}")
+        if "." in default and all(part.isidentifier() for part in default.split(".")):
+            members.append(f"{name} = {default}")
+    note = f"\n\nBy default, {', '.join(members)}." if members else ""
+    return f"({', '.join(parameters)}) -> None{note}"

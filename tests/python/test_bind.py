@@ -254,14 +254,19 @@ def test_definitions_run_by_name_after_their_predecessors():
     assert bind_probe.definition_order([("c", []), ("b", []), ("a", ["c"])]) == ["c", "a", "b"]
 
 
-def test_stubgen_writes_usable_stubs(tmp_path):
+@pytest.mark.parametrize(
+    ("options", "default"),
+    [([], "..."), (["--print-safe-value-reprs", r"[\w.]+$"], "bind_probe.Mode.Eval")],
+)
+def test_stubgen_writes_usable_stubs(tmp_path, options, default):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-m", "pybind11_stubgen", "bind_probe", "-o", tmp_path]
-    subprocess.run(command, check=True, env=environment, capture_output=True)
+    command = [sys.executable, "-m", "pybind11_stubgen", "bind_probe", "-o", tmp_path, *options]
+    subprocess.run([*command, "--exit-code"], check=True, env=environment, capture_output=True)
     stub = ast.unparse(ast.parse((tmp_path / "bind_probe.pyi").read_text()))
-    assert "def __init__(self, size: int=1, name: str='item', mode: Mode=Mode.Eval) -> None" in stub
+    assert f"def __init__(self, size: int=1, name: str='item', mode: Mode={default})" in stub
+    assert "By default, mode = bind_probe.Mode.Eval." in stub
     assert "shared: Item | None\n" in stub
-    assert "def __eq__(self, other: object) -> bool" in stub
+    assert "def __eq__(self, other: typing.Any) -> bool" in stub
 
 
 def test_the_packages_own_stubs_match_it():
