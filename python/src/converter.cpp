@@ -189,6 +189,7 @@ py::object wrap_optional(const DataConverter& self, std::optional<Value> value) 
 
 /// A str is an id or a key already; any other object stands for its id.
 std::string id_of(const DataConverter& self, py::handle key) {
+  if (py::isinstance(key, helper("ObjKey"))) return key.attr("id").cast<std::string>();
   return PyUnicode_Check(key.ptr()) ? key.cast<std::string>() : self.obj_key(key).id;
 }
 
@@ -287,7 +288,8 @@ void define_queries(py::class_<DataConverter>& cls) {
       .def_static(
           "call_python_script",
           [](py::handle script, const py::object& args, const py::object& locals) {
-            const bool is_pair = PyTuple_Check(args.ptr()) && locals.is_none();
+            const bool is_pair =
+                (PyTuple_Check(args.ptr()) || PyList_Check(args.ptr())) && locals.is_none();
             return DataConverter::call_python_script(
                 script, is_pair ? args : py::object(py::make_tuple(args, locals)));
           },
@@ -307,7 +309,7 @@ void define_caches(py::class_<DataConverter>& cls) {
          "obj_key",
          [](Self self, py::handle object) {
            const auto [id, key] = self.obj_key(object);
-           return py::make_tuple(id, key);
+           return helper("ObjKey")(id, key);
          },
          py::arg("obj"),
          "(id, key). The converter holds obj until clear_object_cache, so no other object gets "
@@ -343,6 +345,7 @@ void define_converter(py::module_& module) {
   define_value(module);
   py::class_<DataConverter> cls(module, "DataConverter",
                                 "Turns any Python object into a C++ Value, and back.");
+  guard_against_uninitialised(*find_class(typeid(DataConverter)));
   define_conversions(cls);
   define_queries(cls);
   define_caches(cls);

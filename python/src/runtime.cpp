@@ -140,6 +140,13 @@ void define_mapping(PropertyClass& cls) {
     const Value content = value_of(value);
     set_entry(writable<Property>(self), name, content);
   };
+  const auto variable = [](const Property& self, py::handle name) {
+    return self.visit(name_in(self, name),
+                      [](auto content) { return std::make_shared<Variable>(std::move(content)); });
+  };
+  const auto values = [](py::handle self) {
+    return py::module_::import("statekit._runtime").attr("PropertyValues")(self);
+  };
   cls.def("__setitem__", set_item, "Sets an entry of the value's kind; an empty list is of floats.")
       .def(
           "__getitem__",
@@ -158,12 +165,16 @@ void define_mapping(PropertyClass& cls) {
       .def(
           "__len__", [](const Property& self) { return self.names().size(); },
           "The number of entries that have a name.")
+      .def("_variable", variable, py::arg("name"), "What values()[name] gives.")
+      .def("values", values,
+           "The mapping's view of the values. Indexed by a name, it gives a Variable that holds a "
+           "copy.")
       .def(
           "clear", [](py::handle self) { writable<Property>(self).clear(); },
           "Removes all entries, also those without a name.");
   const py::object mapping = py::module_::import("collections.abc").attr("MutableMapping");
-  for (const char* name : {"__contains__", "get", "keys", "items", "values", "pop", "popitem",
-                           "setdefault", "update", "_MutableMapping__marker"}) {
+  for (const char* name : {"__contains__", "get", "keys", "items", "pop", "popitem", "setdefault",
+                           "update", "_MutableMapping__marker"}) {
     cls.attr(name) = mapping.attr(name);
   }
   mapping.attr("register")(cls);
@@ -184,7 +195,7 @@ void define_property(py::module_& module) {
     }
     return property;
   };
-  cls.def(py::init(make), py::arg("entries") = py::none(), "Takes what dict() would.")
+  cls.def(py::init(make), py::arg("entries") = py::none(), "From a mapping, or pairs.")
       .def("size", &Property::size, "The number of entries, with or without a name.")
       .def(
           "names", [](const Property& self) { return list_of(self.names()); },

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -14,6 +15,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/builder.hpp"
+#include "statekit/python/host_walk.hpp"
 #include "statekit/runtime/variable.hpp"
 
 namespace statekit::python::detail {
@@ -80,7 +82,8 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
       push(py::reinterpret_borrow<py::object>(kept_object(known)));
       return true;
     }
-    if (BasicBuilder::takes_whole(value)) return true;
+    const bool may_be_outdated = class_entry_of(value) && was_read(value);
+    if (!may_be_outdated && BasicBuilder::takes_whole(value)) return true;
     load_->has_live_objects = true;
     const std::shared_ptr<void> made = keep_alive(build_inside(value));
     const std::shared_ptr<void> first =
@@ -116,19 +119,25 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
     core::IdentityMap<bool> seen_;
   };
 
+  /// Whether C++ has an object that was read from this ref.
+  bool was_read(const Value& ref) {
+    bool found = false;
+    own_.made.for_each_at(
+        core::ValueAccess::node<core::RefNode>(ref).token.get(),
+        [&](std::size_t id) { found = found || !own_.made[id].object.expired(); });
+    return found;
+  }
+
   /// What is inside a ref: the state of the C++ object that was read from it, if there is one.
   py::object build_inside(const Value& ref) {
     core::ValueBuilder current(trail());
     const auto& node = core::ValueAccess::node<core::RefNode>(ref);
-    bool was_read = false;
-    own_.made.for_each_at(node.token.get(), [&](std::size_t id) {
-      was_read = was_read || !own_.made[id].object.expired();
-    });
-    if (was_read) core::LoadedSink(current, *load_).walk(ref);
+    const bool is_read = was_read(ref);
+    if (is_read) core::LoadedSink(current, *load_).walk(ref);
     std::optional<core::Step> step;
     if (node.target.is_ref()) step.emplace(trail());
     core::emit_value(*this,
-                     was_read ? Value(core::ValueAccess::target(current.take())) : node.target);
+                     is_read ? Value(core::ValueAccess::target(current.take())) : node.target);
     return take();
   }
 
@@ -164,11 +173,13 @@ inline py::object untyped_object(core::Untyped& data) {
   const Value value = data.value();
   if (value.kind() >= Kind::Function) return object_of(value);
   if (!core::includes(changeable, value.kind())) {
+    if (class_entry_of(value)) return object_of(value);
     core::Trail trail(core::Activity::Converting, data.options().limits.max_depth);
     core::ValueBuilder current(trail);
     data.emit(current);
     return object_of(current.take());
   }
+  data.objects().lock.share_wait();
   const BuildOptions options{.load = data.options()};
   core::Fitting fitting(core::Activity::Converting, options.load, 0);
   const py::object object = LoadedBuilder(fitting, options).build(value, data.objects());
@@ -187,7 +198,10 @@ inline py::object get_object(const Variable& variable) {
 inline void set_object(Variable& variable, py::handle object) {
   const auto content = core::extension<Variable>::content(variable);
   if (content && content->untyped && held_object(content->untyped->value()).is(object)) return;
-  variable.set(value_of(object, live_walk()));
+  ClassTagger tagger;
+  WalkOptions options = live_walk();
+  options.finish = std::ref(tagger);
+  variable.set(value_of(object, options));
 }
 
 /// Whether the content is stored as this kind, which is none of a container.

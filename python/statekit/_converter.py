@@ -7,7 +7,7 @@ import operator
 import types
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from statekit._errors import ConversionError
 
@@ -101,6 +101,13 @@ def obj_key(obj: Any) -> tuple[str, str]:
         return f"{tag}_ID{id(obj)}", key
     # Each access makes a new method object, so only its parts have lasting addresses.
     return f"{type(obj.__self__).__name__}_ID{id(obj.__self__)}{tag}_ID{id(obj.__func__)}", key
+
+
+class ObjKey(NamedTuple):
+    """What ``DataConverter.obj_key`` gives. As a key of the cache, it stands for its ``id``."""
+
+    id: str
+    key: str
 
 
 class Cache:

@@ -12,6 +12,7 @@ package_files = [
   '_native.pyi',
   '_pickling.py',
   '_records.py',
+  '_runtime.py',
   '_typing.py',
   'py.typed',
 ]

@@ -1,5 +1,8 @@
 // runtime_probe.cpp: the C++ side of variables that Python also uses, in a module of its own.
+#include <atomic>
+#include <future>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include <statekit/python.hpp>
@@ -13,6 +16,34 @@ using Parameter = std::shared_ptr<sk::ParamValue>;
 struct Counter {
   int count = 0;
 };
+
+/// Reading it says when it has the lock of its load, and only then meets a Python object.
+struct Gate {
+  int unused = 0;
+};
+
+struct Gated {
+  Gate gate;
+  Parameter parameter;
+};
+
+std::atomic<bool> gate_reached{false};
+
+}  // namespace
+
+template <>
+struct statekit::describe<Gate> {
+  static void validate(const Gate& /*gate*/) { gate_reached = true; }
+};
+
+namespace {
+
+/// This thread keeps the GIL until the other has the lock of the load, and then asks for that lock.
+bool read_in_two_threads(const sk::Variable& variable) {
+  auto other = std::async(std::launch::async, [&] { return &variable.get<Gated>(); });
+  while (!gate_reached) std::this_thread::yield();
+  return &variable.get<Gated>() == other.get();
+}
 
 }  // namespace
 
@@ -36,6 +67,12 @@ PYBIND11_MODULE(runtime_probe, module) {
   });
   module.def("first_name", [](const sk::Variable& variable) {
     return variable.get<std::vector<sk::ParamValue>>().at(0).name();
+  });
+  module.def("read_in_two_threads", &read_in_two_threads);
+  module.def("wrapped_call", [](pybind11::handle function) {
+    const sk::DataConverter converter;
+    return converter.wrap(sk::make_deferred(std::async(
+        std::launch::async, [run = converter.convert_data(function)] { return sk::call(run); })));
   });
   module.def("count_up", [](const sk::Variable& variable) {
     return ++variable.get<std::shared_ptr<Counter>>()->count;

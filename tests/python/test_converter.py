@@ -374,6 +374,9 @@ def test_keys_values_and_graphs(converter):
     converter.cache_object_value(ids[0], 1)
     converter.cache_object_value(cells[0], None)
     assert converter.get_object_value(ids[0]).kind == "none"
+    converter.cache_object_value(converter.obj_key(cells[1]), 2)
+    for key in (converter.obj_key(cells[1]), ids[1], cells[1]):
+        assert converter.get_object_value(key) == 2
 
     graphs = [converter.convert_data(obj) for obj in (*cells, cells[0], double)]
     converter.add_obj_graph("mine", graphs[4])
@@ -441,6 +444,22 @@ def test_pending_results(converter, make):
             wait()
 
 
+def test_waiting_keeps_the_class_of_a_record(converter):
+    future = concurrent.futures.Future()
+    future.set_result(1)
+    point = Point(future, [Point(2, future)])
+    for result in (
+        converter.convert_data(point).to_python(),
+        converter.convert_deferred(point).wait(),
+    ):
+        assert (type(result), type(result.y[0]), result) == (Point, Point, (1, [(2, 1)]))
+
+
+def test_a_converter_made_by_new_alone_raises():
+    with pytest.raises(ConversionError, match="__new__"):
+        DataConverter.__new__(DataConverter).convert_data(1)
+
+
 def test_only_tensors_convert_as_tensors(converter):
     number = concurrent.futures.Future()
     number.set_result(3)
@@ -470,6 +489,7 @@ def test_call_python_script(converter):
     scope = {"a": 2}
     assert converter.call_python_script("[a * b for _ in 'x']", (scope, {"b": 3})) == [6]
     assert converter.call_python_script("a + b", scope, {"a": 1, "b": 3}) == 4
+    assert converter.call_python_script("a + b", [scope, {"b": 3}]) == 5
     assert scope == {"a": 2}
     stub = Stub()
     stub.stub.set_result("tensor")

@@ -1,6 +1,7 @@
 """ParamValue, Property, Variable and Scope in Python."""
 
 import copy
+import dataclasses
 import enum
 import gc
 import multiprocessing
@@ -10,6 +11,7 @@ import subprocess
 from collections.abc import MutableMapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -134,6 +136,18 @@ def test_a_property_is_a_mutable_mapping():
         bag["ids"].append(1)
 
 
+def test_the_values_of_a_property_give_variables_by_name():
+    bag = Property({"lr": 0.5, "ids": [2**40]})
+    values = bag.values()
+    assert (list(values), 0.5 in values, len(values)) == ([0.5, [2**40]], True, 2)
+    assert values["lr"].get_float() == 0.5
+    assert dict(values) == dict(values.items()) == bag.variables()
+    values["lr"].set(1)
+    assert bag["lr"] == 0.5
+    with pytest.raises(KeyError):
+        values["missing"]
+
+
 def test_paddles_spellings():
     bag = Property()
     bag.set_float(name="f", var=1)
@@ -213,6 +227,37 @@ def test_a_change_to_what_get_gives_takes_effect():
     assert variable.get() is variable.get()
     assert reloaded(variable).get() == {"steps": [1, 2]}
     assert repr(variable) == "Variable(value={'steps': [1, 2]})"
+
+
+class Side(enum.Enum):
+    LEFT = 1
+
+
+class Span(NamedTuple):
+    start: int
+    side: Side
+
+
+@dataclasses.dataclass
+class Plan:
+    steps: list
+
+
+@pytest.mark.parametrize(
+    "value", [Side.LEFT, Span(1, Side.LEFT), Plan([1]), {Side.LEFT: [Plan([Span(2, Side.LEFT)])]}]
+)
+def test_a_variable_gives_back_the_classes_that_it_was_set_to(value):
+    variable = Variable(value)
+    saved = reloaded(variable)
+    assert (type(variable.get()), variable.get()) == (type(value), value)
+    assert variable == saved == reloaded(variable)
+
+
+def test_a_change_to_a_dataclass_in_a_variable_takes_effect():
+    plan = Plan([1])
+    variable = Variable(plan)
+    variable.get().steps.append(2)
+    assert (plan.steps, reloaded(variable).get().steps) == ([1], [1, 2])
 
 
 def test_what_cpp_holds_comes_frozen():

@@ -1,5 +1,6 @@
 """Variables that C++ and Python both use."""
 
+import dataclasses
 import subprocess
 import sys
 
@@ -82,6 +83,24 @@ def test_cpp_sees_what_python_did_to_a_shared_struct():
     scope = loaded_scope(Record("Counter", {"count": 1}))
     scope.get_var("b").get()[0].count = 5
     assert cpp.count_up(scope.get_var("a")) == 6
+
+
+def test_python_sees_what_cpp_did_to_a_dataclass():
+    variable = Variable(dataclasses.make_dataclass("Counter", ["count"])(1))
+    assert cpp.count_up(variable) == 2
+    assert variable.get().count == 2
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "cpp.read_in_two_threads(Variable({'gate': {}, 'parameter': ParamValue()}))",
+        "cpp.wrapped_call(lambda: 1).kind == 'deferred'",
+    ],
+)
+def test_a_cpp_thread_that_needs_the_gil_is_never_waited_for_with_it(check):
+    script = f"import runtime_probe as cpp; from statekit import *; assert {check}"
+    subprocess.run([sys.executable, "-c", script], timeout=120, check=True)
 
 
 def test_a_static_scope_may_hold_python_objects_at_exit():

@@ -48,7 +48,7 @@ class DataConverter {
       callable = py::reinterpret_borrow<py::object>(convert);
     } else {
       callable = py::cpp_function(
-          [convert](py::handle object) { return detail::wrap_value(convert(object)); });
+          [convert](py::handle object) { return wrap_with(nullptr, convert(object)); });
     }
     helper("check_converter")(type, callable);
     setup_->converters[type] = callable;
@@ -88,9 +88,7 @@ class DataConverter {
   }
 
   /// `value` as a `statekit.Value`.
-  [[nodiscard]] py::object wrap(Value value) const {
-    return detail::wrap_value(std::move(value), setup_);
-  }
+  [[nodiscard]] py::object wrap(Value value) const { return wrap_with(setup_, std::move(value)); }
 
   [[nodiscard]] ResolveType obj_type(py::handle object) const {
     PyObject* given = object.ptr();
@@ -220,6 +218,11 @@ class DataConverter {
   }
 
  private:
+  static py::object wrap_with(const detail::SharedSetup& setup, Value value) {
+    if (detail::held_object(value)) return detail::wrap_value(std::move(value), setup);
+    return detail::wrap_foreign(std::move(value), setup);
+  }
+
   static py::object helper(const char* name) { return detail::converter_module().attr(name); }
   [[nodiscard]] py::handle cache() const { return detail::kept_object(cache_); }
 

@@ -15,6 +15,23 @@
 
 namespace statekit::python::detail {
 
+/// The `finish` of one walk: makes a record or an enum member remember its class.
+class ClassTagger {
+ public:
+  Value operator()(Value value, py::handle object) {
+    const py::handle type = py::type::handle_of(object);
+    const auto [id, is_new] = entries_.meet({type.ptr()});
+    if (is_new) {
+      py::object entry = attribute<"entry_for">(classes_module())(type);
+      if (!entry.is_none()) entries_[id] = keep_alive(std::move(entry));
+    }
+    return entries_[id] ? with_class(std::move(value), entries_[id]) : value;
+  }
+
+ private:
+  core::IdentityMap<std::shared_ptr<void>> entries_;
+};
+
 /// One conversion. The walker deals with exact built-in types before any of this runs.
 class HostWalk {
  public:
@@ -26,7 +43,7 @@ class HostWalk {
     WalkOptions walk{.opaque = true, .max_depth = host_.max_depth};
     walk.substitute = [this](py::handle object) { return substitute(object); };
     walk.intercept = [this](py::handle object) { return intercept(object); };
-    walk.finish = [this](Value value, py::handle object) { return tag(std::move(value), object); };
+    walk.finish = std::ref(tagger_);
     Value value = value_of(root_, walk);
     if (waits && may_be_pending_) value = wait_unlocked(value);
     const bool is_number = value.kind() == Kind::Int || value.kind() == Kind::Float;
@@ -158,17 +175,6 @@ class HostWalk {
     return *value_in(known.ptr());
   }
 
-  /// Makes a record or an enum member remember its class.
-  Value tag(Value value, py::handle object) {
-    const py::handle type = py::type::handle_of(object);
-    const auto [id, is_new] = entries_.meet({type.ptr()});
-    if (is_new) {
-      py::object entry = attribute<"entry_for">(classes_module())(type);
-      if (!entry.is_none()) entries_[id] = keep_alive(std::move(entry));
-    }
-    return entries_[id] ? with_class(std::move(value), entries_[id]) : value;
-  }
-
   struct Met {
     py::object object;
     std::optional<Value> value;
@@ -179,7 +185,7 @@ class HostWalk {
   py::handle root_;
   const ConvertOptions& options_;
   core::IdentityMap<Met> met_;
-  core::IdentityMap<std::shared_ptr<void>> entries_;
+  ClassTagger tagger_;
   bool may_be_pending_ = false;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -9,6 +10,7 @@
 
 #include "statekit/python/imports.hpp"
 #include "statekit/python/object_owner.hpp"
+#include "statekit/reflect/load_lock.hpp"
 #include "statekit/value/deferred.hpp"
 
 namespace statekit::python::detail {
@@ -39,6 +41,14 @@ class WithoutGil {
  private:
   std::optional<py::gil_scoped_release> released_;
 };
+
+inline const bool loads_wait_without_gil = []() noexcept {
+  core::LoadLock::library_wait = [](std::recursive_mutex& mutex) {
+    const WithoutGil unlocked;
+    mutex.lock();
+  };
+  return true;
+}();
 
 /// A deferred value from C++, whose producer may need the GIL. Destroying one can block too.
 class UnlockedDeferred final : public Deferred {
@@ -76,12 +86,13 @@ inline py::object wrap_value(Value value, std::shared_ptr<const HostSetup> setup
   return py::cast(ValueObject{std::move(value), std::move(setup)});
 }
 
-/// The `statekit.Value` for a function, a deferred value or an opaque object that C++ made.
-inline py::object wrap_foreign(const Value& value) {
-  if (value.kind() != Kind::Deferred) return wrap_value(value);
-  const auto& deferred = core::deferred_of(value);
-  if (dynamic_cast<const UnlockedDeferred*>(deferred.get()) != nullptr) return wrap_value(value);
-  return wrap_value(std::make_shared<UnlockedDeferred>(deferred));
+/// The `statekit.Value` for a Value that C++ made, which Python can wait for and drop safely.
+inline py::object wrap_foreign(Value value, std::shared_ptr<const HostSetup> setup = nullptr) {
+  if (value.kind() == Kind::Deferred &&
+      dynamic_cast<const UnlockedDeferred*>(core::deferred_of(value).get()) == nullptr) {
+    value = std::make_shared<UnlockedDeferred>(core::deferred_of(value));
+  }
+  return wrap_value(std::move(value), std::move(setup));
 }
 
 /// Rides, as its deleter, on the identity of a ref around a record or an enum member. So no table
@@ -101,7 +112,11 @@ inline Value with_class(Value value, std::shared_ptr<void> entry) {
 inline py::handle class_entry_of(const Value& value) {
   for (const Value* at = &value; at->is_ref();) {
     const auto& ref = core::ValueAccess::node<core::RefNode>(*at);
-    if (const auto* tag = std::get_deleter<ClassTag>(ref.token)) return kept_object(tag->entry);
+    const std::shared_ptr<const void>* token = &ref.token;
+    while (const auto* derived = std::get_deleter<core::DerivedIdentity>(*token)) {
+      token = &derived->original;
+    }
+    if (const auto* tag = std::get_deleter<ClassTag>(*token)) return kept_object(tag->entry);
     at = &ref.target;
   }
   return {};

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <mutex>
 #include <new>
 #include <string>
 #include <string_view>
@@ -17,6 +16,7 @@
 #include "statekit/core/limits.hpp"
 #include "statekit/core/trail.hpp"
 #include "statekit/reflect/identity.hpp"
+#include "statekit/reflect/load_lock.hpp"
 #include "statekit/reflect/options.hpp"
 
 namespace statekit {
@@ -59,7 +59,7 @@ struct SharedObjects {
   std::vector<std::size_t> history;  ///< The numbers in `made`, as their objects were finished.
   /// Whether another language has made objects too. Their type in `made` is `LiveState`.
   std::atomic<bool> has_live_objects{false};
-  std::recursive_mutex lock;
+  LoadLock lock;
 };
 
 class Fitting : public Trail {

@@ -92,7 +92,8 @@ class Variable {
   [[nodiscard]] T as() const {
     if constexpr (detail::Decodable<T>) {
       if (empty()) refuse_empty(detail::held_name<T>);
-      return from_value<T>(content_->state(), content_->options());
+      const auto kept = content_;  // Reading a Python object lets other Python threads run.
+      return from_value<T>(kept->state(), kept->options());
     } else {
       return get<T>();
     }
@@ -122,8 +123,9 @@ class Variable {
   /// Compares the states, so a variable equals its loaded copy. What cannot be encoded equals only
   /// itself.
   friend bool operator==(const Variable& left, const Variable& right) {
-    return left.content_ == right.content_ ||
-           (!left.empty() && !right.empty() && left.content_->state() == right.content_->state());
+    const auto ours = left.content_;
+    const auto theirs = right.content_;
+    return ours == theirs || (ours && theirs && ours->state() == theirs->state());
   }
 
  private:

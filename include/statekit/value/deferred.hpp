@@ -48,6 +48,13 @@ inline const std::shared_ptr<const Deferred>& deferred_of(const Value& value) {
       require_kind(value, kind_set(Kind::Deferred), "a deferred value"));
 }
 
+/// The deleter of a rebuilt ref's identity. What rides on the original's can still be found.
+struct DerivedIdentity {
+  void operator()(const char* token) const { delete token; }
+
+  std::shared_ptr<const void> original;
+};
+
 /// Rebuilds the containers that hold deferred values, each once however often it is shared. It is
 /// a template only so that a file that never waits does not compile it.
 template <class AnyValue = Value>
@@ -74,9 +81,13 @@ class Waiter {
 
   std::optional<AnyValue> rebuild(const AnyValue& value) {
     if (value.is_ref()) {
-      std::optional<AnyValue> target = replace(ValueAccess::target(value));
-      if (target) target = AnyValue::ref(std::move(*target));
-      return target;
+      const auto& ref = ValueAccess::node<RefNode>(value);
+      std::optional<Step> step;
+      if (ref.target.is_ref()) step.emplace(trail_);
+      std::optional<AnyValue> target = replace(ref.target);
+      if (!target) return {};
+      return ValueAccess::ref(std::move(*target),
+                              std::shared_ptr<const char>(new char(), DerivedIdentity{ref.token}));
     }
     Step step(trail_);
     if (value.kind() == Kind::Deferred) {
