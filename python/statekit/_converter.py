@@ -26,7 +26,7 @@ def module_names(given: Any) -> list[str]:
     return [each if isinstance(each, str) else each.__name__ for each in modules]
 
 
-def require_callable(given: object, role: str) -> None:
+def require_callable(given: Any, role: str) -> None:
     if not callable(given):
         raise ConversionError(f"{role}: expected a callable, found {type(given).__name__}")
 
