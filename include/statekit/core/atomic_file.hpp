@@ -82,7 +82,8 @@ class AtomicFile {
     if (state_ != State::Writing) fail("write", EBADF);
     if (offset + bytes.size() > written_ + buffer_.size()) fail("write", EINVAL);
     while (!bytes.empty() && offset < written_) {
-      const std::size_t size = transfer_size(std::min<std::size_t>(bytes.size(), written_ - offset));
+      const std::size_t size =
+          transfer_size(std::min<std::size_t>(bytes.size(), written_ - offset));
       const ssize_t count = uninterrupted(
           [&] { return ::pwrite(file_.get(), bytes.data(), size, static_cast<off_t>(offset)); });
       if (count <= 0) fail("write", count < 0 ? errno : ENOSPC);

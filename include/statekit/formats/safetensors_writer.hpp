@@ -102,8 +102,9 @@ inline void write_safetensors(AtomicFile& file, std::span<const NamedTensor> ten
                               const std::map<std::string, std::string>& metadata) {
   std::vector<std::size_t> order(tensors.size());
   std::iota(order.begin(), order.end(), std::size_t{0});
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
-    return item_size(tensors[left].tensor.dtype()) > item_size(tensors[right].tensor.dtype());
+  const auto width = [&](std::size_t at) { return item_size(tensors[at].tensor.dtype()); };
+  std::sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
+    return width(left) != width(right) ? width(left) > width(right) : left < right;
   });
   std::vector<std::uint64_t> starts(tensors.size());
   std::uint64_t data_size = 0;
