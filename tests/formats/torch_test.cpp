@@ -111,6 +111,7 @@ TEST_CASE("Bad torch files are refused by their cause") {
        "z: expected a dtype that statekit has, found torch.complex32"},
       {pickle_fixture("arrays.npz"), "found a zip archive of 'fields.npy'"},
       {pickle_fixture("linear.pt").substr(0, 1000), "was the file cut short?"},
+      {pickle_fixture("linear.pt").substr(0, pickle_fixture("linear.pt").size() - 1), "cut short"},
       {"<!DOCTYPE html>", "an HTML page"},
       {view("I1\n(I2\nt(I1\nt"), "w: a Float32 tensor of shape (2,) and strides (1,) at byte 4"},
       {view("I0\n(I2\nt(I-1\nt"), "w: expected the strides of a tensor, found -1"},

@@ -42,12 +42,13 @@ class Directory : Stream {
     zlib_filefunc64_def table = callbacks();
     table.zread_file = &read;
     // minizip takes an end record at the very start for none.
-    if (bytes_.size() == 22 && bytes_.starts_with("PK\x05\x06")) return;
+    if (size == end_size && bytes_.starts_with("PK\x05\x06")) return;
     handle_.reset(unzOpen2_64("", &table));
     unz_global_info64 whole{};
     // Where the directory is lost, minizip-ng makes one up from what members remain.
     if (!handle_ || unzGetGlobalInfo64(handle_.get(), &whole) != UNZ_OK ||
-        unzGoToFirstFile(handle_.get()) != UNZ_OK || !has_entry_at(entry_start())) {
+        unzGoToFirstFile(handle_.get()) != UNZ_OK || !has_entry_at(entry_start()) ||
+        !has_whole_end_record()) {
       refuse("expected a zip archive's directory at its end, found none", pickle::cut_short_hint);
     }
     count_ = whole.number_entry;
@@ -79,7 +80,8 @@ class Directory : Stream {
   }
 
  private:
-  // The fixed parts of a directory entry and of a local header, and the places of their fields.
+  // The fixed parts of the end record, an entry and a local header, and the places of their fields.
+  static constexpr std::uint64_t end_size = 22;
   static constexpr std::uint64_t entry_size = 46;
   static constexpr std::uint64_t header_size = 30;
   enum Entry : std::uint8_t { StoredSize = 20, Size = 24, Lengths = 28, HeaderOffset = 42 };
@@ -103,6 +105,12 @@ class Directory : Stream {
 
   [[nodiscard]] bool has_entry_at(std::uint64_t start) const {
     return start < size && bytes_.substr(start).starts_with("PK\x01\x02");
+  }
+
+  /// minizip reads the fields that the end record of a cut file lacks as zeros.
+  [[nodiscard]] bool has_whole_end_record() const {
+    return size >= end_size &&
+           bytes_.rfind("PK\x05\x06", size - end_size) != std::string_view::npos;
   }
 
   static std::string_view part(std::string_view bytes, std::uint64_t start, std::uint64_t length) {
