@@ -2,9 +2,11 @@
 
 import argparse
 import contextlib
+import difflib
 import io
 import json
 import os
+import pathlib
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -27,6 +29,12 @@ CHECKED = {
     "sharded": "any checksums match",
     "mindspore": "any checksum matches",
 }
+
+SAFETENSORS = (".safetensors", ".index.json")
+# These give every tensor a name.
+NAMING = (*SAFETENSORS, ".npz")
+# These have no place for the type name of a record.
+PLAIN = (*NAMING, ".pt", ".pth", ".bin", ".pkl", ".pickle", ".npy")
 
 
 def _warn(message: object) -> None:
@@ -64,9 +72,12 @@ def _working(verb: str, file: str) -> Iterator[None]:
 def _read(file: str, args: argparse.Namespace, verify: bool = True) -> statekit.Document:
     # Mapping reads only the parts that are looked at.
     with _working("Reading", file):
-        return load_plain(
+        document = load_plain(
             file, verify, None if verify else True, statekit.Limits(max_bytes=args.max_bytes)
         )
+    if isinstance(unread := document.metadata.get("unread_bytes"), int):
+        _warn(f"{file}: read only its first object, and not the {counted(unread, 'byte')} after it")
+    return document
 
 
 def _inspect(args: argparse.Namespace) -> int:
@@ -107,7 +118,9 @@ def _select(node: Any, name: str) -> Any:
     for key, child in named.items():
         if name.startswith(f"{key}."):
             return _select(child, name.removeprefix(f"{key}."))
-    raise statekit.NotFoundError(f"nothing is named {name!r}; the names are {brief(list(named))}")
+    close = difflib.get_close_matches(name, list(named), n=1)
+    hint = f"did you mean {brief(close[0])}?" if close else f"the names are {brief(list(named))}"
+    raise statekit.NotFoundError(f"nothing is named {name!r}; {hint}")
 
 
 def _only_tensors(content: object) -> tuple[dict[str, Any], list[str]]:
@@ -122,27 +135,51 @@ def _only_tensors(content: object) -> tuple[dict[str, Any], list[str]]:
     return tensors, others
 
 
+def _write(content: object, metadata: dict[str, str], args: argparse.Namespace) -> None:
+    try:
+        with _working("Writing", args.target):
+            statekit.save(
+                args.target, content, metadata=metadata, max_shard_size=args.max_shard_size
+            )
+    except statekit.EncodeError as error:
+        totals = Tree(content).totals(content)
+        if error.path and 0 < totals.tensors < totals.leaves:
+            raise statekit.EncodeError(f"{error}; or pass --tensors-only") from error
+        raise
+
+
 def _convert(args: argparse.Namespace) -> int:
     content, metadata, format_name = _read(args.source, args)
-    left_out: list[str] = []
+    target = args.target.lower()
+    notes: list[str] = []
     with _working("Selecting from", args.source):
         if args.select is not None:
             content = _select(content, args.select)
-        if args.tensors_only:
+        if isinstance(content, statekit.Tensor):
+            if target.endswith(NAMING):
+                name = args.select or printable(pathlib.Path(args.source).stem)
+                content = {name: content}
+                notes.append(f"named the tensor {name!r}")
+        elif args.tensors_only:
             content, left_out = _only_tensors(content)
+            if left_out:
+                notes.append(f"left out {counted(len(left_out), 'value')}: {brief(left_out)}")
     if format_name == "sharded":
         metadata.pop("total_size", None)  # It describes the shards.
     kept = dict(args.metadata)
-    if args.target.lower().endswith((".safetensors", ".index.json")):
+    if target.endswith(SAFETENSORS):
         kept = {
             k: v for k, v in metadata.items() if isinstance(k, str) and isinstance(v, str)
         } | kept
-    with _working("Writing", args.target):
-        statekit.save(args.target, content, metadata=kept, max_shard_size=args.max_shard_size)
-    if left_out:
-        _warn(f"left out {counted(len(left_out), 'value')}: {brief(left_out)}")
+    _write(content, kept, args)
+    if not target.endswith((*PLAIN, ".meta", ".sk")):
+        notes.append(f"wrote statekit's own format, as the suffix of {args.target} names no other")
+    if target.endswith(PLAIN) and (types := Tree(content).record_types()):
+        notes.append(f"wrote only the fields of records, and left out their types {brief(types)}")
     if lost := [key for key in metadata if key not in kept]:
-        _warn(f"left out the metadata {brief(lost)}")
+        notes.append(f"left out the metadata {brief(lost)}")
+    for note in notes:
+        _warn(note)
     print(printable(f"{args.target}: {Tree(content).totals(content)}"))
     return 0
 
@@ -171,6 +208,13 @@ def _size(text: str) -> int:
     number, prefix, binary = match.groups()
     unit: int = (1024 if binary else 1000) ** " KMGT".index(prefix or " ")
     return int(min(float(number) * unit, 2**63))
+
+
+def _tolerance(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number of 0 or more, found {text!r}")
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -215,8 +259,8 @@ def _parser() -> argparse.ArgumentParser:
     add = command(_diff, "compare two checkpoints of any formats by dotted name", trouble=2)
     add("old")
     add("new")
-    add("--atol", type=float, default=0.0, help="ignore absolute differences up to this")
-    add("--rtol", type=float, default=0.0, help="ignore relative differences up to this")
+    add("--atol", type=_tolerance, default=0.0, help="ignore absolute differences up to this")
+    add("--rtol", type=_tolerance, default=0.0, help="ignore relative differences up to this")
     return parser
 
 
@@ -230,10 +274,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except statekit.Error as error:
         _warn(error)
         status = args.trouble
-    except BrokenPipeError:
-        # The reader has seen enough. Python would try to flush once more as it exits.
+    except OSError as error:
+        # Python would try to flush once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 141
+        if isinstance(error, BrokenPipeError):
+            return 141  # The reader has seen enough.
+        _warn(f"cannot write the output: {error.strerror}")
+        status = args.trouble
+    except MemoryError:
+        _warn("out of memory")
+        status = args.trouble
     except KeyboardInterrupt:
         status = 130
     return status

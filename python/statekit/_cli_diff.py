@@ -11,6 +11,7 @@ from statekit._cli_tree import Tree, describe, dotted
 
 # Tensors are compared this many elements at a time, so that memory stays flat.
 STEP = 1 << 20
+ROOT = "(root)"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Named:
         self.types: dict[str, str] = {}
         repeats: dict[str, int] = {}
         for path, node, is_leaf in Tree(content).walk():
-            name = dotted(path) if path else "(root)"
+            name = dotted(path) if path else ROOT
             if isinstance(node, Record) and not is_leaf:
                 self.types[name] = node.type_name
             if is_leaf:
@@ -47,28 +48,47 @@ def _pieces(tensor: Tensor) -> Iterator[Any]:
     return (flat[start : start + STEP] for start in range(0, flat.size, STEP))
 
 
+def _gaps(left: Any, right: Any) -> Any:
+    if left.dtype.kind in "iu":
+        # A float cannot tell large integers apart, so subtract first. Unsigned, that is exact.
+        high, low = np.maximum(left, right), np.minimum(left, right)
+        return (high.astype(np.uint64) - low.astype(np.uint64)).astype(np.float64)
+    return np.abs(_wide(left) - _wide(right))
+
+
+def _wide(piece: Any) -> Any:
+    return piece.astype(np.complex128 if piece.dtype.kind == "c" else np.float64)
+
+
+def _differing(left: Any, right: Any, tolerance: Tolerance) -> Any:
+    if tolerance == Tolerance():
+        bits = f"V{left.itemsize}"
+        return left.view(bits) != right.view(bits)
+    if left.dtype.kind in "iu":
+        return _gaps(left, right) > tolerance.absolute + tolerance.relative * np.abs(_wide(left))
+    return ~np.isclose(_wide(right), _wide(left), tolerance.relative, tolerance.absolute, True)
+
+
 def _tensor_difference(old: Tensor, new: Tensor, tolerance: Tolerance) -> str | None:
     if old == new:
         return None
     if describe(old) != describe(new):
         return f"{describe(old)} -> {describe(new)}"
-    exact = tolerance == Tolerance()
-    count, largest = 0, 0.0
+    count, nans, largest = 0, 0, 0.0
     for left, right in zip(_pieces(old), _pieces(new), strict=True):
         with np.errstate(all="ignore"):
-            wide = np.complex128 if left.dtype.kind == "c" else np.float64
-            gap = np.abs(left.astype(wide) - right.astype(wide))
-            if exact:
-                bits = f"V{left.itemsize}"
-                differs = left.view(bits) != right.view(bits)
-            else:
-                limits = tolerance.relative, tolerance.absolute
-                differs = ~np.isclose(right.astype(wide), left.astype(wide), *limits, True)
-            count += int(differs.sum())
-            largest = float(np.max(gap[differs], initial=largest))
+            differs = _differing(left, right, tolerance)
+            gaps = _gaps(left[differs], right[differs])
+        is_nan = np.isnan(gaps)
+        count += gaps.size
+        nans += int(is_nan.sum())
+        largest = float(np.max(gaps[~is_nan], initial=largest))
     if count == 0:
-        return "the bits of a NaN differ" if exact else None
-    return f"{count:,} of {old.numel():,} elements differ, by at most {largest:.6g}"
+        return "the bits of a NaN differ" if tolerance == Tolerance() else None
+    how = [f"{nans:,} with a NaN"] if nans else []
+    if count > nans:
+        how.append(f"{'the rest ' if nans else ''}by at most {largest:.6g}")
+    return f"{count:,} of {old.numel():,} elements differ, {', '.join(how)}"
 
 
 def _difference(old: Any, new: Any, tolerance: Tolerance) -> str | None:
@@ -76,6 +96,8 @@ def _difference(old: Any, new: Any, tolerance: Tolerance) -> str | None:
         return _tensor_difference(old, new, tolerance)
     if isinstance(old, list | tuple) and isinstance(new, list | tuple):
         same = True  # Both are empty, and not every format tells the two apart.
+    elif {type(old), type(new)} == {dict, Record}:
+        same = True  # Both are empty, and most formats write a record as a dict.
     elif isinstance(old, str) and isinstance(new, str):
         same = old == new  # An enum member equals its name, which is all that some formats keep.
     elif type(old) is not type(new):
@@ -84,11 +106,21 @@ def _difference(old: Any, new: Any, tolerance: Tolerance) -> str | None:
         same = bool(np.isclose(new, old, tolerance.relative, tolerance.absolute, True))
     else:
         same = repr(old) == repr(new) if isinstance(old, float | complex) else old == new
-    return None if same else f"{describe(old)} -> {describe(new)}"
+    if same:
+        return None
+    before, after = describe(old), describe(new)
+    return f"{before} differs in a part not shown" if before == after else f"{before} -> {after}"
 
 
 def differences(old: Named, new: Named, tolerance: Tolerance) -> Iterator[str | None]:
     """For each leaf of ``old``, a line or None; then a line for each other difference."""
+    for lone, other in (old, new), (new, old):
+        # A tensor with no name stands for the other side's only value, whatever that is called.
+        if isinstance(lone.leaves.get(ROOT), Tensor) and len(lone.leaves) == len(other.leaves) == 1:
+            (before,), (after,) = old.leaves.values(), new.leaves.values()
+            difference = _difference(before, after, tolerance)
+            yield difference and f"~ {next(iter(other.leaves))}: {difference}"
+            return
     for name, leaf in old.leaves.items():
         if name not in new.leaves:
             yield f"- {name}: {describe(leaf)}"

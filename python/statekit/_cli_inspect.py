@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree as RichTree
 
-from statekit import Document, Tensor
+from statekit import Document, Record, Tensor
 from statekit._cli_tree import (
     Path,
     Tree,
@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 def _rows(tree: Tree, node: object, path: Path, seen: dict[int, Path]) -> Iterator[Row]:
     depth = len(path)
-    name = key_text(path[-1]) if path else ""
+    name = (key_text(path[-1]) or "''") if path else ""
     below = children(node)
     totals = tree.totals(node)
     if isinstance(node, Tensor):
@@ -63,7 +63,8 @@ def _rows(tree: Tree, node: object, path: Path, seen: dict[int, Path]) -> Iterat
 
 def show_tree(file: str, document: Document, console: Console) -> None:
     tree = Tree(document.content)
-    rows = [Row(0, file, document.format)]
+    kind = f"  {tree.root.type_name}" if isinstance(tree.root, Record) else ""
+    rows = [Row(0, file, document.format + kind)]
     content = list(_rows(tree, tree.root, (), {}))
     # The file's own row stands for a root that is a container.
     rows += content[1:] or [Row(1, "(root)", content[0].detail)]

@@ -117,6 +117,18 @@ class Tree:
             total.nbytes += part.nbytes
         return total
 
+    def record_types(self) -> list[str]:
+        """The type name of each kind of record, once. A shared container is visited once."""
+        names: dict[str, None] = {}
+        seen, pending = set(), [self.root]
+        while pending:
+            if id(node := pending.pop()) not in seen:
+                seen.add(id(node))
+                if isinstance(node, Record):
+                    names[node.type_name] = None
+                pending += [child for _, child in reversed(children(node))]
+        return list(names)
+
     def require_listable(self) -> None:
         """A few bytes of shared containers can spell out more names than can ever be listed."""
         count = self.totals(self.root).leaves

@@ -89,6 +89,69 @@ def test_convert_says_what_it_leaves_out(run):
     assert run("convert", "b.index.json", "c.sk")[2] == "statekit: left out the metadata ['k']\n"
 
 
+def test_convert_says_what_the_target_does_not_keep(run):
+    assert "left out their types ['argparse.Namespace']" in run("convert", "last.ckpt", "m.pt")[2]
+    assert run("convert", "last.ckpt", "m.sk")[2] == ""
+    assert "wrote statekit's own format" in run("convert", "last.ckpt", "m.safetensor")[2]
+
+
+@pytest.mark.parametrize("suffix", ["safetensors", "index.json", "npz"])
+def test_convert_names_a_lone_tensor(run, suffix):
+    np.save("table.npy", np.ones(2))
+    for options in [], ["--tensors-only"]:
+        assert "named the tensor 'table'" in run("convert", "table.npy", f"m.{suffix}", *options)[2]
+        assert list(statekit.load(f"m.{suffix}")) == ["table"]
+    assert run("diff", "table.npy", f"m.{suffix}")[0] == 0
+    np.save("table.npy", np.zeros(2))
+    assert run("diff", f"m.{suffix}", "table.npy")[1].startswith("~ table: 2 of 2 elements")
+    assert run("convert", "last.ckpt", f"m.{suffix}", "--select=state_dict.fc.bias")[0] == 0
+    assert list(statekit.load(f"m.{suffix}")) == ["state_dict.fc.bias"]
+
+
+def test_a_second_pickle_in_a_file_is_not_passed_over_in_silence(run):
+    second = pickle.dumps(WEIGHTS)
+    Path("two.pkl").write_bytes(pickle.dumps({}) + second)
+    for args in ["verify"], ["diff", "last.ckpt"]:
+        assert f"not the {len(second)} bytes after it" in run(*args, "two.pkl")[2]
+
+
+def test_inspect_shows_the_type_of_the_root_and_an_empty_key(run):
+    statekit.save("a.sk", statekit.Record("nn.Linear", {"d": {"": 1}}))
+    assert run("inspect", "a.sk")[1].startswith("a.sk  statekit  nn.Linear\n  d  dict\n    ''  1\n")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "ending"),
+    [
+        (np.array([2**62]), np.array([2**62 + 1]), "by at most 1"),
+        (np.array([-(2**63)]), np.array([2**63 - 1]), "by at most 1.84467e+19"),
+        (np.array([-128], "i1"), np.array([127], "i1"), "by at most 255"),
+        (np.array([2**64 - 1], "u8"), np.array([2**64 - 3], "u8"), "by at most 2"),
+        (np.array([1.0, 2]), np.array([np.nan, 5]), "differ, 1 with a NaN, the rest by at most 3"),
+        (np.array([1.0, 2]), np.array([np.nan, 2]), "differ, 1 with a NaN"),
+        ("a" * 199, "a" * 99 + "b" + "a" * 99, "differs in a part not shown"),
+    ],
+)
+@pytest.mark.parametrize("atol", [0, 0.5])
+def test_diff_measures_each_difference(run, old, new, ending, atol):
+    statekit.save("a.sk", {"x": old})
+    statekit.save("b.sk", {"x": new})
+    status, out, _ = run("diff", "a.sk", "b.sk", "--atol", atol)
+    assert status == 1
+    assert out.endswith(f"{ending}\n1 difference\n")
+
+
+def test_diff_equates_a_record_with_the_dict_it_was_written_as(run):
+    statekit.save("a.sk", {"empty": statekit.Record("Hook", {})})
+    assert run("convert", "a.sk", "a.pt")[0] == run("diff", "a.sk", "a.pt")[0] == 0
+
+
+@pytest.mark.parametrize("tolerance", ["-1", "nan", "much"])
+def test_diff_refuses_a_senseless_tolerance(run, tolerance):
+    with pytest.raises(SystemExit, match="2"):
+        run("diff", "last.ckpt", "last.ckpt", f"--atol={tolerance}")
+
+
 def test_verify_goes_on_after_a_damaged_file(run):
     statekit.save("good.sk", {"w": np.ones(100)})
     damaged = bytearray(Path("good.sk").read_bytes())
@@ -132,6 +195,8 @@ def test_diff_names_each_difference(run):
         (["diff", "last.ckpt", "page.pth"], 2, "an HTML page"),
         (["convert", "last.ckpt", "m.pdparams"], 1, "m.pdparams: cannot write"),
         (["convert", "last.ckpt", "m.sk", "--select=model"], 1, "['state_dict', 'epoch', 'args']"),
+        (["convert", "last.ckpt", "m.sk", "--select=state_dcit"], 1, "did you mean 'state_dict'?"),
+        (["convert", "last.ckpt", "m.npz"], 1, "or pass --tensors-only"),
         (["inspect", "--json", "laughs.sk"], 1, "laughs.sk: its shared containers expand"),
     ],
 )
@@ -165,6 +230,14 @@ def test_names_from_a_file_stay_text(run):
     assert "└──" in shown
     assert escaped in shown
     assert "\x07" not in shown
+
+
+def test_output_that_cannot_be_written_is_one_line(run):
+    command = [sys.executable, "-m", "statekit", "inspect", "last.ckpt"]
+    with Path("last.ckpt").open("rb") as read_only:
+        result = subprocess.run(command, stdout=read_only, stderr=subprocess.PIPE, check=False)
+    assert (result.returncode, result.stderr.count(b"\n")) == (1, 1)
+    assert b"cannot write the output" in result.stderr
 
 
 def test_a_closed_pipe_is_no_error_message(run):
