@@ -107,8 +107,10 @@ TEST_CASE("Bad torch files are refused by their cause") {
   const auto [bytes, expected] = GENERATE_COPY(values<Case>({
       {pickle_fixture("script.pt"), "a TorchScript archive"},
       {pickle_fixture("tar.pt"), "a tar archive"},
-      {pickle_fixture("complex32.pt"),
-       "z: expected a dtype that statekit has, found torch.complex32"},
+      {archive_of({{"a/data.pkl", "ctorch._utils\n_rebuild_tensor_v3\n(" + storage +
+                                      "I0\n))I00\n)ctorch\nfloat3\ntR."},
+                   {"a/data/0", "12345678"}}),
+       "expected a dtype that statekit has, found torch.float3"},
       {pickle_fixture("arrays.npz"), "found a zip archive of 'fields.npy'"},
       {pickle_fixture("linear.pt").substr(0, 1000), "was the file cut short?"},
       {pickle_fixture("linear.pt").substr(0, pickle_fixture("linear.pt").size() - 1), "cut short"},

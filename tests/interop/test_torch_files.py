@@ -165,3 +165,20 @@ def test_quantized_tensors_keep_their_scales(path):
 def test_lazy_negation_is_carried_out(path, dtype):
     tensor = torch._neg_view(torch.tensor([[1, -2], [3, 4]], dtype=dtype).T)
     assert torch.equal(reloaded(path, tensor), tensor.resolve_neg())
+
+
+@pytest.mark.parametrize(
+    ("name", "unsigned"),
+    [
+        ("complex32", "uint32"),
+        ("bits16", "uint16"),
+        ("bits8", "uint8"),
+        ("float4_e2m1fn_x2", "uint8"),
+    ],
+)
+def test_a_dtype_that_statekit_lacks_keeps_its_bits(tmp_path, name, unsigned):
+    bits = torch.arange(16, dtype=torch.uint8).view(getattr(torch, unsigned))
+    torch.save({"odd": bits.view(getattr(torch, name))[1:], "step": 3}, tmp_path / "a.pt")
+    loaded = statekit.load(tmp_path / "a.pt")
+    assert (loaded["odd"].dtype, loaded["step"]) == (f"torch.{name}", 3)
+    assert loaded["odd"].bits.tolist() == bits[1:].tolist()

@@ -43,7 +43,7 @@ class TorchObjects {
         break;
       case Known::TensorWithDtype:
         if (!takes(7, 8)) break;
-        return tensors_.tensor(arguments, tensors_.require_dtype(arguments[6]), optional(7));
+        return tensors_.tensor_with_dtype(arguments, arguments[6], optional(7));
       case Known::Parameter:
       case Known::ParameterWithState:
         if (takes(3, 4)) return parameter(arguments[0], optional(3));

@@ -27,6 +27,20 @@ inline std::optional<DType> torch_dtype(std::string_view name) {
   return std::nullopt;
 }
 
+/// For a dtype of torch that statekit lacks, the unsigned one of its width.
+inline std::optional<DType> torch_raw_dtype(std::string_view name) {
+  if (name == "torch.complex32") return DType::UInt32;
+  if (name == "torch.bits16") return DType::UInt16;
+  for (const std::string_view packed : {"torch.float4_e2m1fn_x2", "torch.bits8", "torch.bits1x8",
+                                        "torch.bits2x4", "torch.bits4x2"}) {
+    if (name == packed) return DType::UInt8;
+  }
+  const bool is_narrow_integer = !name.empty() && name.back() >= '1' && name.back() <= '7';
+  name.remove_suffix(is_narrow_integer ? 1 : 0);
+  if (is_narrow_integer && (name == "torch.int" || name == "torch.uint")) return DType::UInt8;
+  return std::nullopt;
+}
+
 /// Negates every `stride`th number of `width` bytes from `first` on.
 inline void negate_numbers(std::span<std::byte> bytes, std::size_t first, std::size_t stride,
                            std::size_t width, bool floating) {
@@ -104,6 +118,19 @@ class TorchTensors {
                               graph_.require_shape(parts[3], "the strides of a tensor"), offset);
     if (made.nbytes() > available) reading_.budget.charge(made.nbytes() - available);
     return tensor_value(reading_, flags.type == Type::None ? std::move(made) : apply(flags, made));
+  }
+
+  /// A tensor whose dtype is named. One that statekit lacks becomes a record of its bits, so that
+  /// the rest of the file still loads.
+  [[gnu::noinline]] Value tensor_with_dtype(Slots parts, Slot dtype, Slot flags) {
+    const std::optional<DType> raw =
+        dtype.type == Type::Global ? torch_raw_dtype(graph_.text(dtype)) : std::nullopt;
+    // Raw bits can be neither negated nor, when they are the halves of a complex, swapped whole.
+    const bool as_stored =
+        flags.type == Type::None && (source_ == nullptr || !source_->big_endian());
+    if (!raw || !as_stored) return tensor(parts, require_dtype(dtype), flags);
+    return Value::record("torch.raw_tensor",
+                         {{"dtype", graph_.text(dtype)}, {"bits", tensor(parts, raw)}});
   }
 
   [[nodiscard]] DType require_dtype(Slot slot) const {

@@ -166,7 +166,6 @@ def make_torch_files():
         "by_tensor": {torch.zeros(1): 1, torch.zeros(1): 2},
     }
     torch.save(special, HERE / "special.pt")
-    torch.save({"z": torch.zeros(1, dtype=torch.complex32)}, HERE / "complex32.pt")
     torch.jit.save(torch.jit.script(Net()), script := io.BytesIO())
     repack(script, "script.pt", lambda name, content: b"" if "debug" in name else content)
     torch.serialization.set_crc32_options(False)
