@@ -22,8 +22,8 @@ foreach header : ['msgpack.hpp', 'cereal/cereal.hpp']
 endforeach
 
 messages = custom_target(
-  input: 'records.proto',
-  output: ['records.pb.cc', 'records.pb.h'],
+  input: ['records.proto', 'bag.proto'],
+  output: ['records.pb.h', 'bag.pb.h', 'records.pb.cc', 'bag.pb.cc'],
   command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--cpp_out=@OUTDIR@', '@INPUT@'],
 )
 # Generated code is not held to this project's warnings.
@@ -35,8 +35,8 @@ message_library = static_library(
 )
 executable(
   'benchmarks',
-  files('main.cpp', 'records_peers.cpp', 'records_statekit.cpp'),
-  messages[1],
+  files('bag.cpp', 'main.cpp', 'primitives.cpp', 'records_peers.cpp', 'records_statekit.cpp'),
+  [messages[0], messages[1]],
   link_with: message_library,
   dependencies: benchmark_deps,
 )

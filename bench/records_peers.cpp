@@ -1,7 +1,4 @@
 // records_peers.cpp: protobuf, msgpack-cxx and cereal on `record` and `records`.
-#include <google/protobuf/arena.h>
-#include <google/protobuf/util/message_differencer.h>
-
 #include <cstddef>
 #include <sstream>
 #include <string>
@@ -15,6 +12,7 @@
 #include <msgpack.hpp>
 
 #include "harness.hpp"
+#include "protobuf_codec.hpp"
 #include "records.hpp"
 #include "records.pb.h"
 
@@ -99,40 +97,6 @@ class CerealCodec {
  private:
   T state_;
   std::ostringstream stream_;
-};
-
-/// Starts from a message that is built already, and ends with one: no struct is copied. The arena
-/// starts in a block that is reused, of the size that the message takes.
-template <class Message>
-class ProtobufCodec {
- public:
-  explicit ProtobufCodec(Message state) : state_(std::move(state)) {
-    google::protobuf::Arena arena;
-    *google::protobuf::Arena::CreateMessage<Message>(&arena) = state_;
-    block_.resize(2 * arena.SpaceAllocated() + 1024);
-  }
-
-  std::string_view encode() {
-    state_.SerializeToString(&buffer_);
-    return buffer_;
-  }
-
-  template <class Use>
-  void decode(std::string_view bytes, Use use) {
-    google::protobuf::Arena arena(block_.data(), block_.size());
-    auto* message = google::protobuf::Arena::CreateMessage<Message>(&arena);
-    message->ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
-    use(*message);
-  }
-
-  [[nodiscard]] bool matches(const Message& message) const {
-    return google::protobuf::util::MessageDifferencer::Equals(message, state_);
-  }
-
- private:
-  Message state_;
-  std::string buffer_;
-  std::vector<char> block_;
 };
 
 proto::Properties to_message(const Properties& properties) {

@@ -7,7 +7,7 @@
 
 #include "harness.hpp"
 #include "records.hpp"
-#include "statekit/statekit.hpp"
+#include "statekit_codec.hpp"
 
 namespace sk = statekit;
 
@@ -43,28 +43,6 @@ sk::TensorProperties convert(const bench::Properties& plain) {
           plain.device_id};
 }
 
-template <class T>
-class Codec {
- public:
-  explicit Codec(T state) : state_(std::move(state)) {}
-
-  std::string_view encode() {
-    sk::encode_into(buffer_, state_);
-    return {reinterpret_cast<const char*>(buffer_.data()), buffer_.size()};
-  }
-
-  template <class Use>
-  static void decode(std::string_view bytes, Use use) {
-    use(sk::decode<T>(bytes));
-  }
-
-  [[nodiscard]] bool matches(const T& object) const { return object == state_; }
-
- private:
-  T state_;
-  sk::Bytes buffer_;
-};
-
 void measure_changed(const std::string& workload, const std::vector<saved::Parameter>& rows) {
   using Rows = std::vector<changed::Parameter>;
   const std::string name = workload + "/decode/statekit, changed fields";
@@ -81,8 +59,8 @@ void measure_changed(const std::string& workload, const std::vector<saved::Param
 }
 
 const bool entered = bench::at_start([] {
-  bench::measure_codec<Codec<sk::TensorProperties>>("record", "statekit",
-                                                    convert(bench::one_record()));
+  bench::measure_codec<bench::StatekitCodec<sk::TensorProperties>>("record", "statekit",
+                                                                   convert(bench::one_record()));
   for (const bench::Workload& workload : bench::record_workloads) {
     std::vector<saved::Parameter> rows;
     for (const bench::Parameter& row : bench::many_records(workload)) {
@@ -90,7 +68,8 @@ const bool entered = bench::at_start([] {
           {row.name, row.requires_grad, row.layerwise_parallel, convert(row.properties)});
     }
     measure_changed(workload.name, rows);
-    bench::measure_codec<Codec<decltype(rows)>>(workload.name, "statekit", std::move(rows));
+    bench::measure_codec<bench::StatekitCodec<decltype(rows)>>(workload.name, "statekit",
+                                                               std::move(rows));
   }
 });
 
