@@ -69,7 +69,7 @@ void measure_lookup(const sk::Property& bag) {
     map[name_of(index)] = index % 6 == 0 ? bag.get_float(name_of(index)) : 0;
     if (index % 6 == 0) names.push_back(name_of(index));
   }
-  const auto cycle = [=](auto find) {
+  const auto cycle = [=](const auto& find) {
     return [=, next = std::make_shared<std::size_t>()] {
       if (++*next == names.size()) *next = 0;
       benchmark::DoNotOptimize(find(names[*next]));

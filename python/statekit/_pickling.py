@@ -7,8 +7,6 @@ import pickle
 import weakref
 from typing import Any, SupportsIndex
 
-import numpy as np
-
 from statekit import _classes, _native
 from statekit._errors import DecodeError
 from statekit._native import Tensor
@@ -42,6 +40,8 @@ def storage_for(content: Tensor, address: int) -> Storage:
 
 
 def storage(buffer: Any) -> Storage:
+    import numpy as np  # Here, so that importing statekit does not import NumPy.
+
     array = np.frombuffer(buffer, np.uint8)
     usable = not isinstance(buffer, bytes) and array.ctypes.data % _ALIGNMENT == 0
     return Storage(Tensor(array) if usable else Tensor(array).clone())

@@ -28,6 +28,6 @@ def test_the_readme_shows_code_that_runs(tmp_path, monkeypatch):
         [BUILD / "examples" / "readme"], check=True, capture_output=True
     ).stdout
     assert printed.startswith(b"Optimizer(lr=0.001, step=7, schedule=Schedule.Constant")
-    names = {}
-    exec(blocks["python"], names)
-    assert names["statekit"].load("run.sk").step == 8
+    # In a process of its own, as this one may have bound another class named Optimizer.
+    script = blocks["python"] + 'print(statekit.load("run.sk").step)'
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "8\n"
