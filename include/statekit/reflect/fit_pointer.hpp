@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "statekit/reflect/any_sink.hpp"
+#include "statekit/reflect/fit_container.hpp"
 #include "statekit/reflect/fit_record.hpp"
 #include "statekit/reflect/source.hpp"
 #include "statekit/reflect/wrappers.hpp"
