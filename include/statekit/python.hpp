@@ -6,6 +6,9 @@
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wattributes"
 
+// pybind11's types are hidden, so without -fvisibility=hidden g++ warns of each class that has one.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattributes"
 // IWYU pragma: begin_exports
 #include "statekit/python/bind.hpp"
 #include "statekit/python/casters.hpp"
@@ -13,5 +16,6 @@
 #include "statekit/python/registry.hpp"
 #include "statekit/statekit.hpp"
 // IWYU pragma: end_exports
+#pragma GCC diagnostic pop
 
 #pragma GCC diagnostic pop

@@ -46,6 +46,7 @@ test('two_units', two_units)
 shared_module(
   'each_header',
   one_header_units,
+  gnu_symbol_visibility: 'hidden', # As pybind11 asks of every extension.
   dependencies: [statekit_formats_dep, python.found() ? statekit_python_dep : []],
   build_by_default: false,
 )
