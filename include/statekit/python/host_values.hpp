@@ -142,3 +142,6 @@ inline Value wait_unlocked(const Value& value) {
 }
 
 }  // namespace statekit::python::detail
+
+// The two are one mutual recursion.
+#include "statekit/python/host_walk.hpp"  // IWYU pragma: keep
