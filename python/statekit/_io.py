@@ -140,11 +140,17 @@ def load(
     it. ``verify_tensors=False`` skips the tensors' checksums, and ``mmap=False`` reads the file
     instead of mapping it.
     """
-    allowed = allow_missing_tensors, allow_unknown_tensors
-    reading = Reading(
-        _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed
-    )
-    return _native._load(os.fsencode(path), reading, True)[0]
+    return load_document(
+        path,
+        tensors,
+        type,
+        strict,
+        verify_tensors,
+        mmap,
+        limits,
+        allow_missing_tensors=allow_missing_tensors,
+        allow_unknown_tensors=allow_unknown_tensors,
+    ).content
 
 
 class Document(NamedTuple):
