@@ -46,7 +46,8 @@ test_dep = declare_dependency(
 
 cpp_tests = {}
 pytest_depends = []
-folders = ['core', 'reflect', 'tensor', 'value', 'convert', 'binary', 'runtime', 'formats', 'hygiene']
+folders = ['core', 'reflect', 'tensor', 'value', 'convert', 'binary', 'runtime', 'formats']
+folders += ['hygiene', 'limits', 'fuzz', 'saving', 'docs']
 foreach folder : folders + (python.found() ? ['python'] : [])
   if fs.exists(folder / 'meson.build')
     subdir(folder)
