@@ -1,0 +1,31 @@
+# The extensions that bind the peers' classes. nanobind comes from PyPI, as its sources.
+if not python.found()
+  subdir_done()
+endif
+python.extension_module('pybind11_peer', 'pybind11_peer.cpp', dependencies: statekit_python_dep)
+
+nanobind = run_command(python, '-c', 'import nanobind; print(nanobind.__path__[0])', check: false)
+if nanobind.returncode() != 0 # Then only what needs it is left out.
+  subdir_done()
+endif
+folder = nanobind.stdout().strip()
+nanobind_dep = declare_dependency(
+  include_directories: include_directories(
+    folder / 'include',
+    folder / 'ext/robin_map/include',
+    is_system: true,
+  ),
+  dependencies: python.dependency(include_type: 'system'),
+)
+python.extension_module(
+  'nanobind_peer',
+  'nanobind_peer.cpp',
+  dependencies: nanobind_dep,
+  link_with: static_library(
+    'nanobind',
+    folder / 'src/nb_combined.cpp',
+    cpp_args: ['-w', '-fno-strict-aliasing'],
+    gnu_symbol_visibility: 'hidden',
+    dependencies: nanobind_dep,
+  ),
+)

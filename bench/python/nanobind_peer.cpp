@@ -1,0 +1,32 @@
+// nanobind_peer.cpp: a class bound by hand with nanobind.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstdint>
+#include <new>
+#include <vector>
+
+#include "peer.hpp"
+
+namespace nb = nanobind;
+
+NB_MODULE(nanobind_peer, module) {  // NOLINT(performance-unnecessary-value-param)
+  using peer::TensorProperties;
+  nb::enum_<peer::Device>(module, "Device")
+      .value("CPU", peer::Device::CPU)
+      .value("GPU", peer::Device::GPU);
+  nb::enum_<peer::DType>(module, "DType")
+      .value("Float32", peer::DType::Float32)
+      .value("Int8", peer::DType::Int8);
+  nb::class_<TensorProperties>(module, "TensorProperties")
+      .def(nb::init<std::vector<std::int64_t>, peer::Device, peer::DType, int>())
+      .def_rw("shape", &TensorProperties::shape)
+      .def_rw("device", &TensorProperties::device)
+      .def_rw("dtype", &TensorProperties::dtype)
+      .def_rw("device_id", &TensorProperties::device_id)
+      .def("__getstate__", &peer::state_of)
+      .def("__setstate__", [](TensorProperties& self, const peer::State& state) {
+        new (&self) TensorProperties(peer::from_state(state));
+      });
+}
