@@ -1,7 +1,6 @@
 """The state layer of an ML runtime: tensors, parameters and checkpoints, shared with C++."""
 
-from statekit import _pickling
-from statekit._classes import register
+from statekit import _methods
 from statekit._errors import (
     ConversionError,
     DecodeError,
@@ -27,6 +26,8 @@ from statekit._native import (
     Variable,
 )
 from statekit._records import EnumMember, Record
+from statekit._registry import register
+from statekit._shards import save_index
 from statekit._typing import TensorLike
 
 dtype_t = DType
@@ -110,6 +111,13 @@ __all__ = [
     "loads",
     "register",
     "save",
+    "save_index",
 ]
 
-_pickling.add_tensor_protocols()
+_methods.add_methods()
+
+# Pickles, signatures and messages then name each class and function as users do.
+for _name in __all__:
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__
+del _name

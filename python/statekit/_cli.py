@@ -18,8 +18,8 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 import statekit
 from statekit._cli_diff import Named, Tolerance, differences
 from statekit._cli_inspect import as_json, show_tree
-from statekit._cli_tree import Tree, brief, children, counted, dotted, key_text, printable
 from statekit._io import load_plain
+from statekit._tree import Tree, brief, children, counted, dotted, key_text, printable
 
 # What `verify` has checked beyond the structure.
 CHECKED = {

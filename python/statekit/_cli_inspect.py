@@ -10,7 +10,7 @@ from rich.text import Text
 from rich.tree import Tree as RichTree
 
 from statekit import Document, Record, Tensor
-from statekit._cli_tree import (
+from statekit._tree import (
     Path,
     Tree,
     brief,

@@ -8,8 +8,6 @@ from typing import Any
 class Error(Exception):
     """The base of every error that statekit raises."""
 
-    __module__ = "statekit"
-
     path: str = ""
     """Where in the state, such as ``layers[2].weight``; empty at the top."""
 
@@ -20,33 +18,24 @@ class Error(Exception):
         # KeyError would quote the message, and OSError would replace it.
         return Exception.__str__(self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return *_recipe(self), vars(self)
+
 
 class DecodeError(Error, ValueError):
     """The input is malformed, damaged or over a limit."""
-
-    __module__ = "statekit"
 
 
 class EncodeError(Error, ValueError):
     """The state cannot be stored."""
 
-    __module__ = "statekit"
-
 
 class ConversionError(Error, TypeError):
     """A value does not fit a type."""
 
-    __module__ = "statekit"
-
-
-class MisfitError(DecodeError, ConversionError):
-    """Well-formed input that does not fit the type asked for."""
-
 
 class NotFoundError(Error, KeyError):
     """There is no such key, index or name."""
-
-    __module__ = "statekit"
 
 
 class IoError(Error, OSError):
@@ -56,28 +45,49 @@ class IoError(Error, OSError):
     ``FileNotFoundError``.
     """
 
-    __module__ = "statekit"
-
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {**vars(self), "strerror": self.strerror, "filename": self.filename}
-        if type(self).__module__ == "statekit":
-            return io_error, (self.errno, *self.args), state
-        return type(self), self.args, {**state, "errno": self.errno}
+        state = {"errno": self.errno, "strerror": self.strerror, "filename": self.filename}
+        return *_recipe(self), {**vars(self), **state}
+
+
+def _recipe(error: Error) -> tuple[Any, ...]:
+    if vars(type(error)).get("_is_blend"):
+        return blended, (type(error).__bases__, *error.args)
+    return type(error), error.args
 
 
 @functools.cache
-def _io_error_class(builtin: type[OSError]) -> type[IoError]:
-    if builtin is OSError:
-        return IoError
-    return type("IoError", (IoError, builtin), {"__module__": "statekit"})
+def _blend(*bases: type) -> type[Error]:
+    """A class that is all of ``bases``. It has no public name, so it shows as the first."""
+    return type(bases[0].__name__, bases, {"__module__": "statekit", "_is_blend": True})
+
+
+def blended(bases: tuple[type, ...], *args: object) -> Any:
+    """An instance of such a class. Pickles name this function."""
+    return _blend(*bases)(*args)
+
+
+MisfitError = _blend(DecodeError, ConversionError)
+"""Well-formed input that does not fit the type asked for."""
+
+FrozenError = _blend(ConversionError, AttributeError)
+"""A write to a copy, which would have had no effect on the original."""
+
+NameTakenError = _blend(Error, ValueError)
+"""Two classes were registered under one name."""
 
 
 def io_error(errno: int | None, *args: object) -> IoError:
     """An ``IoError`` of the class that goes with ``errno``."""
     if errno is None:
         return IoError(*args)
-    builtin: type = type(OSError(errno, ""))
-    error = _io_error_class(builtin)(*args)
+    builtin = type(OSError(errno, ""))
+    error: IoError = IoError(*args) if builtin is OSError else blended((IoError, builtin), *args)
     error.errno = errno
     error.strerror = os.strerror(errno)
     return error
+
+
+def explain(error: Exception) -> str:
+    text = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+    return text.encode(errors="backslashreplace").decode()

@@ -1,4 +1,8 @@
-"""The Python side of pickling and deep copies. Pickles name `blank`, `storage` and `tensor`."""
+"""The Python side of pickling and deep copies.
+
+Pickles name `blank`, `storage`, `tensor` and `value`, so those and this module keep their names and
+their arguments for good.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +11,10 @@ import pickle
 import weakref
 from typing import Any, SupportsIndex
 
-from statekit import _classes, _native
+from statekit import _native
 from statekit._errors import DecodeError
-from statekit._native import Tensor
+from statekit._native import DataConverter, Tensor, Value, Variable
+from statekit._registry import bound, bound_base
 
 _ALIGNMENT = 8  # What the widest dtype needs.
 
@@ -65,10 +70,18 @@ def copy_tensor(self: Tensor) -> Tensor:
     return Tensor(self)
 
 
+def value(holder: Variable) -> Value:
+    return DataConverter().convert_data(holder.get())
+
+
+def reduce_value(self: Value) -> tuple[Any, ...]:
+    return value, (Variable(self),)
+
+
 def blank(cls: Any) -> Any:
     """An instance of a bound class in its default state."""
     instance = cls.__new__(cls)
-    _native._reset(instance, next(_classes.bound[b] for b in cls.__mro__ if b in _classes.bound))
+    _native._reset(instance, bound[bound_base(cls) or cls])
     return instance
 
 
@@ -85,8 +98,3 @@ def deep_copy(original: Any, memo: dict[int, Any]) -> Any:
     if isinstance(recipe, str):
         return original
     return copy._reconstruct(original, memo, *recipe)  # type: ignore[attr-defined]
-
-
-def add_tensor_protocols() -> None:
-    for name, method in (("__reduce__", reduce_tensor), ("__copy__", copy_tensor)):
-        setattr(Tensor, name, method)

@@ -6,11 +6,7 @@ import reprlib
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, NoReturn
 
-from statekit._errors import ConversionError, Error, NotFoundError
-
-
-class FrozenError(Error, TypeError, AttributeError):
-    """A write to a copy, which would have had no effect on the original."""
+from statekit._errors import ConversionError, FrozenError, NotFoundError
 
 
 def refuse_write(copy: object, *_args: object, **_kwargs: object) -> NoReturn:
@@ -55,7 +51,6 @@ class FrozenSet(set[Any]):
 class EnumMember(str):
     """A member of an enum that has no class here. It equals its name, and saves back unchanged."""
 
-    __module__ = "statekit"
     _type_name: str
 
     def __new__(cls, type_name: str, name: str) -> EnumMember:
@@ -80,8 +75,8 @@ class EnumMember(str):
         return f"{_printable(self.type_name)}.{_printable(self.name)}"
 
 
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)
+def _printable(name: object) -> str:
+    return name if isinstance(name, str) and name.isprintable() else repr(name)
 
 
 class Record:
@@ -90,7 +85,6 @@ class Record:
     A field hides a method of the same name; ``vars(record)`` is always the dict of fields.
     """
 
-    __module__ = "statekit"
     __slots__ = ("__dict__", "__weakref__", "type_name", "type_version")
 
     type_name: str
@@ -99,6 +93,11 @@ class Record:
     def __init__(
         self, type_name: str, fields: Mapping[str, Any] | None = None, /, type_version: int = 0
     ) -> None:
+        if not isinstance(type_name, str):
+            raise ConversionError(
+                f"expected a type's name, found {type(type_name).__name__}; "
+                "write Record('Name', {'field': value})"
+            )
         object.__setattr__(self, "type_name", type_name)
         object.__setattr__(self, "type_version", type_version)
         vars(self).update(fields or {})

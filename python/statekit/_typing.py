@@ -1,16 +1,37 @@
 """Annotations: those that statekit offers, and what it reads from those of a user's classes."""
 
+import collections
+import copyreg
 import dataclasses
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
+from statekit._errors import ConversionError
+from statekit._records import Record
+
 
 class TensorLike(Protocol):
     """What a C++ ``Tensor`` argument takes: an array of NumPy, torch or any DLPack producer."""
 
     def __dlpack__(self, /) -> Any: ...
+
+
+def qualified(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def slot_names(cls: type) -> list[str]:
+    return typing.cast("list[str]", copyreg._slotnames(cls))  # type: ignore[attr-defined]
+
+
+def class_in(annotation: Any) -> Any:
+    """``list`` for ``list[int]``, also inside ``Annotated``."""
+    origin = typing.get_origin(annotation)
+    if origin is typing.Annotated:
+        return class_in(typing.get_args(annotation)[0])
+    return origin or annotation
 
 
 def field_names(cls: type) -> tuple[str, ...] | None:
@@ -70,3 +91,46 @@ def has_init_vars(cls: type) -> bool:
     marker = dataclasses._FIELD_INITVAR  # type: ignore[attr-defined]
     declared = getattr(cls, "__dataclass_fields__", {}).values()
     return any(field._field_type is marker for field in declared)
+
+
+def is_flat_dict(hint: Any) -> bool:
+    """Whether it is a dict of arrays by name, whose keys may hold dots."""
+    parts = typing.get_args(without_none(hint))
+    if len(parts) != 2 or parts[0] is not str:
+        return False
+    return hasattr(typing.get_origin(parts[1]) or parts[1], "__dlpack__")
+
+
+# What is stored as each of these can be asked for as any of the classes beside it.
+_STORED_AS: dict[type, tuple[type, ...]] = {
+    list: (tuple, collections.deque),
+    tuple: (list, collections.deque),
+    set: (frozenset,),
+    dict: (collections.OrderedDict, collections.Counter),
+    bytes: (bytearray,),
+}
+
+
+def require_type(value: Any, annotation: Any) -> Any:
+    """The loaded ``value`` as what ``type=`` asked for. Only the outermost class is checked."""
+    if typing.get_origin(annotation) is typing.Annotated:
+        annotation = typing.get_args(annotation)[0]
+    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    options = map(class_in, typing.get_args(annotation) if is_union else [annotation])
+    classes = [dict if typing.is_typeddict(option) else option for option in options]
+    if any(cls is Any or not isinstance(cls, type) for cls in classes):
+        if type(annotation).__module__ not in ("typing", "types", "typing_extensions"):
+            raise ConversionError(
+                f"expected a class or an annotation as type=, found {annotation!r}"
+            )
+        return value
+    if isinstance(value, tuple(classes)):
+        return value
+    for cls in classes:
+        if cls in _STORED_AS.get(type(value), ()):
+            return cls(value)
+        if cls is float and type(value) is int and abs(value) < 2**1023 and float(value) == value:
+            return float(value)
+    wanted = " or ".join("None" if cls is types.NoneType else cls.__name__ for cls in classes)
+    found = value.type_name if isinstance(value, Record) else type(value).__name__
+    raise ConversionError(f"expected {wanted}, found {found!r}")

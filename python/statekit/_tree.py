@@ -1,11 +1,13 @@
-"""Walks and describes what a checkpoint holds, for the command line."""
+"""Walks and describes what a checkpoint holds, for the command line and for notebooks."""
 
 import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from statekit import DecodeError, Record, Tensor
+from statekit._errors import DecodeError
+from statekit._native import Tensor
+from statekit._records import Record
 
 Path = tuple[Any, ...]
 

@@ -1,0 +1,194 @@
+"""Which stored names stand for classes: those that are bound, registered or asked for."""
+
+import collections
+import enum
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, overload
+
+from statekit._entry import Entry, Upgrade
+from statekit._errors import ConversionError, NameTakenError
+from statekit._forms import Form
+from statekit._signatures import respell_keywords
+from statekit._typing import (
+    class_in,
+    element_hint,
+    field_names,
+    qualified,
+    slot_names,
+    walk_annotation,
+    without_none,
+)
+
+_Class = TypeVar("_Class", bound=type)
+
+bound: dict[type, object] = {}
+"""The capsule of each class that C++ has bound."""
+
+_layouts: dict[type, str] = {}
+_registered: dict[type, Entry] = {}
+_by_name: dict[str, list[Entry]] = collections.defaultdict(list)
+
+descriptions: weakref.WeakKeyDictionary[type, tuple[Any, ...]] = weakref.WeakKeyDictionary()
+"""What `describe` has said of each class since the last registration."""
+
+
+def _is_replaced_by(old: type, new: type) -> bool:
+    """Whether they are one class, or ``new`` comes from running a notebook's cell once more."""
+    is_interactive = hasattr(sys, "ps1") and new.__module__ == "__main__"
+    return old is new or (is_interactive and qualified(old) == qualified(new))
+
+
+def _add(entry: Entry) -> None:
+    for entries in _by_name.values():
+        entries[:] = (other for other in entries if not _is_replaced_by(other.cls, entry.cls))
+    _registered[entry.cls] = entry
+    for name in {entry.name, *entry.was}:
+        _by_name[name].append(entry)
+    descriptions.clear()
+    _classes_in.cache_clear()
+
+
+def bound_base(cls: type) -> type | None:
+    """The nearest class that C++ has bound, of ``cls`` and its bases."""
+    return next((base for base in cls.__mro__ if base in bound), None)
+
+
+def require_layout(cls: type, layout: str) -> None:
+    if _layouts.setdefault(cls, layout) != layout:
+        raise ImportError(
+            f"expected the C++ type behind {qualified(cls)}, found a different one of the same "
+            "name; put one of them in another namespace, or rebuild both modules from one header"
+        )
+
+
+def add_bound(cls: type, name: str, was: list[str], version: int, native: object) -> None:
+    """Two modules may bind types of one name; it is loading that name that is then an error."""
+    if native is not None:
+        bound[cls] = native
+    elif issubclass(cls, enum.Enum):
+        respell_keywords(cls)
+    _add(Entry(cls, name, tuple(was), version, native=native))
+
+
+@overload
+def register(
+    cls: _Class,
+    name: str | None = None,
+    was: str | Iterable[str] = (),
+    version: int = 0,
+    upgrade: Upgrade | None = None,
+) -> _Class: ...
+@overload
+def register(
+    *,
+    name: str | None = None,
+    was: str | Iterable[str] = (),
+    version: int = 0,
+    upgrade: Upgrade | None = None,
+) -> Callable[[_Class], _Class]: ...
+def register(
+    cls: Any = ...,
+    name: str | None = None,
+    was: str | Iterable[str] = (),
+    version: int = 0,
+    upgrade: Upgrade | None = None,
+) -> Any:
+    """Makes stored records or enum members of this name load as ``cls``, and returns ``cls``.
+
+    It takes a dataclass, a named tuple, an enum, or a plain class, whose state is its ``vars``.
+    ``name`` is by default the class's own, and ``was`` lists former ones. Data of an older
+    ``version`` first goes through ``upgrade(record, stored_version)``, which edits the `Record` or
+    returns another; a newer one is refused. Two classes of one name are an error.
+
+    Without ``cls`` it gives a decorator: ``@statekit.register(version=1)``.
+    """
+    if cls is ...:
+        return functools.partial(register, name=name, was=was, version=version, upgrade=upgrade)
+    if not isinstance(cls, type):
+        hint = f"register(name={cls!r})" if isinstance(cls, str) else "register(type(obj))"
+        raise ConversionError(f"expected a class, found {type(cls).__name__}; write {hint}")
+    if upgrade is not None and not callable(upgrade):
+        raise ConversionError(f"expected a function as upgrade=, found {type(upgrade).__name__}")
+    former = (was,) if isinstance(was, str) else tuple(was)
+    entry = Entry(cls, cls.__name__ if name is None else name, former, version, upgrade)
+    if not all(isinstance(each, str) for each in (entry.name, *former)):
+        raise ConversionError(f"expected names that are str, found {(entry.name, *former)!r}")
+    if type(version) is not int or not 0 <= version < 2**31:
+        raise ConversionError(f"expected a version from 0 to 2**31 - 1, found {version!r}")
+    if bound_base(cls):
+        raise ConversionError(f"{cls.__name__} is bound from C++, where describe<T> names it")
+    if entry.form is Form.OPEN and not _is_plain(cls):
+        raise ConversionError(
+            f"expected a class whose state is its __dict__, found {cls.__name__}; "
+            "make it a dataclass"
+        )
+    for each in (entry.name, *former):
+        for other in _by_name.get(each, ()):
+            if not _is_replaced_by(other.cls, cls):
+                raise NameTakenError(
+                    f"the name {each!r} already stands for {qualified(other.cls)}; "
+                    f"register {qualified(cls)} with another name="
+                )
+    _add(entry)
+    return cls
+
+
+def _is_plain(cls: Any) -> bool:
+    """Whether all the state of an instance is in its ``__dict__``."""
+    return cls.__new__ is object.__new__ and not slot_names(cls)
+
+
+def entry_for(annotation: Any) -> Entry | None:
+    """The entry of a class that was asked for by the caller, registered or not."""
+    annotation = class_in(annotation)
+    if not isinstance(annotation, type):
+        return None
+    if annotation in _registered:
+        return _registered[annotation]
+    if issubclass(annotation, enum.Enum) or field_names(annotation) is not None:
+        return Entry(annotation, annotation.__name__)
+    return None
+
+
+def entry_in(hint: Any) -> Entry | None:
+    """`entry_for` a class that may be optional."""
+    return entry_for(without_none(hint))
+
+
+def innermost_entry(hint: Any) -> tuple[Entry | None, int]:
+    """The entry of the class inside nested containers, and how many of them there are."""
+    depth = 0
+    while not (entry := entry_in(hint)) and (hint := element_hint(without_none(hint))):
+        depth += 1
+    return entry, depth
+
+
+@functools.lru_cache(maxsize=64)
+def _classes_in(annotation: Any) -> list[Entry]:
+    found: dict[type, Entry] = {}
+    if isinstance(annotation, type) and not entry_for(annotation) and _is_plain(annotation):
+        found[annotation] = Entry(annotation, annotation.__name__, (qualified(annotation),))
+    pending = [annotation]
+    while pending:
+        for part in walk_annotation(pending.pop()):
+            entry = entry_for(part)
+            if entry and found.setdefault(entry.cls, entry) is entry:
+                pending += entry.hints
+    return list(found.values())
+
+
+def resolve(name: str, is_enum: bool, annotation: Any) -> Entry | None:
+    """The class for a stored name: one that ``annotation`` mentions, else a registered one."""
+    for entries in (_classes_in(annotation), _by_name.get(name, ())):
+        alike = [entry for entry in entries if (entry.form is Form.ENUM) == is_enum]
+        matches = [entry for entry in alike if entry.name == name]
+        matches = matches or [entry for entry in alike if name in entry.was]
+        if len(matches) > 1:
+            classes = " and ".join(qualified(entry.cls) for entry in matches)
+            raise ConversionError(f"{name!r} could be {classes}; choose one with type=")
+        if matches:
+            return matches[0]
+    return None

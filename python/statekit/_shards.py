@@ -1,0 +1,101 @@
+"""An index over shards that several workers have saved."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from statekit._errors import ConversionError, EncodeError, io_error
+from statekit._io import Limits, load_plain
+from statekit._tree import Tree
+
+_PathLike = str | os.PathLike[str]
+_SHARD_FORMATS = ("statekit", "safetensors", "torch")
+
+
+def _name_in_index(shard: Path, index: Path) -> str:
+    # The shard itself may be a link, as in a model hub's cache.
+    location, folder = shard.parent.resolve() / shard.name, index.parent.resolve()
+    if not location.is_relative_to(folder):
+        raise EncodeError(f"{index}: expected a shard inside the index's folder, found {shard}")
+    name = location.relative_to(folder).as_posix()
+    if name.encode(errors="replace").decode() != name:
+        raise EncodeError(f"{index}: expected a shard's name in UTF-8, found {name!r}")
+    return name
+
+
+def _content_of(shard: Path) -> dict[str, object]:
+    """It is mapped and not verified, so the tensors' bytes stay unread."""
+    content, _, format_name = load_plain(shard, False, True, Limits())
+    if format_name not in _SHARD_FORMATS:
+        raise EncodeError(
+            f"{shard}: expected a statekit, safetensors or torch file as a shard, "
+            f"found the format {format_name!r}"
+        )
+    if not isinstance(content, dict) or not all(type(key) is str for key in content):
+        found = "other keys" if isinstance(content, dict) else type(content).__name__
+        raise EncodeError(f"{shard}: expected a dict with str keys in a shard, found {found}")
+    return content
+
+
+def _replace(path: Path, data: bytes, durable: bool) -> None:
+    target = path.resolve()
+    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            file.write(data)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def save_index(
+    path: _PathLike,
+    shards: Iterable[_PathLike],
+    durable: bool = True,
+    *,
+    metadata: Mapping[str, str] | None = None,
+) -> None:
+    """Writes an index through which `load` gives the entries of all ``shards`` as one dict.
+
+    Each shard is a ``.sk``, safetensors or torch file in the index's folder or below it, and holds
+    a dict with str keys. A key that two shards have is an error. The index appears at once or not
+    at all, so write it last, and a checkpoint that has one is whole.
+    """
+    index = Path(path)
+    if not index.name.endswith(".index.json"):
+        raise EncodeError(f"expected an index's name to end in .index.json, found {index}")
+    if isinstance(shards, str | bytes | os.PathLike):
+        raise ConversionError(f"expected a list of shards, found the one path {shards!r}")
+    owners: dict[str, str] = {}
+    total_size = 0
+    for shard in map(Path, shards):
+        name, content = _name_in_index(shard, index), _content_of(shard)
+        if repeated := owners.keys() & content.keys():
+            key = min(repeated)
+            raise EncodeError(
+                f"{index}: expected {key!r} in one shard, found it in {owners[key]} and {name}; "
+                "have one worker save what all have, and give the parts of a tensor distinct names"
+            )
+        owners.update(dict.fromkeys(content, name))
+        total_size += Tree(content).totals(content).nbytes
+    if not owners:
+        raise EncodeError(f"{index}: expected shards that hold something, found none")
+    listing = {"metadata": {**(metadata or {}), "total_size": total_size}, "weight_map": owners}
+    try:
+        _replace(index, json.dumps(listing, indent=2).encode() + b"\n", durable)
+    except OSError as cause:
+        error = io_error(cause.errno, f"{index}: cannot write: {cause.strerror}")
+        error.filename = str(index)
+        raise error from None
