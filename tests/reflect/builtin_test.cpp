@@ -34,24 +34,33 @@ void check_range() {
   CHECK_THAT(misfit<Number>(Int128{Range::max()} + 1), StartsWith("expected"));
 }
 
-/// Stores the engine as each standard library would, and loads both.
+/// Round-trips the engine at many places in its sequence. Gives a digest of all that was stored.
 template <class Engine>
-void check_engine() {
-  for (const unsigned drawn : {0U, 1U, 23U, 312U, 623U, 624U, 1000U}) {
+std::uint64_t check_engine() {
+  std::uint64_t digest = 0;
+  for (const unsigned drawn : {0U, 1U, 23U, 24U, 312U, 623U, 624U, 625U, 1000U}) {
+    CAPTURE(drawn);
     Engine engine(42);
     engine.discard(drawn);
-    Value state = sk::to_value(engine);
-    CHECK(state.as<Engine>() == engine);
-#ifdef __GLIBCXX__
-    auto words = state.at("state").as<std::vector<std::uint64_t>>();
-    sk::detail::switch_stream_form<Engine>(words, true);
-    state.set("state", sk::to_value(words));
-    auto loaded = state.as<Engine>();
+    const auto state = sk::adapt<Engine>::get_state(engine);
+    for (const std::uint64_t word : state.state) digest = digest * 1'000'003 + word;
+    Engine loaded = sk::adapt<Engine>::from_state(state);
+    CHECK((loaded == engine));
+    CHECK(sk::adapt<Engine>::get_state(loaded).state == state.state);
     std::size_t same = 0;
     while (same < 1500 && loaded() == engine()) ++same;
     CHECK(same == 1500);
-#endif
   }
+  return digest;
+}
+
+/// Whether the engine's state is refused once the word `from_end` places back is `word`.
+template <class Engine>
+bool refuses_word(std::size_t from_end, std::uint64_t word) {
+  auto state = sk::adapt<Engine>::get_state(Engine(42));
+  state.state[state.state.size() - from_end] = word;
+  Engine engine(42);
+  return !sk::detail::restore_engine(engine, state.state);
 }
 
 }  // namespace
@@ -158,36 +167,31 @@ TEST_CASE("a duration keeps its unit, and loads into another where that is exact
              ContainsSubstring("exactly"));
 }
 
-TEST_CASE("a random engine continues its sequence, whichever library stored it") {
-  check_engine<std::mt19937>();
-  check_engine<std::mt19937_64>();
-  check_engine<std::ranlux24>();
-  check_engine<std::knuth_b>();
+TEST_CASE("a random engine continues its sequence, and is stored alike by every library") {
+  CHECK(check_engine<std::mt19937>() == 0x1B2CAF14FB8F705E);
+  CHECK(check_engine<std::mt19937_64>() == 0x5996FE11B88EE376);
+  CHECK(check_engine<std::ranlux24>() == 0xA6B3FE7094CF4F28);
+  CHECK(check_engine<std::knuth_b>() == 0x3DC7DAD6B404F112);
 }
 
-TEST_CASE("a twister's standard form is its latest words, oldest first") {
+TEST_CASE("a twister is stored as NumPy's RandomState gives its own") {
   std::mt19937 engine(7);
   engine.discard(700);
-  auto words = sk::to_value(engine).at("state").as<std::vector<std::uint64_t>>();
-  if (words.size() == 625) sk::detail::switch_stream_form<std::mt19937>(words, true);
-  std::mt19937 replay(7);
-  replay.discard(700 - 624);
-  std::size_t same = 0;
-  for (std::uint64_t word : words) {
-    word ^= word >> 11U;
-    word ^= (word << 7U) & 0x9D2C5680;
-    word ^= (word << 15U) & 0xEFC60000;
-    same += (word ^ (word >> 18U)) == replay() ? 1U : 0U;
-  }
-  CHECK(same == 624);
+  const auto words = sk::to_value(engine).at("state").as<std::vector<std::uint64_t>>();
+  REQUIRE(words.size() == 625);
+  CHECK(words[0] == 2259319302);
+  CHECK(words[623] == 333829357);
+  CHECK(words[624] == 76);
+  CHECK((through_value(engine) == engine));
 }
 
 TEST_CASE("a state that is not this engine's is refused") {
-  const std::string refusal = "expected the state of this random engine";
-  CHECK_THAT(misfit<std::mt19937>(sk::to_value(std::mt19937_64())), StartsWith(refusal));
-  Value state = sk::to_value(std::knuth_b());
-  Value words = state.at("state");
-  words.set(words.size() - 1, UINT64_MAX);
-  state.set("state", words);
-  CHECK_THAT(misfit<std::knuth_b>(state), StartsWith(refusal));
+  CHECK_THAT(misfit<std::mt19937>(sk::to_value(std::mt19937_64())),
+             StartsWith("expected the state of this random engine"));
+  CHECK(refuses_word<std::knuth_b>(1, UINT64_MAX));  // It indexes a table.
+  CHECK(refuses_word<std::mt19937>(1, 625));
+  CHECK(refuses_word<std::ranlux24>(1, 224));  // It would discard 2^64 - 1 outputs.
+  CHECK(refuses_word<std::ranlux24>(2, 24));
+  CHECK(refuses_word<std::ranlux24>(3, 2));
+  CHECK_FALSE(refuses_word<std::ranlux24>(1, 23));
 }
