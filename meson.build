@@ -1,16 +1,25 @@
 project(
   'statekit',
   'cpp',
-  version: '0.1.0',
+  version: run_command(
+    'awk',
+    '/^#define STATEKIT_VERSION_/ { printf "%s%s", dot, $3; dot = "." }',
+    files('include/statekit/core/version.hpp'),
+    check: true,
+  ).stdout(),
   meson_version: '>=1.3.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2'],
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'pkgconfig.relocatable=true'],
 )
 
 cpp = meson.get_compiler('cpp')
 fs = import('fs')
 add_project_arguments('-Wconversion', language: 'cpp')
 
-statekit_dep = declare_dependency(include_directories: 'include')
+include_dir = meson.project_source_root() / 'include'
+statekit_dep = declare_dependency(
+  include_directories: 'include',
+  variables: {'includedir': include_dir},
+)
 meson.override_dependency('statekit', statekit_dep)
 
 # Left on auto, `formats` takes what the system has; enabled, it gets the rest from wraps.
@@ -20,16 +29,33 @@ if formats.allowed() and cpp.has_header('protozero/pbf_reader.hpp')
 else
   protozero = dependency('protozero', required: formats, include_type: 'system')
 endif
-zlib = dependency('zlib', required: formats, include_type: 'system')
-minizip = dependency('minizip', required: formats.require(zlib.found()), include_type: 'system')
+from_wrap = ['default_library=static', 'werror=false'] # So that a wheel needs no other library.
+zlib = dependency('zlib', required: formats, default_options: from_wrap, include_type: 'system')
+minizip = dependency(
+  'minizip',
+  required: formats.require(zlib.found()),
+  default_options: from_wrap,
+  include_type: 'system',
+)
 json = dependency('nlohmann_json', required: formats, include_type: 'system')
+format_modules = (json.found() ? ['nlohmann_json'] : []) + (minizip.found() ? ['minizip', 'zlib'] : [])
+format_flags = [
+  '-DSTATEKIT_HAS_JSON=@0@'.format(json.found().to_int()),
+  '-DSTATEKIT_HAS_MINIZIP=@0@'.format(minizip.found().to_int()),
+  '-DSTATEKIT_HAS_PROTOZERO=@0@'.format(protozero.found().to_int()),
+]
+summary(
+  {
+    'safetensors, sharded (nlohmann_json)': json.found(),
+    'torch, npz (minizip, zlib)': minizip.found(),
+    'Paddle .meta, MindSpore (protozero)': protozero.found(),
+  },
+  section: 'Formats that need a library',
+  bool_yn: true,
+)
 statekit_formats_dep = declare_dependency(
   dependencies: [statekit_dep, json, protozero, minizip.found() ? [minizip, zlib] : []],
-  compile_args: [
-    '-DSTATEKIT_HAS_JSON=@0@'.format(json.found().to_int()),
-    '-DSTATEKIT_HAS_MINIZIP=@0@'.format(minizip.found().to_int()),
-    '-DSTATEKIT_HAS_PROTOZERO=@0@'.format(protozero.found().to_int()),
-  ],
+  compile_args: format_flags,
 )
 meson.override_dependency('statekit-formats', statekit_formats_dep)
 
@@ -46,13 +72,7 @@ if python.found()
 endif
 
 if not meson.is_subproject()
-  install_subdir('include/statekit', install_dir: get_option('includedir'), install_tag: 'devel')
-  import('pkgconfig').generate(
-    name: 'statekit',
-    description: 'Safe, fast state for ML runtimes (header-only C++20)',
-    install_dir: get_option('datadir') / 'pkgconfig',
-  )
-  meson.add_dist_script('tools/copy_python_subproject.sh')
+  subdir('tools')
 endif
 
 examples = get_option('examples').disable_auto_if(meson.is_subproject())

@@ -10,27 +10,19 @@ fs = import('fs')
 python = import('python').find_installation(pure: false)
 add_project_arguments('-Wconversion', language: 'cpp')
 
-# The parent project defines this. Built on its own, this one needs statekit's headers installed.
+# The parent project defines these three. Built on its own, this one needs statekit installed.
+statekit_dep = dependency('statekit')
+statekit_formats_dep = dependency('statekit-formats')
 statekit_python_dep = dependency('statekit-python', required: false, allow_fallback: false)
 if not statekit_python_dep.found()
   statekit_python_dep = declare_dependency(
     dependencies: [
-      dependency('statekit'),
+      statekit_dep,
       dependency('pybind11', version: '>=3', include_type: 'system'),
       python.dependency(include_type: 'system'),
     ],
   )
   meson.override_dependency('statekit-python', statekit_python_dep)
-endif
-
-# Without the parent project, the formats' libraries are whichever the system has.
-statekit_formats_dep = dependency('statekit-formats', required: false, allow_fallback: false)
-if not statekit_formats_dep.found()
-  minizip = dependency('minizip', required: false, include_type: 'system')
-  statekit_formats_dep = declare_dependency(
-    dependencies: minizip.found() ? [minizip, dependency('zlib')] : [],
-    compile_args: '-DSTATEKIT_HAS_MINIZIP=@0@'.format(minizip.found().to_int()),
-  )
 endif
 
 native_sources = files(
@@ -42,3 +34,12 @@ native_sources = files(
   'src/tensor.cpp',
 )
 subdir('statekit')
+
+# `statekit.get_include()` is a folder beside the extension: a link here, a copy once installed.
+include_dir = statekit_dep.get_variable('includedir')
+run_command('ln', '-sfn', include_dir, meson.current_build_dir() / 'statekit/include', check: true)
+install_subdir(
+  include_dir / 'statekit',
+  install_dir: python.get_install_dir() / 'statekit/include',
+  install_tag: 'python-runtime',
+)
