@@ -6,7 +6,7 @@
 #
 # pytest runs all of python/. A meson.build there adds the extension modules that those tests
 # import, which are on their path, with `pytest_depends += python.extension_module(...)`.
-# interop/ needs torch, and is run by `./dev interop`.
+# interop/ needs torch, and is run by `./dev interop`; consumers/ by `./dev consumers`.
 
 catch2 = dependency(
   'catch2',
@@ -48,7 +48,7 @@ cpp_tests = {}
 pytest_depends = []
 folders = ['core', 'reflect', 'tensor', 'value', 'convert', 'binary', 'runtime', 'formats']
 folders += ['hygiene', 'limits', 'fuzz', 'saving', 'docs']
-foreach folder : folders + (python.found() ? ['python'] : [])
+foreach folder : folders + (python.found() ? ['python', 'consumers'] : [])
   if fs.exists(folder / 'meson.build')
     subdir(folder)
   endif

@@ -1,0 +1,57 @@
+"""pip, into a clean environment: from a wheel, an sdist and a git URL."""
+
+import sys
+import zipfile
+
+from consuming import BUILD, CHECKOUT, OPTIONS, VERSION, attempt, check_package, run
+
+PINS = CHECKOUT / "requirements/build.txt"
+SETTINGS = [f"-Cbuild-dir={BUILD}", *(f"-Csetup-args={option}" for option in OPTIONS)]
+
+
+def pip(*arguments, cwd, **variables):
+    pins = {"PIP_CONSTRAINT": PINS, "PIP_BUILD_CONSTRAINT": PINS}
+    run(sys.executable, "-m", "pip", *arguments, cwd=cwd, **pins, **variables)
+
+
+def install(python, *arguments, **variables):
+    pip("--python", python, "install", "--no-compile", *arguments, cwd=python.parent, **variables)
+
+
+def check_installation(python, project, *files):
+    check_package(python, project, *files)
+    command = python.parent / "statekit"
+    assert run(command, "--version", cwd=project) == f"statekit {VERSION}\n"
+    assert "weight" in run(command, "inspect", "run.sk", cwd=project)
+
+
+def test_wheel(clone, clean_python, project, tmp_path):
+    pip("wheel", "--no-deps", *SETTINGS, clone(), cwd=tmp_path)
+    (wheel,) = tmp_path.glob(f"statekit-{VERSION}-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+    sources = [path for path in (CHECKOUT / "python/statekit").iterdir() if ".py" in path.suffix]
+    assert {"statekit/py.typed", *(f"statekit/{path.name}" for path in sources)} <= names
+    assert {name.split("/")[0] for name in names} == {"statekit", f"statekit-{VERSION}.dist-info"}
+    install(clean_python, wheel)
+    check_installation(clean_python, project, "a.safetensors", "a.pt")
+
+
+def test_sdist(clone, clean_python, project, tmp_path):
+    # This configures with only what pyproject.toml asks for, and not the pybind11 of `./dev`.
+    command = [sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, *SETTINGS]
+    run(*command, cwd=clone(), PKG_CONFIG_PATH="")
+    install(clean_python, *SETTINGS, tmp_path / f"statekit-{VERSION}.tar.gz")
+    check_installation(clean_python, project, "a.safetensors", "a.pt")
+
+
+def test_git_url_on_a_machine_without_the_libraries(repository, clean_python, project, tmp_path):
+    # Neither of the tools by which Meson looks for nlohmann_json and minizip can find them.
+    hidden = {"PKG_CONFIG_LIBDIR": tmp_path, "CMAKE": "false"}
+    install(clean_python, *SETTINGS, f"git+{repository.as_uri()}", **hidden)
+    check_installation(clean_python, project, "a.pkl")
+    for name, remedy in [("a.safetensors", "nlohmann-json3-dev"), ("a.pt", "libminizip-dev")]:
+        last_line = attempt(clean_python, "job.py", name, cwd=project).stdout.splitlines()[-1]
+        assert "EncodeError" in last_line
+        assert f"install {remedy}" in last_line
+        assert not (project / name).exists()
