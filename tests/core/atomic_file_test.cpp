@@ -52,23 +52,6 @@ class FileSizeLimit {
   void (*old_handler_)(int) = std::signal(SIGXFSZ, SIG_IGN);
 };
 
-TEST_CASE("Earlier bytes can be replaced, in the file, in the buffer or across both") {
-  const TempDir dir;
-  std::string content = numbered_text(300'010);
-  AtomicFile file(dir / "a");
-  file.write(bytes_of(content).first(300'000));
-  file.write(bytes_of(content).subspan(300'000));
-  for (const std::size_t offset : {0U, 299'998U, 300'006U}) {
-    file.overwrite(offset, bytes_of("ABCD"));
-    content.replace(offset, 4, "ABCD");
-  }
-  file.commit(false);
-  CHECK(read_whole(dir / "a") == content);
-
-  AtomicFile other(dir / "b");
-  CHECK(code_of([&] { other.overwrite(0, bytes_of("A")); }) == std::errc::invalid_argument);
-}
-
 TEST_CASE("Small and large writes arrive in order, whatever size was reserved") {
   const TempDir dir;
   const std::string content = numbered_text(900'000);
@@ -228,7 +211,7 @@ TEST_CASE("A descriptor's name is written directly, so its holder sees the conte
   const Descriptor held(::open((dir / "a").c_str(), O_RDWR | O_CREAT, 0600));
   fs::remove(dir / "a");
   save(concat("/dev/fd/", held.get()), "new");
-  CHECK(chars_of(read_to_end(held, "a", 0).bytes) == "new");
+  CHECK(read_whole(concat("/dev/fd/", held.get())) == "new");
   CHECK(dir.names().empty());
 }
 #endif

@@ -5,12 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <cstring>
 #include <ctime>
 #include <filesystem>
 #include <optional>
@@ -20,20 +18,24 @@
 #include <system_error>
 #include <utility>
 
-#include "statekit/core/bytes.hpp"
 #include "statekit/core/descriptor.hpp"
+#include "statekit/core/folder.hpp"
+#include "statekit/core/output.hpp"
+#include "statekit/core/permissions.hpp"
 #include "statekit/core/text.hpp"
 
 namespace statekit::detail {
 
 /// Writes a temporary file beside the target, which `commit` renames over it. Symbolic links are
-/// followed, and an existing file's mode is kept, as is its owner where the system allows. A target
+/// followed, and an existing file's permissions are kept, as far as the system allows. A target
 /// that is no regular file (a device, a FIFO, /dev/stdout) is written directly.
 ///
-/// Every failure is an `IoError`; it removes the temporary file, and later calls fail too.
-class AtomicFile {
+/// Every failure is an `IoError`; it removes the temporary file, and no commit can follow.
+class AtomicFile final : public Output {
  public:
-  [[gnu::noinline]] explicit AtomicFile(const std::filesystem::path& path) : name_(path.native()) {
+  [[gnu::noinline]] explicit AtomicFile(const std::filesystem::path& path,
+                                        const Progress& progress = {})
+      : Output(progress), name_(path.native()) {
     check_file_name(name_);
     struct stat old{};
     const bool exists = ::stat(name_.c_str(), &old) == 0;
@@ -41,92 +43,62 @@ class AtomicFile {
 
     const auto target = exists && !S_ISREG(old.st_mode) ? std::nullopt : follow_links(path);
     if (!target) {
-      file_ = Descriptor(uninterrupted(
-          [&] { return ::open(name_.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY); }));
+      file_ = Descriptor(uninterrupted(meter(), [&] {
+        return ::open(name_.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
+      }));
       if (!file_.is_open()) fail("write");
       return;
     }
     // A rename asks nothing of the old file, so it would get past a read-only one.
     if (exists && ::faccessat(AT_FDCWD, name_.c_str(), W_OK, AT_EACCESS) != 0) fail("write");
     create_temporary(*target, exists ? 0600 : 0666);
-    if (exists) copy_permissions(old);
+    if (exists) copy_permissions(name_, old, file_);
   }
 
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile() { discard(); }
+  ~AtomicFile() override { discard(); }
 
-  /// A hint of the final size, which makes large writes faster. It may be wrong.
-  void reserve([[maybe_unused]] std::uint64_t total_size) noexcept {
-#ifdef __linux__
-    if (temporary_.empty() || total_size <= buffer_capacity || total_size <= reserved_) return;
-    reserved_ = total_size;  // Even a failed call may have made the file longer.
-    ::fallocate(file_.get(), 0, 0, static_cast<off_t>(total_size));
-#endif
-  }
-
-  void write(std::span<const std::byte> bytes) {
-    if (state_ != State::Writing) fail("write", EBADF);
-    if (bytes.size() >= buffer_capacity / 4) {
-      flush();
-      write_through(bytes);
-      return;
+  /// For a file that stands in for `other` under a new name.
+  void take_permissions_of(const std::filesystem::path& other) {
+    struct stat status{};
+    if (!temporary_.empty() && ::stat(other.c_str(), &status) == 0) {
+      copy_permissions(other.native(), status, file_);
     }
-    if (buffer_.size() + bytes.size() > buffer_capacity) flush();
-    buffer_.append(bytes);
   }
 
-  /// Replaces bytes that `write` was given, as a header that depends on what follows it needs. It
-  /// can fail on a pipe.
-  void overwrite(std::uint64_t offset, std::span<const std::byte> bytes) {
-    if (state_ != State::Writing) fail("write", EBADF);
-    if (offset + bytes.size() > written_ + buffer_.size()) fail("write", EINVAL);
-    while (!bytes.empty() && offset < written_) {
-      const std::size_t size =
-          transfer_size(std::min<std::size_t>(bytes.size(), written_ - offset));
-      const ssize_t count = uninterrupted(
-          [&] { return ::pwrite(file_.get(), bytes.data(), size, static_cast<off_t>(offset)); });
-      if (count <= 0) fail("write", count < 0 ? errno : ENOSPC);
-      bytes = bytes.subspan(static_cast<std::size_t>(count));
-      offset += static_cast<std::uint64_t>(count);
-    }
-    if (!bytes.empty()) std::memcpy(&buffer_[offset - written_], bytes.data(), bytes.size());
-  }
-
-  /// Does all that can run out of space, so that several files can be finished before any of them
-  /// is committed. `commit` must be given the same `durable`.
+  /// Does all that can run out of space, and with `durable` syncs the content, but not the name.
   [[gnu::noinline]] void finish(bool durable) {
-    if (state_ == State::Finished) return;
-    if (state_ == State::Over) fail("write", EBADF);
     flush();
-    buffer_ = Bytes();
-    const auto trim = [&] { return ::ftruncate(file_.get(), static_cast<off_t>(written_)); };
-    if (reserved_ > written_ && uninterrupted(trim) != 0) fail("write");
-    if (durable && !sync(file_)) fail("sync");
+    if (state_ == State::Finished) return;
+    if (state_ != State::Writing) fail("write", EBADF);
+    const auto trim = [&] { return ::ftruncate(file_.get(), static_cast<off_t>(size())); };
+    if (reserved_ > size() && uninterrupted(trim) != 0) fail("write");
+    if (durable && !file_.sync()) fail("sync");
     if (!file_.close()) fail("write");
     state_ = State::Finished;
   }
 
-  /// With `durable`, the new file survives a loss of power once this returns.
-  [[gnu::noinline]] void commit(bool durable) {
+  /// The last report of progress comes before the rename, so it can still cancel.
+  [[gnu::noinline]] void commit(bool durable) override {
     finish(durable);
+    meter().finish(size());
     state_ = State::Over;
     if (temporary_.empty()) return;
     if (::renameat(folder_.get(), temporary_.c_str(), folder_.get(), target_.c_str()) != 0) {
-      fail("replace");
+      fail("replace", errno, errno == EBUSY ? "is the file mounted on its own?" : "");
     }
     temporary_.clear();
-    if (!durable) return;
-    const Descriptor folder(::openat(folder_.get(), ".", O_RDONLY | O_CLOEXEC));
-    // A folder that may be written but not read offers no way to sync it.
-    if (folder.is_open() ? !sync(folder) : errno != EACCES) {
-      fail("sync its folder", errno, "the new file is in place, but may not survive a power cut");
+    state_ = State::InPlace;
+    if (durable && !sync_folder(".", folder_.get())) {
+      throw_io_error(name_, "sync its folder", errno,
+                     "the new file is in place, but may not survive a power cut");
     }
   }
 
+  /// Whether the target has the new content, which it can even if `commit` threw.
+  [[nodiscard]] bool is_in_place() const { return state_ == State::InPlace; }
+
  private:
-  enum class State : std::uint8_t { Writing, Finished, Over };
-  static constexpr std::size_t buffer_capacity = std::size_t{256} << 10U;
+  enum class State : std::uint8_t { Writing, Finished, InPlace, Over };
 
   /// The name, existing or not, at the end of a chain of links. Empty if one of them stands for an
   /// open descriptor, as /dev/stdout does: its holder would never see a file renamed into place.
@@ -170,36 +142,23 @@ class AtomicFile {
     }
   }
 
-  /// As far as is allowed: only root gives files away, and some file systems have no modes.
-  void copy_permissions(const struct stat& old) noexcept {
-    [[maybe_unused]] const bool group_kept =
-        ::fchown(file_.get(), old.st_uid, old.st_gid) == 0 ||
-        ::fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid) == 0;
-    ::fchmod(file_.get(), old.st_mode & 0777U);
+  void make_room([[maybe_unused]] std::uint64_t total_size) noexcept override {
+#ifdef __linux__
+    if (temporary_.empty() || total_size <= reserved_) return;
+    reserved_ = total_size;  // Even a failed call may have made the file longer.
+    ::fallocate(file_.get(), 0, 0, static_cast<off_t>(total_size));
+#endif
   }
 
-  void flush() {
-    write_through(buffer_);
-    buffer_.clear();
-  }
-
-  [[gnu::noinline]] void write_through(std::span<const std::byte> bytes) {
-    while (!bytes.empty()) {
-      const ssize_t count = uninterrupted(
-          [&] { return ::write(file_.get(), bytes.data(), transfer_size(bytes.size())); });
+  void put(std::span<const std::byte> bytes, std::uint64_t /*offset*/) override {
+    while (true) {
+      const ssize_t count =
+          uninterrupted(meter(), [&] { return ::write(file_.get(), bytes.data(), bytes.size()); });
       if (count <= 0) fail("write", count < 0 ? errno : ENOSPC);
       bytes = bytes.subspan(static_cast<std::size_t>(count));
-      written_ += static_cast<std::uint64_t>(count);
+      if (bytes.empty()) return;
+      meter().report();  // A signal cuts a write short.
     }
-  }
-
-  /// True also for what has no disk behind it.
-  static bool sync(const Descriptor& file) noexcept {
-#ifdef F_FULLFSYNC  // On macOS, fsync stops at the drive's cache.
-    if (::fcntl(file.get(), F_FULLFSYNC) == 0) return true;
-#endif
-    return uninterrupted([&] { return ::fsync(file.get()); }) == 0 || errno == EINVAL ||
-           errno == ENOTSUP;
   }
 
   void discard() noexcept {
@@ -220,8 +179,6 @@ class AtomicFile {
   std::string temporary_;  // In `folder_`; empty when there is none to rename or remove.
   Descriptor folder_;
   Descriptor file_;
-  Bytes buffer_;
-  std::uint64_t written_ = 0;
   std::uint64_t reserved_ = 0;
   State state_ = State::Writing;
 };

@@ -1,25 +1,21 @@
 // descriptor.hpp: an owned file descriptor, and failed system calls turned into errors.
 #pragma once
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
 
 #include "statekit/core/error.hpp"
+#include "statekit/core/progress.hpp"
 #include "statekit/core/text.hpp"
 
 namespace statekit::detail {
-
-/// How much of `size` to ask of one read or write: some systems refuse 2 GiB.
-constexpr std::size_t transfer_size(std::size_t size) noexcept {
-  constexpr std::size_t most = std::size_t{1} << 30U;
-  return size < most ? size : most;
-}
 
 /// Throws "file: cannot `action`: what `code` means; hint".
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_io_error(const std::string& file,
@@ -47,6 +43,14 @@ auto uninterrupted(Call call) {
   return result;
 }
 
+/// The same for a call that may wait for ever, as on a pipe: the signal may be a wish to cancel.
+template <class Call>
+auto uninterrupted(const Meter& meter, Call call) {
+  auto result = call();
+  for (; result < 0 && errno == EINTR; result = call()) meter.report();
+  return result;
+}
+
 class Descriptor {
  public:
   Descriptor() = default;
@@ -56,10 +60,31 @@ class Descriptor {
     std::swap(number_, other.number_);
     return *this;
   }
-  ~Descriptor() { close(); }
+  ~Descriptor() {
+    const int code = errno;  // It may still be wanted for the failure that ended the scope.
+    close();
+    errno = code;
+  }
 
   [[nodiscard]] int get() const noexcept { return number_; }
   [[nodiscard]] bool is_open() const noexcept { return number_ >= 0; }
+
+  /// Whether `name` leads to this very file.
+  [[nodiscard]] bool has_name(const std::string& name) const noexcept {
+    struct stat own{};
+    struct stat named{};
+    return ::fstat(number_, &own) == 0 && ::stat(name.c_str(), &named) == 0 &&
+           own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+  }
+
+  /// False, with `errno` set, on failure. True also for what has no disk behind it.
+  [[nodiscard]] bool sync() const noexcept {
+#ifdef F_FULLFSYNC  // On macOS, fsync stops at the drive's cache.
+    if (::fcntl(number_, F_FULLFSYNC) == 0) return true;
+#endif
+    return uninterrupted([&] { return ::fsync(number_); }) == 0 || errno == EINVAL ||
+           errno == ENOTSUP;
+  }
 
   /// False, with `errno` set, if an earlier write turns out to have failed.
   bool close() noexcept {

@@ -7,14 +7,23 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <utility>
 
 namespace statekit::detail {
 
 inline constexpr std::size_t memory_alignment = 64;
 
+struct Unmap {
+  std::size_t size;  ///< 0 once the mapping has moved.
+
+  void operator()(std::byte* start) const noexcept {
+    if (size != 0) ::munmap(start, size);
+  }
+};
+
 /// Takes over `size` bytes that `mmap` returned.
 inline std::shared_ptr<std::byte> adopt_mapping(void* start, std::size_t size) {
-  return {static_cast<std::byte*>(start), [size](std::byte* block) { ::munmap(block, size); }};
+  return {static_cast<std::byte*>(start), Unmap{size}};
 }
 
 /// At least `size` bytes, 64-byte aligned and never null. Throws `std::bad_alloc`.
@@ -35,6 +44,24 @@ inline std::shared_ptr<std::byte> adopt_mapping(void* start, std::size_t size) {
   ::madvise(start, size, MADV_HUGEPAGE);
 #endif
   return adopt_mapping(start, size);
+}
+
+/// Enlarges a block that nobody shares, and keeps its first `used` bytes.
+inline void reallocate_aligned(std::shared_ptr<std::byte>& block, std::size_t used,
+                               std::size_t size) {
+#ifdef MREMAP_MAYMOVE
+  // Moving pages copies nothing, and needs no room for both blocks.
+  if (auto* mapping = std::get_deleter<Unmap>(block)) {
+    void* start = ::mremap(block.get(), mapping->size, size, MREMAP_MAYMOVE);
+    if (start == MAP_FAILED) throw std::bad_alloc();
+    mapping->size = 0;
+    block = adopt_mapping(start, size);
+    return;
+  }
+#endif
+  std::shared_ptr<std::byte> larger = allocate_aligned(size, false);
+  if (used != 0) std::memcpy(larger.get(), block.get(), used);
+  block = std::move(larger);
 }
 
 }  // namespace statekit::detail

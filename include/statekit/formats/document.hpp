@@ -35,6 +35,9 @@ struct WriteOptions {
   std::map<std::string, std::string> metadata{};
   /// The most bytes of tensors in each shard of an index, unless one tensor is larger. Unset: 5 GB.
   std::optional<std::uint64_t> max_shard_size{};
+  /// A name that `Document::format` can have. Empty: as the suffix says, or else "statekit".
+  std::string format{};
+  Progress progress{};
 };
 
 namespace detail {
@@ -44,6 +47,10 @@ using namespace statekit::detail;  // NOLINT(*-using-namespace)
 
 using ReadFormat = Document (*)(const FileContent&, const LoadOptions&);
 using WriteFormat = void (*)(AtomicFile&, const Value&);
+
+inline SaveOptions plain_options(const WriteOptions& options) {
+  return {options.durable, options.limits, options.progress};
+}
 
 /// `content` as a `T`, which guides the nesting of dotted keys. An element of `T` can be far
 /// larger than its data, so the result has a budget that goes with the file's size.

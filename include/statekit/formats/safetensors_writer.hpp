@@ -98,7 +98,7 @@ inline FlatState flatten_for_safetensors(const Value& state, const WriteOptions&
 
 /// The header lists the tensors in their order. The data has no gaps, so it goes widest first,
 /// which keeps each tensor aligned.
-inline void write_safetensors(AtomicFile& file, std::span<const NamedTensor> tensors,
+inline void write_safetensors(Output& file, std::span<const NamedTensor> tensors,
                               const std::map<std::string, std::string>& metadata) {
   std::vector<std::size_t> order(tensors.size());
   std::iota(order.begin(), order.end(), std::size_t{0});
@@ -146,6 +146,15 @@ inline void write_safetensors(AtomicFile& file, std::span<const NamedTensor> ten
     for_each_chunk(tensors[at].tensor,
                    [&](std::span<const std::byte> chunk) { file.write(chunk); });
   }
+}
+
+inline void write_one_safetensors(Output& file, const Value& state, const WriteOptions& options) {
+  if (options.max_shard_size) {
+    refuse_to_write("", "one safetensors file has no shards",
+                    "for shards, save to a name that ends in .safetensors.index.json");
+  }
+  const FlatState flat = flatten_for_safetensors(state, options);
+  write_safetensors(file, flat.tensors, flat.metadata);
 }
 
 }  // namespace statekit::formats::detail

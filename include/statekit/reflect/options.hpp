@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "statekit/core/limits.hpp"
+#include "statekit/core/progress.hpp"
 
 namespace statekit {
 
@@ -19,6 +20,8 @@ struct LoadOptions {
   bool allow_missing_tensors = false;
   /// Lets stored tensors be ignored when the type has no field for them.
   bool allow_unknown_tensors = false;
+  /// Follows `load` as it reads or verifies the bytes, and may throw to cancel it.
+  Progress progress{};
 };
 
 struct SaveOptions {
@@ -26,6 +29,8 @@ struct SaveOptions {
   bool durable = true;
   /// State that nests deeper than `limits.max_depth` is refused now, not when it is loaded.
   Limits limits{};
+  /// Follows `save` as it writes, and may throw to cancel it, which leaves the old file whole.
+  Progress progress{};
 };
 
 }  // namespace statekit

@@ -17,12 +17,16 @@
 namespace statekit::formats::detail::zip {
 
 /// The same members always give the same bytes.
+///
+/// minizip goes back to put a member's checksum in its header, which a pipe does not allow. So what
+/// it writes around the data is held until the member is complete, and the data is produced twice:
+/// for minizip, and then for the output.
 class Writer : Stream {
  public:
   static constexpr std::size_t alignment = 64;
   static constexpr std::size_t longest_name = 0xFFFF;
 
-  explicit Writer(AtomicFile& file) : file_(file) {
+  explicit Writer(Output& file) : file_(file) {
     zlib_filefunc64_def table = callbacks();
     table.zwrite_file = &receive;
     handle_ = zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &table);
@@ -31,27 +35,25 @@ class Writer : Stream {
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
   ~Writer() {
-    ending_ = true;
     if (handle_ != nullptr) zipClose(handle_, nullptr);
   }
 
-  /// An aligned member, for which `produce` passes `length` bytes to `write`.
+  /// An aligned member, for which `produce` passes `length` bytes to `write` each time it is
+  /// called.
   template <class Produce>
   void add(const std::string& name, std::uint64_t length, const Produce& produce) {
-    open(name, length, true);
-    produce();
-    close();
+    add_member(name, length, true, produce);
   }
 
   void add(const std::string& name, std::string_view content) {
-    open(name, content.size(), false);
-    write(bytes_of(content));
-    close();
+    add_member(name, content.size(), false, [&] { write(bytes_of(content)); });
   }
 
   void write(std::span<const std::byte> bytes) {
+    if (!summing_) return file_.write(bytes);
     while (!bytes.empty()) {
-      const std::size_t count = std::min(bytes.size(), std::size_t{1} << 20U);
+      const std::size_t count = std::min(bytes.size(), Meter::step);
+      if (count == Meter::step) file_.meter().report();
       check(zipWriteInFileInZip(handle_, bytes.data(), static_cast<unsigned>(count)));
       bytes = bytes.subspan(count);
     }
@@ -59,18 +61,35 @@ class Writer : Stream {
 
   void finish() {
     const std::uint64_t directory = size;
-    ending_ = true;
     check(zipClose(std::exchange(handle_, nullptr), nullptr));
     constexpr std::size_t end_size = 22;
     constexpr std::size_t locator_size = 20;
-    const std::size_t end = tail_.size() - end_size;
-    if (count_ >= 0xFFFF && tail_.compare(end - locator_size, 4, "PK\x06\x07") != 0) {
-      tail_.insert(end, zip64_end(directory, end));
+    const std::size_t end = after_.size() - end_size;
+    if (count_ >= 0xFFFF && after_.compare(end - locator_size, 4, "PK\x06\x07") != 0) {
+      after_.insert(end, zip64_end(directory, end));
     }
-    file_.write(bytes_of(tail_));
+    file_.write(bytes_of(after_));
   }
 
  private:
+  template <class Produce>
+  void add_member(const std::string& name, std::uint64_t length, bool aligned,
+                  const Produce& produce) {
+    open(name, length, aligned);
+    header_ = std::exchange(after_, {});
+    data_start_ = size;
+    data_end_ = size + length;
+    summing_ = true;
+    produce();
+    summing_ = false;
+    check(zipCloseFileInZip(handle_));
+    file_.write(bytes_of(header_));
+    produce();
+    file_.write(bytes_of(std::exchange(after_, {})));
+    data_start_ = data_end_ = size;
+    ++count_;
+  }
+
   template <class... Numbers>
   static std::string pack(Numbers... numbers) {
     std::string bytes;
@@ -107,29 +126,29 @@ class Writer : Stream {
                                   Z_DEFAULT_STRATEGY, nullptr, 0, 0, utf8_flag, large ? 1 : 0));
   }
 
-  void close() {
-    check(zipCloseFileInZip(handle_));
-    ++count_;
-  }
-
   void check(int status) const {
     if (failure_) std::rethrow_exception(failure_);
     if (status != ZIP_OK) throw EncodeError(concat("minizip failed with the code ", status));
   }
 
+  /// Keeps the part of `bytes` that is not the member's data.
+  void hold(std::string_view bytes) {
+    const auto place = [&](std::string& held, std::uint64_t offset) {
+      held.replace(offset, bytes.size(), bytes);
+    };
+    if (position < data_start_) return place(header_, header_.size() - (data_start_ - position));
+    const std::uint64_t start = std::max(position, data_end_);
+    if (position + bytes.size() <= start) return;
+    bytes.remove_prefix(start - position);
+    place(after_, start - data_end_);
+  }
+
   /// No exception may pass through minizip, so one is kept for `check`.
   static uLong receive(void* self, void* /*stream*/, const void* data, uLong count) noexcept {
     auto& to = static_cast<Writer&>(*static_cast<Stream*>(self));
-    const std::span bytes(static_cast<const std::byte*>(data), count);
     try {
       if (to.failure_) return 0;
-      if (to.ending_) {
-        to.tail_ += chars_of(bytes);
-      } else if (to.position < to.size) {  // A header gets its sizes and checksum afterwards.
-        to.file_.overwrite(to.position, bytes);
-      } else {
-        to.file_.write(bytes);
-      }
+      to.hold({static_cast<const char*>(data), count});
     } catch (...) {
       to.failure_ = std::current_exception();
       return 0;
@@ -139,11 +158,14 @@ class Writer : Stream {
     return count;
   }
 
-  AtomicFile& file_;
+  Output& file_;
   zipFile handle_ = nullptr;
   std::uint64_t count_ = 0;
-  bool ending_ = false;
-  std::string tail_;  // The directory and the end record.
+  bool summing_ = false;
+  std::uint64_t data_start_ = 0;
+  std::uint64_t data_end_ = 0;
+  std::string header_;  // What ends at `data_start_`.
+  std::string after_;   // What starts at `data_end_`: a trailer, the next header or the directory.
   std::exception_ptr failure_;
 };
 

@@ -1,0 +1,73 @@
+// output.hpp: where a save's bytes go, in order: a file or a stream.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "statekit/core/bytes.hpp"
+#include "statekit/core/progress.hpp"
+
+namespace statekit::detail {
+
+/// Gathers small writes and reports progress. Nothing seeks, so every format can go to a pipe.
+class Output {
+ public:
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  virtual ~Output() = default;
+
+  /// A hint of the final size, which makes large writes faster. It may be wrong.
+  void reserve(std::uint64_t total_size) {
+    meter_.expect(total_size);
+    if (total_size > buffer_capacity) make_room(total_size);
+  }
+
+  void write(std::span<const std::byte> bytes) {
+    if (bytes.size() >= buffer_capacity / 4) {
+      flush();
+      write_through(bytes);
+      return;
+    }
+    if (buffer_.size() + bytes.size() > buffer_capacity) flush();
+    buffer_.append(bytes);
+  }
+
+  /// Completes the output. With `durable`, a file survives a loss of power once this returns.
+  virtual void commit(bool durable) = 0;
+
+  [[nodiscard]] std::uint64_t size() const { return written_ + buffer_.size(); }
+  Meter& meter() { return meter_; }
+
+ protected:
+  explicit Output(const Progress& progress) : meter_(progress) {}
+
+  void flush() {
+    write_through(buffer_);
+    buffer_.clear();
+  }
+
+ private:
+  static constexpr std::size_t buffer_capacity = std::size_t{256} << 10U;
+
+  /// Writes all of `bytes`, which start at `offset`, or throws.
+  virtual void put(std::span<const std::byte> bytes, std::uint64_t offset) = 0;
+  virtual void make_room(std::uint64_t /*total_size*/) noexcept {}
+
+  [[gnu::noinline]] void write_through(std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+      meter_.reach(written_);
+      const std::size_t count = std::min(bytes.size(), Meter::step);
+      put(bytes.first(count), written_);
+      bytes = bytes.subspan(count);
+      written_ += count;
+    }
+  }
+
+  Meter meter_;
+  Bytes buffer_;
+  std::uint64_t written_ = 0;
+};
+
+}  // namespace statekit::detail

@@ -1,0 +1,118 @@
+// progress.hpp: the callback that follows a save or a load, and when it is called.
+#pragma once
+
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+namespace statekit {
+
+/// Holds any callable `(done_bytes, total_bytes)`, which its copies share, or nothing.
+///
+/// It is called on the thread that saves or loads, every few mebibytes. `done_bytes` never falls,
+/// and equals `total_bytes` in the last call only. Until then, `total_bytes` is 0 if it is unknown.
+/// An exception from any call cancels the work.
+class Progress {
+ public:
+  constexpr Progress() = default;
+
+  template <std::invocable<std::uint64_t, std::uint64_t> Callback>
+    requires(!std::same_as<Callback, Progress>)
+  Progress(Callback callback) {  // NOLINT(google-explicit-constructor): options take a lambda.
+    // A null pointer or an empty std::function is no callback.
+    if constexpr (std::is_pointer_v<Callback> || requires { callback.operator bool(); }) {
+      if (!callback) return;
+    }
+    shared_ = new Held<Callback>(std::move(callback));
+  }
+
+  constexpr Progress(const Progress& other) noexcept : shared_(other.shared_) {
+    if (shared_ != nullptr) ++shared_->owners;
+  }
+  constexpr Progress& operator=(Progress other) noexcept {
+    std::swap(shared_, other.shared_);
+    return *this;
+  }
+  constexpr ~Progress() {
+    if (shared_ != nullptr) release(shared_);
+  }
+
+  constexpr explicit operator bool() const noexcept { return shared_ != nullptr; }
+
+  void operator()(std::uint64_t done_bytes, std::uint64_t total_bytes) const {
+    if (shared_ != nullptr) shared_->call(done_bytes, total_bytes);
+  }
+
+ private:
+  // Counted by hand, since with a shared_ptr no options could be constexpr.
+  struct Shared {
+    virtual ~Shared() = default;
+    virtual void call(std::uint64_t done, std::uint64_t total) = 0;
+    std::atomic<std::size_t> owners{1};
+  };
+
+  template <class Callback>
+  struct Held final : Shared {
+    explicit Held(Callback held) : callback(std::move(held)) {}
+    void call(std::uint64_t done, std::uint64_t total) override { callback(done, total); }
+    Callback callback;
+  };
+
+  [[gnu::noinline]] static void release(Shared* shared) noexcept {
+    if (--shared->owners == 0) delete shared;
+  }
+
+  Shared* shared_ = nullptr;
+};
+
+namespace detail {
+
+/// Keeps the promises of `Progress` for one save or load, however many passes that makes.
+class Meter {
+ public:
+  /// Work is done in pieces no larger, so that it can be cancelled soon.
+  static constexpr std::size_t step = std::size_t{4} << 20U;
+
+  explicit Meter(const Progress& progress = {}) : progress_(progress) {}
+
+  [[nodiscard]] bool is_watched() const { return static_cast<bool>(progress_); }
+
+  /// The total may be an estimate.
+  void expect(std::uint64_t total) { total_ = total; }
+
+  /// The work has come to `position`. A second pass over the same bytes starts from 0 again.
+  void reach(std::uint64_t position) {
+    if (position > done_) done_ = position;
+    if (std::exchange(last_step_, position / step) != position / step) report();
+  }
+
+  /// Gives the callback a chance to cancel.
+  void report() const { progress_(total_ != 0 && done_ >= total_ ? total_ - 1 : done_, total_); }
+
+  /// The callback for a part of the work that starts at `start`. This must outlive it.
+  [[nodiscard]] Progress part(std::uint64_t start) {
+    if (!progress_) return {};
+    return [this, start](std::uint64_t done, std::uint64_t /*total*/) {
+      if (start + done > done_) done_ = start + done;
+      report();
+    };
+  }
+
+  /// The last report, for `size` bytes or as many as were reached.
+  void finish(std::uint64_t size) {
+    if (size > done_) done_ = size;
+    progress_(done_, done_);
+  }
+
+ private:
+  Progress progress_;
+  std::uint64_t total_ = 0;
+  std::uint64_t done_ = 0;
+  std::uint64_t last_step_ = ~std::uint64_t{0};
+};
+
+}  // namespace detail
+}  // namespace statekit
