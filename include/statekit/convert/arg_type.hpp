@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "statekit/reflect/kind.hpp"
+#include "statekit/tensor/reflection.hpp"
 
 namespace statekit {
 
@@ -27,6 +28,9 @@ constexpr std::int32_t combine_types_for_type_cast(ArgType source, ArgType targe
 }
 
 namespace detail {
+
+template <>
+inline constexpr bool is_streamed<ArgType> = true;
 
 /// One more than the last `ArgType`. No type is 0, which stands for "no cast" in a key.
 inline constexpr std::size_t arg_type_end = static_cast<std::size_t>(ArgType::Type) + 1;

@@ -119,7 +119,7 @@ class Arguments {
   [[nodiscard]] T get(const Key& key) const {
     static_assert(!std::is_same_v<T, std::string_view>, "statekit: use at(key).as<string_view>()");
     const std::size_t index = position(key);
-    const Value value = wait<T>(values_[index]);
+    const Value value = statekit::wait(at(key));
     return detail::converting_argument([&] { return operator_->place(index); },
                                        [&] { return value.template as<T>(); });
   }
@@ -178,17 +178,17 @@ class Signature {
 
   /// Converts a call. `keywords` is a dict with str keys, or None. A call that does not fit is a
   /// `ConversionError` that names the operator, the argument, what it takes and what it was given.
-  template <class Source = Value>
-  [[nodiscard]] Arguments bind(std::span<const std::type_identity_t<Source>> positional,
+  template <int&... NoArguments, class Source = Value>
+  [[nodiscard]] Arguments bind(std::span<const Value> positional,
                                const Value& keywords = {}) const {
     return bind_each<Source>(
         positional.size(), [&](std::size_t index) -> const Source& { return positional[index]; },
         keywords);
   }
-  template <class Source = Value>
+  template <int&... NoArguments>
   [[nodiscard]] Arguments bind(std::initializer_list<Value> positional,
                                const Value& keywords = {}) const {
-    return bind<Source>(std::span(positional.begin(), positional.size()), keywords);
+    return bind<NoArguments...>(std::span(positional.begin(), positional.size()), keywords);
   }
 
   /// The same from a tuple and a dict, which are Values, or `pybind11::args` and `kwargs`.

@@ -161,9 +161,9 @@ class Property {
     return all;
   }
 
-  /// A copy of each named entry, as the type that its getter gives. (The parameter only spares
-  /// other files from compiling this.)
-  template <class Held = Variable>
+  /// A copy of each named entry, as the type that its getter gives. (It is a template only to be
+  /// compiled on demand.)
+  template <int&... NoArguments, class Held = Variable>
   [[nodiscard]] std::map<std::string, std::shared_ptr<Held>, std::less<>> values() const {
     std::map<std::string, std::shared_ptr<Held>, std::less<>> all;
     for (const std::string& key : names()) {

@@ -124,7 +124,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
     for (std::size_t at = 0; at < children.size(); at += stride) {
       const Value& key = children[at];
       if (!Access::on_heap(key)) continue;
-      const bool is_text = includes(kind_set(Kind::Str, Kind::Bytes, Kind::Enum), key.kind());
+      const bool is_text = includes(textual_kinds, key.kind());
       fitting_->charge(is_text ? Access::text(Access::target(key)).size() : sort_key_of(key).size(),
                        1);
     }

@@ -5,11 +5,11 @@
 #include <memory>
 #include <optional>
 #include <thread>  // For durations: <chrono> is far larger.
-#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "statekit/reflect/identity.hpp"
+#include "statekit/value/function.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit {
@@ -28,15 +28,7 @@ class FutureValue final : public Deferred {
 
   [[nodiscard]] Value wait() const override {
     const SharedFuture future = future_;
-    using Result = decltype(future.get());
-    if constexpr (std::is_void_v<Result>) {
-      future.get();
-      return {};
-    } else if constexpr (std::is_convertible_v<Result, Value>) {
-      return future.get();
-    } else {
-      return to_value(future.get());
-    }
+    return value_of_result([&]() -> decltype(auto) { return future.get(); });
   }
 
  private:
@@ -146,9 +138,9 @@ Value make_deferred(Future future) {
 
 /// `value` with each deferred value in it, at any depth, replaced by its result. Dict keys stay as
 /// they are. This blocks, and throws a producer's error.
-template <class Unused = void>
+template <int&... NoArguments, class AnyValue = Value>
 Value wait(const Value& value) {
-  return detail::Waiter<std::conditional_t<true, Value, Unused>>().replace(value).value_or(value);
+  return detail::Waiter<AnyValue>().replace(value).value_or(value);
 }
 
 }  // namespace statekit

@@ -29,13 +29,24 @@ decltype(auto) converting_argument(const Place& place, const Action& action) {
   }
 }
 
-template <class... Types>
-struct ParameterList {};
+/// Runs `action`, and gives what it returns as a Value; None if that is nothing.
+template <class Action>
+Value value_of_result(const Action& action) {
+  using Result = decltype(action());
+  if constexpr (std::is_void_v<Result>) {
+    action();
+    return {};
+  } else if constexpr (std::is_convertible_v<Result, Value>) {
+    return action();
+  } else {
+    return to_value(action());
+  }
+}
 
 template <class Result, class... Types>
-ParameterList<Types...> parameters_of(Result (*)(Types...));
+TypeList<Types...> parameters_of(Result (*)(Types...));
 template <class Result, class Class, class... Types>
-ParameterList<Types...> parameters_of(Result (Class::*)(Types...) const);
+TypeList<Types...> parameters_of(Result (Class::*)(Types...) const);
 template <class Callable>
 auto parameters_of(const Callable&) -> decltype(parameters_of(&Callable::operator()));
 
@@ -74,20 +85,13 @@ class CallableFunction final : public Function {
 
   template <class... Types>
   [[nodiscard]] Value invoke(Types&&... arguments) const {
-    using Result = std::invoke_result_t<const Callable&, Types...>;
-    if constexpr (std::is_void_v<Result>) {
-      callable_(std::forward<Types>(arguments)...);
-      return {};
-    } else if constexpr (std::is_convertible_v<Result, Value>) {
-      return callable_(std::forward<Types>(arguments)...);
-    } else {
-      return to_value(callable_(std::forward<Types>(arguments)...));
-    }
+    return value_of_result(
+        [&]() -> decltype(auto) { return callable_(std::forward<Types>(arguments)...); });
   }
 
   template <class... Types>
   [[nodiscard]] Value invoke_typed(std::span<const Value> arguments,
-                                   ParameterList<Types...> /*types*/) const {
+                                   TypeList<Types...> /*types*/) const {
     if (arguments.size() != sizeof...(Types)) {
       fail(concat("expected ", sizeof...(Types), sizeof...(Types) == 1 ? " argument" : " arguments",
                   ", found ", arguments.size()));

@@ -16,6 +16,12 @@
 
 namespace statekit::detail {
 
+inline constexpr KindSet keyed_kinds = kind_set(Kind::Dict, Kind::Record);
+inline constexpr KindSet indexed_kinds = kind_set(Kind::List, Kind::Tuple, Kind::Slice);
+inline constexpr KindSet element_kinds = indexed_kinds | kind_set(Kind::Set);
+/// The kinds whose whole content is `ValueAccess::text`.
+inline constexpr KindSet textual_kinds = kind_set(Kind::Str, Kind::Bytes, Kind::Enum);
+
 /// Text that follows the node in one allocation.
 struct TextNode final : Node {
   static TextNode* make(std::string_view text) {

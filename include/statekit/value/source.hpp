@@ -26,11 +26,9 @@ namespace statekit::detail {
     pending.pop_back();
     const Kind kind = value.kind();
     if (kind == Kind::Tensor && ValueAccess::boxed<Tensor>(value).defined()) return true;
-    const bool keyed = kind == Kind::Dict || kind == Kind::Record;
-    if (!keyed && !includes(kind_set(Kind::List, Kind::Tuple, Kind::Set, Kind::Slice), kind))
-      continue;
+    if (!includes(keyed_kinds | element_kinds, kind)) continue;
     if (!seen.meet({&ValueAccess::node(value)}).second) continue;
-    if (keyed) {
+    if (includes(keyed_kinds, kind)) {
       for (const auto& [key, child] : ValueAccess::node<DictNode>(value).table.items()) {
         pending.insert(pending.end(), {&key, &child});
       }

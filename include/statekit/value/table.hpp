@@ -46,9 +46,7 @@ class KeyView {
   }
 
  private:
-  [[nodiscard]] bool is_text() const {
-    return includes(kind_set(Kind::Str, Kind::Bytes, Kind::Enum), kind_);
-  }
+  [[nodiscard]] bool is_text() const { return includes(textual_kinds, kind_); }
 
   Kind kind_;
   std::string_view text_;

@@ -19,10 +19,6 @@
 namespace statekit {
 namespace detail {
 
-inline constexpr KindSet keyed_kinds = kind_set(Kind::Dict, Kind::Record);
-inline constexpr KindSet indexed_kinds = kind_set(Kind::List, Kind::Tuple, Kind::Slice);
-inline constexpr KindSet element_kinds = indexed_kinds | kind_set(Kind::Set);
-
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_kind(std::string_view expected,
                                                                Kind found) {
   throw ConversionError(concat("expected ", expected, ", found ", kind_name(found)));

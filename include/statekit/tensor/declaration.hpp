@@ -1,0 +1,159 @@
+// declaration.hpp: the class Tensor. Include tensor.hpp, which also defines its members.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "statekit/core/error.hpp"
+#include "statekit/tensor/device.hpp"
+#include "statekit/tensor/dtype.hpp"
+#include "statekit/tensor/layout.hpp"
+#include "statekit/tensor/properties.hpp"
+#include "statekit/tensor/shape.hpp"
+#include "statekit/tensor/storage.hpp"
+
+namespace statekit {
+namespace detail {
+struct TensorAccess;
+}
+
+/// Copies alias the same elements; `clone()` makes new ones. A tensor has at most 64 dimensions,
+/// and its elements lie within its storage, aligned for their type. What does not fit is a
+/// `ConversionError`, as is reading the elements of an undefined tensor or of one on a GPU.
+class Tensor {
+ public:
+  /// An undefined tensor, which has no elements and no storage.
+  Tensor() = default;
+
+  static Tensor zeros(const TensorProperties& properties);
+  static Tensor zeros(Shape shape, DType dtype) {
+    return zeros({.shape = std::move(shape), .dtype = dtype});
+  }
+
+  /// Takes over the vector's memory. One dimension may be -1, which stands for the rest.
+  template <class T>
+  static Tensor from(std::vector<T> values, const Shape& shape = {-1});
+  template <class T>
+  static Tensor from(std::initializer_list<T> values, const Shape& shape = {-1}) {
+    return from(std::vector<T>(values), shape);
+  }
+
+  /// Views C-ordered memory, which `owner`, or else the caller, keeps valid. The tensor is
+  /// read-only if the pointer is to const. Memory that is misaligned for the dtype is copied.
+  template <class T>
+  static Tensor borrow(T* data, const TensorProperties& properties,
+                       const std::shared_ptr<const void>& owner = nullptr) {
+    return borrow_bytes(data, std::is_const_v<T>, properties, owner);
+  }
+
+  [[nodiscard]] bool defined() const noexcept { return storage_ != nullptr; }
+  [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
+  [[nodiscard]] DType dtype() const noexcept { return dtype_; }
+  [[nodiscard]] Device device() const noexcept { return storage_ ? storage_->device : Device::CPU; }
+  [[nodiscard]] int device_id() const noexcept { return storage_ ? storage_->device_id : 0; }
+  [[nodiscard]] TensorProperties properties() const {
+    return {shape_, device(), dtype_, device_id()};
+  }
+  /// In elements. A stride may be zero or negative.
+  [[nodiscard]] const Shape& strides() const noexcept { return strides_; }
+  /// The elements between the start of the storage and the first element.
+  [[nodiscard]] std::int64_t offset() const { return byte_offset_ / item_step(); }
+  [[nodiscard]] std::int64_t numel() const noexcept {
+    std::int64_t count = defined() ? 1 : 0;
+    for (const std::int64_t dim : shape_) count *= dim;
+    return count;
+  }
+  /// The size of the elements in C order, whatever the strides.
+  [[nodiscard]] std::size_t nbytes() const {
+    return static_cast<std::size_t>(numel()) * item_size(dtype_);
+  }
+  [[nodiscard]] bool is_contiguous() const noexcept { return detail::is_c_order(shape_, strides_); }
+  [[nodiscard]] bool is_read_only() const noexcept { return storage_ && storage_->read_only; }
+
+  /// The elements of a contiguous tensor. `T` must match the dtype. A read-only tensor gives only
+  /// const elements: ask for `data<const T>()`.
+  template <class T>
+  [[nodiscard]] std::span<T> data() {
+    return span_of<T>();
+  }
+  template <class T>
+  [[nodiscard]] std::span<const T> data() const {
+    return span_of<const T>();
+  }
+
+  /// The bytes of a contiguous tensor.
+  [[nodiscard]] std::span<const std::byte> bytes() const { return packed_bytes(false); }
+  [[nodiscard]] std::span<std::byte> mutable_bytes() { return packed_bytes(true); }
+
+  /// A copy of the elements in C order. `T` must match the dtype.
+  template <class T>
+  [[nodiscard]] std::vector<T> to_vector() const;
+
+  /// This tensor if it is contiguous, or else a clone.
+  [[nodiscard]] Tensor contiguous() const { return is_contiguous() ? *this : clone(); }
+
+  /// A contiguous, writable copy.
+  [[nodiscard]] Tensor clone() const;
+
+  /// This tensor if it has the dtype, or else a converted copy. Floats round to nearest, ties to
+  /// even. It is an error to change an integer's value, to leave an integer type's range or to drop
+  /// an imaginary part. (It is a template only to be compiled on demand.)
+  template <int&... NoArguments, class Real = double>
+  [[nodiscard]] Tensor to(DType dtype) const;
+
+  /// Any view of the same storage. As `offset()` does, `offset` counts from the storage's start.
+  [[nodiscard]] Tensor view(Shape shape, Shape strides, std::int64_t offset) const;
+
+  /// A view if this tensor is contiguous, or else a copy. One dimension may be -1.
+  [[nodiscard]] Tensor reshape(const Shape& shape) const;
+
+  /// A view of the indices [begin, end) of one axis. Negative numbers count from the end.
+  [[nodiscard]] Tensor slice(std::int64_t axis, std::int64_t begin, std::int64_t end) const;
+
+  /// A view with two axes exchanged.
+  [[nodiscard]] Tensor transpose(std::int64_t first, std::int64_t second) const {
+    const std::size_t left = detail::resolve_axis(shape_, first);
+    const std::size_t right = detail::resolve_axis(shape_, second);
+    Tensor result = *this;
+    std::swap(result.shape_[left], result.shape_[right]);
+    std::swap(result.strides_[left], result.strides_[right]);
+    return result;
+  }
+
+  /// Whether the two view one storage, or storages that overlap in memory.
+  [[nodiscard]] bool shares_storage(const Tensor& other) const noexcept {
+    return storage_ && other.storage_ &&
+           (storage_ == other.storage_ || detail::overlap(*storage_, *other.storage_));
+  }
+
+  /// Compares dtype, shape and the elements' bits, whatever the strides. A tensor on a GPU equals
+  /// only the same view of the same memory.
+  friend bool operator==(const Tensor& left, const Tensor& right) { return left.equals(right); }
+
+ private:
+  friend struct detail::TensorAccess;
+
+  static Tensor borrow_bytes(const void* data, bool read_only, const TensorProperties& properties,
+                             const std::shared_ptr<const void>& owner);
+  [[nodiscard]] std::int64_t item_step() const {
+    return static_cast<std::int64_t>(item_size(dtype_));
+  }
+  [[nodiscard]] bool equals(const Tensor& other) const;
+  [[nodiscard]] std::span<std::byte> packed_bytes(bool for_writing) const;
+  template <class T>
+  [[nodiscard]] std::span<T> span_of() const;
+
+  std::shared_ptr<detail::Storage> storage_;
+  Shape shape_;
+  Shape strides_;
+  std::int64_t byte_offset_ = 0;
+  DType dtype_ = DType::Float32;
+};
+
+}  // namespace statekit
