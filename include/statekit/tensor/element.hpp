@@ -39,7 +39,7 @@ std::string float_text(Float value) {
 template <class T>
 std::string number_text(T value) {
   if constexpr (std::is_same_v<T, bool>) {
-    return value ? "true" : "false";
+    return value ? "True" : "False";
   } else if constexpr (std::is_integral_v<T>) {
     return concat(std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>{value});
   } else if constexpr (is_complex_element<T>) {
