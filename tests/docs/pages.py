@@ -11,7 +11,7 @@ SHOWN = {"", "text", "sh", "meson", "cmake", "ini", "toml", "json", "mermaid"}
 
 PART = re.compile(
     r"^[ ]*```(?P<language>[^\n]*)\n(?P<code>.*?)^[ ]*```$"
-    r"|<!--[ ]*(?P<hidden>cpp|python)\b:?[ ]*(?P<hidden_code>.*?)-->"
+    r"|<!--[ ]*(?P<hidden>cpp|python)\b:?[ ]*(?P<hidden_code>.*?)[ ]*-->"
     r"|<!--\s*(?P<mark>.*?)\s*-->"
     r"|(?P<stray>```|~~~)",
     re.M | re.S,

@@ -1,4 +1,4 @@
-"""The demo and the README's example."""
+"""The demo and the README's example. tests/docs runs the rest of the manual."""
 
 import os
 import re
@@ -18,16 +18,8 @@ def test_a_run_resumed_through_python_is_bit_identical():
     assert "bit-identical" in output
 
 
-def test_the_readme_shows_code_that_runs(tmp_path, monkeypatch):
-    blocks = dict(
-        re.findall(r"```(cpp|python)\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[::-1]
-    )
-    assert blocks["cpp"] in (ROOT / "examples" / "readme.cpp").read_text()
-    monkeypatch.chdir(tmp_path)
-    printed = subprocess.run(
-        [BUILD / "examples" / "readme"], check=True, capture_output=True
-    ).stdout
+def test_the_readme_shows_a_whole_program(tmp_path):
+    program = re.search(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+    assert program == (ROOT / "examples" / "readme.cpp").read_text()
+    printed = subprocess.check_output([BUILD / "examples" / "readme"], cwd=tmp_path)
     assert printed.startswith(b"Optimizer(lr=0.001, step=7, schedule=Schedule.Constant")
-    # In a process of its own, as this one may have bound another class named Optimizer.
-    script = blocks["python"] + 'print(statekit.load("run.sk").step)'
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "8\n"
