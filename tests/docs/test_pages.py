@@ -23,20 +23,21 @@ HTML comments, which readers do not see, do the rest:
                                                     which is tested; a `// ...` line skips some
     <!-- interop -->                                the next block needs torch or dask
 
-A Python block whose code has the word `torch` or `dask` needs no `interop` mark. Such blocks, hidden
-ones too, run in `./dev interop`, with `torch` imported, and see only one another.
+A Python block whose code has the word `torch` or `dask` needs no `interop` mark. Such blocks,
+hidden ones too, run in `./dev interop`, with `torch` imported, and see only one another.
 
 To try one page: `./dev test docs` builds all the C++ as the extension `docs_pages`; with that and
 `statekit` on the path, `python tests/docs/run_page.py [--interop] docs/NAME.md` runs the page. One
 with no C++ needs no extension, and nor does `--interop`.
 """
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from pages import PageError, all_pages, read_blocks
+from pages import ROOT, PageError, all_pages, read_blocks
 
 
 def run(page, *options):
@@ -48,6 +49,22 @@ def run(page, *options):
 def test_the_code_on_a_page_runs(page):
     result = run(page)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```$", "", page.read_text(), flags=re.M | re.S)
+
+
+@pytest.mark.parametrize("page", all_pages(), ids=lambda page: page.name)
+def test_a_page_is_listed_and_its_links_lead_somewhere(page):
+    assert page.name == "README.md" or f"(docs/{page.name})" in prose(ROOT / "README.md")
+    text = re.sub(r"`[^`]*`", "", prose(page))
+    for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target).lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,6 @@ class Table {
   static constexpr std::size_t absent = HashIndex::absent;
 
   [[nodiscard]] const std::vector<Value::Item>& items() const { return items_; }
-  Value& value_at(std::size_t position) { return items_[position].second; }
 
   void reserve(std::size_t count) { items_.reserve(count); }
 
