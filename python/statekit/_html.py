@@ -4,8 +4,11 @@ The colours are the page's own, or translucent grey, so the tables suit light an
 styles are inline, as some viewers drop a style sheet.
 """
 
+import enum
 import html
+import inspect
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -19,7 +22,8 @@ from statekit._native import (
     Tensor,
     Variable,
 )
-from statekit._tree import brief, counted, dtype_text, printable, size_text, type_name
+from statekit._records import Record
+from statekit._tree import brief, counted, describe, printable, size_text, type_name
 
 MOST_ROWS = 40  # For each scope, and for a property bag.
 MOST_SCOPES = 5
@@ -30,17 +34,11 @@ MOST_WIDENED = 1 << 16
 
 _CELL = "padding:3px 10px;border:0;border-bottom:1px solid #8884;vertical-align:top;"
 _CODE = "font-family:monospace;"
-_LEFT = "text-align:left;overflow-wrap:anywhere;"
+_LEFT = "text-align:left;white-space:nowrap;"
+_WRAPPED = "text-align:left;overflow-wrap:break-word;"
 _RIGHT = "text-align:right;white-space:nowrap;"
 _DIM = "opacity:.7;font-weight:normal;"
-_COLUMNS = {
-    "name": _LEFT,
-    "type": _LEFT + "white-space:nowrap;",
-    "dtype": _LEFT + "white-space:nowrap;",
-    "shape": _LEFT + "white-space:nowrap;",
-    "size": _RIGHT,
-    "details": _LEFT,
-}
+_COLUMNS = {"name": _LEFT, "type": _LEFT, "size": _RIGHT, "content": _WRAPPED}
 
 
 def _text(text: object, most: int = MOST_CHARACTERS) -> str:
@@ -66,15 +64,19 @@ def _table(title: str, summary: str, rows: Iterable[Iterable[str]]) -> str:
     )
 
 
-def _device_text(tensor: Tensor) -> str:
-    return "" if tensor.device is Device.CPU else f"on GPU {tensor.device_id}"
-
-
 def _summary(tensor: Tensor | None) -> str:
     if tensor is None or not tensor.defined:
         return "no value" if tensor is None else "undefined"
-    parts = f"{dtype_text(tensor)} {list(tensor.shape)}", size_text(tensor.nbytes)
-    return ", ".join(filter(None, (*parts, _device_text(tensor))))
+    place = "" if tensor.device is Device.CPU else f" on GPU {tensor.device_id}"
+    return f"{describe(tensor)}{place}"
+
+
+def _size(tensor: Tensor | None) -> str:
+    return size_text(tensor.nbytes) if tensor is not None and tensor.defined else ""
+
+
+def _joined(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
 
 
 def _ends(size: int) -> list[int | None]:
@@ -84,38 +86,45 @@ def _ends(size: int) -> list[int | None]:
     return [*range(EDGE), None, *range(size - EDGE, size)]
 
 
-def _number(element: Any) -> str:
-    return format(element, ".5g") if isinstance(element, float | complex) else str(element)
+def _number_format(numbers: Iterable[Any]) -> str:
+    """One format for all, so that the decimal points line up."""
+    sizes = [abs(each) for each in numbers if isinstance(each, float | complex)]
+    if not sizes:
+        return ""
+    largest = max(filter(math.isfinite, sizes), default=0)
+    return ".4f" if largest == 0 or 0.01 <= largest < 1e5 else ".4e"
 
 
 def _elements(tensor: Tensor | None) -> Iterator[Sequence[str]]:
     """The corners of the tensor's first matrix. No other element is read."""
-    if tensor is None or not tensor.defined or _device_text(tensor) or not tensor.numel():
+    if (
+        tensor is None
+        or not tensor.defined
+        or tensor.device is not Device.CPU
+        or not tensor.numel()
+    ):
         return
-    is_narrow = tensor.dtype.name.startswith(("BFloat", "Float8"))
+    if tensor.dtype.name.startswith(("BFloat", "Float8")) and tensor.numel() <= MOST_WIDENED:
+        tensor = tensor.to("float32")
     try:
-        array = (
-            tensor.to("float32") if is_narrow and tensor.numel() <= MOST_WIDENED else tensor
-        ).numpy()
+        array: Any = tensor.numpy()
     except (Error, ImportError) as error:
-        yield [_cell(error, _LEFT + _DIM)]
-        return
-    if array.ndim == 0:
-        yield [_cell(_number(array.item()), _CODE + _RIGHT)]
+        yield [_cell(error, _WRAPPED + _DIM)]
         return
     first = (0,) * (array.ndim - 2)
-    matrix = array[first] if array.ndim > 1 else array[None]
-    columns = _ends(matrix.shape[1])
+    matrix = array[first] if array.ndim > 1 else array[(None,) * (2 - array.ndim)]
+    rows, columns = map(_ends, matrix.shape)
+    numbers = {at: matrix.item(at) for at in itertools.product(rows, columns) if None not in at}
+    spec = _number_format(numbers.values())
 
     def label(index: object) -> str:
         return _cell("…" if index is None else index, _CODE + _RIGHT + _DIM, "th")
 
     corner = [label(f"[{'0, ' * len(first)}:, :]" if first else "")] if array.ndim > 1 else []
-    yield [*corner, *map(label, columns)]
-    for row in _ends(matrix.shape[0]):
-        texts = (
-            "…" if row is None or at is None else _number(matrix.item(row, at)) for at in columns
-        )
+    if array.ndim:
+        yield [*corner, *map(label, columns)]
+    for row in rows:
+        texts = (format(numbers[row, at], spec) if (row, at) in numbers else "…" for at in columns)
         yield [label(row)] * len(corner) + [_cell(text, _CODE + _RIGHT) for text in texts]
 
 
@@ -130,35 +139,46 @@ def _flags(parameter: ParamValue) -> list[str]:
     return [name for name, holds in flags.items() if holds]
 
 
-def _row(name: str, kind: str, tensor: Tensor | None, details: str, style: str = "") -> list[str]:
-    facts = ["", "", ""]
-    if tensor is not None and tensor.defined:
-        facts = [dtype_text(tensor), str(list(tensor.shape)), size_text(tensor.nbytes)]
-        details = ", ".join(filter(None, (_device_text(tensor), details)))
-    texts = zip((name, kind, *facts, details), _COLUMNS.values(), strict=True)
-    return [_cell(text, _CODE + column + style) for text, column in texts]
+def _facts(content: object) -> tuple[str, str, str]:
+    """The type, the size and the gist of what a variable or an entry holds."""
+    kind = "function" if inspect.isroutine(content) else type_name(content)
+    match content:
+        case Tensor():
+            return kind, _size(content), _summary(content)
+        case ParamValue():
+            return kind, _size(content.value), _joined(_summary(content.value), *_flags(content))
+        case Scope() | Property():
+            return kind, "", _count(content)
+        case Record():
+            fields = itertools.islice(vars(content).items(), 16)
+            return kind, "", _joined(*(f"{name}={brief(field)}" for name, field in fields))
+        case enum.Enum():
+            return kind, "", str(content.name)
+        case float():
+            return kind, "", repr(float(f"{content:.7g}"))
+        case list():
+            return "list", counted(len(content), "item"), brief(content[:16])
+    return kind, "", brief(content)
 
 
-def _content_row(name: str, content: object, style: str = "") -> list[str]:
-    if isinstance(content, Tensor):
-        return _row(name, "Tensor", content, "" if content.defined else "undefined", style)
-    if isinstance(content, ParamValue):
-        return _row(name, "ParamValue", content.value, ", ".join(_flags(content)), style)
-    if isinstance(content, Scope | Property):
-        size = counted(content.size(), "variable" if isinstance(content, Scope) else "item")
-        return _row(name, type_name(content), None, size, style)
-    return _row(name, type_name(content).removeprefix("Frozen"), None, brief(content), style)
-
-
-def _variable_row(name: str, variable: Variable, style: str) -> list[str]:
+def _variable_facts(variable: Variable) -> tuple[str, str, str]:
     if variable.empty():
-        return _row(name, "", None, "empty", style)
+        return "", "", "empty"
     try:
-        # `get` would commit loaded data to a class, and so change what is saved later.
-        content = DataConverter().convert_deferred(variable).to_python().get()
+        # On the variable itself, `get` would commit loaded data to a class, and so change what is
+        # saved later.
+        return _facts(DataConverter().convert_deferred(variable).to_python().get())
     except Error:
-        return _row(name, "", None, repr(variable), style)
-    return _content_row(name, content, style)
+        return "", "", repr(variable)
+
+
+def _count(holder: Scope | Property) -> str:
+    return counted(holder.size(), "variable" if isinstance(holder, Scope) else "item")
+
+
+def _row(name: object, facts: tuple[str, str, str], style: str = "") -> list[str]:
+    texts = zip((name, *facts), _COLUMNS.values(), strict=True)
+    return [_cell(text, _CODE + column + style) for text, column in texts]
 
 
 def _heading() -> list[str]:
@@ -178,14 +198,13 @@ def _scope_rows(scope: Scope) -> Iterator[list[str]]:
         names = level.local_var_names()
         if depth:
             title = "parent" if depth == 1 else f"ancestor {depth}"
-            yield _note(f"{title}: {counted(len(names), 'variable')}", "background:#8882")
+            yield _note(f"{title}: {_count(level)}", "background:#8882")
         for name in names[:MOST_ROWS]:
             if (variable := level.get_local_var(name)) is not None:
-                shadowed = depth > 0 and scope.get_var(name) is not variable
-                label = name if isinstance(name, str) else repr(name)
-                yield _variable_row(
-                    f"{label} (shadowed)" if shadowed else label, variable, _DIM * shadowed
-                )
+                if depth and scope.get_var(name) is not variable:
+                    yield _row(f"{name} (shadowed)", _variable_facts(variable), _DIM)
+                else:
+                    yield _row(name, _variable_facts(variable))
         if len(names) > MOST_ROWS:
             yield _note(f"… {len(names) - MOST_ROWS:,} more")
         level = level.parent
@@ -196,7 +215,7 @@ def _scope_rows(scope: Scope) -> Iterator[list[str]]:
 def _property_rows(bag: Property) -> Iterator[list[str]]:
     yield _heading()
     for name in itertools.islice(bag, MOST_ROWS):
-        yield _content_row(name, bag[name])
+        yield _row(name, _facts(bag[name]))
     if len(bag) > MOST_ROWS:
         yield _note(f"… {len(bag) - MOST_ROWS:,} more")
     if unnamed := bag.size() - len(bag):
@@ -205,12 +224,11 @@ def _property_rows(bag: Property) -> Iterator[list[str]]:
 
 def render(obj: Tensor | ParamValue | Property | Scope) -> str:
     if isinstance(obj, Tensor):
-        return _table("Tensor", _summary(obj), _elements(obj))
+        return _table("Tensor", _joined(_summary(obj), _size(obj)), _elements(obj))
     if isinstance(obj, ParamValue):
-        summary = ", ".join([_summary(obj.value), *_flags(obj)])
+        summary = _joined(_summary(obj.value), _size(obj.value), *_flags(obj))
         return _table(f"ParamValue {obj.name!r}", summary, _elements(obj.value))
     if isinstance(obj, Property):
-        rows = _property_rows(obj) if obj.size() else ()
-        return _table("Property", counted(obj.size(), "item"), rows)
-    rows = _scope_rows(obj) if obj.size() or obj.parent is not None else ()
-    return _table("Scope", counted(obj.size(), "variable"), rows)
+        return _table("Property", _count(obj), _property_rows(obj) if obj.size() else ())
+    is_empty = not obj.size() and obj.parent is None
+    return _table("Scope", _count(obj), () if is_empty else _scope_rows(obj))
