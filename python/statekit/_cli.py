@@ -8,6 +8,7 @@ import json
 import os
 import pathlib
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -173,7 +174,9 @@ def _convert(args: argparse.Namespace) -> int:
         } | kept
     _write(content, kept, args)
     if not target.endswith((*PLAIN, ".meta", ".sk")):
-        notes.append(f"wrote statekit's own format, as the suffix of {args.target} names no other")
+        note = f"wrote statekit's own format, as the suffix of {args.target} names no other"
+        close = difflib.get_close_matches(pathlib.Path(target).suffix, PLAIN, n=1, cutoff=0.85)
+        notes.append(f"{note}; did you mean {close[0]}?" if close else note)
     if target.endswith(PLAIN) and (types := Tree(content).record_types()):
         notes.append(f"wrote only the fields of records, and left out their types {brief(types)}")
     if lost := [key for key in metadata if key not in kept]:
@@ -264,8 +267,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _parser()
+    if not argv:
+        parser.exit(2, parser.format_help())
+    if len(argv) == 1 and os.path.isfile(argv[0]):
+        command = f"statekit inspect {shlex.quote(argv[0])}"
+        parser.error(printable(f"expected a command, found a file; try: {command}"))
+    return parser.parse_args(argv)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    args = _parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -247,3 +247,11 @@ def test_a_closed_pipe_is_no_error_message(run):
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_a_new_users_slips_get_a_hint(run, capsys):
+    for args, hint in ([], "show names, dtypes"), (["last.ckpt"], "statekit inspect last.ckpt"):
+        with pytest.raises(SystemExit, match="2"):
+            run(*args)
+        assert hint in capsys.readouterr().err
+    assert "did you mean .safetensors?" in run("convert", "last.ckpt", "m.safetensor")[2]
