@@ -1,5 +1,6 @@
 """The exceptions of C++. Each is also the built-in one that Python code expects."""
 
+import builtins
 import functools
 import os
 from typing import Any
@@ -52,19 +53,20 @@ class IoError(Error, OSError):
 
 def _recipe(error: Error) -> tuple[Any, ...]:
     if vars(type(error)).get("_is_blend"):
-        return blended, (type(error).__bases__, *error.args)
+        # By name: up to protocol 2, pickle turns the subclasses of OSError into OSError.
+        return blended, (tuple(base.__name__ for base in type(error).__bases__), *error.args)
     return type(error), error.args
 
 
 @functools.cache
-def _blend(*bases: type) -> type[Error]:
+def _blend(*bases: type) -> Any:
     """A class that is all of ``bases``. It has no public name, so it shows as the first."""
     return type(bases[0].__name__, bases, {"__module__": "statekit", "_is_blend": True})
 
 
-def blended(bases: tuple[type, ...], *args: object) -> Any:
+def blended(bases: tuple[str, ...], *args: object) -> Any:
     """An instance of such a class. Pickles name this function."""
-    return _blend(*bases)(*args)
+    return _blend(*(globals().get(name) or getattr(builtins, name) for name in bases))(*args)
 
 
 MisfitError = _blend(DecodeError, ConversionError)
@@ -72,6 +74,9 @@ MisfitError = _blend(DecodeError, ConversionError)
 
 FrozenError = _blend(ConversionError, AttributeError)
 """A write to a copy, which would have had no effect on the original."""
+
+EndOfStreamError = _blend(DecodeError, EOFError)
+"""A file object had no byte left."""
 
 NameTakenError = _blend(Error, ValueError)
 """Two classes were registered under one name."""
@@ -81,8 +86,8 @@ def io_error(errno: int | None, *args: object) -> IoError:
     """An ``IoError`` of the class that goes with ``errno``."""
     if errno is None:
         return IoError(*args)
-    builtin = type(OSError(errno, ""))
-    error: IoError = IoError(*args) if builtin is OSError else blended((IoError, builtin), *args)
+    builtin: type = type(OSError(errno, ""))
+    error: IoError = (IoError if builtin is OSError else _blend(IoError, builtin))(*args)
     error.errno = errno
     error.strerror = os.strerror(errno)
     return error

@@ -12,7 +12,7 @@ import weakref
 from typing import Any, SupportsIndex
 
 from statekit import _native
-from statekit._errors import DecodeError
+from statekit._errors import DecodeError, EncodeError
 from statekit._native import DataConverter, Tensor, Value, Variable
 from statekit._registry import bound, bound_base
 
@@ -71,10 +71,15 @@ def copy_tensor(self: Tensor) -> Tensor:
 
 
 def value(holder: Variable) -> Value:
-    return DataConverter().convert_data(holder.get())
+    return DataConverter().convert_deferred(holder.get())
 
 
 def reduce_value(self: Value) -> tuple[Any, ...]:
+    if value(Variable(self)) != self:
+        raise EncodeError(
+            f"expected a Value that holds data, found {self!r}; a function or a deferred value "
+            "lives only in memory"
+        )
     return value, (Variable(self),)
 
 

@@ -124,7 +124,7 @@ def require_type(value: Any, annotation: Any) -> Any:
                 f"expected a class or an annotation as type=, found {annotation!r}"
             )
         return value
-    if isinstance(value, tuple(classes)):
+    if any(isinstance(value, cls) and (cls, type(value)) != (int, bool) for cls in classes):
         return value
     for cls in classes:
         if cls in _STORED_AS.get(type(value), ()):

@@ -1,4 +1,4 @@
-"""A reader of .sk files that follows docs/format.md and shares no code with statekit.
+"""A reader of the .sk format that follows docs/format.md and shares no code with statekit.
 
 It reads well-formed files; it has none of the limits that a reader of strangers' files needs.
 A set becomes a `Set` and a dict a `Dict`, since Python's own cannot hold every key.
@@ -82,6 +82,13 @@ def read_storages(table, file):
     return storages
 
 
+def attached_storages(table, attachments):
+    sizes = table.varints(table.varint())
+    contents = attachments[len(attachments) - len(sizes) :]
+    require(list(map(len, contents)) == sizes, "attachments of the declared sizes")
+    return [(0, content) for content in contents]
+
+
 def read_tensor(table, storages):
     dtype, layout = table.take(2)
     shape = table.varints(layout % 0x80)
@@ -98,8 +105,9 @@ def read_tensor(table, storages):
 
 
 class Body(Cursor):
-    def __init__(self, data, symbols, tensors):
+    def __init__(self, data, symbols, tensors, attachments):
         super().__init__(data)
+        self.attachments = attachments
         self.symbols, self.tensors, self.shared, self.next_shared = symbols, tensors, {}, 0
 
     def values(self, count):
@@ -136,13 +144,17 @@ class Body(Cursor):
             0xCB: lambda: Dict([tuple(self.values(2)) for _ in range(self.varint())]),
             0xCC: lambda: slice(*self.values(3)),
             0xCF: lambda: self.tensors[self.varint()],
+            0xDB: lambda: self.attachments[self.varint()],
             0xDD: lambda: self.shared[self.varint()],
         }[tag]()
 
 
-def read(data):
+def read(data, attachments=None):
+    """A message that is detached needs `attachments`: its objects, then its storages' bytes."""
     file = Cursor(data)
-    require(file.take(6) == b"\x89SK\n\x01\x00", "a whole message of version 1")
+    require(file.take(5) == b"\x89SK\n\x01", "a message of version 1")
+    features = file.take(1)[0]
+    require(features == 0 or (features == 1 and attachments is not None), "known features")
     length, structure, tables = (int.from_bytes(file.take(6), "little") for _ in range(3))
     require(length == len(data), "the declared length")
     body, table = file.take(tables - file.at), Cursor(file.take(structure - 4 - tables))
@@ -150,9 +162,9 @@ def read(data):
     symbols = [read_symbol(Cursor(table.sized())) for _ in range(table.varint())]
     tensors = []
     if not table.done():
-        storages = read_storages(table, file)
+        storages = attached_storages(table, attachments) if features else read_storages(table, file)
         tensors = [read_tensor(table, storages) for _ in range(table.varint())]
-    cursor = Body(body, symbols, tensors)
+    cursor = Body(body, symbols, tensors, attachments)
     value = cursor.value()
     require(cursor.take(1) == b"\xff", "the end of the body")
     require(cursor.done() and table.done() and file.done(), "no more bytes")
