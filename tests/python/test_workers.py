@@ -1,0 +1,116 @@
+"""Objects that travel to the standard library's workers, and an index over what those save."""
+
+import concurrent.futures
+import json
+import multiprocessing
+import os
+import re
+
+import numpy as np
+import pytest
+
+import statekit
+
+
+def make_scope():
+    root = statekit.Scope()
+    root.create_var("w").set(statekit.ParamValue("w", value=np.arange(100.0)))
+    child = root.new_scope()
+    child.create_var("tied").set(root.get_var("w").get())
+    child.create_var("settings").set(statekit.Property({"lr": 0.5}))
+    return child
+
+
+def step(scope):
+    scope.get_var("tied").get().value.numpy()[0] -= 1
+    return os.getpid(), scope
+
+
+def check(process, scope):
+    assert process != os.getpid()
+    assert scope.get_var("w").get() is scope.get_var("tied").get()
+    assert scope == step(make_scope())[1] != make_scope()
+
+
+# Other tests leave threads behind, of which Python warns at a fork.
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_processes_need_no_set_up(method, tmp_path):
+    context = multiprocessing.get_context(method)
+    with context.Pool(1) as pool:
+        check(*pool.apply(step, [make_scope()]))
+    with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+        check(*pool.submit(step, make_scope()).result())
+        pool.submit(statekit.save, tmp_path / "run.sk", make_scope()).result()
+        assert pool.submit(statekit.load, tmp_path / "run.sk").result() == make_scope()
+        error = pool.submit(statekit.load, tmp_path / "none.sk").exception()
+    assert isinstance(error, statekit.IoError)
+    assert isinstance(error, FileNotFoundError)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "run" / "deep").mkdir(parents=True)
+    return tmp_path / "run"
+
+
+def test_an_index_joins_shards_of_any_format_and_moves_with_them(folder):
+    parts = {
+        "run/é.sk": {"a": statekit.ParamValue("a", value=np.ones(2)), "step": 3},
+        "run/deep/b.safetensors": {"b": statekit.Tensor(np.ones(3, "f4"))},
+        "run/c.pt": {"c": statekit.Tensor(np.ones(1, "u1"))},
+        "run/nothing.sk": {},
+    }
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        list(pool.map(statekit.save, parts, parts.values()))
+    statekit.save_index(folder / "m.index.json", iter(parts), metadata={"note": '"'})
+    content, metadata, _ = statekit.load_document(folder.rename("moved") / "m.index.json")
+    assert list(content.items()) == [item for part in parts.values() for item in part.items()]
+    assert metadata == {"note": '"', "total_size": 29}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("run/b.sk", {"a": 2}, "expected 'a' in one shard, found it in a.sk and b.sk"),
+        ("run/b.sk", [1], "expected a dict with str keys in a shard, found list"),
+        ("run/b.sk", {1: 1}, "found other keys"),
+        ("run/b.pkl", {"b": 1}, "found the format 'pickle'"),
+        ("run/../b.sk", {"b": 1}, "expected a shard inside the index's folder"),
+        ("run/\udcff.sk", {"b": 1}, "expected a shard's name in UTF-8"),
+        ("run/b.sk", None, "No such file"),
+    ],
+)
+def test_a_bad_shard_leaves_the_old_index(folder, name, content, message):
+    statekit.save("run/a.sk", {"a": 1})
+    statekit.save_index("run/m.index.json", ["run/a.sk"])
+    if content is not None:
+        statekit.save(name, content)
+    with pytest.raises(statekit.Error, match=re.escape(message)):
+        statekit.save_index("run/m.index.json", ["run/a.sk", name])
+    assert statekit.load("run/m.index.json") == {"a": 1}
+
+
+def test_mistakes_in_the_arguments_of_an_index(folder):
+    statekit.save("run/a.sk", {"a": 1})
+    (folder / "folder.index.json").mkdir()
+    before = sorted(folder.iterdir())
+    for path, shards, message in [
+        ("run/a.sk", ["run/a.sk"], "to end in .index.json"),
+        ("run/m.index.json", "run/a.sk", "expected a list of shards"),
+        ("run/m.index.json", [], "found none"),
+        ("run/folder.index.json", ["run/a.sk"], "cannot write: Is a directory"),
+    ]:
+        with pytest.raises(statekit.Error, match=message):
+            statekit.save_index(path, shards)
+    assert sorted(folder.iterdir()) == before
+
+
+def test_a_new_index_keeps_the_permissions_of_the_old(folder):
+    index = folder / "m.index.json"
+    index.touch(0o600)
+    statekit.save("run/a.sk", {"a": 1})
+    statekit.save_index(index, ["run/a.sk"], durable=False)
+    assert index.stat().st_mode & 0o777 == 0o600
+    assert json.loads(index.read_text())["weight_map"] == {"a": "a.sk"}
