@@ -18,10 +18,7 @@ def _name_in_index(shard: Path, index: Path) -> str:
     location, folder = shard.parent.resolve() / shard.name, index.parent.resolve()
     if not location.is_relative_to(folder):
         raise EncodeError(f"{index}: expected a shard inside the index's folder, found {shard}")
-    name = location.relative_to(folder).as_posix()
-    if name.encode(errors="replace").decode() != name:
-        raise EncodeError(f"{index}: expected a shard's name in UTF-8, found {name!r}")
-    return name
+    return location.relative_to(folder).as_posix()
 
 
 def _content_of(shard: Path) -> dict[str, object]:
@@ -78,6 +75,9 @@ def save_index(
         raise EncodeError(f"expected an index's name to end in .index.json, found {index}")
     if isinstance(shards, str | bytes | os.PathLike):
         raise ConversionError(f"expected a list of shards, found the one path {shards!r}")
+    for key, text in (metadata or {}).items():
+        if not (isinstance(key, str) and isinstance(text, str)):
+            raise ConversionError(f"expected metadata of str and str, found {key!r}: {text!r}")
     owners: dict[str, str] = {}
     total_size = 0
     for shard in map(Path, shards):
@@ -94,7 +94,9 @@ def save_index(
         raise EncodeError(f"{index}: expected shards that hold something, found none")
     listing = {"metadata": {**(metadata or {}), "total_size": total_size}, "weight_map": owners}
     try:
-        _replace(index, json.dumps(listing, indent=2).encode() + b"\n", durable)
+        _replace(index, f"{json.dumps(listing, indent=2, ensure_ascii=False)}\n".encode(), durable)
+    except UnicodeEncodeError:
+        raise EncodeError(f"{index}: expected names and metadata that UTF-8 can hold") from None
     except OSError as cause:
         error = io_error(cause.errno, f"{index}: cannot write: {cause.strerror}")
         error.filename = str(index)

@@ -78,7 +78,7 @@ def test_an_index_joins_shards_of_any_format_and_moves_with_them(folder):
         ("run/b.sk", {1: 1}, "found other keys"),
         ("run/b.pkl", {"b": 1}, "found the format 'pickle'"),
         ("run/../b.sk", {"b": 1}, "expected a shard inside the index's folder"),
-        ("run/\udcff.sk", {"b": 1}, "expected a shard's name in UTF-8"),
+        ("run/\udcff.sk", {"b": 1}, "that UTF-8 can hold"),
         ("run/b.sk", None, "No such file"),
     ],
 )
@@ -104,6 +104,8 @@ def test_mistakes_in_the_arguments_of_an_index(folder):
     ]:
         with pytest.raises(statekit.Error, match=message):
             statekit.save_index(path, shards)
+    with pytest.raises(statekit.ConversionError, match="expected metadata of str and str"):
+        statekit.save_index("run/m.index.json", ["run/a.sk"], metadata={"step": 1})
     assert sorted(folder.iterdir()) == before
 
 
