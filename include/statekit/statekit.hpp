@@ -6,6 +6,7 @@
 #include "statekit/binary/files.hpp"
 #include "statekit/convert/signature.hpp"
 #include "statekit/core/error.hpp"
+#include "statekit/core/version.hpp"
 #include "statekit/reflect/describe.hpp"
 #include "statekit/reflect/enum.hpp"
 #include "statekit/reflect/equal.hpp"

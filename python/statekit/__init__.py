@@ -24,7 +24,9 @@ from statekit._native import (
     TensorProperties,
     Value,
     Variable,
+    __version__,
 )
+from statekit._paths import get_include
 from statekit._records import EnumMember, Record
 from statekit._registry import register
 from statekit._shards import save_index
@@ -103,9 +105,11 @@ __all__ = [
     "UInt64",
     "Value",
     "Variable",
+    "__version__",
     "device_t",
     "dtype_t",
     "dumps",
+    "get_include",
     "load",
     "load_document",
     "loads",

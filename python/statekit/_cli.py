@@ -234,6 +234,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 if all is well; 1 for a bad file or a difference; "
         "2 for wrong arguments, or a file that diff cannot read.",
     )
+    parser.add_argument("--version", action="version", version=f"statekit {statekit.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
     def command(run: Any, summary: str, trouble: int = 1) -> Any:

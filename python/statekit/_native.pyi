@@ -10,6 +10,8 @@ from statekit._io import Limits, Reading
 from statekit._runtime import PropertyValues
 from statekit._typing import TensorLike
 
+__version__: str
+
 # A DType, a name, or a dtype of NumPy or torch.
 _DTypeLike: TypeAlias = object
 

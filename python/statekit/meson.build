@@ -14,6 +14,7 @@ package_files = [
   '_io.py',
   '_methods.py',
   '_native.pyi',
+  '_paths.py',
   '_pickling.py',
   '_records.py',
   '_registry.py',
