@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from statekit._entry import Form
 from statekit._errors import ConversionError
-from statekit._forms import BUILT_IN, Form
 from statekit._records import EnumMember, Record
 from statekit._registry import bound_base, descriptions, entry_for
 from statekit._typing import slot_names
@@ -40,23 +40,25 @@ def _conversion(cls: type) -> Callable[[Any], Any] | None:
 
 def _describe(cls: type) -> tuple[Form, str, int, tuple[str, ...], Any]:
     if entry := entry_for(bound_base(cls)):
-        return Form.BOUND, entry.name, entry.version, (), entry.native
+        return "bound", entry.name, entry.version, (), entry.native
     if issubclass(cls, EnumMember | Record):
-        return Form.OPEN if issubclass(cls, Record) else Form.ENUM, "", 0, (), None
+        return "open" if issubclass(cls, Record) else "enum", "", 0, (), None
     if entry := entry_for(cls):
-        if entry.base and entry.form is Form.FIELDS:
-            return Form.CONVERTED, "", 0, (), entry.as_record
+        if entry.base and entry.form == "fields":
+            return "converted", "", 0, (), entry.as_record
         return entry.form, entry.name, entry.version, entry.fields, None
     if convert := _conversion(cls):
-        return Form.CONVERTED, "", 0, (), convert
+        return "converted", "", 0, (), convert
     numpy = sys.modules.get("numpy")
     is_array = hasattr(cls, "__dlpack__") and not (numpy and issubclass(cls, numpy.generic))
-    forms = (form for base, form in BUILT_IN if issubclass(cls, base))
-    return next(forms, Form.TENSOR if is_array else Form.OTHER), "", 0, (), None
+    return "tensor" if is_array else "other", "", 0, (), None
 
 
 def describe(cls: type) -> tuple[Any, ...]:
-    """The form, name, version and fields of a class, then its converter or its capsule."""
+    """The form, name, version and fields of a class, then its converter or its capsule.
+
+    C++ sorts the built-in classes and their subclasses itself.
+    """
     return descriptions.get(cls) or descriptions.setdefault(cls, _describe(cls))
 
 

@@ -7,13 +7,13 @@ import functools
 import operator
 import typing
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from statekit._errors import ConversionError
-from statekit._forms import Form
 from statekit._records import Record
 from statekit._typing import field_hints, field_names, has_init_vars, holds_tensors
 
+Form = Literal["enum", "tensor", "fields", "open", "bound", "converted", "other"]
 Upgrade = Callable[[Record, int], Any]
 
 
@@ -67,10 +67,10 @@ class Entry:
     @property
     def form(self) -> Form:
         if self.native is not None:
-            return Form.BOUND
+            return "bound"
         if issubclass(self.cls, enum.Enum):
-            return Form.ENUM
-        return Form.OPEN if field_names(self.cls) is None else Form.FIELDS
+            return "enum"
+        return "open" if field_names(self.cls) is None else "fields"
 
     @functools.cached_property
     def base(self) -> _Base | None:
@@ -136,7 +136,7 @@ class Entry:
             return tuple.__new__(self.cls, (values[name] for name in self.fields))
         else:
             instance = object.__new__(self.cls)
-        if self.form is Form.OPEN:
+        if self.form == "open":
             vars(instance).update(values)
             return instance
         for name, value in values.items():

@@ -10,7 +10,6 @@ from typing import Any, TypeVar, overload
 
 from statekit._entry import Entry, Upgrade
 from statekit._errors import ConversionError, NameTakenError
-from statekit._forms import Form
 from statekit._signatures import respell_keywords
 from statekit._typing import (
     class_in,
@@ -120,7 +119,7 @@ def register(
         raise ConversionError(f"expected a version from 0 to 2**31 - 1, found {version!r}")
     if bound_base(cls):
         raise ConversionError(f"{cls.__name__} is bound from C++, where describe<T> names it")
-    if entry.form is Form.OPEN and not _is_plain(cls):
+    if entry.form == "open" and not _is_plain(cls):
         raise ConversionError(
             f"expected a class whose state is its __dict__, found {cls.__name__}; "
             "make it a dataclass"
@@ -183,7 +182,7 @@ def _classes_in(annotation: Any) -> list[Entry]:
 def resolve(name: str, is_enum: bool, annotation: Any) -> Entry | None:
     """The class for a stored name: one that ``annotation`` mentions, else a registered one."""
     for entries in (_classes_in(annotation), _by_name.get(name, ())):
-        alike = [entry for entry in entries if (entry.form is Form.ENUM) == is_enum]
+        alike = [entry for entry in entries if (entry.form == "enum") == is_enum]
         matches = [entry for entry in alike if entry.name == name]
         matches = matches or [entry for entry in alike if name in entry.was]
         if len(matches) > 1:

@@ -9,7 +9,6 @@ package_files = [
   '_describe.py',
   '_entry.py',
   '_errors.py',
-  '_forms.py',
   '_html.py',
   '_io.py',
   '_methods.py',

@@ -193,8 +193,9 @@ inline Document read_checkpoint([[maybe_unused]] const std::filesystem::path& pa
 
 inline Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options) {
   const Checkpoint shard = open_checkpoint(path, options);
-  if (shard.format != Format::Safetensors && shard.format != Format::Torch) {
-    throw DecodeError(concat("expected a safetensors or torch file as a shard, found ",
+  if (shard.format != Format::State && shard.format != Format::Safetensors &&
+      shard.format != Format::Torch) {
+    throw DecodeError(concat("expected a statekit, safetensors or torch file as a shard, found ",
                              info_of(shard.format).description));
   }
   return read_checkpoint(path, shard, options);

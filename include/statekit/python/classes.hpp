@@ -39,7 +39,7 @@ class PythonClass {
  public:
   explicit PythonClass(py::object python_entry)
       : entry(std::move(python_entry)),
-        form(static_cast<Form>(attribute<"form">(entry).cast<int>())),
+        form(form_named(attribute<"form">(entry))),
         fields(attribute<"fields">(entry)),
         name_(attribute<"name">(entry)),
         was_(attribute<"was">(entry)) {

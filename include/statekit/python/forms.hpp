@@ -21,7 +21,7 @@ namespace statekit::python::detail {
 
 struct BoundType;
 
-/// `statekit._classes.Form` has the same numbers. Up to `Tensor` they are also those of `Kind`.
+/// Up to `Tensor`, the numbers are those of `Kind`.
 enum class Form : std::uint8_t {
   None,
   Bool,
@@ -45,6 +45,17 @@ enum class Form : std::uint8_t {
   Other,
 };
 static_assert(static_cast<Kind>(Form::Tensor) == Kind::Tensor);
+
+/// The forms that the package's Python code tells apart, which it gives by name.
+inline Form form_named(py::handle name) {
+  const auto text = name.cast<std::string>();
+  if (text == "enum") return Form::Enum;
+  if (text == "tensor") return Form::Tensor;
+  if (text == "fields") return Form::Fields;
+  if (text == "open") return Form::Open;
+  if (text == "bound") return Form::Bound;
+  return text == "converted" ? Form::Converted : Form::Other;
+}
 
 /// The module that knows which classes are registered.
 inline py::handle classes_module() {
@@ -127,6 +138,21 @@ struct Description {
   return type == &PyBytes_Type ? Form::Bytes : Form::Other;
 }
 
+/// The form of the built-in type that the object's is or derives from, or else `otherwise`.
+inline Form inherited_form(PyObject* object, Form otherwise) {
+  if (PyLong_Check(object)) return Form::Int;
+  if (PyFloat_Check(object)) return Form::Float;
+  if (PyComplex_Check(object)) return Form::Complex;
+  if (PyUnicode_Check(object)) return Form::Str;
+  if (PyBytes_Check(object) || PyByteArray_Check(object)) return Form::Bytes;
+  if (PyList_Check(object)) return Form::List;
+  if (PyTuple_Check(object)) return Form::Tuple;
+  if (PyAnySet_Check(object)) return Form::Set;
+  if (PyDict_Check(object) || Py_TYPE(object) == &PyDictProxy_Type) return Form::Dict;
+  if (PySlice_Check(object)) return Form::Slice;
+  return object == Py_Ellipsis ? Form::Ellipsis : otherwise;
+}
+
 /// Asks about each class once a walk.
 class Descriptions {
  public:
@@ -138,7 +164,9 @@ class Descriptions {
     const py::tuple answer = attribute<"describe">(classes_module())(py::handle(type));
     auto made = std::make_unique<Description>();
     made->type = py::reinterpret_borrow<py::object>(type);
-    made->form = static_cast<Form>(answer[0].cast<int>());
+    made->form = form_named(answer[0]);
+    if (made->form == Form::Tensor || made->form == Form::Other)
+      made->form = inherited_form(object, made->form);
     made->name = answer[1].cast<std::string>();
     made->version = answer[2].cast<std::uint64_t>();
     made->fields = answer[3];

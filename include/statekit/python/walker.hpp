@@ -88,7 +88,7 @@ class Walker {
       form = description->form;
     }
     if (form == Form::Bound) return visit_bound(object, *description->bound);
-    if (!may_recur || !is_mutable(object, form, description))
+    if (!may_recur || !is_mutable(object, form))
       return visit_content(object, form, description, may_recur);
     const std::size_t id = sink_.open_shared({object});
     if (id == core::met_before) return;
@@ -120,7 +120,11 @@ class Walker {
     }
   }
 
-  static bool is_mutable(PyObject* object, Form form, const Description* description) {
+  static bool is_unhashable(PyObject* object) {
+    return Py_TYPE(object)->tp_hash == &PyObject_HashNotImplemented;
+  }
+
+  static bool is_mutable(PyObject* object, Form form) {
     switch (form) {
       case Form::List:
       case Form::Dict:
@@ -131,8 +135,8 @@ class Walker {
         return !PyFrozenSet_CheckExact(object);
       case Form::Fields:
         return !PyTuple_Check(object);
-      case Form::Converted:  // A deque.
-        return description->convert.ptr() == reinterpret_cast<PyObject*>(&PyList_Type);
+      case Form::Converted:
+        return is_unhashable(object);
       default:
         return false;
     }
@@ -376,9 +380,18 @@ class Walker {
   void visit_unknown(PyObject* object) {
     if (const Value* wrapped = value_in(object)) return core::emit_value(sink_, *wrapped);
     if (options_.opaque) return core::emit_value(sink_, opaque_of(object));
-    trail().fail("expected state that can be stored, found " + type_name_of(object),
-                 "use built-in containers, arrays, dataclasses, named tuples or enums, or pass the "
-                 "class to statekit.register");
+    const py::object other = attribute<"stand_in">(classes_module())(py::handle(object));
+    if (other.is_none()) {
+      const py::str remedy = attribute<"remedy">(classes_module())(py::handle(object));
+      trail().fail("expected state that can be stored, found " + type_name_of(object),
+                   core::printable(utf8_of(remedy.ptr())));
+    }
+    if (!is_unhashable(object)) return visit(other.ptr(), false);
+    const std::size_t id = sink_.open_shared({object});
+    if (id == core::met_before) return;
+    kept_.push_back(py::reinterpret_borrow<py::object>(object));
+    visit(other.ptr(), false);
+    sink_.close_shared(id);
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_changed(core::Step& step) {
