@@ -1,6 +1,7 @@
 package_files = [
   '__init__.py',
   '__main__.py',
+  '_channels.py',
   '_classes.py',
   '_cli.py',
   '_cli_diff.py',

@@ -15,6 +15,7 @@
 #include "statekit/core/error.hpp"
 #include "statekit/core/foreign_file.hpp"
 #include "statekit/core/inlining.hpp"
+#include "statekit/core/progress.hpp"
 #include "statekit/core/varint.hpp"
 #include "statekit/value/declaration.hpp"
 
@@ -27,6 +28,8 @@ struct Input {
   std::shared_ptr<void> owner{};
   /// For a detached message.
   std::span<const Value> attachments{};
+  /// Follows the verifying of tensors.
+  Meter* meter = nullptr;
 };
 
 inline constexpr std::string_view damage_hint = "is the file damaged?";

@@ -46,7 +46,7 @@ namespace detail {
 using namespace statekit::detail;  // NOLINT(*-using-namespace)
 
 using ReadFormat = Document (*)(const FileContent&, const LoadOptions&);
-using WriteFormat = void (*)(AtomicFile&, const Value&);
+using WriteFormat = void (*)(Output&, const Value&);
 
 inline SaveOptions plain_options(const WriteOptions& options) {
   return {options.durable, options.limits, options.progress};

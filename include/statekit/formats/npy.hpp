@@ -58,7 +58,7 @@ inline const Tensor& require_npy_tensor(const Value& value, const Trail& trail) 
   return pickle::require_savable_tensor(value, trail);
 }
 
-inline void write_npy(AtomicFile& file, const Value& state) {
+inline void write_npy(Output& file, const Value& state) {
   const Trail trail(Activity::Encoding, 0);
   const Tensor& tensor = require_npy_tensor(state, trail);
   const std::string header = pickle::make_npy_header(tensor, trail);

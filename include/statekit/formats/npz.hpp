@@ -58,7 +58,7 @@ inline Document read_npz(const FileContent& file, const LoadOptions& options) {
 }
 
 /// A tree is stored under dotted names.
-inline void write_npz(AtomicFile& file, const Value& state) {
+inline void write_npz(Output& file, const Value& state) {
   Trail trail(Activity::Encoding, 1);
   if (!includes(keyed_kinds, state.kind())) {
     trail.fail(concat("expected a dict or a record of tensors, found ", kind_name(state.kind())),

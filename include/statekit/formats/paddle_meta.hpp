@@ -270,7 +270,7 @@ inline std::string write_meta_entry(const Property& property, std::size_t at) {
   return message;
 }
 
-inline void write_paddle_meta(AtomicFile& file, const Value& state) {
+inline void write_paddle_meta(Output& file, const Value& state) {
   std::string content;
   std::string where;
   try {

@@ -86,7 +86,7 @@ inline Document read_pickle(const FileContent& file, const LoadOptions& options)
   return pickle::read_document(file, options, false);
 }
 
-inline void write_pickle(AtomicFile& file, const Value& state) {
+inline void write_pickle(Output& file, const Value& state) {
   pickle::NumpyWriter(file).write(state);
 }
 

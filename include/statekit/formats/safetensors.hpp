@@ -191,15 +191,10 @@ T load_safetensors(const std::filesystem::path& path, const LoadOptions& options
 template <class T>
 void save_safetensors(const std::filesystem::path& path, const T& state,
                       const WriteOptions& options = {}) {
-  const auto write = [&](detail::AtomicFile& file, const Value& value) {
-    if (options.max_shard_size) {
-      detail::refuse_to_write("", "one safetensors file has no shards",
-                              "for shards, save to a name that ends in .safetensors.index.json");
-    }
-    const detail::FlatState flat = detail::flatten_for_safetensors(value, options);
-    detail::write_safetensors(file, flat.tensors, flat.metadata);
+  const auto write = [&](detail::Output& file, const Value& value) {
+    detail::write_one_safetensors(file, value, options);
   };
-  detail::save_with(write, path, state, {options.durable, options.limits});
+  detail::save_with(write, path, state, detail::plain_options(options));
 }
 
 }  // namespace statekit::formats

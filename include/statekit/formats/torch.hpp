@@ -81,7 +81,7 @@ inline Document read_torch(const FileContent& file, const LoadOptions& options) 
   return pickle::read_graph(graph, reading, {.storages = &archive});
 }
 
-inline void write_torch(AtomicFile& file, const Value& state) {
+inline void write_torch(Output& file, const Value& state) {
   pickle::TorchWriter(state).write_archive(file);
 }
 

@@ -15,7 +15,7 @@ namespace statekit::formats::detail::pickle {
 
 class NumpyWriter final : public Writer {
  public:
-  explicit NumpyWriter(AtomicFile& file) : Writer(false), file_(file) {}
+  explicit NumpyWriter(Output& file) : Writer(false), file_(file) {}
 
  private:
   void raw(std::string_view bytes) override {
@@ -81,7 +81,7 @@ class NumpyWriter final : public Writer {
   static constexpr std::size_t smallest_aligned = 4096;
   static constexpr std::int64_t ml_dtypes_flags = 64;  // NPY_USE_SETITEM
 
-  AtomicFile& file_;
+  Output& file_;
   std::uint64_t written_ = 0;
 };
 

@@ -40,7 +40,7 @@ class TorchWriter final : public Writer {
     write(root);
   }
 
-  void write_archive(AtomicFile& file) const {
+  void write_archive(Output& file) const {
     std::uint64_t size = pickle_.size();
     for (const Stored& stored : storages_) size += stored.content.size;
     file.reserve(size);
