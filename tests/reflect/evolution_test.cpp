@@ -69,7 +69,7 @@ struct statekit::describe<Inner> {
 template <>
 struct statekit::describe<Outer> {
   static constexpr int version = 1;
-  static void upgrade(Value& stored, int /*from*/) {
+  static void upgrade(auto& stored, int /*from*/) {  // A template is a hook too.
     hooks_run += "outer, ";
     stored.set("first", stored.at("only"));
     stored.set("second", stored.at("only"));

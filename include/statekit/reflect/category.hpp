@@ -18,6 +18,7 @@
 #include "statekit/core/bytes.hpp"
 #include "statekit/reflect/aggregate.hpp"
 #include "statekit/reflect/describe.hpp"
+#include "statekit/reflect/describe_checks.hpp"
 
 namespace statekit::detail {
 
@@ -126,6 +127,9 @@ template <class T>
 using state_t = std::remove_cvref_t<decltype(adapt<T>::get_state(std::declval<const T&>()))>;
 
 template <class T>
+concept Restorable = requires { T(adapt<T>::from_state(std::declval<state_t<T>>())); };
+
+template <class T>
 constexpr Category classify_container() {
   if constexpr (UniquelyKeyed<T>) {
     return Mapping<T> ? Category::Map : Category::Set;
@@ -141,7 +145,9 @@ template <class T>
 constexpr Category classify() {
   if constexpr (requires { extension<T>::kinds; }) {
     return Category::Extension;
-  } else if constexpr (requires { adapt<T>::get_state(std::declval<const T&>()); }) {
+  } else if constexpr (!WellDescribed<T>) {
+    return Category::Unsupported;
+  } else if constexpr (Specialised<adapt<T>>) {
     return Category::Adapted;
   } else if constexpr (std::is_same_v<T, bool>) {
     return Category::Bool;
@@ -185,7 +191,9 @@ concept In = ((category_of<T> == Categories) || ...);
 template <class T>
 constexpr void explain_unsupported() {
   constexpr bool supported = !In<T, Category::Unsupported>;
-  if constexpr (std::is_pointer_v<T>) {
+  if constexpr (!WellDescribed<std::remove_cv_t<T>>) {
+    explain_description<std::remove_cv_t<T>>();
+  } else if constexpr (std::is_pointer_v<T>) {
     static_assert(supported,
                   "statekit: a raw pointer cannot be stored; use std::unique_ptr, std::shared_ptr "
                   "or std::string, or skip() the field in statekit::describe<T>::fields");
@@ -193,17 +201,16 @@ constexpr void explain_unsupported() {
     static_assert(supported,
                   "statekit: long double and wchar_t differ between platforms; "
                   "use double or char32_t, or specialise statekit::adapt<T>");
-  } else if constexpr (requires { adapt<T>::from_state; }) {
-    static_assert(supported, "statekit: adapt<T> needs static State get_state(const T&)");
   } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T>) {
-    static_assert(supported,
-                  "statekit: an aggregate with a base, a C array, a bit-field or over 64 fields "
-                  "is not reflected automatically; list them in statekit::describe<T>::fields");
+    static_assert(
+        supported,
+        "statekit: an aggregate with a base, a C array, a bit-field, a reference or over "
+        "64 fields is not reflected automatically; list them in statekit::describe<T>::fields");
   } else {
     static_assert(
         supported,
         "statekit: this type's state is unknown; list it in statekit::describe<T>::fields, "
-        "or specialise statekit::adapt<T> with get_state and from_state");
+        "or specialise statekit::adapt<T> with get_state and from_state, or skip() the field");
   }
 }
 

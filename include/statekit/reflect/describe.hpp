@@ -12,6 +12,10 @@ namespace statekit {
 
 class Value;
 
+namespace detail {
+struct Unspecialised {};
+}  // namespace detail
+
 /// Specialise to say more about a class or an enum. Every member is optional.
 ///
 ///   name         the stored name; by default the type's own, without scope or template arguments
@@ -25,12 +29,12 @@ class Value;
 ///   enumerators  an array of `enumerator`: those outside the scan, aliases and former names
 ///   flags        true for an enum whose members combine bitwise
 template <class T>
-struct describe {};
+struct describe : detail::Unspecialised {};
 
 /// Specialise to store a type as another: `static State get_state(const T&)` and
 /// `static T from_state(State)`, which throws to refuse.
 template <class T>
-struct adapt {};
+struct adapt : detail::Unspecialised {};
 
 template <class... Types>
 struct subtypes {};

@@ -38,7 +38,7 @@ constexpr std::size_t count_required_members() {
 /// Whether the fields of `T` are its members, one for one, and are read as stored.
 template <class T>
 constexpr bool is_made_of_fields() {
-  if constexpr (is_plain_aggregate<T> && !requires { describe<T>::upgrade; }) {
+  if constexpr (is_plain_aggregate<T> && !HasUpgrade<T>) {
     return []<std::size_t... Index>(std::index_sequence<Index...>) {
       return sizeof...(Index) == member_count<T> &&
              ((Field<T, Index>::direct && Field<T, Index>::origin.member == Index) && ...);

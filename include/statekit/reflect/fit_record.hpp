@@ -13,10 +13,12 @@ namespace statekit::detail {
 template <std::size_t Index, class Source, class T>
 STATEKIT_INLINE void fit_field(Source& source, T& out) {
   if constexpr (Field<T, Index>::direct) {
-    static_assert(!std::is_const_v<std::remove_reference_t<decltype(Field<T, Index>::get(out))>>,
+    constexpr bool writable =
+        !std::is_const_v<std::remove_reference_t<decltype(Field<T, Index>::get(out))>>;
+    static_assert(writable,
                   "statekit: a const field cannot be read into; drop the const, skip() the field "
                   "or specialise statekit::adapt<T>");
-    detail::fit(source, Field<T, Index>::get(out));
+    if constexpr (writable) detail::fit(source, Field<T, Index>::get(out));
   } else {
     auto content = make<field_t<T, Index>>(source);
     source.fitting().run_hook([&] { Field<T, Index>::set(out, std::move(content)); });
@@ -55,7 +57,7 @@ void fit_record(Source& source, T& out) {
       refuse(source, info.name);
     }
   }
-  if constexpr (requires { describe<T>::upgrade; }) {
+  if constexpr (HasUpgrade<T>) {
     static_assert(version_of<T> > 0,
                   "statekit: an upgrade hook needs a describe<T>::version above 0");
     if (stored_version < info.version) return detail::fit_upgraded(source, out, stored_version);

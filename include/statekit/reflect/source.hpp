@@ -44,10 +44,6 @@ template <class T>
 void validate(const Fitting& fitting, [[maybe_unused]] const T& object) {
   if constexpr (requires { describe<T>::validate(object); }) {
     if (fitting.mismatch_count() == 0) fitting.run_hook([&] { describe<T>::validate(object); });
-  } else {
-    static_assert(
-        !requires { describe<T>::validate; },
-        "statekit: declare the hook as static void validate(const T&)");
   }
 }
 
@@ -59,16 +55,18 @@ constexpr bool is_default_constructible = requires { T(); };
 template <class T, class Source>
 T make(Source& source) {
   if constexpr (In<T, Category::Adapted>) {
-    static_assert(
-        requires { adapt<T>::from_state(std::declval<state_t<T>>()); },
-        "statekit: adapt<T> needs static T from_state(State), to undo its get_state");
+    static_assert(Restorable<T>,
+                  "statekit: adapt<T> needs static T from_state(State), to undo its get_state");
     auto state = make<state_t<T>>(source);
     std::optional<T> made;
-    source.fitting().run_hook([&] { made.emplace(adapt<T>::from_state(std::move(state))); });
+    if constexpr (Restorable<T>) {
+      source.fitting().run_hook([&] { made.emplace(adapt<T>::from_state(std::move(state))); });
+    }
     detail::validate(source.fitting(), *made);
     return std::move(*made);
   } else if constexpr (In<T, Category::Unsupported>) {
     explain_unsupported<T>();
+    __builtin_unreachable();
   } else if constexpr (!is_default_constructible<T>) {
     return make_from_parts<T>(source);
   } else {

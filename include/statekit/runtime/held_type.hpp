@@ -37,8 +37,7 @@ constexpr bool reads_around(TypeList<Parts...> /*parts*/) {
   if constexpr (In<T, Category::Record>) {
     return Concrete<T> && has_writable_fields<T>(FieldIndices<T>());
   } else if constexpr (In<T, Category::Adapted>) {
-    return std::is_move_assignable_v<T> && (Makeable<Parts> && ...) &&
-           requires { adapt<T>::from_state(std::declval<state_t<T>>()); };
+    return std::is_move_assignable_v<T> && (Makeable<Parts> && ...) && Restorable<T>;
   } else {
     return !std::is_same_v<T, std::string_view> && (Makeable<Parts> && ...);
   }
@@ -111,6 +110,7 @@ concept SharesMutable =
 
 template <class T>
 inline constexpr HeldType held_type = [] {
+  if constexpr (!WellDescribed<T>) explain_description<T>();
   HeldType held{typeid(T), held_name<T>};
   if constexpr (Encodable<T>) {
     held.kinds = kinds_of<T>();
