@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <filesystem>
 
+#include "statekit/core/cpp20.hpp"
+
 // IWYU pragma: begin_exports
 #include "statekit/formats/catalog.hpp"
 #include "statekit/statekit.hpp"

@@ -1,6 +1,8 @@
 // python.hpp: the pybind11 adaptor, and with it all of statekit.hpp.
 #pragma once
 
+#include "statekit/core/cpp20.hpp"
+
 // pybind11's types are hidden. Unless a module hides all its symbols, g++ would warn of each class
 // here that holds one.
 #pragma GCC diagnostic push

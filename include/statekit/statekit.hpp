@@ -1,6 +1,8 @@
 // statekit.hpp: all of statekit that needs only the standard library.
 #pragma once
 
+#include "statekit/core/cpp20.hpp"
+
 // IWYU pragma: begin_exports
 #include "statekit/binary/encoding.hpp"
 #include "statekit/binary/files.hpp"

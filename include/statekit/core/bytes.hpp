@@ -1,10 +1,6 @@
 // bytes.hpp: a growable byte buffer, and unaligned access to raw memory.
 #pragma once
 
-#if __cplusplus < 202002L
-#error "statekit needs C++20: compile with -std=c++20"
-#endif
-
 #include <bit>
 #include <cstddef>
 #include <cstdlib>
@@ -13,6 +9,8 @@
 #include <span>
 #include <string_view>
 #include <utility>
+
+#include "statekit/core/cpp20.hpp"
 
 namespace statekit {
 
