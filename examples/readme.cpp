@@ -1,7 +1,4 @@
-#include <cstdint>
 #include <iostream>
-#include <map>
-#include <string>
 
 #include <statekit/statekit.hpp>
 
