@@ -3,6 +3,7 @@ cpp_tests += {
     'damage_test.cpp',
     'evolution_test.cpp',
     'format_test.cpp',
+    'plain_test.cpp',
     'samples.cpp',
     'saving_test.cpp',
   ),

@@ -25,7 +25,7 @@ class Cursor {
     std::uint64_t detours;
   };
 
-  Cursor(std::span<const std::byte> bytes, const LoadOptions& options)
+  STATEKIT_INLINE Cursor(std::span<const std::byte> bytes, const LoadOptions& options)
       : frame_(open_frame(bytes)),
         at_(frame_.begin + wire::header_size),
         end_(frame_.body_end),

@@ -58,7 +58,7 @@ STATEKIT_INLINE unsigned packed_type(std::span<const Number> values) {
     integer_t<Number> all = 0;
     for (const Number value : values) all |= static_cast<integer_t<Number>>(value);
     IntegerRangeOf range;
-    if (!Integer::of(all).negative) {
+    if (!Integer::of(all).negative) [[likely]] {
       range.add(Integer::of(all));
     } else {
       for (const Number value : values)
@@ -68,14 +68,15 @@ STATEKIT_INLINE unsigned packed_type(std::span<const Number> values) {
   }
 }
 
-/// Writes `values` as `type`, and may scribble on the 8 bytes after them.
+/// Writes `values` as `type` and returns their end. It may scribble on the 8 bytes after that.
 template <class Number>
-STATEKIT_INLINE void pack(char* to, std::span<const Number> values, unsigned type) {
+STATEKIT_INLINE char* pack(char* to, std::span<const Number> values, unsigned type) {
   const std::size_t width = wire::size_of(type);
   if (width == sizeof(Number)) {
     std::memcpy(to, values.data(), values.size_bytes());
-    return;
+    return to + values.size_bytes();
   }
+  char* const end = to + values.size() * width;
   for (const Number value : values) {
     if constexpr (std::is_floating_point_v<Number>) {
       store_raw(to, narrow(static_cast<double>(value)));
@@ -84,6 +85,7 @@ STATEKIT_INLINE void pack(char* to, std::span<const Number> values, unsigned typ
     }
     to += width;
   }
+  return end;
 }
 
 /// The integer of that type at `from`. The 8 bytes that end with it must be readable, as they are

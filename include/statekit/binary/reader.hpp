@@ -1,7 +1,6 @@
 // reader.hpp: the source that reads a message.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <complex>
 #include <cstddef>
@@ -16,6 +15,7 @@
 
 #include "statekit/binary/cursor.hpp"
 #include "statekit/binary/packing.hpp"
+#include "statekit/binary/plain_reader.hpp"
 #include "statekit/binary/symbols.hpp"
 #include "statekit/binary/tensor_input.hpp"
 #include "statekit/reflect/fit.hpp"
@@ -30,10 +30,7 @@ class Reader : public Cursor {
 
   /// Checks the frame and every checksum that `options` ask for. Both must outlive the reader.
   Reader(const Input& input, const LoadOptions& options) try
-      : Cursor(input.bytes, options),
-        input_(input),
-        symbols_(frame_, fitting_),
-        short_symbols_(std::min(symbols_.size(), wire::short_symbol_limit)) {
+      : Cursor(input.bytes, options), input_(input), symbols_(frame_, fitting_) {
     fitting_.charge(input.bytes.size(), 1);
     if (symbols_.table_end() != frame_.tables_end ||
         frame_.structure_length != input.bytes.size()) {
@@ -55,8 +52,19 @@ class Reader : public Cursor {
 
   STATEKIT_INLINE bool has_layout(const RecordInfo& info) {
     const unsigned id = tag() - wire::ShortRecord;
-    if (id >= short_symbols_) return false;
-    return symbols_[id].read_as == &info || learn_layout(symbols_[id], info);
+    return id < symbols_.short_count() && symbols_[id].is_layout_of(info);
+  }
+
+  template <PlainRecord T>
+    requires(is_read_by_assignment<T>())
+  bool takes_object(T& out) {
+    if (!fitting_.has_room(plain_height<T>())) return false;
+    const std::uint64_t allowance = fitting_.allowance();
+    PlainReader plain(at_, end_, symbols_, allowance);
+    if (!plain.read(out)) return false;
+    fitting_.charge(allowance - plain.allowance(), 1);
+    at_ = plain.at();
+    return true;
   }
 
   [[gnu::noinline]] StoredType stored_type() {
@@ -112,12 +120,14 @@ class Reader : public Cursor {
   template <class E>
   STATEKIT_INLINE E remembered_member() {
     const unsigned id = tag() - wire::ShortMember;
-    if (id >= short_symbols_) return fit_member<E>(*this);
+    if (id >= symbols_.short_count()) return fit_member<E>(*this);
     StoredSymbol& symbol = symbols_[id];
-    if (symbol.read_as != &type_tag<E>) [[unlikely]]
-      return learn_member<E>(symbol);
-    ++at_;
-    return enum_from_number<E>(static_cast<std::underlying_type_t<E>>(symbol.member));
+    if (symbol.is_member_of<E>()) [[likely]] {
+      ++at_;
+    } else {
+      symbol.remember(fit_member<E>(*this));
+    }
+    return symbol.member_as<E>();
   }
 
   [[gnu::noinline]] Tensor tensor() {
@@ -164,13 +174,6 @@ class Reader : public Cursor {
     tensors_ = std::make_unique<TensorInput>(input_, frame_, table, fitting_);
   }
 
-  [[gnu::noinline]] static bool learn_layout(StoredSymbol& symbol, const RecordInfo& info) {
-    if (symbol.bytes() != info.symbol) return false;
-    symbol.read_as = &info;
-    symbol.plan = nullptr;
-    return true;
-  }
-
   [[gnu::noinline]] std::string_view take_sized() {
     const std::uint64_t size = take_number();
     return {take(size), size};
@@ -199,21 +202,6 @@ class Reader : public Cursor {
       fitting_.fail("expected the symbol of an enum member, found that of a record");
     }
     return symbol;
-  }
-
-  template <class E>
-  [[gnu::noinline]] E learn_member(StoredSymbol& symbol) {
-    // Usually the symbol is byte for byte the reader's own.
-    constexpr std::size_t name_at = member_symbol_size<E>("");
-    const std::string_view bytes = symbol.bytes();
-    const auto own = find_spelling<E>(bytes.size() > name_at ? bytes.substr(name_at) : "");
-    const bool is_own = own && own->symbol.bytes.size() == symbol.size &&
-                        std::memcmp(own->symbol.bytes.data(), symbol.data, name_at) == 0;
-    const E value = is_own ? own->value : fit_member<E>(*this);
-    if (is_own) ++at_;
-    symbol.read_as = &type_tag<E>;
-    symbol.member = bits_of(value);
-    return value;
   }
 
   /// The tensor's number, unless it is undefined.
@@ -281,7 +269,6 @@ class Reader : public Cursor {
   std::unique_ptr<TensorInput> tensors_;
   std::shared_ptr<void> builder_;
   StoredSymbols symbols_;
-  std::size_t short_symbols_;  ///< How many of the symbols fit in a tag.
 };
 
 /// A packed array's elements are shown to the reader one at a time, as values of their own.
@@ -368,7 +355,7 @@ class Reader::Fields {
   [[gnu::noinline]] std::size_t next() {
     if (named_) return named_->next();
     if (plan_ == nullptr) return stored_ < info_.field_names.size() ? stored_++ : nowhere;
-    for (; stored_ < plan_->targets.size(); ++stored_) {
+    for (; plan_->targets[stored_] != Plan::end; ++stored_) {
       if (plan_->targets[stored_] < FieldMatcher::unknown) return plan_->targets[stored_++];
       skip_field();
     }

@@ -15,6 +15,8 @@
 
 #include "statekit/binary/markers.hpp"
 #include "statekit/binary/packing.hpp"
+#include "statekit/binary/plain_writer.hpp"
+#include "statekit/binary/tagged.hpp"
 #include "statekit/binary/tensor_output.hpp"
 #include "statekit/binary/wire.hpp"
 #include "statekit/core/crc32c.hpp"
@@ -32,9 +34,6 @@ struct Attachments {
 
 class Writer : public Sink<Writer> {
  public:
-  /// It looks at the trail only to fail, so a plain record's step can be added to the error later.
-  static constexpr bool needs_no_steps = true;
-
   /// Takes over the content of `buffer`, which is unspecified until `finish`.
   Writer(Trail& trail, Bytes& buffer) : Sink(trail), buffer_(buffer) {
     buffer.resize_for_overwrite(buffer.capacity() < first_size ? first_size : buffer.capacity());
@@ -48,19 +47,14 @@ class Writer : public Sink<Writer> {
 
   void none() { put(wire::None); }
   void ellipsis() { put(wire::Ellipsis); }
-  STATEKIT_INLINE void boolean(bool value) { put(std::size_t{wire::False} + (value ? 1 : 0)); }
+  STATEKIT_INLINE void boolean(bool value) { at_ = write_bool(room(0), value); }
 
   STATEKIT_INLINE void integer(const Integer& value) {
     if (!value.wide.empty()) return put_sized(wire::WideInt, value.wide);
-    if (value.bits < wire::small_limit) return put(value.bits);
-    IntegerRangeOf range;
-    range.add(value);
-    put_number(range.type(), value.bits);
+    at_ = write_integer(room(0), value);
   }
 
-  void real(double value) {
-    is_exact_float(value) ? put_number(wire::F32, narrow(value)) : put_number(wire::F64, value);
-  }
+  void real(double value) { at_ = write_real(room(0), value); }
 
   void complex(std::complex<double> value) {
     char* to = room(0);
@@ -71,24 +65,16 @@ class Writer : public Sink<Writer> {
 
   void text(std::string_view content) {
     if (content.size() >= wire::small_limit) return put_sized(wire::Str, content);
-    put_short(content);
+    bool ascii = false;
+    at_ = write_short_text(room(0), content, ascii);
   }
 
   void bytes(std::string_view content) { put_sized(wire::Bytes, content); }
 
   // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
-  STATEKIT_INLINE void string(std::string_view content) {
-    if (content.size() < wire::small_limit) [[likely]] {
-      if (put_short(content)) [[likely]]
-        return;
-      at_ -= 1 + content.size();
-    }
-    put_unchecked(content);
-  }
+  void string(std::string_view content) { at_ = write_string(room(content.size()), content); }
 
-  STATEKIT_INLINE void member(const Symbol& symbol) {
-    put_symbol(wire::ShortMember, wire::Member, symbol);
-  }
+  STATEKIT_INLINE void member(const Symbol& symbol) { put_symbol(wire::ShortMember, symbol); }
 
   [[gnu::noinline]] void tensor(const Tensor& value) {
     if (!value.defined()) return put(wire::UndefinedTensor);
@@ -103,14 +89,19 @@ class Writer : public Sink<Writer> {
   template <class Number>
   STATEKIT_INLINE void numbers(Kind kind, std::span<const Number> values) {
     trail().require_room(1);
-    if (values.empty()) return put_counted(wire::container_tag(kind), 0);
     const unsigned type = packed_type(values);
-    const std::size_t size = values.size() * wire::size_of(type);
-    char* to = room(size);
-    *to = static_cast<char>(wire::packed_tag(kind, type));
-    to = write_varint(to + 1, values.size());
-    pack(to, values, type);
-    at_ = to + size;
+    at_ = write_numbers(room(values.size() * wire::size_of(type)), kind, values, type);
+  }
+
+  template <PlainRecord T>
+  std::size_t takes_leading(std::span<const T> records) {
+    if (records.empty() || !trail().has_room(plain_height<T>())) return 0;
+    return PlainWriter::write_run(at_, limit_, symbols_, records);
+  }
+
+  template <PlainRecord T>
+  bool takes_object(const T& record) {
+    return takes_leading(std::span<const T>(std::addressof(record), 1)) == 1;
   }
 
   std::size_t open(Kind kind, std::size_t count) {
@@ -128,7 +119,7 @@ class Writer : public Sink<Writer> {
   }
 
   STATEKIT_INLINE std::size_t open_record(const Symbol& symbol) {
-    put_symbol(wire::ShortRecord, wire::Record, symbol);
+    put_symbol(wire::ShortRecord, symbol);
     return 0;
   }
   void close_record(const Symbol& /*symbol*/, std::size_t /*count*/, std::size_t /*mark*/) {}
@@ -153,31 +144,27 @@ class Writer : public Sink<Writer> {
   /// Completes the structure, which the buffer then holds. Gives the whole message's length.
   [[gnu::noinline]] std::uint64_t finish() {
     if (markers_) put_markers();
-    put(wire::End);
-    const std::uint64_t tables_offset = position();
-    at_ = write_varint(room(0), symbols_.size());
-    for (std::size_t id = 0; id < symbols_.size(); ++id) {
-      const std::string_view symbol = symbols_[id];
-      char* to = write_varint(room(symbol.size()), symbol.size());
-      symbol.size() < wire::small_limit ? void(copy_short(to, symbol))
-                                        : void(std::memcpy(to, symbol.data(), symbol.size()));
-      at_ = to + symbol.size();
-    }
+    const std::uint64_t tables_offset = position() + 1;
+    const std::size_t count = symbols_.size();
+    char* to =
+        write_counted(room(symbols_.byte_count() + count * max_varint_size), wire::End, count);
+    for (std::size_t id = 0; id < count; ++id) to = write_symbol_bytes(to, symbols_[id]);
+    at_ = to;
     if (tensors_) put_tensor_table();
-    const std::uint64_t checked = position();
+    char* const checksum = room(0);
+    char* const header = begin();
+    const auto checked = static_cast<std::uint64_t>(checksum - header);
     const std::uint64_t structure = checked + wire::checksum_size;
     const std::uint64_t total = tensors_ ? tensors_->total_length(structure) : structure;
     if (total > wire::max_length) fail_too_long(total);
     const std::uint64_t features = attachments_ != nullptr ? wire::detached_feature : 0;
-    room(0);
+    buffer_.resize_for_overwrite(structure);
     // As three whole words, which the checksum can then load without waiting for the stores.
-    char* const header = begin();
     store_raw(header, load_raw<std::uint32_t>(wire::magic.data()) |
                           std::uint64_t{wire::version} << 32U | features << 40U | total << 48U);
     store_raw(header + 8, total >> 16U | structure << 32U);
     store_raw(header + 16, structure >> 32U | tables_offset << 16U);
-    store_raw(at_, crc32c({buffer_.data(), checked}));
-    buffer_.resize_for_overwrite(structure);
+    store_raw(checksum, crc32c(bytes_of({header, checked})));
     return total;
   }
 
@@ -212,46 +199,19 @@ class Writer : public Sink<Writer> {
     limit_ = begin() + buffer_.size() - slack;
   }
 
-  STATEKIT_INLINE void put(std::size_t tag) {
-    char* to = room(0);
-    *to = static_cast<char>(tag);
-    at_ = to + 1;
-  }
+  STATEKIT_INLINE void put(std::size_t tag) { at_ = write_tag(room(0), tag); }
 
   [[gnu::noinline]] void put_counted(std::size_t tag, std::size_t count) {
-    char* to = room(0);
-    *to = static_cast<char>(tag);
-    at_ = write_varint(to + 1, count);
-  }
-
-  template <class Number>
-  STATEKIT_INLINE void put_number(unsigned type, Number value) {
-    char* to = room(0);
-    *to = static_cast<char>(wire::Number + type);
-    store_raw(to + 1, value);
-    at_ = to + 1 + wire::size_of(type);
+    at_ = write_counted(room(0), tag, count);
   }
 
   [[gnu::noinline]] void put_sized(std::size_t tag, std::string_view content) {
-    put_counted(tag, content.size());
-    if (!content.empty()) std::memcpy(room(content.size()), content.data(), content.size());
-    at_ += content.size();
+    at_ = write_sized(room(content.size()), tag, content);
   }
 
-  [[gnu::noinline]] void put_unchecked(std::string_view content) { Sink::string(content); }
-
-  /// True if the content was ASCII.
-  STATEKIT_INLINE bool put_short(std::string_view content) {
-    char* to = room(0);
-    *to = static_cast<char>(wire::ShortStr + content.size());
-    const bool ascii = copy_short(to + 1, content);
-    at_ = to + 1 + content.size();
-    return ascii;
-  }
-
-  STATEKIT_INLINE void put_symbol(std::size_t short_tag, std::size_t tag, const Symbol& symbol) {
+  STATEKIT_INLINE void put_symbol(wire::Tag short_tag, const Symbol& symbol) {
     const std::size_t id = symbols_.intern(symbol);
-    id < wire::short_symbol_limit ? put(short_tag + id) : put_counted(tag, id);
+    at_ = write_symbol_number(room(0), short_tag, id);
   }
 
   /// Packs a list or tuple whose elements came one by one, if they turned out all ints or all

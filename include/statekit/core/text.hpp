@@ -9,6 +9,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "statekit/core/bytes.hpp"
 
@@ -79,6 +80,25 @@ inline bool is_ascii(std::string_view text) {
       seen |= copy(std::uint8_t{}, at);
   }
   return (seen & high_bits) == 0;
+}
+
+/// `==` for names, which are too short to be worth a call of memcmp.
+[[gnu::always_inline]] constexpr bool same_text(std::string_view left, std::string_view right) {
+  const std::size_t size = left.size();
+  if (size != right.size()) return false;
+  if (std::is_constant_evaluated()) return left == right;
+  const auto differs = [&]<class Block>(Block /*type*/, std::size_t at) {
+    return load_raw<Block>(left.data() + at) != load_raw<Block>(right.data() + at);
+  };
+  if (size >= 8) {
+    for (std::size_t at = 0; at + 8 < size; at += 8) {
+      if (differs(std::uint64_t{}, at)) return false;
+    }
+    return !differs(std::uint64_t{}, size - 8);
+  }
+  if (size >= 4) return !differs(std::uint32_t{}, 0) && !differs(std::uint32_t{}, size - 4);
+  return size == 0 ||
+         !(differs(char{}, 0) || differs(char{}, size / 2) || differs(char{}, size - 1));
 }
 
 [[gnu::noinline]] inline bool is_multibyte_utf8(std::string_view text) {

@@ -101,13 +101,19 @@ class Trail {
   /// Whether a limit was hit, after which trying another reading is pointless.
   [[nodiscard]] bool exhausted() const { return exhausted_; }
 
-  /// Fails unless `levels` more levels fit here.
-  STATEKIT_INLINE void require_room(std::size_t levels) {
+  /// Whether `levels` more levels fit here. If so, they count as entered.
+  STATEKIT_INLINE bool has_room(std::size_t levels) {
     if (depth_ + levels <= deepest_) [[likely]] {
-      return;
+      return true;
     }
-    if (depth_ + levels > max_depth_) fail_too_deep();
+    if (depth_ + levels > max_depth_) return false;
     deepest_ = depth_ + levels;
+    return true;
+  }
+
+  STATEKIT_INLINE void require_room(std::size_t levels) {
+    if (!has_room(levels)) [[unlikely]]
+      fail_too_deep();
   }
 
   /// A shared value takes its full height wherever it recurs, so it is measured when first met:

@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "statekit/reflect/enum.hpp"
-#include "statekit/reflect/plain.hpp"
 #include "statekit/reflect/sink.hpp"
 #include "statekit/reflect/sort_key.hpp"
 #include "statekit/reflect/standard.hpp"
@@ -124,6 +123,11 @@ void emit_container(Out& sink, const T& container) {
       if (sink.elides(index)) break;
       emit_element(*element);
     }
+  } else if constexpr (requires { sink.takes_leading(std::span(container.data(), count)); }) {
+    while ((index += sink.takes_leading(std::span(container.data() + index, count - index))) <
+           count) {
+      emit_element(container.data()[index]);
+    }
   } else {
     for (const auto& element : container) {
       if (sink.elides(index)) break;
@@ -145,24 +149,11 @@ void emit_tuple(Out& sink, const T& tuple, std::index_sequence<Index...> /*unuse
 /// Writes `values` as the fields of a record laid out as `Layout`.
 template <class Layout, class Out, class... Values>
 STATEKIT_INLINE void emit_as_record(Out& sink, const Values&... values) {
-  constexpr std::size_t height = plain_height_around<Values...>();
   [[maybe_unused]] std::size_t index = 0;
-  if constexpr (height != not_plain && requires { requires Out::needs_no_steps; }) {
-    sink.trail().require_room(height);
-    const std::size_t mark = sink.open_record(record_symbol<Layout>);
-    try {
-      ((detail::emit(sink, values), ++index), ...);
-    } catch (EncodeError& error) {
-      add_missing_step(error, sink.trail(), field_names<Layout>.data()[index]);
-      throw;
-    }
-    sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
-  } else {
-    Step step(sink.trail(), field_names<Layout>.data());
-    const std::size_t mark = sink.open_record(record_symbol<Layout>);
-    ((step.at(index++), detail::emit(sink, values)), ...);
-    sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
-  }
+  Step step(sink.trail(), field_names<Layout>.data());
+  const std::size_t mark = sink.open_record(record_symbol<Layout>);
+  ((step.at(index++), detail::emit(sink, values)), ...);
+  sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
 }
 
 template <class Out, class T, std::size_t... Index>

@@ -191,17 +191,18 @@ inline constexpr auto spelling_table = [] {
   return table;
 }();
 
+/// The name's position in `enum_spellings`, or their count.
 template <class E>
-constexpr std::optional<Spelling<E>> find_spelling(std::string_view name) {
+[[gnu::always_inline]] constexpr std::size_t find_spelling(std::string_view name) {
   constexpr const auto& table = spelling_table<E>;
   if constexpr (!enum_spellings<E>.empty()) {
-    if (name.empty()) return std::nullopt;
+    if (name.empty()) return enum_spellings<E>.size();
     for (std::size_t at = spelling_hash(name); table[at % table.size()] != 0; ++at) {
-      const Spelling<E>& spelling = enum_spellings<E>[table[at % table.size()] - 1U];
-      if (spelling.name == name) return spelling;
+      const std::size_t index = table[at % table.size()] - 1U;
+      if (same_text(enum_spellings<E>[index].name, name)) return index;
     }
   }
-  return std::nullopt;
+  return enum_spellings<E>.size();
 }
 
 /// Calls `action` with the name of each flag in `number`; false if some bit has none.
@@ -256,20 +257,21 @@ constexpr std::string enum_name(E value) {
 /// The enumerator with this name, alias or former name.
 template <detail::Enumeration E>
 constexpr std::optional<E> enum_cast(std::string_view text) {
+  constexpr const auto& spellings = detail::enum_spellings<E>;
   if constexpr (detail::FlagSet<E>) {
     std::uint64_t bits = 0;
     for (std::size_t begin = 0; !text.empty() && begin <= text.size();) {
       std::size_t end = begin;
       while (end < text.size() && text[end] != '|') ++end;
-      const auto flag = detail::find_spelling<E>(text.substr(begin, end - begin));
-      if (!flag) return std::nullopt;
-      bits |= detail::bits_of(flag->value);
+      const std::size_t flag = detail::find_spelling<E>(text.substr(begin, end - begin));
+      if (flag == spellings.size()) return std::nullopt;
+      bits |= detail::bits_of(spellings[flag].value);
       begin = end + 1;
     }
     return detail::enum_from_number<E>(static_cast<std::underlying_type_t<E>>(bits));
   } else {
-    const auto spelling = detail::find_spelling<E>(text);
-    return spelling ? std::optional<E>(spelling->value) : std::nullopt;
+    const std::size_t index = detail::find_spelling<E>(text);
+    return index < spellings.size() ? std::optional<E>(spellings[index].value) : std::nullopt;
   }
 }
 

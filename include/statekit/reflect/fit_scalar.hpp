@@ -82,15 +82,22 @@ STATEKIT_INLINE std::string_view fit_text(Source& source) {
   return source.text();
 }
 
+template <class T>
+STATEKIT_INLINE void resize_to_fill(T& out, std::size_t size) {
+  if constexpr (requires { out.resize_for_overwrite(size); }) {
+    out.resize_for_overwrite(size);
+  } else {
+    out.resize(size);
+  }
+}
+
 /// Gives `out` room for `size` elements; an array must have that many already.
 template <class T>
 void fit_size(const Fitting& fitting, T& out, std::size_t size) {
   if constexpr (is_fixed_array<T>) {
     if (size != std::size(out)) fitting.misfit(concat(std::size(out), " elements"), concat(size));
-  } else if constexpr (requires { out.resize_for_overwrite(size); }) {
-    out.resize_for_overwrite(size);
   } else {
-    out.resize(size);
+    detail::resize_to_fill(out, size);
   }
 }
 

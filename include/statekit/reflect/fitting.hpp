@@ -74,11 +74,14 @@ class Fitting : public Trail {
   [[nodiscard]] const LoadOptions& options() const { return options_; }
 
   /// Accounts for `count` things of `unit` bytes, before they are allocated.
-  void charge(std::uint64_t count, std::uint64_t unit) {
+  STATEKIT_INLINE void charge(std::uint64_t count, std::uint64_t unit) {
     if (metered_ && !budget_.try_charge(count, unit)) [[unlikely]] {
       fail_over_budget(count, unit);
     }
   }
+
+  /// What a metered reading may still charge.
+  [[nodiscard]] std::uint64_t allowance() const { return budget_.left(); }
 
   /// Data that is in memory already costs nothing until a part of it is read a second time.
   bool set_metered(bool metered) { return std::exchange(metered_, metered); }
@@ -129,8 +132,10 @@ class Fitting : public Trail {
 
   void note_unknown(std::string_view field, bool holds_tensors) {
     const bool loses_weights = holds_tensors && !options_.allow_unknown_tensors;
-    if (options_.strict || refuses_unknown_ || loses_weights) note(field, false);
+    if (minds_unknown_fields() || loses_weights) note(field, false);
   }
+
+  [[nodiscard]] bool minds_unknown_fields() const { return options_.strict || refuses_unknown_; }
 
   /// Fields that do not match are gathered, so that one error can list them all.
   [[nodiscard]] std::size_t mismatch_count() const { return mismatch_count_; }
@@ -180,7 +185,7 @@ class Fitting : public Trail {
     }
     details.path = mismatches_.front().path;
     details.reason_names_path = true;
-    if (!options_.strict && !refuses_unknown_) {
+    if (!minds_unknown_fields()) {
       details.hint =
           "they hold tensors, so describe a rename with was(), or allow the loss with "
           "may_be_missing(), dropped, allow_missing_tensors or allow_unknown_tensors";

@@ -14,6 +14,7 @@
 #include "statekit/reflect/identity.hpp"
 #include "statekit/reflect/kind.hpp"
 #include "statekit/reflect/symbol.hpp"
+#include "statekit/reflect/symbol_table.hpp"
 
 namespace statekit::detail {
 
@@ -34,8 +35,9 @@ inline constexpr std::size_t met_before = ~std::size_t{0};
 ///   follow
 ///
 /// It may offer `takes_object(const T&)` and `takes_record(source)`, to deal with a C++ object or a
-/// stored record itself, and may replace the defaults below. A set's elements arrive in `SortKey`
-/// order, except from a message, which may hold any order.
+/// stored record itself, and `takes_leading(span)`, which says how many elements it has dealt with.
+/// It may replace the defaults below. A set's elements arrive in `SortKey` order, except from a
+/// message, which may hold any order.
 template <class Self>
 class Sink {
  public:

@@ -51,6 +51,14 @@ void validate(const Fitting& fitting, [[maybe_unused]] const T& object) {
 template <class T>
 constexpr bool is_default_constructible = requires { T(); };
 
+/// A function of its own, so that g++ builds the result in place.
+template <class T, class Source>
+T make_over_default(Source& source) {
+  T made = T();
+  detail::fit(source, made);
+  return made;
+}
+
 /// Reads a new `T`.
 template <class T, class Source>
 T make(Source& source) {
@@ -70,9 +78,7 @@ T make(Source& source) {
   } else if constexpr (!is_default_constructible<T>) {
     return make_from_parts<T>(source);
   } else {
-    T made = T();
-    detail::fit(source, made);
-    return made;
+    return make_over_default<T>(source);
   }
 }
 

@@ -1,7 +1,6 @@
 // symbol.hpp: a record's layout or an enum member's name, packed as a message stores it.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -11,7 +10,6 @@
 #include <vector>
 
 #include "statekit/core/hash_index.hpp"
-#include "statekit/core/inlining.hpp"
 #include "statekit/core/varint.hpp"
 #include "statekit/reflect/type_name.hpp"
 
@@ -121,89 +119,5 @@ class SymbolParts {
 [[gnu::cold]] inline std::string name_symbol_field(const void* symbol, std::size_t index) {
   return name_in_path(SymbolParts(static_cast<const Symbol*>(symbol)->bytes).rest()[index]);
 }
-
-/// Numbers the distinct symbols of one walk from 0. The first few dozen cost no allocation.
-class SymbolTable {
- public:
-  SymbolTable() {
-    // One memset of this size becomes a string instruction, which is slow to start.
-#pragma GCC unroll 16
-    for (std::size_t at = 0; at < slot_count; at += sizeof(Uint128))
-      store_raw(&slots_[at], Uint128{0});
-    first_[0].data = nullptr;
-  }
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-
-  std::string_view operator[](std::size_t id) const {
-    const Entry& entry = id < inline_count ? first_[id + 1] : later_[id - inline_count];
-    return {entry.data, entry.size};
-  }
-
-  /// A new symbol's number equals the table's size before the call.
-  STATEKIT_INLINE std::size_t intern(const Symbol& symbol) {
-    const std::size_t entry = slots_[symbol.hash % slot_count];
-    if (first_[entry].data == symbol.bytes.data()) [[likely]] {
-      return entry - 1;
-    }
-    return probe(symbol);
-  }
-
- private:
-  static constexpr std::size_t slot_count = 256;
-  static constexpr std::size_t inline_count = 64;
-
-  struct Entry {
-    const char* data;
-    std::size_t size;
-  };
-
-  /// Looks by address, which settles every symbol of a C++ type unless two hashes collide.
-  [[gnu::noinline]] std::size_t probe(const Symbol& symbol) {
-    const std::size_t home = symbol.hash % slot_count;
-    std::size_t slot = home;
-    for (; slots_[slot] != 0; slot = (slot + 1) % slot_count) {
-      if (first_[slots_[slot]].data == symbol.bytes.data()) return slots_[slot] - 1U;
-    }
-    if (slot != home || !symbol.lasting || size_ >= inline_count) return search_or_add(symbol);
-    return add_inline(slot, {symbol.bytes.data(), symbol.bytes.size()});
-  }
-
-  std::size_t add_inline(std::size_t slot, Entry entry) {
-    first_[++size_] = entry;
-    slots_[slot] = static_cast<std::uint8_t>(size_);
-    return size_ - 1;
-  }
-
-  [[gnu::noinline]] std::size_t search_or_add(const Symbol& symbol) {
-    const auto matches = [&](std::size_t id) { return (*this)[id] == symbol.bytes; };
-    std::size_t slot = symbol.hash % slot_count;
-    for (; slots_[slot] != 0; slot = (slot + 1) % slot_count) {
-      if (!matches(slots_[slot] - 1U)) continue;
-      if (symbol.lasting) first_[slots_[slot]].data = symbol.bytes.data();
-      return slots_[slot] - 1U;
-    }
-    if (size_ < inline_count) return add_inline(slot, keep(symbol));
-    // Past the first few the hash is seeded, so that no file can hold symbols made to collide.
-    const std::uint64_t hash = hash_text(symbol.bytes, hash_seed(this));
-    if (const std::size_t id = index_.find(hash, matches); id != HashIndex::absent) return id;
-    later_.push_back(keep(symbol));
-    index_.insert(hash, size_);
-    return size_++;
-  }
-
-  Entry keep(const Symbol& symbol) {
-    const std::string_view bytes =
-        symbol.lasting ? symbol.bytes : chars_of(copies_.emplace_back(bytes_of(symbol.bytes)));
-    return {bytes.data(), bytes.size()};
-  }
-
-  std::size_t size_ = 0;
-  std::array<std::uint8_t, slot_count> slots_;  ///< Positions in `first_`; 0 in a free slot.
-  std::array<Entry, 1 + inline_count> first_;   ///< Entry 0 matches nothing; unset past `size_`.
-  std::vector<Entry> later_;
-  std::vector<Bytes> copies_;
-  HashIndex index_;
-};
 
 }  // namespace statekit::detail
