@@ -48,3 +48,5 @@ static_library(
   dependencies: statekit_dep,
   build_by_default: false,
 )
+
+subdir('python')

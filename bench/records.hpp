@@ -39,7 +39,7 @@ struct Workload {
 };
 
 inline constexpr std::array<Workload, 3> record_workloads{
-    {{"records", 10'000, false}, {"records_mixed", 10'000, true}, {"records_x10", 100'000, false}}};
+    {{"records", 10'000, false}, {"records mixed", 10'000, true}, {"records x10", 100'000, false}}};
 
 /// Names have about 40 characters. The flags, the dimensions, the device and the dtype are random.
 inline std::vector<Parameter> many_records(const Workload& workload) {

@@ -45,15 +45,19 @@ sk::TensorProperties convert(const bench::Properties& plain) {
 
 void measure_changed(const std::string& workload, const std::vector<saved::Parameter>& rows) {
   using Rows = std::vector<changed::Parameter>;
-  const std::string name = workload + "/decode/statekit, changed fields";
+  const std::string name = workload + "/decode into a changed struct/";
   const sk::Bytes bytes = sk::encode(rows);
   const auto same = [](const saved::Parameter& row, const changed::Parameter& read) {
     return read.name == row.name && read.properties == row.properties && read.scale == 1 &&
            read.requires_grad == row.requires_grad;
   };
   bench::require(std::ranges::equal(rows, sk::decode<Rows>(bytes), same), name);
-  bench::measure(name, bytes.size(), [=] {
+  bench::measure(name + "statekit", bytes.size(), [=] {
     const Rows read = sk::decode<Rows>(bytes);
+    benchmark::DoNotOptimize(&read);
+  });
+  bench::measure(name + "unchanged", bytes.size(), [=] {
+    const auto read = sk::decode<std::vector<saved::Parameter>>(bytes);
     benchmark::DoNotOptimize(&read);
   });
 }

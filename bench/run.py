@@ -7,24 +7,13 @@ import json
 import os
 import re
 import resource
-import statistics
 import subprocess
+import sys
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 
-OURS = "statekit"
-
-
-@dataclass
-class Result:
-    seconds: list[float] = field(default_factory=list)
-    size: int | None = None
-    allocations: int | None = None
-
-
-# By "workload/operation/contestant".
-Results = dict[str, Result]
+from report import Result, Results, draw_chart, table
 
 
 def run_cpp(build: Path, pattern: str, repetitions: int) -> Results:
@@ -43,7 +32,7 @@ def run_cpp(build: Path, pattern: str, repetitions: int) -> Results:
         if run["run_type"] == "iteration":
             result = results[run["run_name"]]
             result.seconds.append(run["cpu_time"] * 1e-9)
-            result.size = int(run["bytes"])
+            result.size = int(run["bytes"]) or None
             result.allocations = int(run["allocations"])
     return results
 
@@ -66,30 +55,12 @@ def run_compiler(build: Path, pattern: str, repetitions: int) -> Results:
     return results
 
 
-def duration(seconds: float) -> str:
-    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= scale:
-            return f"{seconds / scale:.3g} {unit}"
-    return f"{seconds * 1e9:.3g} ns"
-
-
-def table(results: Results) -> str:
-    def order(name: str) -> tuple[str, str, bool, str]:
-        workload, operation, contestant = name.split("/")
-        return workload, operation, not contestant.startswith(OURS), contestant
-
-    rows = [["Workload", "Operation", "Contestant", "Time", "/ statekit", "Bytes", "Allocations"]]
-    for name in sorted(results, key=order):
-        workload, operation, contestant = name.split("/")
-        result = results[name]
-        median = statistics.median(result.seconds)
-        ours = results.get(f"{workload}/{operation}/{OURS}")
-        ratio = f"{median / statistics.median(ours.seconds):.2f}" if ours else ""
-        counts = ["" if n is None else f"{n:,}" for n in (result.size, result.allocations)]
-        rows.append([workload, operation, contestant, duration(median), ratio, *counts])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+def run_python(build: Path, pattern: str, repetitions: int) -> Results:
+    folders = [build / "subprojects/statekit-python", build / "bench/python"]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders))}
+    command = [sys.executable, str(Path(__file__).parent / "python/main.py")]
+    output = subprocess.check_output([*command, pattern, str(repetitions)], env=environment)
+    return {name: Result(**fields) for name, fields in json.loads(output).items()}
 
 
 def main() -> None:
@@ -97,13 +68,18 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     parser.add_argument("pattern", nargs="?", default=".", help="such as records/decode")
     parser.add_argument("--repetitions", type=int, default=15)
+    parser.add_argument("--chart", type=Path, help="draw the ratios into this .svg or .png file")
     arguments = parser.parse_args()
     results: Results = {}
-    for run in (run_cpp, run_compiler):
-        results.update(run(arguments.build, arguments.pattern, arguments.repetitions))
+    for run in (run_cpp, run_compiler, run_python):
+        results.update(run(arguments.build.resolve(), arguments.pattern, arguments.repetitions))
     if not results:
         parser.error(f"no benchmark matches {arguments.pattern!r}")
+    timings = {name: asdict(result) for name, result in results.items()}
+    (arguments.build / "results.json").write_text(json.dumps(timings, indent=1))
     print(table(results))
+    if arguments.chart:
+        draw_chart(results, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,119 @@
+"""Shows the benchmarks' results, as a Markdown table and as a chart."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aims import AIMS
+
+OURS = "statekit"
+
+
+@dataclass
+class Result:
+    seconds: list[float] = field(default_factory=list)
+    size: int | None = None
+    """The bytes of the message."""
+    allocations: int | None = None
+    memory: int | None = None
+    """The most bytes that the operation adds to the process."""
+
+
+# By "workload/operation/contestant".
+Results = dict[str, Result]
+
+
+def ratio(results: Results, name: str) -> float:
+    """The contestant's median time over statekit's."""
+    ours = results[f"{name.rpartition('/')[0]}/{OURS}"]
+    return statistics.median(results[name].seconds) / statistics.median(ours.seconds)
+
+
+def scaled(number: float, units: dict[str, float]) -> str:
+    """In the first of the units that it reaches, or else the last."""
+    unit = next((name for name, size in units.items() if number >= size), list(units)[-1])
+    return f"{float(f'{number / units[unit]:.3g}'):g} {unit}"
+
+
+def size_text(size: int) -> str:
+    return scaled(size, {"GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1})
+
+
+def ratio_text(number: float) -> str:
+    return f"{number:.2f}" if number < 10 else f"{number:.1f}"
+
+
+def peer_text(results: Results, name: str) -> str:
+    measured = ratio(results, name)
+    text = f"{name.rpartition('/')[2]} {ratio_text(measured)}"
+    if name not in AIMS:
+        return text
+    missed = "" if measured >= AIMS[name] else ", **missed**"
+    return f"{text} (aim {round(AIMS[name], 2):g}{missed})"
+
+
+def cost_text(results: Results, contest: str, peers: list[str]) -> str:
+    """statekit's bytes, allocations and memory, each beside the peer's that has an aim."""
+    ours = results[f"{contest}/{OURS}"]
+    rival = next((name for name in AIMS if name in peers), peers[0] if peers else None)
+    theirs = results[rival] if rival else Result()
+    costs = []
+    for label, show, mine, other in (
+        ("size", size_text, ours.size, theirs.size),
+        ("allocations", "{:,}".format, ours.allocations, theirs.allocations),
+        ("memory", size_text, ours.memory, theirs.memory),
+    ):
+        if mine is not None:
+            costs.append(f"{label} {show(mine)}" + ("" if other is None else f" / {show(other)}"))
+    return "; ".join(costs)
+
+
+def table(results: Results) -> str:
+    peers: dict[str, list[str]] = defaultdict(list)
+    for name in results:
+        contest, _, contestant = name.rpartition("/")
+        peers[contest] += [] if contestant == OURS else [name]
+    rows = [["Workload", "Operation", OURS, "Peer's time / ours", "Ours / the first peer's"]]
+    rows.append(["---"] * len(rows[0]))
+    order = {name: place for place, name in enumerate(AIMS)}
+    for contest in sorted(peers, key=lambda name: name.split("/")):
+        if f"{contest}/{OURS}" not in results:
+            continue
+        names = sorted(peers[contest], key=lambda name: (order.get(name, len(order)), name))
+        seconds = statistics.median(results[f"{contest}/{OURS}"].seconds)
+        rows.append(
+            [
+                *contest.split("/"),
+                scaled(seconds, {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}),
+                "; ".join(peer_text(results, name) for name in names),
+                cost_text(results, contest, names),
+            ]
+        )
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def draw_chart(results: Results, path: Path) -> None:
+    """A bar for each ratio that has an aim, from 1 on a logarithmic axis."""
+    from matplotlib import pyplot, rc_context  # Slow to import, and seldom needed.
+
+    names = [name for name in AIMS if name in results]
+    ratios = [ratio(results, name) for name in names]
+    labels = ["{}: {} vs {}".format(*name.split("/")) for name in names]
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS, "font.size": 9}):
+        figure, axes = pyplot.subplots(figsize=(8.5, 1 + len(names) / 4), layout="constrained")
+        for label, color, met in (("aim met", "#2a7ab0", True), ("aim missed", "#d9822b", False)):
+            rows = [at for at, name in enumerate(names) if (ratios[at] >= AIMS[name]) == met]
+            axes.barh(rows, [ratios[at] - 1 for at in rows], 0.7, 1, color=color, label=label)
+        axes.plot([AIMS[name] for name in names], range(len(names)), "k|", label="aim")
+        axes.axvline(1, color="black", linewidth=0.6)
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set_xlabel("The peer's time over statekit's: right of 1, statekit is faster")
+        axes.set_yticks(range(len(names)), labels)
+        axes.set_ylim(len(names) - 0.5, -0.5)
+        axes.secondary_yaxis("right").set_yticks(range(len(names)), map(ratio_text, ratios))
+        figure.legend(loc="outside upper right", ncols=3, frameon=False)
+        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
