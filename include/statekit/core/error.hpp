@@ -26,7 +26,9 @@ struct ErrorDetails {
 class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& reason) : Error(ErrorDetails{.reason = reason}) {}
-  explicit Error(ErrorDetails details) : std::runtime_error("") { amend(std::move(details)); }
+  [[gnu::cold, gnu::noinline]] explicit Error(ErrorDetails details) : std::runtime_error("") {
+    amend(std::move(details));
+  }
   // There are no moves, so that no error is ever left without its details.
   Error(const Error&) = default;
   Error& operator=(const Error&) = default;
@@ -62,8 +64,12 @@ namespace detail {
 template <int Distinction>
 class JoinableError : public virtual Error {
  public:
-  explicit JoinableError(const std::string& reason) { amend({.reason = reason}); }
-  explicit JoinableError(ErrorDetails details) { amend(std::move(details)); }
+  [[gnu::cold, gnu::noinline]] explicit JoinableError(const std::string& reason) {
+    amend({.reason = reason});
+  }
+  [[gnu::cold, gnu::noinline]] explicit JoinableError(ErrorDetails details) {
+    amend(std::move(details));
+  }
   JoinableError(const JoinableError& other) noexcept : Error(other) { Error::operator=(other); }
   JoinableError& operator=(const JoinableError&) = default;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <concepts>
 #include <cstddef>
@@ -114,34 +115,48 @@ inline bool is_ascii(std::string_view text) {
 
 inline bool is_utf8(std::string_view text) { return is_ascii(text) || is_multibyte_utf8(text); }
 
-/// One argument of `concat`: text, or a number in its shortest form.
+/// One argument of `concat`: text, or a number in its shortest form. Only `append_to` formats, so
+/// that the many places which word an error compile quickly.
 class Piece {
  public:
   // NOLINTBEGIN(*-explicit-constructor): the conversions are the purpose of this class.
-  Piece(std::string_view text) : text_(text) {}
-  Piece(const char* text) : text_(text) {}
-  Piece(const std::string& text) : text_(text) {}
-  template <class Number>
-    requires(std::is_arithmetic_v<Number> && !std::same_as<Number, char>)
-  Piece(Number number) {
-    const char* end = std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr;
-    digit_count_ = static_cast<std::size_t>(end - digits_.data());
+  Piece(std::string_view text) : text_(text.data()), bits_(text.size()), form_(Form::Text) {}
+  Piece(const char* text) : Piece(std::string_view(text)) {}
+  Piece(const std::string& text) : Piece(std::string_view(text)) {}
+  Piece(float number) : bits_(std::bit_cast<std::uint32_t>(number)), form_(Form::Float) {}
+  Piece(double number) : bits_(std::bit_cast<std::uint64_t>(number)), form_(Form::Double) {}
+  template <std::integral Number>
+  Piece(Number number)
+      : bits_(static_cast<std::uint64_t>(+number)),
+        form_(std::is_signed_v<Number> ? Form::Signed : Form::Unsigned) {
+    static_assert(sizeof number <= 8 && !std::same_as<Number, char> && !std::same_as<Number, bool>);
   }
   // NOLINTEND(*-explicit-constructor)
 
-  [[nodiscard]] std::string_view view() const {
-    return digit_count_ != 0 ? std::string_view(digits_.data(), digit_count_) : text_;
+  void append_to(std::string& text) const {
+    std::array<char, 32> digits{};
+    const auto format = [&](auto number) {
+      const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
+      text.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
+    };
+    if (form_ == Form::Text) text.append(std::string_view(text_, bits_));
+    if (form_ == Form::Unsigned) format(bits_);
+    if (form_ == Form::Signed) format(static_cast<std::int64_t>(bits_));
+    if (form_ == Form::Float) format(std::bit_cast<float>(static_cast<std::uint32_t>(bits_)));
+    if (form_ == Form::Double) format(std::bit_cast<double>(bits_));
   }
 
  private:
-  std::string_view text_;
-  std::size_t digit_count_ = 0;
-  std::array<char, 32> digits_{};
+  enum class Form : std::uint8_t { Text, Unsigned, Signed, Float, Double };
+
+  const char* text_ = nullptr;
+  std::uint64_t bits_;  ///< The number, or the text's size.
+  Form form_;
 };
 
 [[gnu::noinline]] inline std::string join_pieces(std::initializer_list<Piece> pieces) {
   std::string text;
-  for (const Piece& piece : pieces) text += piece.view();
+  for (const Piece& piece : pieces) piece.append_to(text);
   return text;
 }
 
