@@ -13,52 +13,94 @@
 // IWYU pragma: end_exports
 
 namespace statekit::formats {
+namespace detail {
 
-/// The content of a file of any format, with its metadata and the format's name.
-inline Document load_document(const std::filesystem::path& path, const LoadOptions& options = {}) {
-  return detail::naming_file(path.string(), [&] {
-    return detail::read_checkpoint(path, detail::open_checkpoint(path, options), options);
-  });
+/// `path` is where the shards of an index are looked for.
+template <class T>
+T checkpoint_as(const std::filesystem::path& path, const Checkpoint& checkpoint,
+                const LoadOptions& options) {
+  const std::size_t size = checkpoint.file.bytes.size();
+  if constexpr (std::same_as<T, Document>) {
+    return read_checkpoint(path, checkpoint, options);
+  } else if (checkpoint.format != Format::State) {
+    return content_as<T>(read_checkpoint(path, checkpoint, options).content, options, size);
+  } else {
+    const Input input = checkpoint.message();
+    Reader reader(input, options);
+    // A dict may have come from another format, with its dotted keys.
+    return reader.read_body([&] {
+      return reader.kind() == Kind::Dict ? content_as<T>(make_whole<Value>(reader), options, size)
+                                         : make_whole<T>(reader);
+    });
+  }
 }
+
+inline WriteOptions write_options(const SaveOptions& options) {
+  return {.durable = options.durable, .limits = options.limits, .progress = options.progress};
+}
+
+}  // namespace detail
 
 /// Tells the format by the content. Dotted keys, such as `layers.3.weight`, nest as `T` does.
 /// Nothing that the file names is run.
 template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
-    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options);
-    const std::size_t size = checkpoint.file.bytes.size();
-    if (checkpoint.format == detail::Format::State) {
-      const detail::Input input{checkpoint.file.bytes, checkpoint.file.owner};
-      detail::Reader reader(input, options);
-      // A dict may have come from another format, with its dotted keys.
-      return reader.read_body([&] {
-        return reader.kind() == Kind::Dict
-                   ? detail::content_as<T>(detail::make_whole<Value>(reader), options, size)
-                   : detail::make_whole<T>(reader);
-      });
-    }
-    return detail::content_as<T>(detail::read_checkpoint(path, checkpoint, options).content,
-                                 options, size);
+    detail::Meter meter(options.progress);
+    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, meter);
+    T state = detail::checkpoint_as<T>(path, checkpoint, options);
+    meter.finish(checkpoint.file.bytes.size());
+    return state;
   });
 }
 
-/// Writes the format that the suffix names, or else a statekit file, at once or not at all. What
-/// the format cannot hold is an `EncodeError`.
+/// Reads the next statekit message of a `std::istream`, or in another format all that is left.
+template <class T = Value, detail::InputStream Stream>
+T load(Stream&& stream, const LoadOptions& options = {}) {
+  detail::Meter meter(options.progress);
+  detail::StreamIntake intake(stream, meter);
+  const detail::Checkpoint checkpoint = detail::take_checkpoint({}, intake, options);
+  T state = detail::checkpoint_as<T>({}, checkpoint, options);
+  meter.finish(checkpoint.file.bytes.size());
+  return state;
+}
+
+/// The content of a file of any format, with its metadata and the format's name.
+inline Document load_document(const std::filesystem::path& path, const LoadOptions& options = {}) {
+  return formats::load<Document>(path, options);
+}
+
+template <detail::InputStream Stream>
+Document load_document(Stream&& stream, const LoadOptions& options = {}) {
+  return formats::load<Document>(stream, options);
+}
+
+/// Writes the format that `options.format` or the suffix names, or else a statekit file, at once or
+/// not at all. What the format cannot hold is an `EncodeError`.
 template <class T>
 void save(const std::filesystem::path& path, const T& state, const WriteOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
-    const SaveOptions plain{options.durable, options.limits};
+    const SaveOptions plain = detail::plain_options(options);
     const detail::Format format = detail::format_to_write(path, options);
     if (format == detail::Format::State) return statekit::save(path, state, plain);
     detail::write_checkpoint(path, format, detail::value_to_save(state, plain), options);
   });
 }
 
+/// Writes `options.format` to a `std::ostream`, which need not seek. A failure can leave a part.
+template <class T, detail::OutputStream Stream>
+void save(Stream&& stream, const T& state, const WriteOptions& options = {}) {
+  const SaveOptions plain = detail::plain_options(options);
+  const detail::Format format = detail::format_to_write({}, options);
+  if (format == detail::Format::State) return statekit::save(stream, state, plain);
+  detail::StreamOutput output(stream, options.progress);
+  detail::write_checkpoint(output, format, detail::value_to_save(state, plain), options);
+}
+
 /// A template, so that options in braces mean `WriteOptions`.
-template <class T, std::same_as<SaveOptions> Options>
-void save(const std::filesystem::path& path, const T& state, const Options& options) {
-  formats::save(path, state, WriteOptions{options.durable, options.limits});
+template <class Target, class T, std::same_as<SaveOptions> Options>
+void save(Target&& target, const T& state, const Options& options) {
+  formats::save(target, state, detail::write_options(options));
 }
 
 }  // namespace statekit::formats

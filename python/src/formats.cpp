@@ -1,6 +1,5 @@
 // formats.cpp: files of any format to Python objects and back.
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +7,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "channels.hpp"
 #include "options.hpp"
 #include "outlines.hpp"
 #include "statekit/formats/catalog.hpp"
@@ -38,41 +38,56 @@ bool holds_dict(const core::Input& input, LoadOptions options) {
   return core::Reader(input, options).kind() == Kind::Dict;
 }
 
+files::Checkpoint open_checkpoint(const Channel& channel, const LoadOptions& options,
+                                  core::Meter& meter) {
+  if (!channel.is_stream()) return files::open_checkpoint(channel.name(), options, meter);
+  FileObjectIntake intake(channel, meter);
+  return files::take_checkpoint(channel.name(), intake, options);
+}
+
 /// The content, the metadata and the format's name. Without `classes`, every record is a `Record`.
-py::tuple load(const py::bytes& name, const py::tuple& reading, bool classes) {
-  const std::filesystem::path path = to_path(name);
+py::tuple load(const py::tuple& source, const py::tuple& reading, bool classes) {
+  const Channel channel(source);
   BuildOptions options = to_build_options(reading);
   options.classes = classes;
-  return core::naming_file(path.string(), [&]() -> py::tuple {
+  options.load.progress = channel.progress();
+  core::Meter meter(channel.progress());
+  return core::naming_file(channel.name().string(), [&] {
     std::optional<py::gil_scoped_release> released(std::in_place);
-    const files::Checkpoint checkpoint = files::open_checkpoint(path, options.load);
+    const files::Checkpoint checkpoint = open_checkpoint(channel, options.load, meter);
     const std::string_view format = files::info_of(checkpoint.format).name;
-    const core::Input input{checkpoint.file.bytes, checkpoint.file.owner};
-    if (checkpoint.format == files::Format::State &&
-        !(options.type && holds_dict(input, options.load))) {
-      released.reset();
-      return py::make_tuple(read_message(input, options), py::dict(), format);
+    const core::Input input = checkpoint.message();
+    std::optional<formats::Document> document;
+    if (checkpoint.format != files::Format::State ||
+        (options.type && holds_dict(input, options.load))) {
+      document = files::read_checkpoint(channel.name(), checkpoint, options.load);
     }
-    const formats::Document document = files::read_checkpoint(path, checkpoint, options.load);
     released.reset();
     const BuildOptions plain{.tensors = options.tensors, .classes = false, .load = options.load};
-    return py::make_tuple(content_object(document.content, options),
-                          content_object(document.metadata, plain), format);
+    const py::object content =
+        document ? content_object(document->content, options) : read_message(input, options);
+    const py::object metadata = document ? content_object(document->metadata, plain) : py::dict();
+    meter.finish(checkpoint.file.bytes.size());
+    return py::tuple(py::make_tuple(content, metadata, format));
   });
 }
 
-/// False, with nothing written, if the suffix asks for a statekit file.
-bool save_other(const py::bytes& name, py::handle object, bool durable, py::handle limits,
-                const py::dict& metadata, py::handle max_shard_size) {
-  const std::filesystem::path path = to_path(name);
-  formats::WriteOptions options{durable, to_limits(limits)};
+void save(const py::tuple& target, py::handle object, bool durable, py::handle limits,
+          const py::dict& metadata, py::handle max_shard_size, const py::bytes& format_name) {
+  const Channel channel(target);
+  formats::WriteOptions options{.durable = durable,
+                                .limits = to_limits(limits),
+                                .format = format_name,
+                                .progress = channel.progress()};
   for (const auto& [key, text] : metadata) {
     options.metadata.emplace(key.cast<std::string>(), text.cast<std::string>());
   }
   if (!max_shard_size.is_none()) options.max_shard_size = max_shard_size.cast<std::uint64_t>();
-  return core::naming_file(path.string(), [&] {
-    const files::Format format = files::format_to_write(path, options);
-    if (format == files::Format::State) return false;
+  core::naming_file(channel.name().string(), [&] {
+    const files::Format format = files::format_to_write(channel.name(), options);
+    if (format == files::Format::State) {
+      return save_message(channel, object, files::plain_options(options));
+    }
     Value state;
     try {
       state = value_of(object, {.to_host = true, .max_depth = options.limits.max_depth});
@@ -80,14 +95,14 @@ bool save_other(const py::bytes& name, py::handle object, bool durable, py::hand
       throw EncodeError(error.details());
     }
     const py::gil_scoped_release released;
-    files::write_checkpoint(path, format, state, options);
-    return true;
+    channel.is_stream() ? files::write_checkpoint(*channel.open_output(), format, state, options)
+                        : files::write_checkpoint(channel.name(), format, state, options);
   });
 }
 
 void define_formats(py::module_& module) {
   module.def("_load", &load);
-  module.def("_save_other", &save_other);
+  module.def("_save", &save);
 }
 
 STATEKIT_PYBIND_DEFINE(formats, define_formats);

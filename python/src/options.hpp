@@ -3,8 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
-#include <string>
 
 #include <pybind11/pybind11.h>
 
@@ -32,9 +30,6 @@ inline BuildOptions to_build_options(const py::tuple& reading) {
   options.load.allow_unknown_tensors = reading[7].cast<bool>();
   return options;
 }
-
-/// From what `os.fsencode` gives.
-inline std::filesystem::path to_path(const py::bytes& path) { return {std::string(path)}; }
 
 /// Keeps the cycle collector from scanning, again and again, objects that are all still needed.
 class CollectorPause {

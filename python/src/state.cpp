@@ -6,6 +6,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "channels.hpp"
 #include "options.hpp"
 #include "statekit/binary/files.hpp"
 #include "statekit/python/bind.hpp"
@@ -19,9 +20,9 @@ constexpr std::size_t worth_releasing = std::size_t{64} << 10U;
 
 /// Walks `object` into a writer, which `finish` then completes.
 template <class Finish>
-auto write_message(py::handle object, py::handle limits, Finish finish) {
+auto write_message(py::handle object, const Limits& limits, Finish finish) {
   Bytes buffer;
-  core::Trail trail(core::Activity::Encoding, to_limits(limits).max_depth);
+  core::Trail trail(core::Activity::Encoding, limits.max_depth);
   core::Writer writer(trail, buffer);
   writer.copy_to_host_with(&copy_to_host);
   const WalkOptions options;
@@ -31,7 +32,7 @@ auto write_message(py::handle object, py::handle limits, Finish finish) {
 }
 
 py::object dumps(py::handle object, py::handle limits) {
-  return write_message(object, limits, [](core::Writer& writer, const Bytes& structure) {
+  return write_message(object, to_limits(limits), [](core::Writer& writer, const Bytes& structure) {
     const std::uint64_t length = writer.finish();
     py::object result =
         checked(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(length)));
@@ -46,16 +47,6 @@ py::object dumps(py::handle object, py::handle limits) {
     writer.stream_storages(append);
     released.reset();
     return result;
-  });
-}
-
-void save(const py::bytes& name, py::handle object, bool durable, py::handle limits) {
-  const std::filesystem::path path = to_path(name);
-  core::naming_file(path.string(), [&] {
-    write_message(object, limits, [&](core::Writer& writer, const Bytes& structure) {
-      const py::gil_scoped_release released;
-      core::finish_in_file(writer, structure, path, durable);
-    });
   });
 }
 
@@ -86,7 +77,6 @@ void define_state(py::module_& module) {
            py::arg("device_id"));
   module.def("_dumps", &dumps);
   module.def("_loads", &loads);
-  module.def("_save", &save);
   module.def("_reset", [](py::handle instance, const py::capsule& native) {
     const auto* bound = native.get_pointer<const BoundType>();
     if (bound->reset != nullptr) bound->reset(instance.ptr());
@@ -106,6 +96,13 @@ STATEKIT_PYBIND_DEFINE(tensor_enums, define_tensor_enums);
 STATEKIT_PYBIND_DEFINE(state, define_state, "tensor");
 
 }  // namespace
+
+void save_message(const Channel& channel, py::handle object, const SaveOptions& options) {
+  write_message(object, options.limits, [&](core::Writer& writer, const Bytes& structure) {
+    const py::gil_scoped_release released;
+    core::finish_in(std::move(*channel.open_output()), writer, structure, options.durable);
+  });
+}
 
 py::object read_message(const core::Input& input, const BuildOptions& options) {
   std::optional<core::Reader> reader;

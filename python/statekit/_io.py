@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from statekit import _native
+from statekit._channels import PathLike, ProgressCallback, Readable, Writable, source, target
 from statekit._errors import ConversionError
 
-PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 TensorStyle = Literal["statekit", "numpy", "torch"]
 _STYLES = ("statekit", "numpy", "torch")
 
@@ -77,27 +76,38 @@ def _metadata(metadata: Mapping[str, str] | None) -> dict[bytes, bytes]:
 
 
 def save(
-    path: PathLike,
+    path: PathLike | Writable,
     obj: Any,
     durable: bool = True,
     *,
     limits: LimitsLike = None,
     metadata: Mapping[str, str] | None = None,
     max_shard_size: int | None = None,
+    format: str | None = None,
+    progress: ProgressCallback | None = None,
 ) -> None:
     """Replaces the file at once or not at all. With ``durable`` it also survives a power cut.
 
     The suffix chooses the format: ``.safetensors``, ``.index.json`` (shards of at most
     ``max_shard_size`` bytes, by default 5 GB), ``.pt``, ``.pth``, ``.bin``, ``.pkl``, ``.npy``,
     ``.npz``, ``.meta``, or else statekit's own. Only the first two take ``metadata``. Tensor data
-    goes to the file without a copy, so no thread may change it meanwhile.
+    goes to the file without a copy, so no thread may change it meanwhile. ``format`` overrides the
+    suffix: "statekit", "safetensors", "sharded", "torch", "pickle", "npy", "npz" or "paddle-meta".
+
+    A binary file object is written from where it stands, and flushed. It is not synced, and a
+    failure can leave it with a part of the data.
+
+    ``progress(done_bytes, total_bytes)`` is called every few mebibytes. If it raises, as with
+    Ctrl-C, the save is cancelled and the old file stays.
     """
     size = max_shard_size
     if size is not None and not (isinstance(size, int) and 0 <= size < 2**64):
         raise ConversionError(f"expected max_shard_size to be a number of bytes, found {size!r}")
-    name, checked = os.fsencode(path), _limits(limits)
-    if not _native._save_other(name, obj, durable, checked, _metadata(metadata), size):
-        _native._save(name, obj, durable, checked)
+    if not isinstance(format, str | None):
+        raise ConversionError(f"expected format to be a name such as 'torch', found {format!r}")
+    name = (format or "").encode(errors="replace")
+    channel = target(path, progress)
+    _native._save(channel, obj, durable, _limits(limits), _metadata(metadata), size, name)
 
 
 def loads(
@@ -121,7 +131,7 @@ def loads(
 
 
 def load(
-    path: PathLike,
+    path: PathLike | Readable,
     tensors: TensorStyle = "statekit",
     type: Any = None,
     strict: bool = False,
@@ -131,6 +141,7 @@ def load(
     *,
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
+    progress: ProgressCallback | None = None,
 ) -> Any:
     """The state in a file of any format. Nothing that the file names is imported or run.
 
@@ -138,7 +149,10 @@ def load(
     annotations. ``tensors`` chooses the kind of array. ``strict`` makes every missing or unknown
     field an error; without it only those that hold tensors are, unless the last two keywords allow
     it. ``verify_tensors=False`` skips the tensors' checksums, and ``mmap=False`` reads the file
-    instead of mapping it.
+    instead of mapping it. ``progress`` is as in `save`.
+
+    From a binary file object it reads one statekit message, and no byte after it, or in another
+    format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
     """
     return load_document(
         path,
@@ -150,6 +164,7 @@ def load(
         limits,
         allow_missing_tensors=allow_missing_tensors,
         allow_unknown_tensors=allow_unknown_tensors,
+        progress=progress,
     ).content
 
 
@@ -165,7 +180,7 @@ Document.__module__ = "statekit"
 
 
 def load_document(
-    path: PathLike,
+    path: PathLike | Readable,
     tensors: TensorStyle = "statekit",
     type: Any = None,
     strict: bool = False,
@@ -175,16 +190,17 @@ def load_document(
     *,
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
+    progress: ProgressCallback | None = None,
 ) -> Document:
     """What `load` gives, with the file's metadata and the name of its format."""
     allowed = allow_missing_tensors, allow_unknown_tensors
     reading = Reading(
         _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed
     )
-    return Document(*_native._load(os.fsencode(path), reading, True))
+    return Document(*_native._load(source(path, progress), reading, True))
 
 
 def load_plain(path: PathLike, verify_tensors: bool, mmap: bool | None, limits: Limits) -> Document:
     """`load_document`, but every record is a `Record`, whatever classes there are."""
     reading = Reading(_style("statekit"), None, False, verify_tensors, mmap, limits, False, False)
-    return Document(*_native._load(os.fsencode(path), reading, False))
+    return Document(*_native._load(source(path, None), reading, False))

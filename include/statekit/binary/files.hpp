@@ -1,32 +1,52 @@
-// files.hpp: state to a file and back.
+// files.hpp: state to a file or a stream, and back.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <span>
-#include <utility>
 
 #include "statekit/binary/encoding.hpp"
 #include "statekit/core/file.hpp"
+#include "statekit/core/stream.hpp"
 
 namespace statekit {
 namespace detail {
 
-/// Completes the message whose structure is in `buffer`, and replaces the file with it.
-inline void finish_in_file(Writer& writer, const Bytes& buffer, const std::filesystem::path& path,
-                           bool durable) {
-  const std::uint64_t length = writer.finish();
-  AtomicFile file(path);
-  file.reserve(length);
-  file.write(buffer);
-  writer.stream_storages([&](std::span<const std::byte> chunk) { file.write(chunk); });
-  file.commit(durable);
+/// Completes the message whose structure is in `buffer`, and commits it to `output`.
+inline void finish_in(Output&& output, Writer& writer, const Bytes& buffer, bool durable) {
+  output.reserve(writer.finish());
+  output.write(buffer);
+  writer.stream_storages([&](std::span<const std::byte> chunk) { output.write(chunk); });
+  output.commit(durable);
 }
 
-inline Input open_input(const std::filesystem::path& path, const LoadOptions& options) {
-  FileContent content = read_file(path, options.mmap.value_or(true));
-  return {content.bytes, std::move(content.owner)};
+/// `open` gives the output, and is called only once the state is known to be storable.
+template <class T, class Open>
+void save_message(const T& state, const SaveOptions& options, Open open) {
+  Bytes buffer;
+  Trail trail(Activity::Encoding, options.limits.max_depth);
+  Writer writer(trail, buffer);
+  emit(writer, as_state(state));
+  finish_in(open(), writer, buffer, options.durable);
+}
+
+/// Takes one message, and leaves what follows it. Of anything else it takes enough to name it.
+inline FileContent take_message(Intake& intake, const Limits& limits) {
+  intake.fill(wire::header_size);
+  const std::span<const std::byte> header = intake.bytes();
+  if (header.size() < wire::header_size || !has_state_magic(header) ||
+      header[wire::version_at] != std::byte{wire::version}) {
+    refuse_header(header);
+  }
+  return intake.take(limits, load_raw<std::uint64_t>(&header[wire::total_length_at - 2]) >> 16U);
+}
+
+template <class T>
+T load_message(const FileContent& content, const LoadOptions& options, Meter& meter) {
+  T state = decode_input<T>({content.bytes, content.owner, {}, &meter}, options);
+  meter.finish(content.bytes.size());
+  return state;
 }
 
 }  // namespace detail
@@ -36,20 +56,36 @@ inline Input open_input(const std::filesystem::path& path, const LoadOptions& op
 template <class T>
 void save(const std::filesystem::path& path, const T& state, const SaveOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
-    Bytes buffer;
-    detail::Trail trail(detail::Activity::Encoding, options.limits.max_depth);
-    detail::Writer writer(trail, buffer);
-    detail::emit(writer, detail::as_state(state));
-    detail::finish_in_file(writer, buffer, path, options.durable);
+    detail::save_message(state, options,
+                         [&] { return detail::AtomicFile(path, options.progress); });
   });
+}
+
+/// Appends one message to a `std::ostream`, and flushes it. If the state cannot be stored, nothing
+/// is written; any other failure can leave a part of the message.
+template <class T, detail::OutputStream Stream>
+void save(Stream&& stream, const T& state, const SaveOptions& options = {}) {
+  detail::save_message(state, options,
+                       [&] { return detail::StreamOutput(stream, options.progress); });
 }
 
 /// Tensors view a private mapping of the file: writing to them does not change it.
 template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
-    return detail::decode_input<T>(detail::open_input(path, options), options);
+    detail::Meter meter(options.progress);
+    const detail::FileContent content =
+        detail::InputFile(path, meter).whole(options.mmap.value_or(true), options.limits);
+    return detail::load_message<T>(content, options, meter);
   });
+}
+
+/// Reads the next message of a `std::istream`, and no byte after it. The stream need not seek.
+template <class T = Value, detail::InputStream Stream>
+T load(Stream&& stream, const LoadOptions& options = {}) {
+  detail::Meter meter(options.progress);
+  detail::StreamIntake intake(stream, meter);
+  return detail::load_message<T>(detail::take_message(intake, options.limits), options, meter);
 }
 
 }  // namespace statekit

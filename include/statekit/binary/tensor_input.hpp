@@ -179,11 +179,14 @@ class TensorInput {
     }
     // Each job takes neighbouring pieces, so that threads do not fault in the same pages.
     const std::size_t jobs = 1 + input_.bytes.size() / piece_size;
-    run_jobs(jobs, std::min(jobs, most_threads), [&](std::size_t job) {
-      for (std::size_t at = pieces.size() * job / jobs; at < pieces.size() * (job + 1) / jobs;
-           ++at) {
+    const auto first_piece = [&](std::size_t job) { return pieces.size() * job / jobs; };
+    const auto check = [&](std::size_t job) {
+      for (std::size_t at = first_piece(job); at < first_piece(job + 1); ++at) {
         pieces[at].checksum = crc32c(pieces[at].bytes);
       }
+    };
+    run_jobs(jobs, std::min(jobs, most_threads), check, [&](std::size_t job) {
+      if (input_.meter != nullptr) input_.meter->reach(job * piece_size);
     });
     const Piece* piece = pieces.data();
     const std::byte* expected = input_.bytes.last(wire::checksum_size * storages_.size()).data();

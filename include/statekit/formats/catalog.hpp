@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -54,22 +54,20 @@ struct FormatInfo {
   std::string_view name;
   std::string_view description;
   std::array<std::string_view, 3> suffixes;
-  /// Formats that other programs rewrite in place are read, as a mapping would not survive that.
-  bool mapped = false;
   const Library* library = nullptr;
 };
 
 inline constexpr std::array<FormatInfo, 10> format_table{{
-    {"statekit", "a statekit file", {".sk"}, true},
-    {"safetensors", "a safetensors file", {".safetensors"}, true, &json_library},
-    {"sharded", "an index of shards", {".index.json"}, false, &json_library},
-    {"torch", "a torch archive", {".pt", ".pth", ".bin"}, false, &zip_library},
+    {"statekit", "a statekit file", {".sk"}},
+    {"safetensors", "a safetensors file", {".safetensors"}, &json_library},
+    {"sharded", "an index of shards", {".index.json"}, &json_library},
+    {"torch", "a torch archive", {".pt", ".pth", ".bin"}, &zip_library},
     {"pickle", "a pickle", {".pkl", ".pickle"}},
     {"npy", "an npy file", {".npy"}},
-    {"npz", "an npz file", {".npz"}, false, &zip_library},
+    {"npz", "an npz file", {".npz"}, &zip_library},
     {"pdparams", "Paddle's parameter files", {".pdparams", ".pdopt"}},
-    {"paddle-meta", "a Paddle property file", {".meta"}, false, &protobuf_library},
-    {"mindspore", "a MindSpore checkpoint", {".ckpt"}, false, &protobuf_library},
+    {"paddle-meta", "a Paddle property file", {".meta"}, &protobuf_library},
+    {"mindspore", "a MindSpore checkpoint", {".ckpt"}, &protobuf_library},
 }};
 
 constexpr const FormatInfo& info_of(Format format) {
@@ -143,24 +141,47 @@ inline Format format_by_content(const std::filesystem::path& path,
 struct Checkpoint {
   Format format;
   FileContent file;
+  Meter* meter = nullptr;
+  std::shared_ptr<const InputFile> index{};  ///< Kept open while its shards are read.
+
+  [[nodiscard]] Input message() const { return {file.bytes, file.owner, {}, meter}; }
 };
 
-/// Unless told, this maps the file to learn its format, and reads it if that is not to be mapped.
-inline Checkpoint open_checkpoint(const std::filesystem::path& path, const LoadOptions& options) {
-  FileContent file = read_file(path, options.mmap.value_or(true));
-  const Format format = format_by_content(path, file.bytes);
-  std::error_code ignored;
-  if (!options.mmap && !info_of(format).mapped && std::filesystem::is_regular_file(path, ignored)) {
-    file = read_file(path, false);
+/// Opens the file once, so that its format and its content cannot be those of two saves.
+inline Checkpoint open_checkpoint(const std::filesystem::path& path, const LoadOptions& options,
+                                  Meter& meter) {
+  auto file = std::make_shared<InputFile>(path, meter);
+  // Other programs rewrite the other formats in place, which a mapping would not survive.
+  const auto suits_mapping = [&] {
+    file->fill(wire::header_size);
+    return has_state_magic(file->bytes()) || looks_like_safetensors(file->bytes());
+  };
+  FileContent content = file->whole(options.mmap ? *options.mmap : suits_mapping(), options.limits);
+  const Format format = format_by_content(path, content.bytes);
+  return {format, std::move(content), &meter, format == Format::Sharded ? file : nullptr};
+}
+
+/// One statekit message, or else all that is left. `name` may be empty.
+inline Checkpoint take_checkpoint(const std::filesystem::path& name, Intake& intake,
+                                  const LoadOptions& options) {
+  intake.fill(wire::header_size);
+  FileContent content = has_state_magic(intake.bytes()) && !looks_like_safetensors(intake.bytes())
+                            ? take_message(intake, options.limits)
+                            : intake.take(options.limits);
+  const Format format = format_by_content(name, content.bytes);
+  if (format == Format::Sharded) {
+    throw DecodeError(ErrorDetails{.reason = "expected a checkpoint, found an index of shards",
+                                   .hint = "load it by its path, beside which the shards are"});
   }
-  return {format, std::move(file)};
+  return {format, std::move(content), &intake.meter()};
 }
 
 inline Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options);
 
 inline Document read_checkpoint([[maybe_unused]] const std::filesystem::path& path,
                                 const Checkpoint& checkpoint, const LoadOptions& options) {
-  const auto& [format, file] = checkpoint;
+  const Format format = checkpoint.format;
+  const FileContent& file = checkpoint.file;
   const FormatInfo& info = info_of(format);
   const auto named = [&](Document document) {
     document.format = info.name;
@@ -168,13 +189,14 @@ inline Document read_checkpoint([[maybe_unused]] const std::filesystem::path& pa
   };
   // clang-format off
   switch (format) {
-    case Format::State: return named({decode_input<Value>({file.bytes, file.owner}, options)});
+    case Format::State: return named({decode_input<Value>(checkpoint.message(), options)});
     case Format::Pickle: return named(read_pickle(file, options));
     case Format::Npy: return named(read_npy(file, options));
     case Format::Pdparams: return named(read_pdparams(file, options));
 #if STATEKIT_HAS_JSON
     case Format::Safetensors: return named(read_safetensors(file, options));
-    case Format::Sharded: return named(read_sharded(path, file, options, &read_any_shard));
+    case Format::Sharded:
+      return named(read_sharded(path, *checkpoint.index, file, options, &read_any_shard));
 #endif
 #if STATEKIT_HAS_MINIZIP
     case Format::Torch: return named(read_torch(file, options));
@@ -192,7 +214,8 @@ inline Document read_checkpoint([[maybe_unused]] const std::filesystem::path& pa
 }
 
 inline Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options) {
-  const Checkpoint shard = open_checkpoint(path, options);
+  Meter meter(options.progress);
+  const Checkpoint shard = open_checkpoint(path, options, meter);
   if (shard.format != Format::State && shard.format != Format::Safetensors &&
       shard.format != Format::Torch) {
     throw DecodeError(concat("expected a statekit, safetensors or torch file as a shard, found ",
@@ -201,9 +224,23 @@ inline Document read_any_shard(const std::filesystem::path& path, const LoadOpti
   return read_checkpoint(path, shard, options);
 }
 
-/// The format that the suffix names, if it can be written with these options.
+[[noreturn, gnu::cold]] inline void refuse_format_name(std::string_view name) {
+  std::string names;
+  for (const FormatInfo& info : format_table) names += concat(names.empty() ? "" : ", ", info.name);
+  throw EncodeError(concat("expected one of the formats ", names, ", found ", quote(name)));
+}
+
+inline Format format_by_name(std::string_view name) {
+  for (std::size_t at = 0; at < format_table.size(); ++at) {
+    if (format_table[at].name == name) return static_cast<Format>(at);
+  }
+  refuse_format_name(name);
+}
+
+/// The format that the options or else the suffix name, if it can be written with these options.
 inline Format format_to_write(const std::filesystem::path& path, const WriteOptions& options) {
-  const Format format = format_by_suffix(path);
+  const Format format =
+      options.format.empty() ? format_by_suffix(path) : format_by_name(options.format);
   const std::string_view what = info_of(format).description;
   const auto refuse = [](std::string reason, const char* hint) {
     throw EncodeError(ErrorDetails{.reason = std::move(reason), .hint = hint});
@@ -221,19 +258,19 @@ inline Format format_to_write(const std::filesystem::path& path, const WriteOpti
 }
 
 /// Any format but `State`, which is written without a Value in between.
-inline void write_checkpoint(const std::filesystem::path& path, Format format, const Value& state,
+inline void write_checkpoint(Output& output, Format format, const Value& state,
                              const WriteOptions& options) {
-  const auto save = [&](WriteFormat write) {
-    save_with(write, path, state, {options.durable, options.limits});
-  };
+  const auto save = [&](auto write) { write_and_commit(write, output, state, options.durable); };
   const FormatInfo& info = info_of(format);
   // clang-format off
   switch (format) {
     case Format::Pickle: return save(&write_pickle);
     case Format::Npy: return save(&write_npy);
 #if STATEKIT_HAS_JSON
-    case Format::Safetensors: return save_safetensors(path, state, options);
-    case Format::Sharded: return save_sharded(path, state, options);
+    case Format::Safetensors:
+      return save([&](Output& to, const Value& all) { write_one_safetensors(to, all, options); });
+    case Format::Sharded:
+      refuse_to_write("", "shards cannot go to a stream", "save to a path");
 #endif
 #if STATEKIT_HAS_MINIZIP
     case Format::Torch: return save(&write_torch);
@@ -245,6 +282,15 @@ inline void write_checkpoint(const std::filesystem::path& path, Format format, c
     default: throw EncodeError(missing_library(info.description, *info.library));
   }
   // clang-format on
+}
+
+inline void write_checkpoint(const std::filesystem::path& path, Format format, const Value& state,
+                             const WriteOptions& options) {
+#if STATEKIT_HAS_JSON
+  if (format == Format::Sharded) return ShardedWriter(path, state, options).write();
+#endif
+  AtomicFile file(path, options.progress);
+  write_checkpoint(file, format, state, options);
 }
 
 }  // namespace statekit::formats::detail

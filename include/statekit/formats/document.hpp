@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -28,7 +29,7 @@ struct Document {
   std::string_view format{};
 };
 
-/// `SaveOptions`, and what only safetensors files can be asked for.
+/// `SaveOptions`, the format, and what only safetensors files can be asked for.
 struct WriteOptions {
   bool durable = true;
   Limits limits{};
@@ -75,8 +76,12 @@ template <class T>
 T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOptions& options,
             bool mapped = false) {
   return naming_file(path.string(), [&] {
-    const FileContent file = read_file(path, options.mmap.value_or(mapped));
-    return content_as<T>(read(file, options).content, options, file.bytes.size());
+    Meter meter(options.progress);
+    const FileContent file =
+        InputFile(path, meter).whole(options.mmap.value_or(mapped), options.limits);
+    T state = content_as<T>(read(file, options).content, options, file.bytes.size());
+    meter.finish(file.bytes.size());
+    return state;
   });
 }
 
@@ -89,15 +94,39 @@ Value value_to_save(const T& state, const SaveOptions& options) {
   return builder.take();
 }
 
+/// The bytes of the tensors in `value`, but for those inside the refs that are in `met`.
+inline std::uint64_t tensor_bytes(const Value& value, std::set<const Value*>& met) {
+  if (value.is_ref() && !met.insert(&ValueAccess::target(value)).second) return 0;
+  const Kind kind = value.kind();
+  if (kind == Kind::Tensor) return value.as<Tensor>().nbytes();
+  std::uint64_t size = 0;
+  const auto add = [&](const Value& part) { size = saturating_add(size, tensor_bytes(part, met)); };
+  if (kind == Kind::Dict || kind == Kind::Record) {
+    for (const auto& [key, part] : value.items()) add(part);
+  } else if (kind == Kind::List || kind == Kind::Tuple) {
+    for (std::size_t at = 0; at < value.size(); ++at) add(value.at(at));
+  }
+  return size;
+}
+
+/// A writer that can tell the size beforehand corrects the estimate that progress starts from.
+template <class Write>
+void write_and_commit(Write write, Output& output, const Value& state, bool durable) {
+  if (std::set<const Value*> met; output.meter().is_watched()) {
+    output.meter().expect(tensor_bytes(state, met));
+  }
+  write(output, state);
+  output.commit(durable);
+}
+
 /// The whole of a public `save_X`. `write` gets a Value within `options.limits.max_depth`.
 template <class Write, class T>
 void save_with(Write write, const std::filesystem::path& path, const T& state,
                const SaveOptions& options) {
   naming_file(path.string(), [&] {
     const Value value = value_to_save(state, options);
-    AtomicFile file(path);
-    write(file, value);
-    file.commit(options.durable);
+    AtomicFile file(path, options.progress);
+    write_and_commit(write, file, value, options.durable);
   });
 }
 

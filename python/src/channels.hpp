@@ -1,0 +1,106 @@
+// channels.hpp: the path or file object of a save or a load, and its progress callback.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <pybind11/pybind11.h>
+
+#include "statekit/core/file.hpp"
+#include "statekit/python/imports.hpp"
+#include "statekit/reflect/options.hpp"
+
+namespace statekit::python::detail {
+
+/// A `statekit._channels.Channel`, which must outlive this. Only the constructor needs the GIL.
+class Channel {
+ public:
+  explicit Channel(const py::tuple& fields)
+      : name_(fields[0].cast<std::string>()),
+        stream_(fields[1].ptr()),
+        size_(fields[2].cast<std::uint64_t>()),
+        progress_(watch(fields[3].ptr(), fields[4].cast<bool>())) {}
+
+  [[nodiscard]] const std::filesystem::path& name() const { return name_; }
+  [[nodiscard]] bool is_stream() const { return !stream_.is_none(); }
+  [[nodiscard]] py::handle stream() const { return stream_; }
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] const Progress& progress() const { return progress_; }
+
+  [[nodiscard]] std::unique_ptr<core::Output> open_output() const;
+
+ private:
+  /// Python runs a signal's handler, as for Ctrl-C, only when asked. Without a callback that is
+  /// done seldom, since taking the GIL from a busy thread means a wait of milliseconds.
+  static Progress watch(py::handle callback, bool gets_signals) {
+    if (callback.is_none() && !gets_signals) return {};
+    using Clock = std::chrono::steady_clock;
+    return [callback, due = Clock::time_point()](std::uint64_t done, std::uint64_t total) mutable {
+      if (callback.is_none() && done != total && Clock::now() < due) return;
+      const py::gil_scoped_acquire held;
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+      if (!callback.is_none()) callback(done, total);
+      due = Clock::now() + std::chrono::milliseconds(50);
+    };
+  }
+
+  std::filesystem::path name_;
+  py::handle stream_;
+  std::uint64_t size_;
+  Progress progress_;
+};
+
+/// The file object gets copies, as it may keep what it is given.
+class FileObjectOutput final : public core::Output {
+ public:
+  explicit FileObjectOutput(const Channel& channel)
+      : Output(channel.progress()), stream_(channel.stream()) {}
+
+  void commit(bool /*durable*/) override {
+    flush();
+    const py::gil_scoped_acquire held;
+    stream_.attr("flush")();
+    meter().finish(size());
+  }
+
+ private:
+  void put(std::span<const std::byte> bytes, std::uint64_t /*offset*/) override {
+    const py::gil_scoped_acquire held;
+    stream_.attr("write")(py::bytes(core::chars_of(bytes)));
+  }
+
+  py::handle stream_;
+};
+
+class FileObjectIntake final : public core::Intake {
+ public:
+  FileObjectIntake(const Channel& channel, core::Meter& meter)
+      : Intake(meter), stream_(channel.stream()) {
+    expect(channel.size());
+  }
+
+ private:
+  std::size_t read_some(std::span<std::byte> room) override {
+    const py::gil_scoped_acquire held;
+    const py::bytes chunk = stream_.attr("read")(room.size());
+    return std::string_view(chunk).copy(reinterpret_cast<char*>(room.data()), room.size());
+  }
+
+  py::handle stream_;
+};
+
+inline std::unique_ptr<core::Output> Channel::open_output() const {
+  if (is_stream()) return std::make_unique<FileObjectOutput>(*this);
+  return std::make_unique<core::AtomicFile>(name_, progress_);
+}
+
+/// Saves `object` in the state encoding.
+void save_message(const Channel& channel, py::handle object, const SaveOptions& options);
+
+}  // namespace statekit::python::detail

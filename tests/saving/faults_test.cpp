@@ -1,0 +1,266 @@
+// faults_test.cpp: whatever fails, and whenever the writer dies, one whole checkpoint is left.
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <filesystem>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "core/file_support.hpp"
+#include "saving/any_format.hpp"
+#include "saving/system_faults.hpp"
+#include "support/catch.hpp"
+#include "support/temp_dir.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+using namespace statekit;
+using namespace statekit::testing;
+using Names = std::vector<std::string>;
+
+constexpr std::int64_t size = 100'000;
+
+/// Which of the `weights` from 0 to 2 the file holds, or -1.
+int version_in(const fs::path& path) {
+  const Value found = load_any(path);
+  for (int version = 0; version < 3; ++version) {
+    if (found == weights(version, size)) return version;
+  }
+  return -1;
+}
+
+void save_version(const fs::path& path, int version, bool durable = false) {
+  save_any(path, weights(version, size), options_for(path.filename(), durable));
+}
+
+template <class Action>
+pid_t start_process(Action action) {
+  const pid_t child = ::fork();
+  if (child == 0) {
+    try {
+      action();
+    } catch (...) {
+      ::_exit(1);
+    }
+    ::_exit(0);
+  }
+  REQUIRE(child > 0);
+  return child;
+}
+
+/// The exit status, or the negative of the signal.
+int wait_for(pid_t child) {
+  int status = 0;
+  REQUIRE(::waitpid(child, &status, 0) == child);
+  return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+TEST_CASE("A writer that is killed at 200 random times leaves the old file or the new one") {
+  const TempDir dir;
+  const fs::path path = dir / "m.sk";
+  save_version(path, 0);
+  const std::array states{weights(1, size), weights(2, size)};
+  std::mt19937 random(7);
+  for (int round = 0; round < 200; ++round) {
+    // The writer's own timer kills it, so that a busy machine does not change when.
+    const auto microseconds = static_cast<useconds_t>(1 + random() % 2000);
+    const pid_t writer = start_process([&] {
+      static_cast<void>(std::signal(SIGALRM, [](int) { ::kill(::getpid(), SIGKILL); }));
+      ::ualarm(microseconds, 0);
+      for (std::size_t turn = 0;; ++turn) save_any(path, states[turn % 2], {.durable = false});
+    });
+    REQUIRE(wait_for(writer) == -SIGKILL);
+    REQUIRE(version_in(path) >= 0);
+  }
+  CHECK(dir.names().size() > 1);  // Some were killed with a temporary file open.
+}
+
+TEST_CASE("A writer that is killed before any one system call leaves a whole checkpoint") {
+  const std::string name = GENERATE(from_range(file_names()));
+  CAPTURE(name);
+  int last_version = 0;
+  for (int survived = 0, status = -SIGKILL; status != 0; ++survived) {
+    CAPTURE(survived);
+    const TempDir dir;
+    save_version(dir / name, 0);
+    status = wait_for(start_process([&, left = survived]() mutable {
+      const SystemFaults faults([&](auto) { return left-- == 0 ? ::raise(SIGKILL) : 0; });
+      save_version(dir / name, 1);
+    }));
+    REQUIRE((status == -SIGKILL || (status == 0 && survived > 2)));
+    const int version = version_in(dir / name);
+    REQUIRE(version >= last_version);
+    last_version = version;
+    save_version(dir / name, 2);
+    REQUIRE(version_in(dir / name) == 2);
+  }
+  CHECK(last_version == 1);
+}
+
+TEST_CASE("When any one system call fails, the error tells which checkpoint is left") {
+  const std::string name = GENERATE(from_range(file_names()));
+  const bool is_first = GENERATE(false, true);
+  for (int succeeding = 0;; ++succeeding) {
+    const TempDir dir;
+    if (!is_first) save_version(dir / name, 0);
+    const Names before = dir.names();
+    std::string failed;
+    std::string message;
+    try {
+      const SystemFaults faults([&, left = succeeding](std::string_view call) mutable {
+        if (left-- != 0) return 0;
+        failed = call;
+        return ENOSPC;
+      });
+      save_version(dir / name, 1, true);
+    } catch (const IoError& error) {
+      message = error.what();
+      CHECK(error.code() == std::errc::no_space_on_device);
+    }
+    CAPTURE(name, is_first, succeeding, failed, message);
+    // An index is complete before its shards get their usual names, which they can do without.
+    if (!is_index(name)) REQUIRE(message.empty() == (failed.empty() || failed == "fallocate"));
+    if (message.empty() || message.find("the new file is in place") != std::string::npos) {
+      REQUIRE(version_in(dir / name) == 1);
+    } else {
+      REQUIRE(dir.names() == before);
+      if (!is_first) REQUIRE(version_in(dir / name) == 0);
+    }
+    if (failed.empty()) {
+      CHECK(succeeding > 4);
+      break;
+    }
+  }
+}
+
+TEST_CASE("Short and interrupted calls give the same file") {
+  const std::string name = GENERATE(from_range(file_names()));
+  const TempDir dir;
+  int interrupted = 0;
+  {
+    const auto every_other = [&, turn = 0](std::string_view call) mutable {
+      if ((call != "write" && call != "fsync") || ++turn % 2 == 0) return 0;
+      ++interrupted;
+      return EINTR;
+    };
+    const SystemFaults faults(every_other, 4099);
+    save_version(dir / name, 1, true);
+  }
+  CHECK(interrupted > 3 * size / 4099);
+  CHECK(version_in(dir / name) == 1);
+}
+
+TEST_CASE("A durable save syncs the file before the rename, and the folder after it") {
+  const TempDir dir;
+  const auto calls = [&](bool durable, int sync_error) {
+    std::string all;
+    const SystemFaults faults([&](std::string_view call) {
+      all.append(call) += ' ';
+      return call == "fsync" ? sync_error : 0;
+    });
+    save_any(dir / "m.sk", Value(1), {.durable = durable});
+    return all;
+  };
+  CHECK(calls(false, 0) == "write close rename ");
+  CHECK(calls(true, 0) == "write fsync close rename fsync ");
+  // A file system that cannot sync.
+  CHECK(calls(true, EINVAL) == "write fsync close rename fsync ");
+}
+
+TEST_CASE("A full device is an error") {
+  const std::string name = GENERATE(as<std::string>{}, "statekit", "pickle");
+  CHECK(code_of([&] { save_any("/dev/full", weights(0, size), {.format = name}); }) ==
+        std::errc::no_space_on_device);
+}
+
+TEST_CASE("Writers on one path all succeed, and a reader never sees a mixture") {
+  const std::string name = GENERATE(from_range(file_names()));
+  CAPTURE(name);
+  const TempDir dir;
+  save_version(dir / name, 0);
+  const Names before = dir.names();
+  const auto start_writer = [&](int version) {
+    return start_process([&] {
+      for (int round = 0; round < 15; ++round) save_version(dir / name, version);
+    });
+  };
+  const std::array writers{start_writer(1), start_writer(2)};
+  for (int round = 0; round < 15; ++round) {
+    int version = 0;
+    const std::error_code code = code_of([&] { version = version_in(dir / name); });
+    CHECK(version >= 0);
+    CHECK((!code || (is_index(name) && code == std::errc::resource_unavailable_try_again)));
+  }
+  for (const pid_t writer : writers) CHECK(wait_for(writer) == 0);
+  CHECK(version_in(dir / name) > 0);
+  CHECK(dir.names() == before);
+}
+
+TEST_CASE("An index that is replaced between two of its shards is not read as a mixture") {
+  for (const std::string& name : file_names()) {
+    if (!is_index(name)) continue;
+    const TempDir dir;
+    save_version(dir / name, 0);
+    bool replaced = false;
+    const auto replace = [&](std::uint64_t done, std::uint64_t /*total*/) {
+      if (done > size && !std::exchange(replaced, true)) save_version(dir / name, 1);
+    };
+    CHECK_THROWS_WITH(load_any(dir / name, {.mmap = false, .progress = replace}),
+                      EndsWith("was replaced while its shards were read; load it again"));
+  }
+}
+
+TEST_CASE("Every file of a checkpoint keeps its permissions") {
+  const std::string name = GENERATE(from_range(file_names()));
+  const TempDir dir;
+  save_version(dir / name, 0);
+  for (const std::string& file : dir.names()) fs::permissions(dir / file, fs::perms{0640});
+  save_version(dir / name, 1);
+  for (const std::string& file : dir.names()) {
+    CHECK(fs::status(dir / file).permissions() == fs::perms{0640});
+  }
+}
+
+TEST_CASE("An access control list is kept, and none is taken from the folder") {
+  // Version 2, then tag, permissions and id: the owner and user 7 write, and nobody else reads.
+  const std::array<std::uint32_t, 11> list{2,   0x60001, ~0U, 0x60002, 7,  0x00004,
+                                           ~0U, 0x60010, ~0U, 0x00020, ~0U};
+  const char* key = "system.posix_acl_access";
+  const TempDir dir;
+  for (const char* name : {"listed", "plain"}) save_version(dir / name, 0);
+  if (::setxattr((dir / "listed").c_str(), key, list.data(), sizeof list, 0) != 0) {
+    WARN("the temporary folder has no access control lists");
+    return;
+  }
+  const auto list_after_save = [&](const char* name) {
+    save_version(dir / name, 1);
+    std::array<std::uint32_t, 11> found{};
+    ::getxattr((dir / name).c_str(), key, found.data(), sizeof found);
+    return found;
+  };
+  CHECK(list_after_save("listed") == list);
+  REQUIRE(::setxattr(dir.path().c_str(), "system.posix_acl_default", list.data(), sizeof list, 0) ==
+          0);
+  CHECK(list_after_save("plain")[0] == 0);
+}
+
+TEST_CASE("A group that cannot be kept does not pass its permissions to another") {
+  if (::geteuid() != 0) return;  // Only root can make such a file.
+  const TempDir dir;
+  save_version(dir / "m.sk", 0);
+  REQUIRE(::chown((dir / "m.sk").c_str(), OrdinaryUser::id, 12345) == 0);
+  fs::permissions(dir / "m.sk", fs::perms{0664});
+  fs::permissions(dir.path(), fs::perms::all);
+  const OrdinaryUser user;
+  save_version(dir / "m.sk", 1);
+  CHECK(fs::status(dir / "m.sk").permissions() == fs::perms{0644});
+}
+
+}  // namespace

@@ -1,0 +1,75 @@
+// system_faults.cpp: stands in for the C library's functions, in the program that links it.
+#include "saving/system_faults.hpp"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <utility>
+
+namespace statekit::testing {
+namespace {
+
+const SystemFaults* active = nullptr;
+
+bool fails(std::string_view call) {
+  const int code = active != nullptr ? active->decide(call) : 0;
+  if (code != 0) errno = code;
+  return code != 0;
+}
+
+template <class... Arguments>
+int unless_it_fails(std::string_view call, long number, Arguments... arguments) {
+  return fails(call) ? -1 : static_cast<int>(::syscall(number, arguments...));
+}
+
+}  // namespace
+
+SystemFaults::SystemFaults(std::function<int(std::string_view)> decider, std::size_t longest)
+    : decide(std::move(decider)), longest_write(longest) {
+  active = this;
+}
+
+SystemFaults::~SystemFaults() { active = nullptr; }
+
+extern "C" {
+
+ssize_t write(int file, const void* bytes, std::size_t size) {
+  // A sanitizer writes to a pipe to learn whether an address can be read.
+  if (active == nullptr || ::lseek(file, 0, SEEK_CUR) < 0) {
+    return ::syscall(SYS_write, file, bytes, size);
+  }
+  return unless_it_fails("write", SYS_write, file, bytes, std::min(size, active->longest_write));
+}
+
+int close(int file) {
+  const bool is_written =
+      (::fcntl(file, F_GETFL) & O_ACCMODE) == O_WRONLY && ::lseek(file, 0, SEEK_CUR) >= 0;
+  const auto result = static_cast<int>(::syscall(SYS_close, file));
+  return is_written && fails("close") ? -1 : result;
+}
+
+int fsync(int file) { return unless_it_fails("fsync", SYS_fsync, file); }
+
+int fallocate(int file, int mode, off_t start, off_t size) {
+  return unless_it_fails("fallocate", SYS_fallocate, file, mode, start, size);
+}
+
+int renameat(int from_folder, const char* from, int to_folder, const char* to) noexcept {
+  return unless_it_fails("rename", SYS_renameat2, from_folder, from, to_folder, to, 0);
+}
+
+int rename(const char* from, const char* to) noexcept {
+  return renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
+
+int link(const char* from, const char* to) noexcept {
+  return unless_it_fails("link", SYS_linkat, AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+}  // extern "C"
+
+}  // namespace statekit::testing
