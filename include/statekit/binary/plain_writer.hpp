@@ -112,17 +112,11 @@ class PlainWriter {
   STATEKIT_INLINE void write_symbol(wire::Tag short_tag, const Symbol& symbol, std::uint8_t& tag) {
     if (tag != 0) [[likely]] {
       at_ = write_tag(at_, tag);
-    } else {
-      at_ = look_up_and_write(at_, short_tag, symbols_, symbol, tag);
+      return;
     }
-  }
-
-  [[gnu::noinline]] static char* look_up_and_write(char* to, wire::Tag short_tag,
-                                                   SymbolTable& symbols, const Symbol& symbol,
-                                                   std::uint8_t& tag) {
-    const std::size_t id = symbols.intern(symbol);
+    const std::size_t id = symbols_.intern(symbol);
     if (id < wire::short_symbol_limit) tag = static_cast<std::uint8_t>(short_tag + id);
-    return write_symbol_number(to, short_tag, id);
+    at_ = write_symbol_number(at_, short_tag, id);
   }
 
   char* at_;

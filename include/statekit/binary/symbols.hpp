@@ -5,7 +5,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <limits>
 #include <memory>
 #include <span>
@@ -81,12 +80,12 @@ struct StoredSymbol {
   [[gnu::noinline]] bool learn_member() {
     constexpr std::size_t name_at = member_symbol_size<E>("");
     if (size <= name_at) return false;
-    const std::size_t index = find_spelling<E>({data + name_at, size - name_at});
+    const auto is_own = [&](const Spelling<E>& own) {
+      return same_text(own.symbol.bytes, bytes());
+    };
+    const std::size_t index = find_spelling<E>({data + name_at, size - name_at}, is_own);
     if (index == enum_spellings<E>.size()) return false;
-    const Spelling<E>& own = enum_spellings<E>[index];
-    if (own.symbol.bytes.size() != size || std::memcmp(own.symbol.bytes.data(), data, name_at) != 0)
-      return false;
-    remember(own.value);
+    remember(enum_spellings<E>[index].value);
     return true;
   }
 };

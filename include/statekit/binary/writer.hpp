@@ -209,7 +209,7 @@ class Writer : public Sink<Writer> {
     at_ = write_sized(room(content.size()), tag, content);
   }
 
-  STATEKIT_INLINE void put_symbol(wire::Tag short_tag, const Symbol& symbol) {
+  void put_symbol(wire::Tag short_tag, const Symbol& symbol) {
     const std::size_t id = symbols_.intern(symbol);
     at_ = write_symbol_number(room(0), short_tag, id);
   }

@@ -191,18 +191,24 @@ inline constexpr auto spelling_table = [] {
   return table;
 }();
 
-/// The name's position in `enum_spellings`, or their count.
-template <class E>
-[[gnu::always_inline]] constexpr std::size_t find_spelling(std::string_view name) {
+/// The position in `enum_spellings` of the first candidate for `name` that `matches`, or their
+/// count.
+template <class E, class Matches>
+[[gnu::always_inline]] constexpr std::size_t find_spelling(std::string_view name, Matches matches) {
   constexpr const auto& table = spelling_table<E>;
   if constexpr (!enum_spellings<E>.empty()) {
     if (name.empty()) return enum_spellings<E>.size();
     for (std::size_t at = spelling_hash(name); table[at % table.size()] != 0; ++at) {
       const std::size_t index = table[at % table.size()] - 1U;
-      if (same_text(enum_spellings<E>[index].name, name)) return index;
+      if (matches(enum_spellings<E>[index])) return index;
     }
   }
   return enum_spellings<E>.size();
+}
+
+template <class E>
+constexpr std::size_t find_spelling(std::string_view name) {
+  return find_spelling<E>(name, [&](const Spelling<E>& own) { return same_text(own.name, name); });
 }
 
 /// Calls `action` with the name of each flag in `number`; false if some bit has none.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "statekit/core/hash_index.hpp"
+#include "statekit/core/inlining.hpp"
 #include "statekit/reflect/symbol.hpp"
 
 namespace statekit::detail {
@@ -33,14 +34,13 @@ class SymbolTable {
   }
 
   /// A new symbol's number equals the table's size before the call.
-  std::size_t intern(const Symbol& symbol) {
-    // The address settles it for every symbol of a C++ type that has been met.
-    const std::size_t home = symbol.hash % slot_count;
-    std::size_t slot = home;
-    for (; slots_[slot] != 0; slot = (slot + 1) % slot_count) {
-      if (first_[slots_[slot]].data == symbol.bytes.data()) return slots_[slot] - std::size_t{1};
-    }
-    if (slot != home || !symbol.lasting || size_ >= inline_count) return search_or_add(symbol);
+  STATEKIT_INLINE std::size_t intern(const Symbol& symbol) {
+    // Its first slot settles it for every symbol of a C++ type, unless two hashes collide.
+    const std::size_t slot = symbol.hash % slot_count;
+    const std::size_t entry = slots_[slot];
+    if (entry != 0)
+      return first_[entry].data == symbol.bytes.data() ? entry - 1 : search_or_add(symbol);
+    if (!symbol.lasting || size_ >= inline_count) return search_or_add(symbol);
     return add_inline(slot, {symbol.bytes.data(), symbol.bytes.size()});
   }
 
@@ -68,7 +68,10 @@ class SymbolTable {
   }
 
   [[gnu::noinline]] std::size_t search_or_add(const Symbol& symbol) {
-    const auto matches = [&](std::size_t id) { return (*this)[id] == symbol.bytes; };
+    const auto matches = [&](std::size_t id) {
+      const std::string_view known = (*this)[id];
+      return known.data() == symbol.bytes.data() || known == symbol.bytes;
+    };
     std::size_t slot = symbol.hash % slot_count;
     for (; slots_[slot] != 0; slot = (slot + 1) % slot_count) {
       if (!matches(slots_[slot] - 1U)) continue;
