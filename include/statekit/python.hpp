@@ -3,11 +3,6 @@
 
 #include "statekit/core/cpp20.hpp"
 
-// pybind11's types are hidden. Unless a module hides all its symbols, g++ would warn of each class
-// here that holds one.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wattributes"
-
 // pybind11's types are hidden, so without -fvisibility=hidden g++ warns of each class that has one.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wattributes"
@@ -18,6 +13,4 @@
 #include "statekit/python/registry.hpp"
 #include "statekit/statekit.hpp"
 // IWYU pragma: end_exports
-#pragma GCC diagnostic pop
-
 #pragma GCC diagnostic pop

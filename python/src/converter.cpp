@@ -52,7 +52,7 @@ py::object call_function(const ValueObject& self, const py::args& args, const py
   const SharedSetup& setup = setup_of(self);
   const Value arguments = convert_object(setup, args, false);
   const Value keywords = kwargs.empty() ? Value() : convert_object(setup, kwargs, false);
-  std::optional<py::gil_scoped_release> released;
+  std::optional<WithoutGil> released;
   if (!held_object(self.value)) released.emplace();  // C++ may wait for another thread.
   const Value result = call(self.value, arguments.elements(), keywords);
   released.reset();
@@ -345,7 +345,7 @@ void define_converter(py::module_& module) {
   define_value(module);
   py::class_<DataConverter> cls(module, "DataConverter",
                                 "Turns any Python object into a C++ Value, and back.");
-  guard_against_uninitialised(*find_class(typeid(DataConverter)));
+  backend::guard_against_blanks<DataConverter>();
   define_conversions(cls);
   define_queries(cls);
   define_caches(cls);

@@ -306,10 +306,10 @@ void define_scope(py::module_& module) {
   const py::arg name("name");
   const auto copy = [](py::handle self) {
     const auto& scope = self.cast<const Scope&>();
-    py::object made = new_instance(Py_TYPE(self.ptr()));
-    give_object(made.ptr(), std::make_shared<Scope>());
+    const BoundType& bound = *find_bound<Scope>();
+    py::object made = instance_like(self.ptr(), *bound.info, std::make_shared<Scope>());
     core::extension<Scope>::share(scope, writable<Scope>(made));
-    set_python_state(made, python_state(*find_bound<Scope>(), self));
+    set_python_state(made, python_state(bound, self));
     return made;
   };
   cls.attr("__copy__") = py::cpp_function(copy, py::name("__copy__"), py::is_method(cls),

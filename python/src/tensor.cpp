@@ -26,7 +26,7 @@ namespace {
 /// Runs `action`, which reads all of `tensor`; if that takes long, other threads run meanwhile.
 template <class Action>
 auto reading(const Tensor& tensor, Action action) {
-  std::optional<py::gil_scoped_release> released;
+  std::optional<WithoutGil> released;
   if (tensor.nbytes() >= std::size_t{1} << 20U) released.emplace();
   return action();
 }
@@ -180,8 +180,7 @@ PyMethodDef keyword_method(const char* name, const char* doc) {
   const PyCFunctionWithKeywords call = [](PyObject* self, PyObject* args, PyObject* kwargs) {
     return guarded([&] { return Function(self, args, kwargs); });
   };
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
-          METH_VARARGS | METH_KEYWORDS, doc};
+  return {name, function_cast<PyCFunction>(call), METH_VARARGS | METH_KEYWORDS, doc};
 }
 
 std::size_t rank_of(const Tensor& tensor) { return tensor.shape().rank(); }

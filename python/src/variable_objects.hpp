@@ -156,10 +156,9 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
 /// An object of a bound class is itself; any other is a frozen copy.
 inline py::object typed_object(const core::VariableContent& content) {
   const core::HeldType& type = *content.type;
-  if (const BoundType* bound = find_bound(find_class(type.type)))
-    return bound->wrap(content.object);
+  if (const BoundType* bound = find_bound(type.type)) return bound->wrap(content.object);
   if (type.pointee != nullptr) {
-    if (const BoundType* bound = find_bound(find_class(*type.pointee_type))) {
+    if (const BoundType* bound = find_bound(*type.pointee_type)) {
       return bound->wrap(type.pointee(content.object.get()));
     }
   }

@@ -13,6 +13,10 @@ using namespace probe;  // NOLINT(*-using-namespace)
 namespace {
 
 void define_functions(py::module_& module) {
+  module.attr("uses_internals") = STATEKIT_DETAIL_PYBIND11_INTERNALS != 0;
+  module.def(
+      "inner_of", [](Holder& holder) -> Item& { return holder.inner; },
+      py::return_value_policy::reference_internal);
   module.def("grow", [](Item& item) { ++item.size; });
   module.def("same", [](std::shared_ptr<Item> item) { return item; });
   module.def("mode_number", [](Mode mode) { return static_cast<int>(mode); });
@@ -42,7 +46,10 @@ STATEKIT_PYBIND_DEFINE(functions, define_functions, "types");
 
 STATEKIT_PYBIND_DEFINE("types", [](py::module_& module) {
   sk::python::bind<Holder>(module, "Holder", "Holds one of everything.");
-  sk::python::bind<Item>(module).def("doubled", [](const Item& item) { return 2 * item.size; });
+  sk::python::bind<Item>(module)
+      .def("doubled", [](const Item& item) { return 2 * item.size; })
+      .def("grow", [](Item& item) { ++item.size; })
+      .def_readwrite("label", &Item::name);
   sk::python::bind<Dense, Unit>(module).def(py::init([](const std::string& text) {
                                               Dense dense;
                                               dense.set_width(static_cast<int>(text.size()));

@@ -54,6 +54,17 @@ struct Legacy {
   int count = 0;
 };
 
+struct Plant {
+  Plant() = default;
+  Plant(const Plant&) = default;
+  Plant& operator=(const Plant&) = default;
+  virtual ~Plant() = default;
+  int height = 0;
+};
+
+/// Bound before its base.
+struct Tree : Plant {};
+
 struct Mixed {
   Grade grade = Grade::Poor;
   Left::Side left = Left::Side::Out;
@@ -62,6 +73,7 @@ struct Mixed {
   std::shared_ptr<Legacy> edited;
   std::vector<std::chrono::milliseconds> waits;
   std::optional<std::array<float, 2>> range;
+  std::shared_ptr<Plant> plant;
 };
 
 }  // namespace
@@ -72,7 +84,24 @@ struct statekit::adapt<Seed> {
   static Seed from_state(int number) { return Seed(number); }
 };
 
+template <>
+struct statekit::describe<Plant> {
+  static constexpr auto fields = std::tuple{field("height", &Plant::height)};
+  using subtypes = statekit::subtypes<Tree>;
+};
+
+template <>
+struct statekit::describe<Tree> {
+  static constexpr auto fields = describe<Plant>::fields;
+};
+
 PYBIND11_MODULE(edge_probe, module) {
+  sk::python::bind<Tree>(module).def(py::init([](int metres) {
+                                       Tree tree;
+                                       tree.height = 100 * metres;
+                                       return tree;
+                                     }),
+                                     py::prepend());
   sk::python::bind<Seeded>(module);
   py::class_<Tallied, Seeded, std::shared_ptr<Tallied>>(module, "Tallied").def(py::init([] {
     return Tallied{{Seed(1)}, 5};

@@ -15,3 +15,4 @@ foreach name : ['bind_probe', 'derived_probe', 'edge_probe', 'runtime_probe']
     build_by_default: false,
   )
 endforeach
+subdir('public_api')

@@ -164,7 +164,9 @@ def test_tensors_are_shared_not_copied():
 
 
 def test_an_object_made_by_new_alone_exposes_nothing():
-    for use in (lambda x: x.size, repr, copy.copy, statekit.dumps, bind_probe.grow, Item.doubled):
+    uses = [lambda x: x.size, repr, copy.copy, statekit.dumps, Item.doubled, lambda x: x.label]
+    # Only pybind11's internals can guard a plain function.
+    for use in uses + [bind_probe.grow] * bind_probe.uses_internals:
         with pytest.raises(TypeError, match="__new__ alone"):
             use(Item.__new__(Item))
     with pytest.raises(TypeError):

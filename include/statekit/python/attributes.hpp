@@ -1,7 +1,7 @@
 // attributes.hpp: a bound record's fields as attributes. A write takes effect or raises.
 #pragma once
 
-#include <concepts>
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -13,154 +13,33 @@
 
 #include "statekit/python/errors.hpp"
 #include "statekit/python/raw_function.hpp"
+#include "statekit/python/shown.hpp"
 #include "statekit/python/source.hpp"
 
 namespace statekit::python::detail {
 
-/// The instance for a shared object; frozen while Python has reached it only as const.
-template <class T>
-py::object live_object(const std::shared_ptr<T>& pointer) {
-  py::object instance = py::cast(std::const_pointer_cast<std::remove_const_t<T>>(pointer));
-  if constexpr (!std::is_const_v<T>) {
-    thaw(instance.ptr());
-  } else if (Py_REFCNT(instance.ptr()) == 1) {
-    freeze(instance.ptr());
-  }
-  return instance;
-}
-
-/// Shows what C++ holds: shared objects and tensors as they are, and the rest as frozen copies.
-class FieldBuilder final : public BasicBuilder<FieldBuilder> {
- public:
-  static constexpr bool is_lossless = false;
-
-  using BasicBuilder::BasicBuilder;
-
-  template <std::same_as<Shape> T>  // A vector converts to a Shape, and is not one.
-  bool takes_object(const T& shape) {
-    return take_if(from_shape(shape));
-  }
-
-  template <core::Enumeration E>
-  bool takes_object(const E& member) {
-    return take_if(member_object(member));
-  }
-
-  template <class T>
-    requires Bindable<std::remove_const_t<T>>
-  bool takes_object(const std::shared_ptr<T>& pointer) {
-    return pointer && find_bound<std::remove_const_t<T>>() != nullptr &&
-           take_if(live_object(pointer));
-  }
-
-  template <Bindable T>
-  bool takes_object(const T& object) {
-    py::object copy;
-    core::with_dynamic_type(object, [&]<class Actual>(const Actual& actual) {
-      if (find_bound<Actual>() == nullptr) return;
-      copy = live_object<const Actual>(copy_of<std::shared_ptr<Actual>>(actual));
-    });
-    return take_if(std::move(copy));
-  }
-
- private:
-  bool take_if(py::object object) {
-    if (!object) return false;
-    push(std::move(object));
-    return true;
-  }
-};
-
-/// Whether a `T` is copied before it is shown. Python code runs meanwhile, unless all is numbers
-/// and text, and another thread may then assign the field.
-template <class T>
-constexpr bool is_shown_from_copy() {
-  using enum core::Category;
-  if constexpr (core::In<T, Record, Adapted, Pointer> || !Copyable<T>) {
-    return false;
-  } else {
-    return []<class... Parts>(core::TypeList<Parts...>) {
-      return (Copyable<Parts> && ...) &&
-             (core::In<T, Extension> || !(core::In<Parts, Bool, Integer, Float, Text> && ...));
-    }(core::parts_of<T>());
-  }
-}
-
-template <class T>
-[[gnu::noinline]] py::object built_object(const T& value) {
-  const BuildOptions options{.frozen = true};
-  core::Fitting fitting(core::Activity::Converting, options.load, 0);
-  FieldBuilder builder(fitting, options);
-  // NOLINTNEXTLINE(*-unnecessary-copy-initialization): another thread may change the original.
-  const std::conditional_t<is_shown_from_copy<T>(), T, const T&> steady(value);
-  core::emit(builder, steady);
-  fitting.finish();
-  return builder.take();
-}
-
-/// What reading an attribute of type `T` gives. The commonest types need no builder.
-template <class T>
-py::object show(const T& value) {
-  using enum core::Category;
-  if constexpr (core::In<T, Bool>) {
-    return py::bool_(value);
-  } else if constexpr (core::In<T, Integer>) {
-    return integer_object(core::Integer::of(static_cast<core::integer_t<T>>(value)));
-  } else if constexpr (core::In<T, Float>) {
-    return checked(PyFloat_FromDouble(static_cast<double>(value)));
-  } else if constexpr (core::In<T, Text>) {
-    return core::is_utf8(value) ? text_object(value) : bytes_object(value);
-  } else if constexpr (std::is_same_v<T, Tensor>) {
-    return wrap_tensor(value);
-  } else if constexpr (std::is_same_v<T, Shape>) {
-    return from_shape(value);
-  } else if constexpr (core::In<T, Enum>) {
-    py::object member = member_object(value);
-    return member ? member : built_object(value);
-  } else {
-    return built_object(value);
-  }
-}
-
 /// The instance for a direct member, which keeps its parent alive and is frozen if that is.
-template <class T>
-py::object member_instance(T& member, const ClassInfo& info, PyObject* parent) {
-  py::object instance = find_instance(std::addressof(member), info);
-  if (instance) return instance;
-  instance = new_instance(info);
-  install(part_of(instance.ptr(), info),
-          std::shared_ptr<T>(keep_alive(py::reinterpret_borrow<py::object>(parent)),
-                             std::addressof(member)));
-  if (is_frozen(parent)) freeze(instance.ptr());
+[[gnu::noinline]] inline py::object member_instance(void* member, const ClassInfo& info,
+                                                    PyObject* parent) {
+  py::object instance =
+      info.instance_for({keep_alive(py::reinterpret_borrow<py::object>(parent)), member});
+  if (Frozen::is_on(parent)) Frozen::put_on(instance.ptr());
   return instance;
-}
-
-inline void* require_object(PyObject* instance, const ClassInfo& info) {
-  void* object = address_in(instance, info);
-  if (object == nullptr) [[unlikely]] {
-    throw ConversionError(
-        core::concat("expected ", info.type->tp_name, ", found ", type_name_of(instance)));
-  }
-  return object;
-}
-
-inline void require_writable(PyObject* instance) {
-  if (is_frozen(instance)) [[unlikely]]
-    attribute<"refuse_write">(records_module())(py::handle(instance));
 }
 
 template <class T, std::size_t Index>
-PyObject* get_field(PyObject* /*closure*/, PyObject* instance) {
-  return guarded([&] {
-    using Field = core::Field<T, Index>;
-    using Content = core::field_t<T, Index>;
-    T& object = *static_cast<T*>(require_object(instance, *find_bound<T>()->info));
-    if constexpr (Field::direct && Bindable<Content>) {
-      if (const BoundType* bound = find_bound<Content>())
-        return member_instance(Field::get(object), *bound->info, instance);
+PyObject* get_field(void* address, PyObject* instance) {
+  using Field = core::Field<T, Index>;
+  using Content = core::field_t<T, Index>;
+  T& object = *static_cast<T*>(address);
+  if constexpr (Field::direct && Bindable<Content>) {
+    if (const BoundType* bound = find_bound<Content>()) {
+      return member_instance(std::addressof(Field::get(object)), *bound->info, instance)
+          .release()
+          .ptr();
     }
-    return show(Field::get(std::as_const(object)));
-  });
+  }
+  return show(Field::get(std::as_const(object))).release().ptr();
 }
 
 template <class T>
@@ -168,7 +47,8 @@ concept Validated = requires(const T& object) { describe<T>::validate(object); }
 
 /// Replaces the field whole or not at all, and puts the old value back if `validate` objects.
 template <class T, std::size_t Index>
-void assign_field(PythonSource& source, core::Step& step, T& object) {
+void set_field(PythonSource& source, core::Step& step, void* address) {
+  T& object = *static_cast<T*>(address);
   using Field = core::Field<T, Index>;
   using Content = core::field_t<T, Index>;
   const auto replace = [&](Content& content) {
@@ -184,6 +64,11 @@ void assign_field(PythonSource& source, core::Step& step, T& object) {
   };
   const auto commit = [&](Content& content) {
     source.fitting().finish();
+    if constexpr (!Field::direct) {
+      WalkInPlace::require_none_over(address, sizeof(T));
+    } else if constexpr (!std::is_trivially_copyable_v<Content>) {
+      WalkInPlace::require_none_over(std::addressof(Field::get(object)), sizeof(Content));
+    }
     replace(content);
     if constexpr (Validated<T>) {
       try {
@@ -207,40 +92,89 @@ void assign_field(PythonSource& source, core::Step& step, T& object) {
   }
 }
 
-template <class T, std::size_t Index>
-PyObject* set_field(PyObject* /*closure*/, PyObject* const* arguments, Py_ssize_t count) {
+/// A field's accessors, with its type erased. It lives as long as the process.
+struct Attribute {
+  const ClassInfo* owner;
+  std::string_view name;
+  std::string (*hint)(bool input);
+  PyObject* (*get)(void* object, PyObject* instance);
+  void (*set)(PythonSource&, core::Step&, void* object);
+};
+
+inline PyObject* get_attribute(const Attribute& field, PyObject* instance) {
   return guarded([&] {
-    if (count != 2) throw py::type_error("expected an object and a value");
-    T& object = *static_cast<T*>(require_object(arguments[0], *find_bound<T>()->info));
-    require_writable(arguments[0]);
-    core::Fitting fitting(core::Activity::Converting, argument_options, 0);
-    core::Step step(fitting);
-    step.name_by(core::field_names<T>.data());
-    step.at(Index);
-    PythonSource source(fitting, arguments[1]);
-    assign_field<T, Index>(source, step, object);
-    return py::none();
+    return py::reinterpret_steal<py::object>(
+        field.get(require_object(instance, *field.owner), instance));
   });
 }
 
-/// A field's accessors and type hints, with its type erased.
-struct Attribute {
-  std::string_view name;
-  std::string hint_in;
-  std::string hint_out;
-  PyCFunction get;
-  FastFunction set;
-};
-
-[[gnu::noinline]] inline void define_attribute(py::handle cls, const std::string& class_hint,
-                                               const Attribute& attribute) {
-  const py::object get = raw_function(
-      "", core::concat("(self: ", class_hint, ") -> ", attribute.hint_out), attribute.get);
-  const py::object set = raw_function(
-      "", core::concat("(self: ", class_hint, ", value: ", attribute.hint_in, ") -> None"),
-      attribute.set);
-  const py::handle property = reinterpret_cast<PyObject*>(&PyProperty_Type);
-  py::setattr(cls, python_name(attribute.name).c_str(), property(get, set, py::none(), ""));
+inline int set_attribute(const Attribute& field, PyObject* instance, PyObject* value) {
+  return guarded([&] {
+    void* object = require_object(instance, *field.owner);
+    require_writable(instance);
+    core::Fitting fitting(core::Activity::Converting, argument_options, 0);
+    core::Step step(fitting, &field.name);
+    step.at(0);
+    PythonSource source(fitting, value);
+    field.set(source, step, object);
+    return 0;
+  });
 }
+
+/// A subclass of `property`, so that tools know it, which reaches the field without calling `fget`
+/// or `fset`. Those that `getter` and `setter` derive from one have no field, and do call them.
+class FieldProperty {
+ public:
+  static void define(const Attribute& field, const std::string& class_hint) {
+    const py::object getter = raw_function(
+        "", core::concat("(self: ", class_hint, ") -> ", field.hint(false)), &call_getter, &field);
+    const py::object setter = raw_function(
+        "", core::concat("(self: ", class_hint, ", value: ", field.hint(true), ") -> None"),
+        &call_setter, &field);
+    const py::object made = Callable(python_type())(getter, setter, py::none(), py::str());
+    field_in(made.ptr()) = &field;
+    py::setattr(field.owner->cls(), python_name(field.name).c_str(), made);
+  }
+
+ private:
+  static const Attribute*& field_in(PyObject* self) {
+    return *reinterpret_cast<const Attribute**>(reinterpret_cast<char*>(self) +
+                                                PyProperty_Type.tp_basicsize);
+  }
+
+  static PyObject* get(PyObject* self, PyObject* instance, PyObject* cls) {
+    if (instance == nullptr || instance == Py_None || field_in(self) == nullptr)
+      return PyProperty_Type.tp_descr_get(self, instance, cls);
+    return get_attribute(*field_in(self), instance);
+  }
+
+  static int set(PyObject* self, PyObject* instance, PyObject* value) {
+    if (value == nullptr || field_in(self) == nullptr)
+      return PyProperty_Type.tp_descr_set(self, instance, value);
+    return set_attribute(*field_in(self), instance, value);
+  }
+
+  static PyObject* call_getter(PyObject* closure, PyObject* const* arguments, Py_ssize_t count) {
+    if (count != 1) return PyErr_Format(PyExc_TypeError, "expected an object");
+    return get_attribute(*static_cast<const Attribute*>(context_of(closure)), arguments[0]);
+  }
+
+  static PyObject* call_setter(PyObject* closure, PyObject* const* arguments, Py_ssize_t count) {
+    if (count != 2) return PyErr_Format(PyExc_TypeError, "expected an object and a value");
+    const auto& field = *static_cast<const Attribute*>(context_of(closure));
+    return set_attribute(field, arguments[0], arguments[1]) == 0 ? Py_NewRef(Py_None) : nullptr;
+  }
+
+  static py::object python_type() {
+    return py::reinterpret_borrow<py::object>(cached([] {
+      std::array slots{PyType_Slot{Py_tp_base, &PyProperty_Type},
+                       PyType_Slot{Py_tp_descr_get, reinterpret_cast<void*>(&get)},
+                       PyType_Slot{Py_tp_descr_set, reinterpret_cast<void*>(&set)}, PyType_Slot{}};
+      const auto size = static_cast<int>(PyProperty_Type.tp_basicsize) + int{sizeof(void*)};
+      PyType_Spec spec{"statekit.field", size, 0, Py_TPFLAGS_DEFAULT, slots.data()};
+      return checked(PyType_FromSpec(&spec));
+    }));
+  }
+};
 
 }  // namespace statekit::python::detail

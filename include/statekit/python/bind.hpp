@@ -18,6 +18,7 @@
 #include "statekit/python/casters.hpp"
 #include "statekit/python/construction.hpp"
 #include "statekit/python/hints.hpp"
+#include "statekit/python/methods.hpp"
 #include "statekit/python/protocols.hpp"
 
 namespace statekit::python {
@@ -70,7 +71,7 @@ inline void also_name(py::handle scope, const char* name, py::handle cls) {
 
 template <class E>
 py::object bind_enum(py::handle scope, const char* name, const char* doc) {
-  if (!find_enum(typeid(E))) {
+  if (!find_enum<E>()) {
     py::native_enum<E> cls(py::reinterpret_borrow<py::object>(scope), name,
                            core::FlagSet<E> ? "enum.Flag" : "enum.Enum", doc);
     for (const auto& member : core::enum_members<E>)
@@ -80,11 +81,11 @@ py::object bind_enum(py::handle scope, const char* name, const char* doc) {
         cls.value(std::string(alias.name).c_str(), alias.value);
     }
     cls.finalize();
-    announce(find_enum(typeid(E)), core::type_names<E>, 0, py::none());
+    announce(find_enum<E>(), core::type_names<E>, 0, py::none());
   }
-  require_layout(find_enum(typeid(E)), layout_of<E>());
-  also_name(scope, name, find_enum(typeid(E)));
-  return py::reinterpret_borrow<py::object>(find_enum(typeid(E)));
+  require_layout(find_enum<E>(), layout_of<E>());
+  also_name(scope, name, find_enum<E>());
+  return py::reinterpret_borrow<py::object>(find_enum<E>());
 }
 
 template <class T, class... Bases, class... Extra>
@@ -95,12 +96,12 @@ template <class T>
 void bind_met(py::handle scope) {
   using enum core::Category;
   if constexpr (core::In<T, Enum>) {
-    if (const py::handle known = find_enum(typeid(T))) return require_layout(known, layout_of<T>());
-    if (find_class(typeid(T)) == nullptr)
+    if (const py::handle known = find_enum<T>()) return require_layout(known, layout_of<T>());
+    if (!backend::find_class<T>())
       bind_enum<T>(scope, free_name(scope, core::type_name<T>).c_str(), "");
   } else if constexpr (core::In<T, Record>) {
-    if (const ClassInfo* known = find_class(typeid(T)))
-      return require_layout(class_of(*known), layout_of<T>());
+    if (const py::handle known = backend::find_class<T>())
+      return require_layout(known, layout_of<T>());
     bind_class<T>(scope, free_name(scope, core::type_name<T>).c_str());
   } else if constexpr (core::In<T, Pointer>) {
     bind_met<core::pointee_t<T>>(scope);
@@ -115,82 +116,82 @@ void bind_met(py::handle scope) {
 
 template <class Base, class Subtype>
 void bind_subtype(py::handle scope) {
-  const ClassInfo* known = find_class(typeid(Subtype));
-  ClassInfo& base = *find_class(typeid(Base));
-  if (known == nullptr)
-    return bind_class<Subtype, Base>(scope, free_name(scope, core::type_name<Subtype>).c_str());
-  require_layout(class_of(*known), layout_of<Subtype>());
-  if (PyType_IsSubtype(known->type, base.type) == 0) allow_upcast<Subtype, Base>(base);
+  if (const py::handle known = backend::find_class<Subtype>())
+    return require_layout(known, layout_of<Subtype>());
+  bind_class<Subtype, Base>(scope, free_name(scope, core::type_name<Subtype>).c_str());
 }
 
-template <class T>
-inline Constructor constructor_of;
-
-[[gnu::noinline]] inline void define_construction(Constructor& constructor,
-                                                  std::span<const Attribute> attributes,
-                                                  const py::object& defaults, vectorcallfunc call) {
+/// `defaults` is the default instance or, if there is none, the class.
+[[gnu::noinline]] inline std::string constructor_signature(py::handle cls,
+                                                           std::span<const Attribute> attributes,
+                                                           const py::object& defaults) {
   py::list names;
   py::list hints;
   for (const Attribute& field : attributes) {
-    names.append(python_name(field.name));
-    hints.append(field.hint_in);
+    names.append(str_of(python_name(field.name)));
+    hints.append(str_of(field.hint(true)));
   }
-  const py::handle cls = class_of(*constructor.info);
-  const py::object signature =
-      attribute<"constructor_signature">(classes_module())(names, hints, defaults);
-  constructor.overload = define_constructor(
-      cls, signature.cast<std::string>(),
-      [&constructor](PyObject* instance, const py::args& args, const py::kwargs& kwargs) {
-        initialise(constructor, instance, args, kwargs);
-      });
   cls.attr("__match_args__") = py::tuple(names);
-  constructor.info->type->tp_vectorcall = call;
+  return attribute<"constructor_signature">(classes_module())(names, hints, defaults)
+      .cast<std::string>();
+}
+
+// These two are hidden, so that their statics belong to the module that binds the type.
+template <class T>
+[[gnu::visibility("hidden")]] void define_construction(const backend::Class<T>& info,
+                                                       BoundType& bound,
+                                                       std::span<const Attribute> attributes) {
+  static Constructor constructor;
+  constructor = {&info, core::field_names<T>};
+  auto defaults = py::reinterpret_borrow<py::object>(info.cls());
+  if constexpr (core::is_default_constructible<T>) {
+    constructor.make = &construct<T>;
+    defaults = info.create(std::make_shared<T>());
+  } else {
+    constructor.make = &construct_from_parts<T>;
+  }
+  constructor.overload = info.define_constructor(
+      constructor_signature(info.cls(), attributes, defaults), GeneratedOverload{&constructor});
+  // Kept, so that the overload outlives a replacement of `__init__`.
+  constructor.function = Py_NewRef(find_method(info.type, interned<"__init__">()));
+  // A metaclass of the user's own does not tell.
+  constructor.has_overloads = !py::type::handle_of(info.cls()).is(bound_metaclass());
+  bound.constructor = &constructor;
+  info.type->tp_vectorcall = [](PyObject* cls, PyObject* const* arguments, std::size_t flags,
+                                PyObject* keywords) {
+    const auto count = static_cast<std::size_t>(PyVectorcall_NARGS(flags));
+    return call_class(constructor, cls, {arguments, count}, keywords);
+  };
 }
 
 template <class T, std::size_t... Index>
-void define_fields(py::handle scope, const ClassInfo& info,
-                   std::index_sequence<Index...> /*unused*/) {
+[[gnu::visibility("hidden")]] void define_fields(py::handle scope, const backend::Class<T>& info,
+                                                 BoundType& bound,
+                                                 std::index_sequence<Index...> /*unused*/) {
   (bind_met<core::field_t<T, Index>>(scope), ...);
-  const std::array<Attribute, sizeof...(Index)> attributes{Attribute{
-      core::field_names<T>[Index], hint_for<core::field_t<T, Index>>(true),
-      hint_for<core::field_t<T, Index>>(false), &get_field<T, Index>, &set_field<T, Index>}...};
-  const std::string class_hint = qualified_name(class_of(info));
-  for (const Attribute& attribute : attributes)
-    define_attribute(class_of(info), class_hint, attribute);
-  if constexpr (core::Concrete<T>) {
-    auto defaults = py::reinterpret_borrow<py::object>(class_of(info));
-    if constexpr (core::is_default_constructible<T>) {
-      constructor_of<T> = {&info, core::field_names<T>, &construct<T>};
-      defaults = py::cast(std::make_shared<T>());
-    } else {
-      constructor_of<T> = {&info, core::field_names<T>, &construct_from_parts<T>};
-    }
-    define_construction(
-        constructor_of<T>, attributes, defaults,
-        [](PyObject* cls, PyObject* const* arguments, std::size_t flags, PyObject* keywords) {
-          const auto count = static_cast<std::size_t>(PyVectorcall_NARGS(flags));
-          return call_class(constructor_of<T>, cls, {arguments, count}, keywords);
-        });
-  }
+  static const std::array<Attribute, sizeof...(Index)> attributes{
+      Attribute{&info, core::field_names<T>[Index], &hint_for<core::field_t<T, Index>>,
+                &get_field<T, Index>, &set_field<T, Index>}...};
+  const std::string class_hint = qualified_name(info.cls());
+  for (const Attribute& field : attributes) FieldProperty::define(field, class_hint);
+  if constexpr (core::Concrete<T>) define_construction(info, bound, attributes);
 }
 
 template <class T, class... Bases, class... Extra>
 void bind_class(py::handle scope, const char* name, const Extra&... extra) {
-  const py::class_<T, Bases..., std::shared_ptr<T>> cls(
-      scope, name, py::metaclass(callable_metaclass()), extra...);
-  ClassInfo& info = *find_class(typeid(T));
+  const py::class_<T, Bases..., std::shared_ptr<T>> cls(scope, name,
+                                                        py::metaclass(bound_metaclass()), extra...);
   require_layout(cls, layout_of<T>());
-  guard_against_uninitialised(info);
-  info.type->tp_dealloc = &delete_instance<T>;
-  // Never freed: other modules keep the address.
-  const auto* bound = new BoundType(make_bound_type<T>(info));
+  // Never freed: other modules keep their addresses.
+  const auto* info = new backend::Class<T>(cls);
+  auto* bound = new BoundType(make_bound_type<T>(*info));
   announce(cls, core::type_names<T>, core::version_of<T>, py::capsule(bound));
   define_protocols(cls, qualified_name(cls), bound);
   if constexpr (core::In<T, core::Category::Record>) {
     [&]<class... Subtypes>(subtypes<Subtypes...>) {
       (bind_subtype<T, Subtypes>(scope), ...);
     }(typename core::SubtypesOf<T>::type());
-    define_fields<T>(scope, info, core::FieldIndices<T>());
+    define_fields<T>(scope, *info, *bound, core::FieldIndices<T>());
   }
 }
 
@@ -224,18 +225,17 @@ py::class_<T, Bases..., std::shared_ptr<T>> bind(py::handle scope, const char* n
     const std::string chosen(name != nullptr ? name : detail::core::type_name<T>);
     detail::import_statekit();
     register_errors();
-    ((detail::find_class(typeid(Bases)) == nullptr ? detail::bind_met<Bases>(scope) : void()), ...);
-    if (detail::find_class(typeid(T)) == nullptr)
+    ((detail::backend::find_class<Bases>() ? void() : detail::bind_met<Bases>(scope)), ...);
+    if (!detail::backend::find_class<T>())
       detail::bind_class<T, Bases...>(scope, chosen.c_str(), extra...);
     const detail::BoundType* bound = detail::find_bound<T>();
     if (bound == nullptr) {
       throw py::import_error(
           detail::core::concat("cannot bind ", chosen, ": it has a py::class_ already"));
     }
-    detail::require_layout(detail::class_of(*bound->info), detail::layout_of<T>());
-    detail::also_name(scope, chosen.c_str(), detail::class_of(*bound->info));
-    return py::reinterpret_borrow<py::class_<T, Bases..., std::shared_ptr<T>>>(
-        detail::class_of(*bound->info));
+    detail::require_layout(bound->info->cls(), detail::layout_of<T>());
+    detail::also_name(scope, chosen.c_str(), bound->info->cls());
+    return py::reinterpret_borrow<py::class_<T, Bases..., std::shared_ptr<T>>>(bound->info->cls());
   }
 }
 

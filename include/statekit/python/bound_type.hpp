@@ -4,7 +4,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <typeindex>
 #include <typeinfo>
+#include <unordered_map>
 #include <utility>
 
 #include <pybind11/pybind11.h>
@@ -17,20 +19,34 @@
 
 namespace statekit::python::detail {
 
+struct Constructor;
+
 /// Lives as long as the process. What the type cannot do, as an abstract one cannot be made, is
 /// null.
 struct BoundType {
   const ClassInfo* info = nullptr;
   /// Whether copies may share anything: pointers, tensors, Values, or what a class keeps private.
   bool has_shared_parts = false;
+  /// Whether its methods check for frozen instances, as those of statekit's own classes do.
+  bool refuses_writes_itself = false;
+  /// pybind11's, which is the same for the modules that can use this class.
+  const PyTypeObject* default_metaclass = nullptr;
+  Constructor* constructor = nullptr;
+  /// `(cls,)`, which each pickle of an instance needs.
+  PyObject* class_in_tuple = nullptr;
 
   void (*write)(core::Writer&, const void* object) = nullptr;
   void (*build)(core::ValueBuilder&, const void* object) = nullptr;
   std::string (*repr)(const void* object) = nullptr;
   bool (*equal)(const void* left, const void* right) = nullptr;
 
-  /// The instance's own pointer, or null if it only refers to the object.
-  std::shared_ptr<void> (*holder)(PyObject* instance) = nullptr;
+  /// As `ClassInfo::address_in`, but also for a subtype that was bound before this base, and so is
+  /// no subclass of it in Python.
+  void* (*address_in)(PyObject* object) = nullptr;
+
+  /// A shallow copy.
+  std::shared_ptr<void> (*copy)(const void* original) = nullptr;
+  void (*assign)(void* object, void* moved_from) = nullptr;
   py::object (*wrap)(const std::shared_ptr<const void>& object) = nullptr;
 
   // These make an instance, or return the one that stands for a shared value already.
@@ -39,7 +55,6 @@ struct BoundType {
 
   // These give an instance its state.
   void (*restore)(PyObject* instance, core::Reader&) = nullptr;
-  void (*copy)(PyObject* instance, const void* original) = nullptr;
   void (*reset)(PyObject* instance) = nullptr;
 
   /// Walks the object into any sink, with its identity.
@@ -49,26 +64,66 @@ struct BoundType {
   const core::Outline& (*outline)() = nullptr;
 };
 
+/// The capsule of each class that `bind` has made, in any module.
+inline PyObject* bound_classes() {
+  return cached([] { return attribute<"bound">(classes_module()); }).ptr();
+}
+
 /// Null unless `bind` has made the class.
-inline const BoundType* find_bound(const ClassInfo* info) {
-  if (info == nullptr) return nullptr;
-  const py::object capsule = attribute<"bound">(classes_module()).attr("get")(class_of(*info));
-  return capsule.is_none() ? nullptr : py::capsule(capsule).get_pointer<const BoundType>();
+inline const BoundType* find_bound(py::handle cls) {
+  PyObject* capsule = PyDict_GetItem(bound_classes(), cls.ptr());
+  return capsule != nullptr ? static_cast<BoundType*>(PyCapsule_GetPointer(capsule, nullptr))
+                            : nullptr;
+}
+
+[[gnu::noinline, gnu::visibility("hidden")]] inline const BoundType* find_bound(
+    const std::type_info& type) {
+  static auto& known = *new std::unordered_map<std::type_index, const BoundType*>();
+  static Py_ssize_t seen = 0;  // Classes are only ever added.
+  const PyTypeObject* own_metaclass = backend::default_metaclass();
+  if (PyObject* all = bound_classes(); PyDict_GET_SIZE(all) != seen) {
+    for (const auto [cls, capsule] : py::reinterpret_borrow<py::dict>(all)) {
+      const BoundType* bound = find_bound(cls);
+      if (bound->default_metaclass == own_metaclass) known.emplace(*bound->info->cpp_type, bound);
+    }
+    seen = PyDict_GET_SIZE(all);
+  }
+  const auto found = known.find(type);
+  return found != known.end() ? found->second : nullptr;
 }
 
 template <class T>
-const BoundType* find_bound() {
+[[gnu::visibility("hidden")]] const BoundType* find_bound() {
   static const BoundType* found = nullptr;
   if (found == nullptr) [[unlikely]]
-    found = find_bound(find_class(typeid(T)));
+    found = find_bound(typeid(T));
   return found;
+}
+
+inline void require_writable(PyObject* instance) {
+  if (Frozen::is_on(instance)) [[unlikely]]
+    attribute<"refuse_write">(records_module())(py::handle(instance));
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_second_initialisation(
+    PyObject* instance) {
+  throw ConversionError(ErrorDetails{
+      .reason = core::concat("cannot initialise a ", type_name_of(instance), " a second time"),
+      .hint = "make a new one"});
+}
+
+/// Makes `object` the instance's. One that has an object already keeps its address, since members
+/// and C++ may point into it.
+inline void give_object(const BoundType& bound, PyObject* instance, std::shared_ptr<void> object) {
+  if (bound.info->is_blank(instance)) return bound.info->install(instance, std::move(object));
+  require_writable(instance);
+  if (bound.assign == nullptr) refuse_second_initialisation(instance);
+  bound.assign(require_object(instance, *bound.info), object.get());
 }
 
 /// Whether an instance can have attributes that its C++ object knows nothing of.
 inline bool may_have_python_state(PyObject* instance, const ClassInfo& info) {
-  constexpr unsigned long managed_dict = 1UL << 4U;  // From Python 3.11; unused before.
-  return Py_TYPE(instance) != info.type || info.type->tp_dictoffset != 0 ||
-         (info.type->tp_flags & managed_dict) != 0;
+  return Py_TYPE(instance) != info.type || has_instance_dict(info.type);
 }
 
 /// Why an instance that `has_other_cpp_state` can be neither stored nor copied.
@@ -80,14 +135,27 @@ inline bool may_have_python_state(PyObject* instance, const ClassInfo& info) {
 
 /// The object in `instance` as that class, or null. While C++ holds it, so much of the instance
 /// lives as is needed to give the same one back.
-inline std::shared_ptr<void> share_instance(PyObject* instance, const ClassInfo& info,
-                                            const BoundType* bound) {
-  void* address = address_in(instance, info);
+inline std::shared_ptr<void> share_instance(PyObject* instance, const BoundType& bound) {
+  const ClassInfo& info = *bound.info;
+  void* address = bound.address_in(instance);
   if (address == nullptr) return nullptr;
-  if (bound != nullptr && !may_have_python_state(instance, info)) {
-    if (std::shared_ptr<void> holder = bound->holder(instance)) return holder;
+  if (!may_have_python_state(instance, info)) {
+    if (std::shared_ptr<void> holder = info.holder_in(instance)) return holder;
   }
   return {keep_alive(py::reinterpret_borrow<py::object>(instance)), address};
+}
+
+/// The same for a plain `py::class_`, which is asked through pybind11's conduit protocol.
+inline std::shared_ptr<void> share_foreign_instance(py::handle instance,
+                                                    const std::type_info& type) {
+  PyObject* conduit = find_method(Py_TYPE(instance.ptr()), interned<"_pybind11_conduit_v1_">());
+  if (conduit == nullptr) return nullptr;
+  const py::object address = Callable(py::reinterpret_borrow<py::object>(conduit))(
+      instance, py::bytes(PYBIND11_PLATFORM_ABI_ID),
+      py::capsule(&type, typeid(std::type_info).name()), py::bytes("raw_pointer_ephemeral"));
+  if (address.is_none()) return nullptr;
+  return {keep_alive(py::reinterpret_borrow<py::object>(instance)),
+          py::capsule(address).get_pointer()};
 }
 
 /// A function, a deferred value or an opaque object that came from Python, and returns as itself.
@@ -116,8 +184,9 @@ class PythonOpaque final : public Opaque, public HoldsObject {
   [[nodiscard]] std::shared_ptr<void> cast(const std::type_info& type) const override {
     const py::gil_scoped_acquire gil;
     if (type == typeid(core::LiveState)) return live_state();
-    const ClassInfo* info = find_class(type);
-    return info != nullptr ? share_instance(object().ptr(), *info, find_bound(info)) : nullptr;
+    const BoundType* bound = find_bound(type);
+    return bound != nullptr ? share_instance(object().ptr(), *bound)
+                            : share_foreign_instance(object(), type);
   }
 
  private:
@@ -128,8 +197,8 @@ class PythonOpaque final : public Opaque, public HoldsObject {
     if (bound == nullptr || has_other_cpp_state(instance, *bound->info)) return nullptr;
     const bool is_complete = !may_have_python_state(instance, *bound->info) ||
                              attribute<"python_state">(classes_module())(object()).is_none();
-    return std::make_shared<core::LiveState>(core::LiveState{
-        bound->emit_shared, share_instance(instance, *bound->info, bound), is_complete});
+    return std::make_shared<core::LiveState>(
+        core::LiveState{bound->emit_shared, share_instance(instance, *bound), is_complete});
   }
 
   std::string type_name_;

@@ -13,6 +13,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "statekit/core/stack.hpp"
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/classes.hpp"
 #include "statekit/python/containers.hpp"
@@ -41,25 +42,20 @@ class BasicBuilder : public core::Sink<Self> {
   BasicBuilder(core::Fitting& fitting, const BuildOptions& options)
       : core::Sink<Self>(fitting), fitting_(fitting), options_(options), classes_(options.type) {}
 
-  py::object take() {
-    py::object result = std::move(stack_.back());
-    stack_.pop_back();
-    return result;
-  }
-
-  void push(py::object object) { stack_.push_back(std::move(object)); }
+  py::object take() { return stack_.take(); }
+  [[gnu::always_inline]] void push(py::object object) { stack_.push(std::move(object)); }
 
   void none() { push(py::none()); }
   void ellipsis() { push(py::ellipsis()); }
   void boolean(bool value) { push(py::bool_(value)); }
-  void integer(const core::Integer& value) { push(integer_object(value)); }
+  [[gnu::always_inline]] void integer(const core::Integer& value) { push(integer_object(value)); }
   void real(double value) { push(checked(PyFloat_FromDouble(value))); }
   void complex(std::complex<double> value) {
     push(checked(PyComplex_FromDoubles(value.real(), value.imag())));
   }
   void text(std::string_view content) { push(text_object(content)); }
   void bytes(std::string_view content) { push(bytes_object(content)); }
-  void key_text(std::string_view content) { push(keys_.get(content)); }
+  [[gnu::always_inline]] void key_text(std::string_view content) { push(keys_.get(content)); }
 
   void tensor(const Tensor& value) {
     push(call_python(fitting_, [&] { return from_tensor(value, options_.tensors); }));
@@ -81,7 +77,7 @@ class BasicBuilder : public core::Sink<Self> {
   std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return stack_.size(); }
 
   void close(Kind kind, std::size_t /*count*/, std::size_t mark) {
-    py::object made = make_container(fitting_, kind, std::span(stack_).subspan(mark));
+    py::object made = make_container(fitting_, kind, stack_.above(mark), collision_budget_);
     finish(mark, options_.frozen ? frozen_container(kind, std::move(made)) : std::move(made));
   }
 
@@ -91,7 +87,7 @@ class BasicBuilder : public core::Sink<Self> {
                                       std::size_t mark) {
     const Layout& layout = layouts_[layout_of(symbol)];
     const py::dict fields;
-    for (std::size_t at = 0; at < count; ++at) fields[layout.names[at]] = stack_[mark + at];
+    for (std::size_t at = 0; at < count; ++at) fields[layout.names[at]] = stack_.above(mark)[at];
     finish(mark, attribute<"make_record">(records_module())(layout.type_name, layout.version,
                                                             fields, options_.frozen));
   }
@@ -244,10 +240,7 @@ class BasicBuilder : public core::Sink<Self> {
     return id;
   }
 
-  void finish(std::size_t mark, py::object made) {
-    while (stack_.size() > mark) stack_.pop_back();
-    push(std::move(made));
-  }
+  void finish(std::size_t mark, py::object made) { stack_.replace_above(mark, std::move(made)); }
 
   py::object member_named(const PythonClass& cls, std::string_view name) {
     return call_python(fitting_, [&] { return attribute<"member">(cls.entry)(text_object(name)); });
@@ -283,7 +276,7 @@ class BasicBuilder : public core::Sink<Self> {
     } else {
       push(bound.read_value(source));
     }
-    if (options_.frozen && Py_REFCNT(stack_.back().ptr()) == 1) freeze(stack_.back().ptr());
+    if (options_.frozen && Py_REFCNT(stack_.back().ptr()) == 1) Frozen::put_on(stack_.back().ptr());
   }
 
   Value upgraded(const Value& stored, const PythonClass& cls, int version) {
@@ -328,7 +321,8 @@ class BasicBuilder : public core::Sink<Self> {
 
   core::Fitting& fitting_;
   const BuildOptions& options_;
-  std::vector<py::object> stack_;
+  core::Stack<py::object> stack_;
+  core::Budget collision_budget_{options_.load.limits, 0};
   KeyCache keys_;
   ClassTable classes_;
   std::vector<Layout> layouts_;

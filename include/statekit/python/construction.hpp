@@ -15,24 +15,9 @@
 
 namespace statekit::python::detail {
 
-/// Makes `object` the instance's. One that has an object already keeps its address, since members
-/// and C++ may point into it.
-template <class T>
-void give_object(PyObject* instance, std::shared_ptr<T> object) {
-  const auto part = part_of(instance, *find_bound<T>()->info);
-  if (part.value_ptr() == nullptr) return install(part, std::move(object));
-  require_writable(instance);
-  if constexpr (std::is_move_assignable_v<T>) {
-    *part.template value_ptr<T>() = std::move(*object);
-  } else {
-    throw ConversionError(
-        core::concat("cannot initialise a ", core::type_name<T>, " a second time"));
-  }
-}
-
 /// The generated constructor: the fields in order, or by keyword; the rest keep their defaults.
 template <class T>
-void construct(PyObject* instance, [[maybe_unused]] PyObject* const* given) {
+std::shared_ptr<void> construct([[maybe_unused]] PyObject* const* given) {
   auto object = std::make_shared<T>();
   core::Fitting fitting(core::Activity::Converting, argument_options, 0);
   [&]<std::size_t... Index>(std::index_sequence<Index...>) {
@@ -46,30 +31,34 @@ void construct(PyObject* instance, [[maybe_unused]] PyObject* const* given) {
   }(core::FieldIndices<T>());
   fitting.finish();
   core::validate(fitting, *object);
-  give_object(instance, std::move(object));
+  return object;
 }
 
 /// The same for a type that has no default value, which is made from the fields that are given.
 template <class T>
-void construct_from_parts(PyObject* instance, PyObject* const* given) {
+std::shared_ptr<void> construct_from_parts(PyObject* const* given) {
   const py::dict fields;
   for (const std::string_view name : core::field_names<T>) {
     if (PyObject* value = *given++) fields[str_of(name)] = py::handle(value);
   }
   core::Fitting fitting(core::Activity::Converting, argument_options, 0);
   PythonSource source(fitting, fields);
-  give_object(instance, std::make_shared<T>(core::make_whole<T>(source)));
+  return std::make_shared<T>(core::make_whole<T>(source));
 }
 
 template <class T>
 void restore(PyObject* instance, core::Reader& reader) {
-  const auto part = part_of(instance, *find_bound<T>()->info);
+  const BoundType& bound = *find_bound<T>();
   if constexpr (!std::is_move_assignable_v<T> && !core::In<T, core::Category::Adapted>) {
-    if (part.value_ptr() != nullptr) return core::fit(reader, *part.template value_ptr<T>());
+    if (!bound.info->is_blank(instance)) {
+      T& object = *static_cast<T*>(require_object(instance, *bound.info));
+      WalkInPlace::require_none_over(std::addressof(object), sizeof(T));
+      return core::fit(reader, object);
+    }
   }
   auto object = core::make_pointee<std::shared_ptr<T>>(reader);
   reader.fitting().finish();
-  give_object(instance, std::move(object));
+  give_object(bound, instance, std::move(object));
 }
 
 template <class T, class Source>
@@ -86,24 +75,44 @@ const T& object_at(const void* address) {
 }
 
 template <class T>
+void* address_in_family(PyObject* object) {
+  void* address = find_bound<T>()->info->address_in(object);
+  if constexpr (core::HasSubtypes<T>) {
+    const auto try_subtype = [&]<class Subtype>(Subtype* /*type*/) {
+      if (const BoundType* bound = address == nullptr ? find_bound<Subtype>() : nullptr)
+        address = static_cast<T*>(static_cast<Subtype*>(bound->info->address_in(object)));
+    };
+    [&]<class... Family>(core::TypeList<Family...>) {
+      (try_subtype(static_cast<Family*>(nullptr)), ...);
+    }(core::family_of<T>);
+  }
+  return address;
+}
+
+template <class T, class Out>
+void emit_in_place(Out& sink, const void* object) {
+  // Variables may hold Python's own objects, and shared objects may need instances.
+  const bool runs_python = core::holds<T, core::Holds::variable | core::Holds::shared_pointer> &&
+                           !core::In<T, core::Category::Extension>;
+  const WalkInPlace walk(object, runs_python ? sizeof(T) : 0);
+  core::emit(sink, object_at<T>(object));
+}
+
+template <class T>
 BoundType make_bound_type(const ClassInfo& info) {
   BoundType bound{.info = &info};
   bound.has_shared_parts = !Copyable<T> || core::holds<T, ~0U> ||
                            !core::In<T, core::Category::Record> ||
                            !(std::is_aggregate_v<T> || std::is_trivially_copyable_v<T>);
-  bound.write = [](core::Writer& writer, const void* object) {
-    core::emit(writer, object_at<T>(object));
-  };
-  bound.build = [](core::ValueBuilder& builder, const void* object) {
-    core::emit(builder, object_at<T>(object));
-  };
+  bound.refuses_writes_itself = core::In<T, core::Category::Extension>;
+  bound.default_metaclass = backend::default_metaclass();
+  bound.class_in_tuple = checked(PyTuple_Pack(1, info.type)).release().ptr();
+  bound.address_in = &address_in_family<T>;
+  bound.write = &emit_in_place<T, core::Writer>;
+  bound.build = &emit_in_place<T, core::ValueBuilder>;
   bound.repr = [](const void* object) { return statekit::repr(object_at<T>(object)); };
   bound.equal = [](const void* left, const void* right) {
     return statekit::equal(object_at<T>(left), object_at<T>(right));
-  };
-  bound.holder = [](PyObject* instance) -> std::shared_ptr<void> {
-    const auto part = part_of(instance, *find_bound<T>()->info);
-    return part.holder_constructed() ? part.template holder<std::shared_ptr<T>>() : nullptr;
   };
   bound.wrap = [](const std::shared_ptr<const void>& object) {
     return py::cast(std::static_pointer_cast<T>(std::const_pointer_cast<void>(object)));
@@ -114,12 +123,20 @@ BoundType make_bound_type(const ClassInfo& info) {
   bound.outline = &core::outline_of<T>;
   if constexpr (core::Concrete<T>) {
     bound.restore = &restore<T>;
-    bound.copy = [](PyObject* instance, const void* original) {
-      give_object(instance, copy_of<std::shared_ptr<T>>(object_at<T>(original)));
+    bound.copy = [](const void* original) -> std::shared_ptr<void> {
+      return copy_of<std::shared_ptr<T>>(object_at<T>(original));
     };
+    if constexpr (std::is_move_assignable_v<T>) {
+      bound.assign = [](void* object, void* moved_from) {
+        WalkInPlace::require_none_over(object, sizeof(T));
+        *static_cast<T*>(object) = std::move(*static_cast<T*>(moved_from));
+      };
+    }
     if constexpr (core::is_default_constructible<T> &&
                   (std::is_move_assignable_v<T> || !core::In<T, core::Category::Adapted>)) {
-      bound.reset = [](PyObject* instance) { give_object(instance, std::make_shared<T>()); };
+      bound.reset = [](PyObject* instance) {
+        give_object(*find_bound<T>(), instance, std::make_shared<T>());
+      };
     }
   }
   return bound;

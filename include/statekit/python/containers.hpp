@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -12,34 +13,57 @@
 
 #include "statekit/core/hash_index.hpp"
 #include "statekit/python/classes.hpp"
+#include "statekit/python/collisions.hpp"
 #include "statekit/python/scalars.hpp"
 
 namespace statekit::python::detail {
 
-/// The module of `Record`, `EnumMember` and the frozen containers.
-inline py::handle records_module() {
-  return cached([] { return py::module_::import("statekit._records"); });
-}
-
 /// Gives one str for keys that recur, which saves making and hashing each.
 class KeyCache {
  public:
-  py::object get(std::string_view text) {
-    if (!strings_) {
-      // A small message is not worth the table.
-      if (++seen_ < 16) return text_object(text);
-      strings_ = std::make_unique<std::array<py::object, size>>();
-    }
-    py::object& known = (*strings_)[core::hash_text(text, core::golden_ratio) % size];
-    if (!known || utf8_of(known.ptr()) != text) known = text_object(text);
-    return known;
+  [[gnu::always_inline]] py::object get(std::string_view text) {
+    if (!entries_) [[unlikely]]
+      return get_first(text);
+    const Ends ends = ends_of(text);
+    Entry& known = (*entries_)[core::hash_words(ends[0], ends[1], core::golden_ratio) % size];
+    const bool is_same = known.length == text.size() && known.ends[0] == ends[0] &&
+                         known.ends[1] == ends[1] &&
+                         (text.size() <= sizeof ends || utf8_of(known.text.ptr()) == text);
+    if (!is_same) known = {ends, text.size(), text_object(text)};
+    return known.text;
   }
 
  private:
+  /// With its length, these tell a key of up to 16 bytes from all others.
+  using Ends = std::array<std::uint64_t, 2>;
+
+  struct Entry {
+    Ends ends{};
+    std::size_t length = std::string_view::npos;
+    py::object text;
+  };
+
   static constexpr std::size_t size = 256;
 
+  [[gnu::always_inline]] static Ends ends_of(std::string_view text) {
+    const char* end = text.data() + text.size();
+    if (text.size() >= 8)
+      return {core::load_raw<std::uint64_t>(text.data()), core::load_raw<std::uint64_t>(end - 8)};
+    if (text.size() >= 4)
+      return {core::load_raw<std::uint32_t>(text.data()), core::load_raw<std::uint32_t>(end - 4)};
+    Ends ends{};
+    for (const char byte : text) ends[0] = ends[0] << 8U | static_cast<unsigned char>(byte);
+    return ends;
+  }
+
+  /// A small message is not worth the table.
+  [[gnu::noinline]] py::object get_first(std::string_view text) {
+    if (++seen_ == 32) entries_ = std::make_unique<std::array<Entry, size>>();
+    return text_object(text);
+  }
+
   std::size_t seen_ = 0;
-  std::unique_ptr<std::array<py::object, size>> strings_;
+  std::unique_ptr<std::array<Entry, size>> entries_;
 };
 
 /// Adds a key to a dict or a set by `add`. One that cannot be hashed goes in in its immutable form.
@@ -66,9 +90,26 @@ void add_key(const core::Trail& trail, py::object& key, Add add) {
                    .hint = "Python takes 1, 1.0 and True for one key"});
 }
 
+/// Charges `budget` for the collisions that the keys will meet, before Python suffers them.
+[[gnu::noinline]] inline void charge_collisions(const core::Trail& trail, core::Budget& budget,
+                                                bool is_dict, std::span<py::object> children) {
+  const std::size_t stride = is_dict ? 2 : 1;
+  bool all_text = true;  // Their hashes differ from run to run.
+  for (std::size_t at = 0; all_text && at < children.size(); at += stride)
+    all_text = PyUnicode_CheckExact(children[at].ptr()) || PyBytes_CheckExact(children[at].ptr());
+  if (all_text) return;
+  TableRehearsal rehearsal(trail, budget, is_dict);
+  for (std::size_t at = 0; at < children.size(); at += stride) {
+    py::object& key = children[at];
+    Py_hash_t hash = -1;
+    add_key(trail, key, [&] { return (hash = PyObject_Hash(key.ptr())) == -1 ? -1 : 0; });
+    rehearsal.add(key.ptr(), hash);
+  }
+}
+
 /// A dict's children are its keys and values in turn. They may be left null.
 inline py::object make_container(const core::Trail& trail, Kind kind,
-                                 std::span<py::object> children) {
+                                 std::span<py::object> children, core::Budget& collision_budget) {
   const auto count = static_cast<Py_ssize_t>(children.size());
   if (kind == Kind::List || kind == Kind::Tuple) {
     py::object sequence = checked(kind == Kind::List ? PyList_New(count) : PyTuple_New(count));
@@ -79,6 +120,8 @@ inline py::object make_container(const core::Trail& trail, Kind kind,
   if (kind == Kind::Slice)
     return checked(PySlice_New(children[0].ptr(), children[1].ptr(), children[2].ptr()));
   const bool is_dict = kind == Kind::Dict;
+  if (children.size() > TableRehearsal::most_unrehearsed)
+    charge_collisions(trail, collision_budget, is_dict, children);
   py::object table = checked(is_dict ? PyDict_New() : PySet_New(nullptr));
   Py_ssize_t size = 0;
   for (std::size_t at = 0; at < children.size(); at += is_dict ? 2 : 1) {

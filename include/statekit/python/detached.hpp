@@ -27,7 +27,7 @@ class DetachedState {
   template <class Write>
   explicit DetachedState(Write write) {
     attachments_.stand_in = [](const core::Identity& identity) {
-      const BoundType* bound = identity.owner ? find_bound(find_class(*identity.type)) : nullptr;
+      const BoundType* bound = identity.owner ? find_bound(*identity.type) : nullptr;
       return bound != nullptr ? opaque_of(bound->wrap(identity.owner)) : Value();
     };
     core::Trail trail(core::Activity::Encoding, Limits().max_depth);

@@ -10,7 +10,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/error.hpp"
-#include "statekit/python/imports.hpp"
+#include "statekit/python/instances.hpp"
 
 namespace statekit::python {
 namespace detail {
@@ -92,7 +92,7 @@ auto guarded(Action&& action) {
     throw;
 #endif
   } catch (...) {
-    py::detail::try_translate_exceptions();
+    backend::raise_current_exception();
   }
   if constexpr (gives_number) {
     return Result{-1};

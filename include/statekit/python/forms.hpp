@@ -62,17 +62,17 @@ inline py::handle classes_module() {
   return cached([] { return py::module_::import("statekit._classes"); });
 }
 
+/// The module of `Record`, `EnumMember` and the frozen containers.
+inline py::handle records_module() {
+  return cached([] { return py::module_::import("statekit._records"); });
+}
+
 /// A field's name as an attribute: `lambda_` for `lambda`.
 inline std::string python_name(std::string_view name) {
   return attribute<"python_name">(classes_module())(name).cast<std::string>();
 }
 
-/// A str's UTF-8, which lives as long as the str. Null data, and no error, if it has a surrogate.
-inline std::string_view utf8_of(PyObject* text) {
-  if (PyUnicode_IS_COMPACT_ASCII(text)) [[likely]] {
-    return {static_cast<const char*>(PyUnicode_DATA(text)),
-            static_cast<std::size_t>(PyUnicode_GET_LENGTH(text))};
-  }
+[[gnu::noinline]] inline std::string_view encoded_utf8_of(PyObject* text) {
   Py_ssize_t size = 0;
   const char* data = PyUnicode_AsUTF8AndSize(text, &size);
   if (data != nullptr) return {data, static_cast<std::size_t>(size)};
@@ -81,12 +81,22 @@ inline std::string_view utf8_of(PyObject* text) {
   return {};
 }
 
-inline std::string_view text_of(PyObject* text, const core::Trail& trail) {
+/// A str's UTF-8, which lives as long as the str. Null data, and no error, if it has a surrogate.
+inline std::string_view utf8_of(PyObject* text) {
+  if (!PyUnicode_IS_COMPACT_ASCII(text)) [[unlikely]]
+    return encoded_utf8_of(text);
+  return {static_cast<const char*>(PyUnicode_DATA(text)),
+          static_cast<std::size_t>(PyUnicode_GET_LENGTH(text))};
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_surrogate(const core::Trail& trail) {
+  trail.fail("expected a str that UTF-8 can hold, found one with a lone surrogate",
+             "store it as bytes");
+}
+
+[[gnu::always_inline]] inline std::string_view text_of(PyObject* text, const core::Trail& trail) {
   const std::string_view content = utf8_of(text);
-  if (content.data() == nullptr) {
-    trail.fail("expected a str that UTF-8 can hold, found one with a lone surrogate",
-               "store it as bytes");
-  }
+  if (content.data() == nullptr) refuse_surrogate(trail);
   return content;
 }
 
@@ -99,16 +109,35 @@ inline std::string_view bytes_in(PyObject* object) {
 
 [[gnu::noinline]] inline core::Integer wide_integer_of(PyObject* number, py::object& storage) {
   const py::handle type = reinterpret_cast<PyObject*>(&PyLong_Type);
-  const auto size = type.attr("bit_length")(py::handle(number)).cast<std::size_t>() / 8 + 1;
-  storage = type.attr("to_bytes")(py::handle(number), size, "little", py::arg("signed") = true);
+  const auto held = py::reinterpret_borrow<py::object>(number);  // A call may run the collector.
+  const auto size = type.attr("bit_length")(held).cast<std::size_t>() / 8 + 1;
+  storage = type.attr("to_bytes")(held, size, "little", py::arg("signed") = true);
   return core::Integer::from_bytes(bytes_in(storage.ptr()));
 }
 
-/// A wide result borrows from `storage`.
-inline core::Integer integer_of(PyObject* number, py::object& storage) {
+/// False if the int needs more than 64 bits. One of a single digit, as most are, takes no call.
+[[gnu::always_inline]] inline bool read_int64(PyObject* number, std::int64_t& out) {
+  const auto* digits = reinterpret_cast<PyLongObject*>(number);
+#if PY_VERSION_HEX >= 0x030C0000
+  if (PyUnstable_Long_IsCompact(digits) != 0) [[likely]] {
+    out = PyUnstable_Long_CompactValue(digits);
+    return true;
+  }
+#else
+  if (const Py_ssize_t sign = Py_SIZE(number); sign >= -1 && sign <= 1) [[likely]] {
+    out = sign != 0 ? sign * digits->ob_digit[0] : 0;
+    return true;
+  }
+#endif
   int overflow = 0;
-  const long long narrow = PyLong_AsLongLongAndOverflow(number, &overflow);
-  return overflow == 0 ? core::Integer::of(narrow) : wide_integer_of(number, storage);
+  out = PyLong_AsLongLongAndOverflow(number, &overflow);
+  return overflow == 0;
+}
+
+/// A wide result borrows from `storage`.
+[[gnu::always_inline]] inline core::Integer integer_of(PyObject* number, py::object& storage) {
+  std::int64_t narrow = 0;
+  return read_int64(number, narrow) ? core::Integer::of(narrow) : wide_integer_of(number, storage);
 }
 
 /// What `statekit._classes.describe` says of a class.

@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <typeinfo>
 
 #include <pybind11/pybind11.h>
 
@@ -28,7 +27,7 @@ std::string hint_for(bool input) {
     return text.empty() ? "()" : text;
   };
   if constexpr (Bindable<T>) {
-    if (const BoundType* bound = find_bound<T>()) return qualified_name(class_of(*bound->info));
+    if (const BoundType* bound = find_bound<T>()) return qualified_name(bound->info->cls());
   }
   if constexpr (std::is_same_v<T, Tensor>) {
     return input ? "statekit.TensorLike" : "statekit.Tensor";
@@ -37,7 +36,7 @@ std::string hint_for(bool input) {
   } else if constexpr (core::In<T, Nothing, Bool, Integer, Float, Complex, Text, Blob>) {
     return std::string(kind_name(static_cast<Kind>(std::countr_zero(core::kinds_of<T>()))));
   } else if constexpr (core::In<T, Enum>) {
-    const py::handle cls = find_enum(typeid(T));
+    const py::handle cls = find_enum<T>();
     return cls ? qualified_name(cls) : "statekit.EnumMember";
   } else if constexpr (core::In<T, Sequence, Set, Map>) {
     if constexpr (core::container_kind<T>() == Kind::List) {

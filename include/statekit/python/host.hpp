@@ -117,11 +117,6 @@ class Marks {
   }
 
  private:
-  static bool has_instance_dict(const PyTypeObject* type) {
-    constexpr unsigned long managed_dict = 1UL << 4U;  // From Python 3.11; unused before.
-    return type->tp_dictoffset != 0 || (type->tp_flags & managed_dict) != 0;
-  }
-
   [[nodiscard]] bool has(PyObject* name) const {
     auto* type =
         PyType_Check(object_) ? reinterpret_cast<PyTypeObject*>(object_) : Py_TYPE(object_);

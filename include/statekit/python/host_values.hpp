@@ -137,7 +137,7 @@ class PythonDeferred final : public Deferred, public HoldsObject {
 
 /// `wait`, for a thread that has the GIL.
 inline Value wait_unlocked(const Value& value) {
-  const py::gil_scoped_release released;
+  const WithoutGil released;
   return statekit::wait(value);
 }
 

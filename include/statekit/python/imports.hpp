@@ -5,10 +5,13 @@
 #include <array>
 #include <cstddef>
 #include <string>
+#include <type_traits>
+#include <utility>
 
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/text.hpp"
+#include "statekit/python/gil.hpp"
 
 static_assert(PYBIND11_VERSION_MAJOR >= 3, "statekit needs pybind11 3 or later");
 
@@ -52,10 +55,41 @@ PyObject* interned() {
   return cached([] { return checked(PyUnicode_InternFromString(Name.text.data())); }).ptr();
 }
 
+template <class Argument>
+py::object as_object(Argument&& argument) {
+  if constexpr (std::is_convertible_v<Argument, py::handle>) {
+    return py::reinterpret_borrow<py::object>(argument);
+  } else {
+    return checked(py::cast(std::forward<Argument>(argument)).release().ptr());
+  }
+}
+
+[[gnu::noinline]] inline py::object call_with(py::handle function, PyObject* const* arguments,
+                                              std::size_t count) {
+  return checked(outlasting_exit(
+      [&] { return PyObject_Vectorcall(function.ptr(), arguments, count, nullptr); }));
+}
+
+/// An object whose calls, which take no keywords, make no tuple and outlast the interpreter's exit.
+class Callable : public py::object {
+ public:
+  explicit Callable(py::object function) : py::object(std::move(function)) {}
+
+  template <class... Arguments>
+  py::object operator()(Arguments&&... arguments) const {
+    const auto call = [this](const auto&... held) {
+      const std::array<PyObject*, sizeof...(held)> pointers{held.ptr()...};
+      return call_with(*this, pointers.data(), pointers.size());
+    };
+    return call(as_object(std::forward<Arguments>(arguments))...);
+  }
+};
+
 /// `object.Name`, without making the name's string each time.
 template <AttributeName Name>
-py::object attribute(py::handle object) {
-  return checked(PyObject_GetAttr(object.ptr(), interned<Name>()));
+Callable attribute(py::handle object) {
+  PyObject* name = interned<Name>();
+  return Callable(checked(outlasting_exit([&] { return PyObject_GetAttr(object.ptr(), name); })));
 }
 
 /// An attribute of a module that has been imported already; otherwise null.
@@ -70,6 +104,23 @@ py::handle if_imported() {
 inline bool is_instance(PyObject* object, py::handle type) noexcept {
   return type && PyType_Check(type.ptr()) &&
          PyObject_TypeCheck(object, reinterpret_cast<PyTypeObject*>(type.ptr()));
+}
+
+/// Whether a `py::class_` made the class. Each has this method of pybind11's conduit protocol.
+inline bool is_cpp_class(PyTypeObject* type) {
+  return PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) != 0 &&
+         PyDict_GetItem(type->tp_dict, interned<"_pybind11_conduit_v1_">()) != nullptr;
+}
+
+inline bool has_instance_dict(const PyTypeObject* type) {
+  constexpr unsigned long managed_dict = 1UL << 4U;  // From Python 3.11; unused before.
+  return type->tp_dictoffset != 0 || (type->tp_flags & managed_dict) != 0;
+}
+
+/// Between the pointer types that the C API keeps functions as.
+template <class To, class Function>
+To function_cast(Function* function) {
+  return reinterpret_cast<To>(reinterpret_cast<void (*)()>(function));
 }
 
 inline std::string type_name_of(PyObject* object) {
@@ -91,6 +142,19 @@ inline py::handle import_statekit() {
                                           "; rebuild one of them to match the other"));
     }
     return module;
+  });
+}
+
+/// As `cached`, but the first module to ask makes the object for all, and the package keeps it.
+template <AttributeName Name, class Make>
+py::handle shared_by_modules(Make make) {
+  return cached([&] {
+    PyObject* members = PyModule_GetDict(import_statekit().ptr());
+    if (PyDict_GetItem(members, interned<Name>()) == nullptr) {
+      const py::object made = make();
+      PyDict_SetDefault(members, interned<Name>(), made.ptr());
+    }
+    return checked(Py_XNewRef(PyDict_GetItem(members, interned<Name>())));
   });
 }
 

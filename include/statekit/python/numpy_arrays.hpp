@@ -15,7 +15,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/imports.hpp"
+#include "statekit/python/instances.hpp"
 #include "statekit/python/object_owner.hpp"
 #include "statekit/python/tensor_object.hpp"
 #include "statekit/tensor/tensor.hpp"
@@ -44,10 +44,9 @@ inline std::optional<DType> find_numpy_dtype(const py::dtype& numpy_dtype) {
                             static_cast<std::size_t>(numpy_dtype.itemsize()));
   }
   // ml_dtypes' numbers are given out at run time, and its kinds say nothing: only names tell.
-  const auto* scalar_type = reinterpret_cast<const PyTypeObject*>(
-      py::detail::array_descriptor_proxy(numpy_dtype.ptr())->typeobj);
-  if (scalar_type == nullptr) return std::nullopt;
-  std::string_view name = scalar_type->tp_name;
+  const py::object scalar_type = attribute<"type">(numpy_dtype);
+  if (!PyType_Check(scalar_type.ptr())) return std::nullopt;
+  std::string_view name = reinterpret_cast<const PyTypeObject*>(scalar_type.ptr())->tp_name;
   name.remove_prefix(name.rfind('.') + 1);
   for (std::size_t index = 0; index < core::dtype_count; ++index) {
     const core::DTypeInfo& info = core::dtype_table[index];
@@ -131,23 +130,17 @@ inline Tensor from_numpy(PyObject* object) {
 
 /// An `ndarray` that views the `statekit.Tensor` `owner`, and is read-only if that is.
 inline py::object to_numpy(py::object owner) {
-  using Api = py::detail::npy_api;
   const Tensor& tensor = tensor_of(owner.ptr());
   core::require_host(tensor);
-  const Api& api = Api::get();
   const Shape steps = core::byte_steps(tensor);
   // Given no address, NumPy would allocate; an empty array never reads the one that it has.
   void* first = core::first_element(tensor);
   if (first == nullptr) first = owner.ptr();
-  py::object array = checked(api.PyArray_NewFromDescr_(
-      api.PyArray_Type_, to_numpy_dtype(tensor.dtype()).inc_ref().ptr(),
-      static_cast<int>(steps.rank()), reinterpret_cast<const Py_intptr_t*>(tensor.shape().data()),
-      reinterpret_cast<const Py_intptr_t*>(steps.data()), first,
-      tensor.is_read_only() ? 0 : Api::NPY_ARRAY_WRITEABLE_, nullptr));
-  if (api.PyArray_SetBaseObject_(array.ptr(), owner.release().ptr()) != 0) {
-    throw py::error_already_set();
-  }
-  return array;
+  const bool writable = !tensor.is_read_only();
+  return backend::view_as_array(to_numpy_dtype(tensor.dtype()), static_cast<int>(steps.rank()),
+                                reinterpret_cast<const Py_intptr_t*>(tensor.shape().data()),
+                                reinterpret_cast<const Py_intptr_t*>(steps.data()), first, writable,
+                                std::move(owner));
 }
 
 }  // namespace statekit::python::detail

@@ -19,8 +19,7 @@ class ReleaseObject {
  public:
   void operator()(PyObject* object) const noexcept {
     if (object == nullptr || Py_IsInitialized() == 0) return;
-    PyThreadState* own_state = PyGILState_GetThisThreadState();
-    if (own_state != nullptr && own_state == py::detail::get_thread_state_unchecked()) {
+    if (has_gil()) {
       Py_DECREF(object);
     } else {
       defer(object);

@@ -89,7 +89,7 @@ inline py::object get_state(const BoundType& bound, py::handle self) {
 }
 
 inline py::object set_state(const BoundType& bound, py::handle self, py::handle state) {
-  part_of(self.ptr(), *bound.info);
+  if (!is_instance(self.ptr(), bound.info->cls())) refuse_instance(self.ptr(), *bound.info);
   require_writable(self.ptr());
   set_python_state(
       self, unpack_state(state, [&](core::Reader& reader) { bound.restore(self.ptr(), reader); }));
@@ -107,16 +107,17 @@ inline py::object reduce(const BoundType& bound, py::handle self) {
   const py::handle type = py::type::handle_of(self);
   const py::object state = is_generated<"__getstate__">(self) ? get_state(bound, self)
                                                               : attribute<"__getstate__">(self)();
-  // An object that its own parts can point back to must exist before they are restored. But on one
-  // that exists, pybind11 ignores `__init__` and `py::pickle`, which another `__setstate__` may
-  // use.
+  // An object that its own parts can point back to must exist before they are restored. But one
+  // that exists refuses a `py::init` or a `py::pickle`, which another `__setstate__` may use.
   const bool starts_blank =
       bound.reset != nullptr && !PyBytes_Check(state.ptr()) && is_generated<"__setstate__">(self);
   const py::handle new_object =
       cached([] { return py::module_::import("copyreg").attr("__newobj__"); });
-  return py::make_tuple(
-      starts_blank ? py::handle(attribute<"blank">(pickling_module())) : new_object,
-      py::make_tuple(type), state);
+  const py::object make = starts_blank ? attribute<"blank">(pickling_module())
+                                       : py::reinterpret_borrow<py::object>(new_object);
+  const py::object arguments = checked(type.is(bound.info->cls()) ? Py_NewRef(bound.class_in_tuple)
+                                                                  : PyTuple_Pack(1, type.ptr()));
+  return checked(PyTuple_Pack(3, make.ptr(), arguments.ptr(), state.ptr()));
 }
 
 /// Every protocol takes the same form.
@@ -127,8 +128,7 @@ inline py::object reduce_ex(const BoundType& bound, py::handle self, py::handle 
 inline py::object shallow_copy(const BoundType& bound, py::handle self) {
   const void* object = require_object(self.ptr(), *bound.info);
   const py::object extra = python_state(bound, self);
-  py::object copy = new_instance(Py_TYPE(self.ptr()));
-  bound.copy(copy.ptr(), object);
+  py::object copy = instance_like(self.ptr(), *bound.info, bound.copy(object));
   set_python_state(copy, extra);
   return copy;
 }
@@ -145,7 +145,7 @@ inline py::object represent(const BoundType& bound, py::handle self) {
 
 inline py::object compare(const BoundType& bound, py::handle self, py::handle other) {
   const void* left = require_object(self.ptr(), *bound.info);
-  const void* right = address_in(other.ptr(), *bound.info);
+  const void* right = bound.info->address_in(other.ptr());
   if (right == nullptr) return py::reinterpret_borrow<py::object>(Py_NotImplemented);
   return py::bool_(bound.equal(left, right));
 }

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 #include <pybind11/pybind11.h>
 
@@ -26,15 +25,13 @@ inline const void* context_of(PyObject* closure) {
   return static_cast<RawFunction*>(PyCapsule_GetPointer(closure, nullptr))->context;
 }
 
-/// `function` takes one argument, or is a `FastFunction`. `name` has static storage. The docstring
-/// is the signature, in the form that stub generators read from pybind11's functions.
-template <class Function>
-py::object raw_function(const char* name, std::string_view signature, Function function,
-                        const void* context = nullptr) {
+/// `name` has static storage. The docstring is the signature, in the form that stub generators read
+/// from pybind11's functions; from Python 3.13, `METH_O` would hide it behind an untyped one.
+inline py::object raw_function(const char* name, std::string_view signature, FastFunction function,
+                               const void* context) {
   auto owner =
       std::make_unique<RawFunction>(RawFunction{core::concat(name, signature, "\n"), context, {}});
-  owner->definition = {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
-                       std::is_same_v<Function, FastFunction> ? METH_FASTCALL : METH_O,
+  owner->definition = {name, function_cast<PyCFunction>(function), METH_FASTCALL,
                        owner->doc.c_str()};
   const py::object closure = checked(PyCapsule_New(owner.get(), nullptr, [](PyObject* capsule) {
     delete static_cast<RawFunction*>(PyCapsule_GetPointer(capsule, nullptr));

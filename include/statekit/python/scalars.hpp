@@ -7,7 +7,6 @@
 #include <optional>
 #include <string_view>
 #include <type_traits>
-#include <typeinfo>
 
 #include <pybind11/pybind11.h>
 
@@ -39,7 +38,7 @@ inline py::object text_object(std::string_view content) {
   return type.attr("from_bytes")(bytes_object(bytes), "little", py::arg("signed") = true);
 }
 
-inline py::object integer_object(const core::Integer& number) {
+[[gnu::always_inline]] inline py::object integer_object(const core::Integer& number) {
   if (!number.wide.empty()) return wide_integer_object(number.wide);
   return checked(number.fits<std::int64_t>()
                      ? PyLong_FromLongLong(static_cast<std::int64_t>(number.bits))
@@ -57,7 +56,7 @@ template <class E>
 PyObject* const* python_members() {
   static std::array<PyObject*, core::enum_members<E>.size() + 1> members{};  // Then the class.
   if (members.back() == nullptr) [[unlikely]] {
-    const py::handle type = find_enum(typeid(E));
+    const py::handle type = find_enum<E>();
     if (!type) return nullptr;
     for (std::size_t at = 0; at + 1 < members.size(); ++at)
       members[at] = member_in(type, core::enum_members<E>[at].value).release().ptr();

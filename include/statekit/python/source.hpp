@@ -1,9 +1,12 @@
 // source.hpp: the source that reads a Python object into a C++ one.
 #pragma once
 
+#include <cmath>
 #include <complex>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -31,6 +34,29 @@ class PythonSource {
           size_(Py_SIZE(sequence_.ptr())) {}
 
     [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(size_); }
+
+    /// Numbers are worth trying all at once. `copy_numbers` runs no Python code, and gives up at
+    /// anything but exact ints in range or exact floats, which leaves them to the general rules.
+    static bool is_packed() { return true; }
+
+    template <class Number>
+    bool copy_numbers(Number* to) const {
+      for (PyObject* item : std::span(PySequence_Fast_ITEMS(sequence_.ptr()), size())) {
+        if constexpr (std::is_floating_point_v<Number>) {
+          if (!PyFloat_CheckExact(item)) return false;
+          *to = static_cast<Number>(PyFloat_AS_DOUBLE(item));
+          if (!std::isfinite(*to++)) return false;
+        } else {
+          std::int64_t number = 0;
+          if (!PyLong_CheckExact(item) || !read_int64(item, number) ||
+              !core::Integer::of(number).fits<core::integer_t<Number>>()) {
+            return false;
+          }
+          *to++ = static_cast<Number>(number);
+        }
+      }
+      return true;
+    }
 
     void next() {
       if (Py_SIZE(sequence_.ptr()) != size_)
@@ -72,7 +98,7 @@ class PythonSource {
     stand_at(object.ptr());
   }
 
-  void stand_at(PyObject* object) {
+  [[gnu::always_inline]] void stand_at(PyObject* object) {
     at_ = py::reinterpret_borrow<py::object>(object);
     form_ = builtin_form(object);
     description_ = nullptr;
@@ -113,7 +139,7 @@ class PythonSource {
 
   void none() {}
   [[nodiscard]] bool boolean() const { return at_.ptr() == Py_True; }
-  core::Integer integer() { return integer_of(at_.ptr(), names_.detail); }
+  [[gnu::always_inline]] core::Integer integer() { return integer_of(at_.ptr(), names_.detail); }
   [[nodiscard]] double real() const { return PyFloat_AS_DOUBLE(at_.ptr()); }
   [[nodiscard]] std::complex<double> complex() const {
     return {PyComplex_RealAsDouble(at_.ptr()), PyComplex_ImagAsDouble(at_.ptr())};
@@ -186,9 +212,8 @@ class PythonSource {
     const T* object = bound_object<T>();
     if (object == nullptr) return false;
     if constexpr (core::is_instance_of<Pointer, std::shared_ptr>) {
-      if (std::is_const_v<typename Pointer::element_type> || !is_frozen(at_.ptr())) {
-        const BoundType* bound = find_bound<T>();
-        out = std::static_pointer_cast<T>(share_instance(at_.ptr(), *bound->info, bound));
+      if (std::is_const_v<typename Pointer::element_type> || !Frozen::is_on(at_.ptr())) {
+        out = std::static_pointer_cast<T>(share_instance(at_.ptr(), *find_bound<T>()));
         return true;
       }
     }
@@ -204,7 +229,7 @@ class PythonSource {
     description_ = &descriptions_.of(at_.ptr());
     form_ = description_->form;
     if (form_ != Form::Converted) return;
-    stand_at(description_->convert(at_).ptr());
+    stand_at(Callable(description_->convert)(at_).ptr());
     kind();
   }
 
@@ -212,7 +237,7 @@ class PythonSource {
   const T* bound_object() {
     const BoundType* bound =
         form_ == Form::Other || form_ == Form::Bound ? find_bound<T>() : nullptr;
-    return bound != nullptr ? static_cast<const T*>(address_in(at_.ptr(), *bound->info)) : nullptr;
+    return bound != nullptr ? static_cast<const T*>(bound->address_in(at_.ptr())) : nullptr;
   }
 
   /// The fields of a dict or of any kind of record.

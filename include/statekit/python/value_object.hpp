@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include <pybind11/pybind11.h>
@@ -29,18 +28,6 @@ inline const Value* value_in(PyObject* object) {
   if (!is_instance(object, if_imported<"statekit._native", "Value">())) return nullptr;
   return &py::handle(object).cast<const ValueObject&>().value;
 }
-
-/// Lets go of the GIL while it lives, if this thread has it.
-class WithoutGil {
- public:
-  WithoutGil() {
-    PyThreadState* own = Py_IsInitialized() != 0 ? PyGILState_GetThisThreadState() : nullptr;
-    if (own != nullptr && own == py::detail::get_thread_state_unchecked()) released_.emplace();
-  }
-
- private:
-  std::optional<py::gil_scoped_release> released_;
-};
 
 inline const bool loads_wait_without_gil = []() noexcept {
   core::LoadLock::library_wait = [](std::recursive_mutex& mutex) {

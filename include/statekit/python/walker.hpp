@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -177,7 +178,7 @@ class Walker {
       case Form::Open:
         return visit_open(object);
       case Form::Converted:
-        return visit(description.convert(py::handle(object)).ptr(), exposed);
+        return visit(Callable(description.convert)(py::handle(object)).ptr(), exposed);
       case Form::Slice: {
         const auto* slice = reinterpret_cast<PySliceObject*>(object);
         return visit_elements(
@@ -205,25 +206,30 @@ class Walker {
   }
 
   /// Hands a sequence of plain ints, or of plain floats, to the sink whole.
-  bool visit_numbers(Kind kind, PyObject* sequence) {
+  [[gnu::always_inline]] bool visit_numbers(Kind kind, PyObject* sequence) {
     const std::span items(PySequence_Fast_ITEMS(sequence),
                           static_cast<std::size_t>(Py_SIZE(sequence)));
-    const auto gather = [&]<class Number>(std::vector<Number>& numbers, PyTypeObject& type,
-                                          auto read) {
-      if (items.empty() || Py_TYPE(items[0]) != &type) return false;
-      if (numbers.size() < items.size()) numbers.resize(items.size());
-      int overflow = 0;
-      for (std::size_t at = 0; at < items.size(); ++at) {
-        if (Py_TYPE(items[at]) != &type) return false;
-        numbers[at] = read(items[at], &overflow);
-        if (overflow != 0) return false;
-      }
-      sink_.numbers(kind, std::span<const Number>(numbers.data(), items.size()));
-      return true;
-    };
-    return gather(integers_, PyLong_Type, &PyLong_AsLongLongAndOverflow) ||
-           gather(reals_, PyFloat_Type,
-                  [](PyObject* item, int*) { return PyFloat_AS_DOUBLE(item); });
+    if (items.empty()) return false;
+    if (PyFloat_CheckExact(items[0])) {
+      return gather(kind, items, reals_, [](PyObject* item, double& out) {
+        return PyFloat_CheckExact(item) && (out = PyFloat_AS_DOUBLE(item), true);
+      });
+    }
+    return PyLong_CheckExact(items[0]) &&
+           gather(kind, items, integers_, [](PyObject* item, std::int64_t& out) {
+             return PyLong_CheckExact(item) && read_int64(item, out);
+           });
+  }
+
+  template <class Number, class Read>
+  [[gnu::always_inline]] bool gather(Kind kind, std::span<PyObject* const> items,
+                                     std::vector<Number>& numbers, Read read) {
+    if (numbers.size() < items.size()) numbers.resize(items.size());
+    for (std::size_t at = 0; at < items.size(); ++at) {
+      if (!read(items[at], numbers[at])) return false;
+    }
+    sink_.numbers(kind, std::span<const Number>(numbers.data(), items.size()));
+    return true;
   }
 
   /// The values of a dict, each after its key if `with_keys`.
@@ -360,9 +366,9 @@ class Walker {
                                 type_name_of(instance), " with Python attributes"),
                    "pickle keeps them; or delete them, or store them beside the object");
     }
-    const void* object = address_in(instance, *bound.info);
+    const void* object = bound.info->address_in(instance);
     if (object == nullptr) return visit_unknown(instance);
-    const std::size_t id = sink_.open_shared({object, bound.info->cpptype});
+    const std::size_t id = sink_.open_shared({object, bound.info->cpp_type});
     if (id == core::met_before) return;
     kept_.push_back(py::reinterpret_borrow<py::object>(instance));
     if constexpr (std::is_same_v<Out, core::Writer>) {
@@ -406,7 +412,7 @@ class Walker {
   Descriptions descriptions_;
   std::vector<py::object> kept_;  ///< So that no address that is an identity is reused.
   core::IdentityMap<std::string> members_;
-  std::vector<long long> integers_;  // NOLINT(*-runtime-int): the C API's type.
+  std::vector<std::int64_t> integers_;
   std::vector<double> reals_;
   py::object wide_;
 };
