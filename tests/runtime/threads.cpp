@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "statekit/runtime/param_value.hpp"
@@ -43,6 +44,26 @@ int work(sk::Scope& root, const sk::Value& list, const std::string& own) {
   return wrong + (sk::to_value(root).at("variables").contains("common0") ? 0 : 1);
 }
 
+/// `own` shares its nodes with the other threads' alone, so edits race with reads, and whichever
+/// thread is last edits them in place or destroys them.
+int edit_and_drop(sk::Value own, const sk::Value& expected) {
+  int wrong = own == expected && sk::repr(own) == sk::repr(expected) ? 0 : 1;
+  for (int round = 0; round < round_count; ++round) {
+    sk::Value row = own.at(std::to_string(round));
+    own.erase(std::to_string(round));
+    row.set(0, -1);
+    wrong += row.at(0) == -1 && row.at(1) == expected.at(std::to_string(round)).at(1) ? 0 : 1;
+  }
+  return wrong;
+}
+
+sk::Value make_rows() {
+  sk::Value rows = sk::Value::dict();
+  for (int round = 0; round < round_count; ++round)
+    rows.set(std::to_string(round), sk::Value::list({round, "a text that lives on the heap"}));
+  return rows;
+}
+
 }  // namespace
 
 int main() {  // NOLINT(bugprone-exception-escape)
@@ -58,9 +79,15 @@ int main() {  // NOLINT(bugprone-exception-escape)
   std::atomic<int> wrong{0};
   std::vector<std::thread> threads;
   threads.reserve(thread_count);
+  const sk::Value expected = make_rows();
+  sk::Value rows = make_rows();
   for (int index = 0; index < thread_count; ++index) {
-    threads.emplace_back([&, index] { wrong += work(root, list, "own" + std::to_string(index)); });
+    threads.emplace_back([&, index, own = rows]() mutable {
+      wrong += work(root, list, "own" + std::to_string(index));
+      wrong += edit_and_drop(std::move(own), expected);
+    });
   }
+  rows = {};
   for (std::thread& thread : threads) thread.join();
   std::printf("%d wrong answers, %zu variables\n", wrong.load(), root.size());
   return wrong == 0 && root.size() == std::size_t{3} * round_count ? 0 : 1;
