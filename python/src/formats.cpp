@@ -53,7 +53,7 @@ py::tuple load(const py::tuple& source, const py::tuple& reading, bool classes) 
   options.load.progress = channel.progress();
   core::Meter meter(channel.progress());
   return core::naming_file(channel.name().string(), [&] {
-    std::optional<py::gil_scoped_release> released(std::in_place);
+    std::optional<WithoutGil> released(std::in_place);
     const files::Checkpoint checkpoint = open_checkpoint(channel, options.load, meter);
     const std::string_view format = files::info_of(checkpoint.format).name;
     const core::Input input = checkpoint.message();
@@ -94,7 +94,7 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
     } catch (const ConversionError& error) {
       throw EncodeError(error.details());
     }
-    const py::gil_scoped_release released;
+    const WithoutGil released;
     channel.is_stream() ? files::write_checkpoint(*channel.open_output(), format, state, options)
                         : files::write_checkpoint(channel.name(), format, state, options);
   });

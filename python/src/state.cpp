@@ -42,7 +42,7 @@ py::object dumps(py::handle object, py::handle limits) {
         std::memcpy(std::exchange(to, to + chunk.size()), chunk.data(), chunk.size());
     };
     append(structure);
-    std::optional<py::gil_scoped_release> released;
+    std::optional<WithoutGil> released;
     if (length - structure.size() >= worth_releasing) released.emplace();
     writer.stream_storages(append);
     released.reset();
@@ -99,7 +99,7 @@ STATEKIT_PYBIND_DEFINE(state, define_state, "tensor");
 
 void save_message(const Channel& channel, py::handle object, const SaveOptions& options) {
   write_message(object, options.limits, [&](core::Writer& writer, const Bytes& structure) {
-    const py::gil_scoped_release released;
+    const WithoutGil released;
     core::finish_in(std::move(*channel.open_output()), writer, structure, options.durable);
   });
 }
@@ -107,7 +107,7 @@ void save_message(const Channel& channel, py::handle object, const SaveOptions& 
 py::object read_message(const core::Input& input, const BuildOptions& options) {
   std::optional<core::Reader> reader;
   {
-    std::optional<py::gil_scoped_release> released;
+    std::optional<WithoutGil> released;
     if (input.bytes.size() >= worth_releasing) released.emplace();
     reader.emplace(input, options.load);
   }
