@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from statekit._errors import ConversionError, DecodeError, io_error
+from statekit._errors import ConversionError, EndOfStreamError, io_error
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 ProgressCallback = Callable[[int, int], object]
@@ -22,10 +22,6 @@ class Readable(Protocol):
 
 class Writable(Protocol):
     def write(self, data: bytes, /) -> object: ...
-
-
-class EndOfStreamError(DecodeError, EOFError):
-    """A file object had no byte left."""
 
 
 def _not_ready(action: str) -> OSError:
@@ -101,8 +97,9 @@ def _text_mode(mode: str) -> ConversionError:
 
 def _name_of_file(file: object, method: str, mode: str) -> bytes:
     if not hasattr(file, method):
+        hint = "; the path comes first: save(path, obj)" if method == "write" else ""
         raise ConversionError(
-            f"expected a path or a binary file with {method}(), found {type(file).__name__}"
+            f"expected a path or a binary file with {method}(), found {type(file).__name__}{hint}"
         )
     # Temporary files wrap a text file without being one.
     texts = io.TextIOBase, codecs.StreamReader, codecs.StreamWriter
@@ -134,6 +131,8 @@ def _channel(
 
 
 def source(file: PathLike | Readable, progress: ProgressCallback | None) -> Channel:
+    if isinstance(file, bytes) and file.startswith(b"\x89SK\n"):
+        raise ConversionError("expected a path, found what dumps gives; pass that to loads")
     if isinstance(file, str | bytes | os.PathLike):
         return _channel(os.fsencode(file), None, 0, progress)
     return _channel(_name_of_file(file, "read", "rb"), _Reader(file), _size_left(file), progress)

@@ -18,8 +18,6 @@ _STYLES = ("statekit", "numpy", "torch")
 class Limits:
     """How deep and how large a result may grow."""
 
-    __module__ = "statekit"
-
     max_depth: int = 256
     """Levels of nested containers and records."""
 
@@ -44,7 +42,10 @@ def _limits(limits: LimitsLike) -> Limits:
 
 def _style(tensors: str) -> int:
     if tensors not in _STYLES:
-        raise ValueError(f"expected tensors= to be one of {_STYLES}, found {tensors!r}")
+        hint = "; pass a class as type=" if isinstance(tensors, type) else ""
+        raise ValueError(f"expected tensors= to be one of {_STYLES}, found {tensors!r}{hint}")
+    if tensors == "torch":
+        import torch  # noqa: F401 (If it is missing, that is no fault of the file.)
     return _STYLES.index(tensors)
 
 
@@ -110,6 +111,15 @@ def save(
     _native._save(channel, obj, durable, _limits(limits), _metadata(metadata), size, name)
 
 
+def _bytes_in(data: Any) -> bytes:
+    try:
+        return bytes(memoryview(data))
+    except TypeError:
+        raise ConversionError(
+            f"expected bytes, found {type(data).__name__}; load takes a path or a file"
+        ) from None
+
+
 def loads(
     data: bytes | bytearray | memoryview,
     tensors: TensorStyle = "statekit",
@@ -127,7 +137,7 @@ def loads(
     reading = Reading(
         _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed
     )
-    return _native._loads(data if isinstance(data, bytes) else bytes(memoryview(data)), reading)
+    return _native._loads(data if isinstance(data, bytes) else _bytes_in(data), reading)
 
 
 def load(
@@ -174,9 +184,6 @@ class Document(NamedTuple):
     content: Any
     metadata: dict[Any, Any]
     format: str
-
-
-Document.__module__ = "statekit"
 
 
 def load_document(

@@ -190,3 +190,23 @@ def test_a_value_is_copied_unless_it_holds_code(clone):
         assert clone(convert(obj)) == convert(obj)
     with pytest.raises(statekit.EncodeError, match="function"):
         clone(convert([len]))
+
+
+@pytest.mark.parametrize(
+    ("call", "hint"),
+    [
+        (lambda: statekit.save({"a": 1}, "run.sk"), r"the path comes first"),
+        (lambda: statekit.load(statekit.dumps(1)), "pass that to loads"),
+        (lambda: statekit.loads("run.sk"), "load takes a path"),
+        (lambda: statekit.load("run.sk", Pair), "pass a class as type="),
+    ],
+)
+def test_arguments_in_the_wrong_place_get_a_hint(call, hint):
+    with pytest.raises((TypeError, ValueError), match=hint):
+        call()
+
+
+def test_a_missing_torch_is_not_blamed_on_the_file(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError):
+        again(np.ones(1), tensors="torch")
