@@ -64,6 +64,8 @@ TEST_CASE("Old and odd npy headers are read") {
       {npy_of("[(('title', u'\\xe9\\''), \"|S1\"), ('', '|V1'), ('in', [('x', 'S1')], (1,))]", "()",
               "a.b"),
        "numpy.record(é'=b'a', in=numpy.record(x=[b'b']))"},
+      {npy_of("[('a', (('|S1', (3,)), (1,)), (2,))]", "()", "abcdef"),
+       "numpy.record(a=[[[b'a', b'b', b'c']], [[b'd', b'e', b'f']]])"},
   }));
   CHECK(repr(read_with(read_npy, bytes).content) == expected);
 }
@@ -105,7 +107,6 @@ using formats::detail::write_npz;
 
 TEST_CASE("An npz archive gives the same Values as a pickle, and is never misread") {
   const std::string bytes = pickle_fixture("arrays.npz");
-  CHECK(formats::detail::looks_like_npz(detail::bytes_of(bytes)));
   check_unusual_arrays(read_with(read_npz, bytes).content);
   check_truncations(read_npz, bytes, 61);
   CHECK(count_misreads(read_npz, bytes, 300) == 0);

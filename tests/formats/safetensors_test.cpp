@@ -104,6 +104,8 @@ TEST_CASE("A faulty safetensors file is refused with its cause") {
       {file(whole + "," + entry("b", "U8", "4", "0,4")), "an overlap"},
       {file(whole + "," + whole), "'a' twice"},
       {file(whole + R"(,"__metadata__":{"statekit.values":"[\"x\"]"})"), "whose 'x' is a str"},
+      {file(whole + R"(,"__metadata__":{"epoch":3})"), "expected a string for 'epoch', found 3"},
+      {file(whole + R"(,"__metadata__":{"statekit.values":"[\"x\"]","x":"[1]"})"), "a leaf"},
       {file(R"("a":3)"), "a: expected an object whose 'dtype'"},
       {file(R"("a":)" + std::string(100000, '[')), "raise limits.max_depth"},
       {file("\"\x1b[31m"), "is the file damaged?"},

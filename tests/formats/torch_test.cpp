@@ -38,7 +38,6 @@ std::string archive_of(const std::vector<Case>& members) {
 TEST_CASE("A state dict has its weight, then its bias, and its metadata apart") {
   const std::string bytes =
       pickle_fixture(GENERATE("linear.pt", "deflated.pt", "no_crc.pt", "zip64.pt"));
-  CHECK(formats::detail::looks_like_torch(detail::bytes_of(bytes)));
   const formats::Document document = read_with(read_torch, bytes);
   CHECK(document.content == Value::dict({{"weight", Tensor::from<float>({1, 2}, {1, 2})},
                                          {"bias", Tensor::from<float>({3})}}));

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "statekit/core/bytes.hpp"
+#include "statekit/core/error.hpp"
 #include "statekit/core/text.hpp"
 
 namespace statekit::detail {
@@ -118,6 +119,15 @@ inline std::string describe_foreign_file(std::span<const std::byte> content) {
 /// The likely cause or the remedy, or nothing.
 inline std::string foreign_file_hint(std::span<const std::byte> content) {
   return std::string(identify_foreign_file(content).hint);
+}
+
+/// Throws "expected `wanted`, found" whatever `content` seems to be.
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_foreign_file(
+    std::string_view wanted, std::span<const std::byte> content) {
+  const ForeignFile found = identify_foreign_file(content);
+  throw DecodeError(
+      ErrorDetails{.reason = concat("expected ", wanted, ", found ", found.description),
+                   .hint = std::string(found.hint)});
 }
 
 }  // namespace statekit::detail

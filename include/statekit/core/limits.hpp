@@ -13,13 +13,20 @@ namespace statekit {
 struct Limits {
   /// Levels of nested containers and records.
   std::size_t max_depth = 256;
-  /// The input's size plus all that it expands to. Unset: 256 MiB plus 64 times the input's size.
+  /// The input's size plus all that it expands to. Unset: 256 MiB plus 64 times the input's size,
+  /// and 4 GiB more for tensors that an archive holds compressed.
   std::optional<std::uint64_t> max_bytes{};
 };
 
 namespace detail {
 
 inline constexpr std::uint64_t max_uint64 = std::numeric_limits<std::uint64_t>::max();
+
+/// What compressed tensors may inflate to outside the budget. Zeros and masks shrink a
+/// thousandfold, so no factor of the input's size could let them pass and still bound anything.
+constexpr std::uint64_t inflation_allowance(const Limits& limits) {
+  return limits.max_bytes ? 0 : std::uint64_t{4} << 30U;
+}
 
 constexpr std::uint64_t saturating_add(std::uint64_t left, std::uint64_t right) {
   return right > max_uint64 - left ? max_uint64 : left + right;
@@ -47,6 +54,11 @@ class Budget {
 
   void charge(std::uint64_t count, std::uint64_t unit = 1) {
     if (!try_charge(count, unit)) throw DecodeError(refusal(count, unit));
+  }
+
+  void extend(std::uint64_t bytes) noexcept {
+    total_ = saturating_add(total_, bytes);
+    left_ = saturating_add(left_, bytes);
   }
 
   [[nodiscard]] std::uint64_t left() const noexcept { return left_; }

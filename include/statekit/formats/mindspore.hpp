@@ -109,11 +109,11 @@ class MindsporeReader {
   };
 
   Array read_array(std::string_view message) {
-    budget_.charge(1, sizeof(Entry) + sizeof(Array) + sizeof(Tensor));
+    budget_.charge(1, sizeof(Array) + sizeof(Tensor));
     Array array{{}, {}, {""}};
     for (ProtobufFields fields(message); fields.next();) {
       if (fields.tag() == 1) {
-        fields.append_integers(array.shape);
+        fields.append_integers(array.shape, budget_);
       } else if (fields.tag() == 2) {
         array.type = fields.bytes();
       } else if (fields.tag() == 3) {
@@ -127,6 +127,7 @@ class MindsporeReader {
 
   /// True for a map parameter.
   bool read_record(std::string_view message) {
+    budget_.charge(1, sizeof(Entry) + sizeof(Value::Item));
     Entry record;
     for (ProtobufFields fields(message); fields.next();) {
       if (fields.tag() == 1) {
@@ -233,11 +234,7 @@ inline Document read_mindspore(const FileContent& file, const LoadOptions& optio
     throw DecodeError(ErrorDetails{.reason = "cannot read an encrypted MindSpore checkpoint",
                                    .hint = "load it in MindSpore and save it without a key"});
   }
-  if (!looks_like_mindspore(file.bytes)) {
-    throw DecodeError(ErrorDetails{.reason = concat("expected a MindSpore checkpoint, found ",
-                                                    describe_foreign_file(file.bytes)),
-                                   .hint = foreign_file_hint(file.bytes)});
-  }
+  if (!looks_like_mindspore(file.bytes)) refuse_foreign_file("a MindSpore checkpoint", file.bytes);
   return {MindsporeReader(file, options).read()};
 }
 

@@ -23,10 +23,7 @@ inline bool looks_like_npy(std::span<const std::byte> bytes) {
 [[gnu::noinline]] inline Document read_npy_under(pickle::Reading& reading,
                                                  const FileContent& file) {
   return reading.locating([&] {
-    if (!looks_like_npy(file.bytes)) {
-      pickle::refuse(concat("expected an npy file, found ", describe_foreign_file(file.bytes)),
-                     foreign_file_hint(file.bytes));
-    }
+    if (!looks_like_npy(file.bytes)) refuse_foreign_file("an npy file", file.bytes);
     const auto [type, layout, start] = pickle::parse_npy_header(file.bytes, reading);
     Document document;
     std::size_t end = start;

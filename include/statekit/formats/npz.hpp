@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "statekit/formats/document.hpp"
 #include "statekit/formats/npy.hpp"
@@ -19,18 +20,30 @@ namespace detail {
 
 inline constexpr std::string_view npy_suffix = ".npy";
 
-inline bool looks_like_npz(std::span<const std::byte> bytes) {
-  return zip::kind_if_any(bytes) == ZipKind::Npz;
+/// Goes by the array's header, so that a member is inflated only as far as its use allows.
+[[gnu::noinline]] inline zip::Use use_of_npz_member(const zip::Archive& archive,
+                                                    const zip::Member& member) {
+  constexpr std::size_t longest_plain_header = 512;
+  if (member.method != Z_DEFLATED || !member.name.ends_with(npy_suffix)) return zip::Use::Parsed;
+  const std::vector<std::byte> head = archive.preview(member, longest_plain_header);
+  if (!looks_like_npy(head)) return zip::Use::Parsed;
+  try {
+    pickle::Reading reading({}, head.size());
+    const auto [type, layout, start] = pickle::parse_npy_header(head, reading);
+    const bool viewed = (type.dtype || type.kind == 'M' || type.kind == 'm') && !type.big_endian &&
+                        start % 16 == 0 &&
+                        start + checked_nbytes(layout.shape, type.size) == member.size;
+    return viewed ? zip::Use::Viewed : zip::Use::Parsed;
+  } catch (const Error&) {
+    return zip::Use::Parsed;  // The header is longer, or the reader proper reports its fault.
+  }
 }
 
 /// As in NumPy, a member that is no array gives its bytes.
 inline Document read_npz(const FileContent& file, const LoadOptions& options) {
-  if (!zip::has_signature(file.bytes)) {
-    pickle::refuse(concat("expected an npz archive, found ", describe_foreign_file(file.bytes)),
-                   foreign_file_hint(file.bytes));
-  }
+  if (!zip::has_signature(file.bytes)) refuse_foreign_file("an npz archive", file.bytes);
   pickle::Reading reading(options.limits, file.bytes.size());
-  const zip::Archive archive(file, reading);
+  zip::Archive archive(file, reading, options.limits);
   if (zip::kind_of(archive.members()) != ZipKind::Npz) {
     pickle::refuse(concat("expected an npz archive, found ", zip::describe(archive.members())));
   }
@@ -46,7 +59,8 @@ inline Document read_npz(const FileContent& file, const LoadOptions& options) {
     if (named_as_array) name.remove_suffix(npy_suffix.size());
     if (document.content.contains(name)) reading.fail("expected one array of this name, found two");
     const Document array = reading.locating([&] {
-      const FileContent content = archive.content(member, options.verify_tensors);
+      const FileContent content =
+          archive.content(member, use_of_npz_member(archive, member), options.verify_tensors);
       if (named_as_array || looks_like_npy(content.bytes)) return read_npy_under(reading, content);
       reading.grow(content.bytes.size());
       return Document{Value::bytes(content.bytes)};

@@ -81,7 +81,7 @@ inline Tensor read_meta_tensor(std::string_view message, Budget& budget) {
   for (ProtobufFields fields(message); fields.next();) {
     switch (fields.tag()) {
       case MetaTensorField::Dims:
-        fields.append_integers(shape);
+        fields.append_integers(shape, budget);
         break;
       case MetaTensorField::Type:
         type = static_cast<std::uint64_t>(fields.integer());
@@ -95,7 +95,7 @@ inline Tensor read_meta_tensor(std::string_view message, Budget& budget) {
       case MetaTensorField::Int32s:
       case MetaTensorField::Int64s:
       case MetaTensorField::UInt64s:
-        fields.append_integers(integers);
+        fields.append_integers(integers, budget);
         break;
       case MetaTensorField::Raw:
         raw = fields.bytes();
@@ -144,8 +144,8 @@ inline MetaEntry read_meta_entry(std::string_view message, ProtobufPlace& place,
       case MetaField::String: entry.string = fields.bytes(); break;
       case MetaField::Tensor: entry.tensor = fields.bytes(); break;
       case MetaField::Floats: fields.append_reals<float>(entry.reals); break;
-      case MetaField::Ints: fields.append_integers(entry.integers); break;
-      case MetaField::Strings: entry.strings.emplace_back(fields.bytes()); break;
+      case MetaField::Ints: fields.append_integers(entry.integers, budget); break;
+      case MetaField::Strings: fields.append_string(entry.strings, budget); break;
       case MetaField::Tensors: entry.tensors.push_back(read_meta_tensor(fields.bytes(), budget)); break;
       default: fields.skip();
     }
@@ -179,9 +179,7 @@ void add_meta_entry(Property& property, const MetaEntry& entry, Budget& budget, 
 
 inline Document read_paddle_meta(const FileContent& file, const LoadOptions& options) {
   if (!file.bytes.empty() && !looks_like_paddle_meta(file.bytes)) {
-    throw DecodeError(ErrorDetails{.reason = concat("expected a Paddle property file, found ",
-                                                    describe_foreign_file(file.bytes)),
-                                   .hint = foreign_file_hint(file.bytes)});
+    refuse_foreign_file("a Paddle property file", file.bytes);
   }
   Budget budget(options.limits, file.bytes.size());
   Property property;

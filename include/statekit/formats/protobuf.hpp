@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <protozero/pbf_reader.hpp>
 
@@ -56,12 +57,21 @@ class ProtobufFields : protozero::pbf_reader {
 
   /// Appends the part of a repeated field that is here, be it packed or not.
   template <class Out>
-  void append_integers(Out& out) {
-    if (wire_type() != Wire::length_delimited) return out.push_back(integer());
-    for (const std::int64_t number : get_packed_int64()) out.push_back(number);
+  void append_integers(Out& out, Budget& budget) {
+    const auto append = [&](std::int64_t number) {
+      budget.charge(sizeof(std::int64_t) + sizeof(Value));
+      out.push_back(number);
+    };
+    if (wire_type() != Wire::length_delimited) return append(integer());
+    for (const std::int64_t number : get_packed_int64()) append(number);
   }
 
-  /// The same for floats and doubles, as their bytes.
+  void append_string(std::vector<std::string>& out, Budget& budget) {
+    budget.charge(2 * sizeof(std::string) + sizeof(Value));
+    out.emplace_back(bytes());
+  }
+
+  /// Appends floats or doubles, packed or not, as their bytes.
   template <class Real>
   void append_reals(std::string& out) {
     if (wire_type() == Wire::length_delimited) {

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -210,7 +211,7 @@ class Regrouping {
 
   Value regroup_elements(const Value& sequence, const Outline& outline) {
     if (outline.parts.size() == 1 && part_at(outline, 0).form == Form::Leaf) return sequence;
-    budget_.charge(sequence.size(), sizeof(Value));
+    if (repeating_) budget_.charge(sequence.size(), sizeof(Value));
     std::vector<Value> elements;
     Step step(trail_);
     for (const Value& element : sequence.elements()) {
@@ -231,6 +232,8 @@ class Regrouping {
       if (!entry.ends) {
         below.push_back(entry);
       } else if (entry.value->kind() == Kind::Dict) {
+        const Node* dict = &ValueAccess::node(ValueAccess::target(*entry.value));
+        if (entry.value->is_ref() && !merged_.insert(dict).second) repeating_ = true;
         append_items(below, *entry.value);
       } else {
         trail_.fail("expected a value or keys below it, found both");
@@ -243,6 +246,7 @@ class Regrouping {
     Table children;
     std::vector<std::pair<const Outline*, std::vector<Entry>>> groups;
     for (const Entry& entry : entries) {
+      if (repeating_) budget_.charge(entry.rest.size() + 4, cost_of_key_byte);
       Place place = place_of(entry, outline);
       std::size_t at = children.find(KeyView(place.key));
       if (at == Table::absent) {
@@ -289,8 +293,15 @@ class Regrouping {
     return Value::list(std::move(elements));
   }
 
+  /// Every other byte of a key can start a dict.
+  static constexpr std::size_t cost_of_key_byte = 64;
+
   Trail trail_;
   Budget budget_;
+  /// The refs that were merged with keys beside them, which copies their items. Data that is in
+  /// memory already costs nothing until one of these is merged again.
+  std::set<const Node*> merged_;
+  bool repeating_ = false;
   /// Each ref's target is regrouped once for each type, so that it stays one object.
   std::map<std::pair<const Node*, const Outline*>, Value> shared_;
 };

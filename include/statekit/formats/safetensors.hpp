@@ -107,11 +107,7 @@ inline void check_safetensors_layout(const std::vector<SafetensorsEntry>& entrie
 }
 
 inline std::string_view safetensors_header(std::span<const std::byte> bytes) {
-  if (!looks_like_safetensors(bytes)) {
-    throw DecodeError(ErrorDetails{
-        .reason = concat("expected a safetensors file, found ", describe_foreign_file(bytes)),
-        .hint = foreign_file_hint(bytes)});
-  }
+  if (!looks_like_safetensors(bytes)) refuse_foreign_file("a safetensors file", bytes);
   const auto size = load_raw<std::uint64_t>(bytes.data());
   const std::string_view rest = chars_of(bytes).substr(sizeof size);
   if (size > most_safetensors_header) {
@@ -158,6 +154,10 @@ inline Document read_safetensors(const FileContent& file, const LoadOptions& opt
         entries.push_back(parse_safetensors_entry(item.first, item.second));
       } else if (!item.second.is_none()) {
         document.metadata = require_kind(item.second, kind_set(Kind::Dict), "an object");
+        for (const auto& [key, note] : document.metadata.items()) {
+          if (note.kind() == Kind::Str) continue;
+          throw DecodeError(concat("expected a string for ", repr(key), ", found ", repr(note)));
+        }
       }
     });
   }

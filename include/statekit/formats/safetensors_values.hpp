@@ -74,7 +74,11 @@ inline void restore_kept_values(Document& document, const Limits& limits, Budget
     if (document.content.contains(key)) {
       throw DecodeError(concat("expected distinct keys, found ", repr(key), " twice"));
     }
-    document.content.set(key, parse(key.as<std::string_view>()));
+    const Value leaf = parse(key.as<std::string_view>());
+    if (is_branch(leaf)) {
+      throw DecodeError(concat("expected a leaf for ", repr(key), ", found ", repr(leaf)));
+    }
+    document.content.set(key, leaf);
     kept.set(key, {});
   }
   std::vector<Value::Item> others;

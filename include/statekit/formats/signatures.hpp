@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "statekit/core/foreign_file.hpp"
 #include "statekit/core/varint.hpp"
 #include "statekit/formats/document.hpp"
 
@@ -55,6 +56,19 @@ inline bool looks_like_encrypted_mindspore(std::span<const std::byte> bytes) {
 inline bool looks_like_mindspore(std::span<const std::byte> bytes) {
   const unsigned key = key_after_first_name(bytes);  // Field 2 or 3, a message.
   return key == 0x12 || key == 0x1A || looks_like_encrypted_mindspore(bytes);
+}
+
+/// Whether `bytes`, too few to tell a format by, are how one of them starts.
+inline bool looks_cut_short(std::span<const std::byte> bytes) {
+  const std::string_view head = chars_of(bytes);
+  for (const std::string_view magic :
+       {"\x89SK", "PK\x03\x04", "\x93NUMPY", "\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"}) {
+    if (magic.starts_with(head)) return true;
+  }
+  if (head.size() >= 16 || looks_like_text(head)) return false;
+  // A protobuf field 1, or the length of a safetensors header, which writers pad to 8 bytes.
+  return head[0] == '\x0A' || (head.size() <= 8 && head[0] % 8 == 0 &&
+                               head.find_first_not_of('\0', 3) == std::string_view::npos);
 }
 
 }  // namespace statekit::formats::detail

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
-#include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,8 +19,8 @@ namespace detail {
 /// One folder, with `data.pkl` and a member `data/KEY` for each storage.
 class TorchArchive final : public pickle::StorageSource {
  public:
-  TorchArchive(const FileContent& file, pickle::Reading& reading, bool verify_tensors)
-      : archive_(file, reading), verify_tensors_(verify_tensors) {
+  TorchArchive(const FileContent& file, pickle::Reading& reading, const LoadOptions& options)
+      : archive_(file, reading, options.limits), verify_tensors_(options.verify_tensors) {
     const std::vector<zip::Member>& members = archive_.members();
     const ZipKind kind = zip::kind_of(members);
     if (kind == ZipKind::TorchScript) {
@@ -37,7 +35,7 @@ class TorchArchive final : public pickle::StorageSource {
     has_checksums_ = std::any_of(members.begin(), members.end(),
                                  [](const zip::Member& member) { return member.crc != 0; });
     if (archive_.find(folder_ + "byteorder") == nullptr) return;
-    const FileContent content = member("byteorder", true);
+    const FileContent content = parsed("byteorder");
     const std::string_view order = chars_of(content.bytes);
     big_endian_ = order == "big";
     if (!big_endian_ && order != "little") {
@@ -45,18 +43,25 @@ class TorchArchive final : public pickle::StorageSource {
     }
   }
 
-  [[nodiscard]] FileContent object() const { return member("data.pkl", true); }
+  [[nodiscard]] FileContent object() { return parsed("data.pkl"); }
 
-  FileContent content(std::string_view key) override {
-    return member(concat("data/", key), verify_tensors_);
+  FileContent content(const pickle::StorageId& id) override {
+    const zip::Member& stored = member(concat("data/", id.key));
+    id.require_size(stored.size);
+    return archive_.content(stored, big_endian_ ? zip::Use::Parsed : zip::Use::Viewed,
+                            verify_tensors_ && has_checksums_);
   }
   [[nodiscard]] bool big_endian() const override { return big_endian_; }
 
  private:
-  [[nodiscard]] FileContent member(std::string_view name, bool verify) const {
+  [[nodiscard]] const zip::Member& member(std::string_view name) const {
     const zip::Member* found = archive_.find(concat(folder_, name));
     if (found == nullptr) pickle::refuse(concat("the archive lacks its member ", quote(name)));
-    return archive_.content(*found, verify && has_checksums_);
+    return *found;
+  }
+
+  FileContent parsed(std::string_view name) {
+    return archive_.content(member(name), zip::Use::Parsed, has_checksums_);
   }
 
   zip::Archive archive_;
@@ -66,16 +71,10 @@ class TorchArchive final : public pickle::StorageSource {
   bool big_endian_ = false;
 };
 
-/// True also for those of torch's files that `read_torch` refuses by name.
-inline bool looks_like_torch(std::span<const std::byte> bytes) {
-  const std::optional<ZipKind> kind = zip::kind_if_any(bytes);
-  return kind == ZipKind::Torch || kind == ZipKind::TorchScript || looks_like_torch_legacy(bytes);
-}
-
 inline Document read_torch(const FileContent& file, const LoadOptions& options) {
   if (!zip::has_signature(file.bytes)) return read_torch_legacy(file, options);
   pickle::Reading reading(options.limits, file.bytes.size());
-  TorchArchive archive(file, reading, options.verify_tensors);
+  TorchArchive archive(file, reading, options);
   const pickle::Graph graph =
       pickle::Parser(archive.object(), 0, reading.budget).make_room().parse();
   return pickle::read_graph(graph, reading, {.storages = &archive});

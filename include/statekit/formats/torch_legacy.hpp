@@ -31,10 +31,7 @@ inline Document read_torch_legacy(const FileContent& file, const LoadOptions& op
     pickle::refuse("expected a torch checkpoint, found torch's earliest format, a tar archive",
                    "load it with torch, and save it again");
   }
-  if (!pickle::has_legacy_magic(file.bytes)) {
-    pickle::refuse(concat("expected a torch checkpoint, found ", describe_foreign_file(file.bytes)),
-                   foreign_file_hint(file.bytes));
-  }
+  if (!pickle::has_legacy_magic(file.bytes)) refuse_foreign_file("a torch checkpoint", file.bytes);
   pickle::Reading reading(options.limits, file.bytes.size());
   pickle::LegacyFile legacy(file, reading.budget);
   Document document = pickle::read_graph(legacy.object(), reading, {.storages = &legacy});

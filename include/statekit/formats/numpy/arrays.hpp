@@ -72,6 +72,7 @@ Value nested_lists(Reading& reading, const ArrayLayout& layout, const Element& e
 /// A record with `column(field)` for each field of a structured array.
 template <class Column>
 Value columns(Reading& reading, const ElementType& type, const Column& column) {
+  reading.require_stack();
   Step step(reading);
   std::string_view name;
   step.name_by(&name);
@@ -101,7 +102,7 @@ inline Value string_element(Reading& reading, const ElementType& type, std::stri
 }
 
 inline Value tensor_value(Reading& reading, Tensor tensor) {
-  reading.grow(sizeof(Tensor) + container_size);
+  reading.grow(sizeof(Tensor) + container_size + 2 * sizeof(std::int64_t) * tensor.shape().rank());
   ++reading.tally.tensors;
   return tensor;
 }

@@ -114,7 +114,8 @@ inline Shape header_shape(const Value& value) {
   return shape;
 }
 
-/// A string, or a list of `(name, descr[, shape])` in which unnamed raw fields are padding.
+/// A string, or a list of `(name, descr[, shape])` in which unnamed raw fields are padding. A field
+/// that is an array of arrays has `(descr, shape)` for its descr.
 inline ElementType header_type(const Value& descr, Reading& reading) {
   if (descr.kind() == Kind::Str) return parse_element_type(ValueAccess::text(descr));
   if (descr.kind() != Kind::List) refuse_header("a string or a list for descr", descr);
@@ -127,8 +128,14 @@ inline ElementType header_type(const Value& descr, Reading& reading) {
     if (name->kind() == Kind::Tuple && name->size() == 2) name = &name->at(1);  // After a title.
     if (name->kind() != Kind::Str) refuse_header("a string for a field's name", *name);
     reading.budget.charge(field_size);
-    Field field{std::string(ValueAccess::text(*name)), type.size, header_type(entry.at(1), reading),
-                entry.size() == 3 ? header_shape(entry.at(2)) : Shape()};
+    Field field{.name = std::string(ValueAccess::text(*name)),
+                .offset = type.size,
+                .shape = entry.size() == 3 ? header_shape(entry.at(2)) : Shape()};
+    const Value* element = &entry.at(1);
+    for (; element->kind() == Kind::Tuple && element->size() == 2; element = &element->at(0)) {
+      for (const std::int64_t dim : header_shape(element->at(1))) field.shape.push_back(dim);
+    }
+    field.type = header_type(*element, reading);
     type.size += checked_nbytes(field.shape, field.type.size);
     if (type.size > largest_element) refuse("expected elements below 2 GiB, found larger ones");
     const bool padding = field.name.empty() && field.type.kind == 'V' && field.type.fields.empty();
@@ -162,6 +169,7 @@ struct NpyHeader {
   const std::size_t length =
       major == 1 ? load_raw<std::uint16_t>(&bytes[8]) : load_raw<std::uint32_t>(&bytes[8]);
   require(start + length);
+  reading.budget.charge(length, 8);  // For its copies, which UTF-8 may double.
   const std::string_view stored = chars_of(bytes.subspan(start, length));
   const std::string text = major == 3 ? std::string(stored) : latin1_to_utf8(stored);
 

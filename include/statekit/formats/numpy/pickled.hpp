@@ -102,6 +102,7 @@ class NumpyObjects {
   }
 
   [[gnu::noinline]] void add_fields(ElementType& type, Slots state) {
+    reading_.require_stack();
     const Step step(reading_);
     constexpr std::string_view what = "the fields of a NumPy dtype";
     if (state[Fields].type != Type::Dict) graph_.refuse_slot(what, state[Fields]);
@@ -166,7 +167,7 @@ class NumpyObjects {
     const ElementType type =
         dtype.is_call_of(Known::NumpyDtype) ? element_type(dtype) : ElementType();
     if (type.fields.empty()) {
-      if (shape.empty()) return wrapped(elements[0]);
+      if (shape.empty()) return resolver_.convert_wrapped(elements[0]);
       return nested_lists(reading_, layout,
                           [&](std::size_t at) { return resolver_.convert(elements[at]); });
     }
@@ -178,12 +179,6 @@ class NumpyObjects {
             graph_.require_sequence(elements[at], "a row of an array", count, count)[column]);
       });
     });
-  }
-
-  /// The one object that an array of no dimensions holds.
-  Value wrapped(Slot slot) {
-    const Step step(reading_);
-    return resolver_.convert(slot);
   }
 
   /// `_frombuffer(data, dtype, shape, order[, axis order])`.
@@ -217,7 +212,7 @@ class NumpyObjects {
   /// `scalar(dtype, bytes)`. A number counts as its Python kind.
   [[gnu::noinline]] Value scalar(Slots arguments) {
     ElementType type = element_type(arguments[0]);
-    if (type.has_objects) return wrapped(arguments[1]);
+    if (type.has_objects) return resolver_.convert_wrapped(arguments[1]);
     FileContent content = require_binary(resolver_, arguments[1], "the bytes of a NumPy scalar");
     if (type.kind == 'u') type.dtype = find_dtype(NumberKind::Unsigned, type.size);
     const std::uint64_t tensors = reading_.tally.tensors;

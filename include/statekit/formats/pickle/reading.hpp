@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/core/call_stack.hpp"
 #include "statekit/core/hash_index.hpp"
 #include "statekit/core/limits.hpp"
 #include "statekit/core/trail.hpp"
@@ -21,6 +22,7 @@ namespace statekit::formats::detail::pickle {
 inline constexpr std::string_view cut_short_hint = "was the file cut short?";
 /// Roughly what a container takes, apart from its children.
 inline constexpr std::size_t container_size = 48;
+inline constexpr std::size_t record_size = 4 * container_size;
 
 /// The path is added by `Reading::locating`.
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse(std::string reason,
@@ -48,6 +50,14 @@ class Reading : public Trail {
     budget.charge(count, unit);
     tally.size = saturating_add(tally.size, count * unit);
     tally.expanded = saturating_add(tally.expanded, count * unit);
+  }
+
+  /// A level of a pickle can take 3 KiB of stack without optimisation, so that a small stack fills
+  /// before the limit is reached.
+  void require_stack() const {
+    constexpr std::size_t unchecked_levels = 16;
+    if (depth() <= unchecked_levels || !stack_is_nearly_full()) return;
+    fail("nests deeper than the limit of this thread's stack", "load it on a larger stack");
   }
 
   /// Runs `action`. An error with no path leaves as a `DecodeError` with the present one.

@@ -37,6 +37,14 @@ class Resolver {
   /// charged in full.
   Value convert_to_unpack(Slot slot) { return slot.is_object() ? object(slot, false) : leaf(slot); }
 
+  /// What a wrapper holds. The wrapper leaves no trace, but is a level and takes time like a
+  /// record.
+  Value convert_wrapped(Slot slot) {
+    const Step step(reading_);
+    reading_.budget.charge(record_size);
+    return convert(slot);
+  }
+
   /// A str, or bytes if it is not UTF-8.
   Value text(std::string_view content) {
     reading_.grow(content.size());
@@ -97,7 +105,7 @@ class Resolver {
   /// Keeps a fact about the present object in the metadata, under the object's path.
   void set_aside(std::string_view name, Value value) {
     constexpr std::size_t cost_of_level = 64;
-    reading_.budget.charge(reading_.depth(), cost_of_level);
+    reading_.budget.charge(reading_.depth() + 1, cost_of_level);
     metadata_.set(text(reading_.path(name_in_path(name))), std::move(value));
   }
 
@@ -183,6 +191,7 @@ class Resolver {
   }
 
   Value object(Slot slot, bool keeps_ref) {
+    reading_.require_stack();
     return reading_.locating(
         [&] { return graph_.is_shared(slot) ? shared_object(slot, keeps_ref) : build(slot); });
   }
@@ -248,7 +257,7 @@ class Resolver {
                     " that contains itself"));
     }
     reading_.require_room(1);
-    reading_.grow(4 * container_size);
+    reading_.grow(record_size);
     return Value::record("statekit.Cycle");
   }
 
@@ -264,7 +273,7 @@ class Resolver {
 class Resolver::Fields {
  public:
   explicit Fields(Resolver& resolver) : resolver_(resolver), step_(resolver.reading_) {
-    resolver.reading_.grow(4 * container_size);
+    resolver.reading_.grow(record_size);
     step_.name_by(&name_);
     ++resolver.open_records_;
   }

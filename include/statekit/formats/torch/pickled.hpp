@@ -89,11 +89,9 @@ class TorchObjects {
 
   /// What a wrapper holds. That is a level of nesting unless it is a tensor, which holds nothing.
   Value inner(Slot slot) {
-    std::optional<Step> step;
-    if (!slot.is_call_of(Known::Tensor) && !slot.is_call_of(Known::TensorWithDtype)) {
-      step.emplace(reading_);
-    }
-    return resolver_.convert(slot);
+    const bool is_tensor =
+        slot.is_call_of(Known::Tensor) || slot.is_call_of(Known::TensorWithDtype);
+    return is_tensor ? resolver_.convert(slot) : resolver_.convert_wrapped(slot);
   }
 
   Value parameter(Slot data, Slot state) {
@@ -127,6 +125,7 @@ class TorchObjects {
     std::optional<Value> data;
     {
       const Step step(reading_);
+      reading_.budget.charge(record_size + name->size());
       data = object({.callee = arguments[0], .arguments = graph_.elements(arguments[2])});
     }
     if (!data) return std::nullopt;

@@ -53,6 +53,11 @@ struct StorageId {
     }
     return id;
   }
+
+  void require_size(std::uint64_t found) const {
+    if (found == size) return;
+    refuse(concat("storage ", quote(key), " should have ", size, " bytes, but has ", found));
+  }
 };
 
 /// Where the bytes of a pickle's storages are.
@@ -64,7 +69,7 @@ class StorageSource {
   virtual ~StorageSource() = default;
 
   /// It is asked for each key once.
-  virtual FileContent content(std::string_view key) = 0;
+  virtual FileContent content(const StorageId& id) = 0;
   [[nodiscard]] virtual bool big_endian() const { return false; }
 };
 
@@ -114,9 +119,9 @@ class LegacyFile final : public StorageSource {
   [[nodiscard]] const Graph& object() const { return object_; }
   [[nodiscard]] std::size_t end() const { return end_; }
 
-  FileContent content(std::string_view key) override {
-    const std::optional<FileContent>& found = stored_.at(key).content;
-    if (!found) refuse(concat("the file lacks storage ", quote(key)));
+  FileContent content(const StorageId& id) override {
+    const std::optional<FileContent>& found = stored_.at(id.key).content;
+    if (!found) refuse(concat("the file lacks storage ", quote(id.key)));
     return *found;
   }
 

@@ -86,8 +86,7 @@ class TorchTensors {
     std::size_t position = keys_.find(id->key);
     if (position == NameIndex::absent) {
       position = loaded_.size();
-      loaded_.push_back(
-          {reading_.storage(source_->content(id->key), widest_alignment, unit), unit});
+      loaded_.push_back({reading_.storage(source_->content(*id), widest_alignment, unit), unit});
       keys_.add(id->key);
     }
     const auto& [whole, swapped_unit] = loaded_[position];
@@ -106,16 +105,18 @@ class TorchTensors {
 
   /// `parts` starts with the storage, the offset, the shape and the strides.
   [[gnu::noinline]] Value tensor(Slots parts, std::optional<DType> stated = {}, Slot flags = {}) {
-    TypedStorage found = storage(parts[0], stated);
+    const TypedStorage found = storage(parts[0], stated);
     const DType dtype = stated.value_or(found.type->dtype);
     const std::size_t available = found.bytes->size;
     std::int64_t offset = graph_.require_count(parts[1], "the offset of a tensor");
     if (__builtin_mul_overflow(offset, item_size(dtype), &offset)) {
       graph_.refuse_slot("an offset within the storage", parts[1]);
     }
-    Tensor made = make_tensor(std::move(found.bytes), dtype,
-                              graph_.require_shape(parts[2], "the shape of a tensor"),
-                              graph_.require_shape(parts[3], "the strides of a tensor"), offset);
+    Tensor made =
+        make_tensor(found.bytes, dtype, graph_.require_shape(parts[2], "the shape of a tensor"),
+                    graph_.require_shape(parts[3], "the strides of a tensor"), offset);
+    // A view of a part of a storage can be misaligned, and has then been copied.
+    if (storage_of(made) != found.bytes) reading_.budget.charge(storage_of(made)->size);
     if (made.nbytes() > available) reading_.budget.charge(made.nbytes() - available);
     return tensor_value(reading_, flags.type == Type::None ? std::move(made) : apply(flags, made));
   }
@@ -129,8 +130,8 @@ class TorchTensors {
     const bool as_stored =
         flags.type == Type::None && (source_ == nullptr || !source_->big_endian());
     if (!raw || !as_stored) return tensor(parts, require_dtype(dtype), flags);
-    return Value::record("torch.raw_tensor",
-                         {{"dtype", graph_.text(dtype)}, {"bits", tensor(parts, raw)}});
+    return labelled_array(reading_, "torch.raw_tensor", {"dtype", graph_.text(dtype)},
+                          {"bits", tensor(parts, raw)});
   }
 
   [[nodiscard]] DType require_dtype(Slot slot) const {
@@ -153,10 +154,7 @@ class TorchTensors {
   static constexpr std::size_t widest_alignment = 8;
 
   static TypedStorage view_of(const std::shared_ptr<Storage>& whole, const StorageId& id) {
-    if (whole->size != id.size) {
-      refuse(concat("storage ", quote(id.key), " should have ", id.size, " bytes, but has ",
-                    whole->size));
-    }
+    id.require_size(whole->size);
     if (id.view_size == id.size) return {whole, id.type};
     auto part = std::make_shared<Storage>(*whole);
     part->data += id.view_start;
@@ -179,7 +177,7 @@ class TorchTensors {
                                             : std::nullopt;
     if (!id) file.object().refuse_slot("a storage", root);
     return embedded_[slot.payload] =
-               view_of(reading_.storage(file.content(id->key), widest_alignment), *id);
+               view_of(reading_.storage(file.content(*id), widest_alignment), *id);
   }
 
   /// torch stores a lazily negated or conjugated tensor as its source and a flag.

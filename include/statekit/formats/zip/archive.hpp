@@ -7,7 +7,6 @@
 #include <new>
 #include <span>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "statekit/core/parallel.hpp"
@@ -38,7 +37,7 @@ inline std::uint32_t checksum(std::span<const std::byte> bytes) {
   return static_cast<std::uint32_t>(whole);
 }
 
-/// False unless `in` inflates to exactly the size of `out`.
+/// Fills `out` as far as it can. False unless `in` inflates to exactly that size.
 inline bool inflate_exactly(std::span<const std::byte> in, std::span<std::byte> out) {
   z_stream stream{};
   if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
@@ -58,16 +57,28 @@ inline bool inflate_exactly(std::span<const std::byte> in, std::span<std::byte> 
   return exact;
 }
 
+/// What becomes of a member's bytes.
+enum class Use : std::uint8_t {
+  Parsed,
+  Viewed,  ///< They are a tensor's elements as they stand, so they grow no further.
+};
+
 class Archive {
  public:
-  Archive(const FileContent& file, pickle::Reading& reading)
-      : file_(file), reading_(reading), members_(Directory(file.bytes).members()) {
+  Archive(const FileContent& file, pickle::Reading& reading, const Limits& limits)
+      : file_(file),
+        reading_(reading),
+        members_(Directory(file.bytes).members()),
+        allowance_(inflation_allowance(limits)) {
+    std::uint64_t inflated_size = 0;
     for (const Member& member : members_) {
+      if (member.method == Z_DEFLATED) inflated_size += member.size;
       if (find(member.name) != nullptr) {
         refuse(concat("expected distinct zip members, found ", quote(member.name), " twice"));
       }
       names_.add(member.name);
     }
+    if (allowance_ != 0 && inflated_size != 0) require_room(inflated_size);
   }
   Archive(const Archive&) = delete;
   Archive& operator=(const Archive&) = delete;
@@ -79,11 +90,21 @@ class Archive {
     return found == pickle::NameIndex::absent ? nullptr : &members_[found];
   }
 
-  [[nodiscard, gnu::noinline]] FileContent content(const Member& member, bool verify) const {
-    FileContent found{file_.bytes.subspan(member.offset, member.stored_size), file_.owner};
+  /// Up to the first `size` bytes of a deflated member, unchecked.
+  [[nodiscard]] std::vector<std::byte> preview(const Member& member, std::size_t size) const {
+    std::vector<std::byte> head(std::min<std::uint64_t>(size, member.size));
+    if (!head.empty()) inflate_exactly(stored_bytes(member), head);
+    return head;
+  }
+
+  [[nodiscard, gnu::noinline]] FileContent content(const Member& member, Use use, bool verify) {
+    FileContent found{stored_bytes(member), file_.owner};
     if (member.method == Z_DEFLATED) {
-      const FileContent stored = std::exchange(found, reading_.allocate(member.size));
-      if (!inflate_exactly(stored.bytes, found.bytes)) {
+      const std::uint64_t allowed = use == Use::Viewed ? std::min(allowance_, member.size) : 0;
+      allowance_ -= allowed;
+      reading_.budget.extend(allowed);
+      found = reading_.allocate(member.size);
+      if (!inflate_exactly(stored_bytes(member), found.bytes)) {
         refuse(concat("the zip member ", quote(member.name), " does not inflate to its ",
                       member.size, " bytes"),
                damaged_hint);
@@ -97,10 +118,30 @@ class Archive {
   }
 
  private:
+  [[nodiscard]] std::span<std::byte> stored_bytes(const Member& member) const {
+    return file_.bytes.subspan(member.offset, member.stored_size);
+  }
+
+  /// Inflating the whole allowance takes seconds, so what would fail after that is refused first.
+  void require_room(std::uint64_t size) const {
+    if (size > saturating_add(allowance_, reading_.budget.left())) {
+      throw DecodeError(reading_.budget.refusal(size, 1));
+    }
+    try {
+      allocate_aligned(size, false);  // Its pages are never touched.
+    } catch (const std::bad_alloc&) {
+      refuse(concat("the archive inflates to ", size,
+                    " bytes, which is within limits.max_bytes "
+                    "but past the limit of this process's memory"),
+             "if you trust the input, raise that limit or use a larger machine");
+    }
+  }
+
   const FileContent& file_;
   pickle::Reading& reading_;
   std::vector<Member> members_;
   pickle::NameIndex names_;
+  std::uint64_t allowance_;  // What is left of it.
 };
 
 }  // namespace statekit::formats::detail::zip

@@ -76,6 +76,7 @@ class Directory : Stream {
       refuse(concat("expected ", count_, " entries in the zip directory, found ", found.size()),
              damaged_hint);
     }
+    if (locate) require_apart();
     return found;
   }
 
@@ -84,6 +85,8 @@ class Directory : Stream {
   static constexpr std::uint64_t end_size = 22;
   static constexpr std::uint64_t entry_size = 46;
   static constexpr std::uint64_t header_size = 30;
+  /// Two bits can stand for 258 bytes.
+  static constexpr std::uint64_t best_deflate_ratio = 1032;
   enum Entry : std::uint8_t { StoredSize = 20, Size = 24, Lengths = 28, HeaderOffset = 42 };
   enum Header : std::uint8_t { NameLength = 26, ExtraLength = 28 };
 
@@ -172,16 +175,40 @@ class Directory : Stream {
     const std::string_view header = part(bytes_, member.offset, header_size);
     const std::string_view name =
         part(bytes_, member.offset + header_size, number<std::uint16_t>(header, NameLength));
+    const std::uint64_t start = member.offset;
     member.offset += header_size + name.size() + number<std::uint16_t>(header, ExtraLength);
-    // Members that overlap could make a small file take long to verify.
-    claimed_ = saturating_add(claimed_, member.stored_size);
+    const std::uint64_t end = saturating_add(member.offset, member.stored_size);
     // No checksum covers a name, but it is stored twice.
-    if (!header.starts_with("PK\x03\x04") || name != member.name || claimed_ > size ||
-        saturating_add(member.offset, member.stored_size) > size ||
+    if (!header.starts_with("PK\x03\x04") || name != member.name || end > size ||
         (member.method == 0 && member.size != member.stored_size)) {
       fail(" is not as the directory describes it", damaged_hint);
     }
+    if (member.size > member.stored_size * best_deflate_ratio) {
+      fail(
+          concat(" claims ", member.size, " bytes, which its ", member.stored_size, " cannot hold"),
+          damaged_hint);
+    }
+    extents_.push_back({start, end, member.name});
   }
+
+  /// Members that overlap would let a small file hold the same bytes any number of times.
+  void require_apart() {
+    std::sort(extents_.begin(), extents_.end(),
+              [](const Extent& left, const Extent& right) { return left.start < right.start; });
+    for (std::size_t at = 1; at < extents_.size(); ++at) {
+      if (extents_[at - 1].end <= extents_[at].start) continue;
+      refuse(concat("expected zip members that lie apart, found that ",
+                    quote(extents_[at - 1].name), " overlaps ", quote(extents_[at].name)),
+             "is the file damaged, or a zip bomb?");
+    }
+  }
+
+  /// A member's header and data.
+  struct Extent {
+    std::uint64_t start;
+    std::uint64_t end;
+    std::string_view name;
+  };
 
   struct Close {
     void operator()(void* handle) const { unzClose(handle); }
@@ -189,7 +216,7 @@ class Directory : Stream {
 
   std::string_view bytes_;
   std::uint64_t count_ = 0;
-  std::uint64_t claimed_ = 0;
+  std::vector<Extent> extents_;
   std::unique_ptr<void, Close> handle_;
 };
 

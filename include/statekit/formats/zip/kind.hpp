@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,24 +52,6 @@ inline ZipKind kind_of(const std::vector<Member>& members) {
     text += concat(index == 0 ? "" : ", ", quote(members[index].name, 60));
   }
   return members.size() > most_shown ? text + ", ..." : text;
-}
-
-}  // namespace zip
-
-/// For a file that starts as a zip archive does. A `DecodeError` if its directory cannot be read.
-inline ZipKind zip_kind(std::span<const std::byte> bytes) {
-  return zip::kind_of(zip::Directory(bytes).members(false));
-}
-
-namespace zip {
-
-/// Empty for what is no readable zip archive.
-inline std::optional<ZipKind> kind_if_any(std::span<const std::byte> bytes) {
-  try {
-    return has_signature(bytes) ? std::optional(zip_kind(bytes)) : std::nullopt;
-  } catch (const DecodeError&) {
-    return std::nullopt;
-  }
 }
 
 }  // namespace zip
