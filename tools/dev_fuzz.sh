@@ -1,0 +1,36 @@
+# `./dev fuzz`, which sources this file.
+
+# fuzz_words TARGET prints a dictionary: the short string literals in the target's reader. A dotted
+# name also gets the spelling that it has in a pickle.
+fuzz_words() {
+  local sources
+  case $1 in
+    value | struct) sources=(include/statekit/runtime/*.hpp tests/fuzz/state_targets.cpp) ;;
+    pickle | torch) sources=(include/statekit/formats/{pickle,torch,numpy}/*.hpp) ;;
+    npy | npz) sources=(include/statekit/formats/numpy/*.hpp) ;;
+    *) sources=(include/statekit/formats/{safetensors,mindspore}*.hpp) ;;
+  esac
+  grep -hoE '"[A-Za-z0-9_.@]{1,64}"' "${sources[@]}" include/statekit/tensor/dtype.hpp | sort -u |
+    sed -E 'p; s/^"(.+)\.(.+)"$/"c\1\\x0A\2\\x0A"/' | uniq
+}
+
+# dev_fuzz [TARGET] [SECONDS] [OPTION...] runs one target, or each in turn. Options go to libFuzzer.
+dev_fuzz() {
+  local targets='' seconds=300 target fuzzer=$build/fuzz/tests/fuzz/fuzzer
+  if [[ ${1:-} == [a-z]* ]]; then targets=$1 && shift; fi
+  if [[ ${1:-} == [0-9]* ]]; then seconds=$1 && shift; fi
+  tools build
+  apt_install "${libraries[@]}" catch2 clang-16 libclang-rt-16-dev llvm-16
+  CXX=${CLANG:-clang++-16} configure fuzz -Doptimization=1 -Ddebug=false -D{formats,tests}=enabled \
+    -D{benchmarks,examples}=disabled
+  ninja -C "$build/fuzz" tests/fuzz/fuzzer
+  for target in ${targets:-$("$fuzzer")}; do
+    say "fuzzing $target for $seconds seconds"
+    local corpus=$build/fuzz/corpus/$target
+    mkdir -p "$corpus" tests/fuzz/findings
+    fuzz_words "$target" >"$corpus.dict"
+    FUZZ_TARGET=$target FUZZ_CORPUS=$corpus "$fuzzer" "$corpus" -dict="$corpus.dict" \
+      -artifact_prefix="tests/fuzz/findings/$target-" -max_total_time="$seconds" -max_len=8192 \
+      -timeout=20 -malloc_limit_mb=64 -print_final_stats=1 "$@"
+  done
+}
