@@ -22,8 +22,9 @@ constexpr bool is_identifier_character(char character) {
 
 /// A field or string key as part of a path: `.name`, or `['a b']` where a dot would mislead.
 [[gnu::cold]] inline std::string name_in_path(std::string_view name) {
+  constexpr std::size_t most_judged = 256;  // More than is shown, however long a file makes it.
   bool plain = !name.empty() && !is_digit(name[0]);
-  for (const char character : name) plain = plain && is_identifier_character(character);
+  for (const char each : name.substr(0, most_judged)) plain &= is_identifier_character(each);
   return plain ? concat(".", printable(name)) : concat("[", quote(name), "]");
 }
 
