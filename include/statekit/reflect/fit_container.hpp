@@ -21,11 +21,31 @@ STATEKIT_INLINE void require_sequence(Source& source, std::string_view label, bo
   }
 }
 
+/// `std::hash` is the same in every run, so a file can hold keys that all fall in one bucket. Each
+/// insertion then searches the whole of it, and is charged for that.
 template <class T, class Element>
-void insert_unique(const Fitting& fitting, T& out, Element&& element) {
+void charge_collisions(Fitting& fitting, const T& out, const Element& added) {
+  if constexpr (requires { out.bucket_size(out.bucket_count()); }) {
+    constexpr std::size_t most_unchecked = 256;
+    constexpr std::size_t longest_by_chance = 32;
+    constexpr std::size_t cost_of_probe = 32;
+    if (out.size() <= most_unchecked) return;
+    std::size_t length = 0;
+    if constexpr (In<T, Category::Map>) {
+      length = out.bucket_size(out.bucket(added.first));
+    } else {
+      length = out.bucket_size(out.bucket(added));
+    }
+    if (length > longest_by_chance) fitting.charge(length, cost_of_probe);
+  }
+}
+
+template <class T, class Element>
+void insert_unique(Fitting& fitting, T& out, Element&& element) {
   const std::size_t before = out.size();
-  out.insert(out.end(), std::forward<Element>(element));
+  const auto added = out.insert(out.end(), std::forward<Element>(element));
   if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+  detail::charge_collisions(fitting, out, *added);
 }
 
 template <class T>
@@ -129,8 +149,10 @@ void fit_map(Source& source, T& out) {
       auto mapped = make<typename T::mapped_type>(source);
       // Unlike insert, try_emplace leaves the key whole for the message.
       const std::size_t before = out.size();
-      out.try_emplace(out.end(), std::move(key), std::move(mapped));
+      const auto added = out.try_emplace(out.end(), std::move(key), std::move(mapped));
       if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+      step.at_no_child();  // The key has moved.
+      detail::charge_collisions(fitting, out, *added);
     }
   }
 }
