@@ -193,8 +193,9 @@ class Walker {
   /// `sequence` is a list or a tuple.
   [[gnu::noinline]] void visit_elements(Kind kind, PyObject* sequence, bool exposed) {
     const Py_ssize_t count = Py_SIZE(sequence);
-    core::Step step(trail());
+    trail().require_room(1);
     if (kind != Kind::Set && kind != Kind::Slice && visit_numbers(kind, sequence)) return;
+    core::Step step(trail());
     const std::size_t mark = sink_.open(kind, static_cast<std::size_t>(count));
     for (Py_ssize_t index = 0; index < count; ++index) {
       step.at(static_cast<std::size_t>(index));
