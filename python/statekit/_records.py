@@ -158,8 +158,8 @@ class Record:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Record):
             return NotImplemented
-        ours = self.type_name, self.type_version, vars(self)
-        return ours == (other.type_name, other.type_version, vars(other))
+        same_type = (self.type_name, self.type_version) == (other.type_name, other.type_version)
+        return same_type and vars(self) == vars(other)
 
     __hash__ = None  # type: ignore[assignment]
 
