@@ -73,9 +73,8 @@ def _working(verb: str, file: str) -> Iterator[None]:
 def _read(file: str, args: argparse.Namespace, verify: bool = True) -> statekit.Document:
     # Mapping reads only the parts that are looked at.
     with _working("Reading", file):
-        document = load_plain(
-            file, verify, None if verify else True, statekit.Limits(max_bytes=args.max_bytes)
-        )
+        limits = statekit.Limits(max_depth=args.max_depth, max_bytes=args.max_bytes)
+        document = load_plain(file, verify, None if verify else True, limits)
     if isinstance(unread := document.metadata.get("unread_bytes"), int):
         _warn(f"{file}: read only its first object, and not the {counted(unread, 'byte')} after it")
     return document
@@ -140,7 +139,11 @@ def _write(content: object, metadata: dict[str, str], args: argparse.Namespace) 
     try:
         with _working("Writing", args.target):
             statekit.save(
-                args.target, content, metadata=metadata, max_shard_size=args.max_shard_size
+                args.target,
+                content,
+                limits=statekit.Limits(max_depth=args.max_depth),
+                metadata=metadata,
+                max_shard_size=args.max_shard_size,
             )
     except statekit.EncodeError as error:
         totals = Tree(content).totals(content)
@@ -242,6 +245,9 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(run=run, trouble=trouble)
         text = "let a file that you trust expand to this size (limits.max_bytes)"
         added.add_argument("--max-bytes", type=_size, metavar="SIZE", help=text)
+        text = "let it nest this deeply (limits.max_depth)"
+        depth = statekit.Limits().max_depth
+        added.add_argument("--max-depth", type=int, default=depth, metavar="LEVELS", help=text)
         return added.add_argument
 
     add = command(_inspect, "show names, dtypes, shapes, sizes and totals")

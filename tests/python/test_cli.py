@@ -255,3 +255,10 @@ def test_a_new_users_slips_get_a_hint(run, capsys):
             run(*args)
         assert hint in capsys.readouterr().err
     assert "did you mean .safetensors?" in run("convert", "last.ckpt", "m.safetensor")[2]
+
+
+def test_the_depth_limit_can_be_raised(run):
+    Path("deep.pkl").write_bytes(b"\x80\x04" + b"]" * 260 + b"a" * 259 + b".")
+    status, _, error = run("verify", "deep.pkl")
+    assert status == 1 and "raise limits.max_depth" in error
+    assert run("verify", "deep.pkl", "--max-depth", 260)[0] == 0
