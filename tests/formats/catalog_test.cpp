@@ -97,8 +97,14 @@ TEST_CASE("A file that is no checkpoint is named for what it is") {
       {std::string(5000, '\0'), "all zeros"},
       {std::string("\x48\0\0", 3), "was the file cut short?"},
       {"(dp0\nVweight\np1\n", "was the file cut short?"},
+      {"\x93NUM", "was the file cut short?"},
       {"\x89SK", "was the file cut short?"}};
   const TempDir dir;
+  for (const char* whole : {"hello\n", "{}", "404", "\x01\x02\x03"}) {
+    write_whole(dir / "m.pth", whole);
+    CHECK_THAT(message_of<DecodeError>([&] { formats::load(dir / "m.pth"); }),
+               ContainsSubstring("expected a checkpoint") && !ContainsSubstring("cut short"));
+  }
   for (const auto& [content, cause] : cases) {
     write_whole(dir / "m.pth", content);
     CHECK_THAT(message_of<DecodeError>([&] { formats::load(dir / "m.pth"); }),

@@ -89,8 +89,7 @@ inline Format format_by_suffix(const std::filesystem::path& path) {
 
 [[noreturn, gnu::cold]] inline void refuse_unknown_file(std::span<const std::byte> bytes) {
   ForeignFile found = identify_foreign_file(bytes);
-  // No format can be told from fewer bytes than this.
-  if (found.hint.empty() && bytes.size() < 16) found.hint = "was the file cut short?";
+  if (found.hint.empty() && looks_cut_short(bytes)) found.hint = "was the file cut short?";
   throw DecodeError(
       ErrorDetails{.reason = concat("expected a checkpoint, found ", found.description),
                    .hint = std::string(found.hint)});
