@@ -31,12 +31,8 @@ else
 endif
 from_wrap = ['default_library=static', 'werror=false'] # So that a wheel needs no other library.
 zlib = dependency('zlib', required: formats, default_options: from_wrap, include_type: 'system')
-minizip = dependency(
-  'minizip',
-  required: formats.require(zlib.found()),
-  default_options: from_wrap,
-  include_type: 'system',
-)
+# Not as a system folder: ccache would then share no object with a build that lacks it.
+minizip = dependency('minizip', required: formats.require(zlib.found()), default_options: from_wrap)
 json = dependency('nlohmann_json', required: formats, include_type: 'system')
 format_modules = (json.found() ? ['nlohmann_json'] : []) + (minizip.found() ? ['minizip', 'zlib'] : [])
 format_flags = [

@@ -1,6 +1,7 @@
 # What `meson install` and `meson dist` do for C++ users: the headers, and how to find them.
 install_subdir(
-  include_dir / 'statekit',
+  include_dir, # Meson's plan lists a folder once, and the Python package installs the one within.
+  strip_directory: true,
   install_dir: get_option('includedir'),
   install_tag: 'devel',
 )

@@ -53,7 +53,8 @@ def test_wrap_with_formats(project, repository):
 
 def test_wrap_with_an_extension(project, repository, built_package):
     configure_with_wrap(project, repository, "python")
-    targets = {item["name"].split(".")[0]: item for item in introspect(project, "--targets")}
+    modules = [item for item in introspect(project, "--targets") if item["type"] == "shared module"]
+    targets = {item["name"].split(".")[0]: item for item in modules}
     assert targets["_native"]["installed"]
     # The package takes minutes to compile, so the one that is built already stands in.
     run("meson", "compile", "-C", "out", targets["extension"]["name"], cwd=project)
