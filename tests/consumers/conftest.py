@@ -15,15 +15,11 @@ from consuming import BUILD, CHECKOUT, OPTIONS, run  # noqa: E402
 def repository(tmp_path_factory):
     """A git repository of the checkout as it is now, with what is not yet committed."""
     folder = tmp_path_factory.mktemp("repository")
-    listing = run("git", "ls-files", "-zco", "--exclude-standard", cwd=CHECKOUT)
-    for name in listing.split("\0")[:-1]:
-        if (CHECKOUT / name).exists():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, folder / name, follow_symlinks=False)
     author = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=no"]
     run("git", "init", cwd=folder)
-    run("git", "add", "--force", ".", cwd=folder)
+    run("git", f"--git-dir={folder}/.git", "--work-tree=.", "add", "--all", cwd=CHECKOUT)
     run("git", *author, "commit", "--message=Snapshot", cwd=folder)
+    run("git", "reset", "--hard", cwd=folder)
     return folder
 
 
