@@ -24,6 +24,8 @@ dev_fuzz() {
   CXX=${CLANG:-clang++-16} configure fuzz -Doptimization=1 -Ddebug=false -D{formats,tests}=enabled \
     -D{benchmarks,examples}=disabled
   ninja -C "$build/fuzz" tests/fuzz/fuzzer
+  # Short stack traces and a small quarantine make each execution cheaper.
+  export ASAN_OPTIONS=${ASAN_OPTIONS:-malloc_context_size=2:quarantine_size_mb=32}
   for target in ${targets:-$("$fuzzer")}; do
     say "fuzzing $target for $seconds seconds"
     local corpus=$build/fuzz/corpus/$target

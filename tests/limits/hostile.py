@@ -177,6 +177,8 @@ GRADUAL = {
         b"\1" + b.sized(b"\1E\0" + b.sized(b"x" * 50_000)),
     ),
     "pickle: repeated text": lambda: b.pickled(b.many(b.text(b"x" * 50_000), b"2", 50_000)),
+    "torch: deflated values": lambda: b.zip_file({b"a/data.pkl": b.deflated(b"", b"N", 7)}),
+    "torch: deflated globals": lambda: b.zip_file({b"a/data.pkl": b.deflated(b"", b"\x82\1", 4)}),
     "pickle: doubling arguments": lambda: doubling_calls(b"N"),
     "pickle: doubling wrappers": lambda: doubling_calls(wrappers(120)),
     "torch: doubling tensors of high rank": lambda: b.zip_file(

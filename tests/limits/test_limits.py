@@ -66,7 +66,7 @@ def test_the_deepest_content_loads_compares_saves_and_prints(confined, name):
 @pytest.mark.parametrize("name", hostile.DEEPEST_CALLS)
 def test_the_deepest_calls_never_overflow_the_stack(confined, name):
     outcome = confined(b.pickled(hostile.DEEPEST_CALLS[name]), "use")
-    # Only a build with no optimisation has frames that large.
+    # Which of the two it is depends on the compiler and its options.
     assert outcome.get("result") is True or "this thread's stack" in outcome["error"]
 
 

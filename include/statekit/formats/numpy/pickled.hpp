@@ -150,11 +150,15 @@ class NumpyObjects {
     if (parts[2].type != Type::Bool && parts[2].type != Type::Int) {
       graph_.refuse_slot("a bool for an array's order", parts[2]);
     }
-    if (parts[3].type == Type::List)
-      return listed_array(parts[1], shape, graph_.elements(parts[3]));
-    return array_value(reading_, element_type(parts[1]),
-                       require_binary(resolver_, parts[3], "the bytes of a NumPy array"),
-                       ArrayLayout::of(shape, parts[2].payload != 0));
+    return parts[3].type == Type::List
+               ? listed_array(parts[1], shape, graph_.elements(parts[3]))
+               : raw_array(parts[1], shape, parts[2].payload != 0, parts[3]);
+  }
+
+  [[gnu::noinline]] Value raw_array(Slot dtype, const Shape& shape, bool fortran, Slot data) {
+    return array_value(reading_, element_type(dtype),
+                       require_binary(resolver_, data, "the bytes of a NumPy array"),
+                       ArrayLayout::of(shape, fortran));
   }
 
   /// Objects and strings of any length are pickled one by one, always in C order.

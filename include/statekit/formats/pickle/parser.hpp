@@ -234,7 +234,11 @@ class Parser {
   }
 
   [[nodiscard]] Slot top() const { return stack_[last(1)]; }
-  void push(Slot slot) { stack_.push_back(slot); }
+
+  void push(Slot slot) {
+    if (stack_.size() == stack_.capacity()) budget_.charge(stack_.size(), 2 * sizeof(Slot));
+    stack_.push_back(slot);
+  }
 
   Slot pop() {
     const Slot slot = top();
@@ -313,6 +317,7 @@ class Parser {
   Slot make_global(std::string_view module, std::string_view name) {
     if (module == "__builtin__") module = "builtins";
     if (module == "copy_reg") module = "copyreg";
+    budget_.charge(record_size);  // For the search among the known names.
     const std::string_view joined = keep(concat(module, ".", name));
     if (!is_utf8(joined)) refuse(concat("expected a name in UTF-8, found ", quote(joined)));
     if (joined.ends_with("joblib.numpy_pickle.NumpyArrayWrapper")) {

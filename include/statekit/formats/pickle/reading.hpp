@@ -52,7 +52,7 @@ class Reading : public Trail {
     tally.expanded = saturating_add(tally.expanded, count * unit);
   }
 
-  /// A level of a pickle can take 3 KiB of stack without optimisation, so that a small stack fills
+  /// A level of a pickle can take 3 KiB of stack, so that a small stack fills
   /// before the limit is reached.
   void require_stack() const {
     constexpr std::size_t unchecked_levels = 16;

@@ -22,7 +22,8 @@ class Resolver {
  public:
   class Fields;
 
-  Resolver(const Graph& graph, Reading& reading) : graph_(graph), reading_(reading) {}
+  Resolver(const Graph& graph, Reading& reading)
+      : graph_(graph), reading_(reading), built_(graph.object_count()) {}
   Resolver(const Resolver&) = delete;
   Resolver& operator=(const Resolver&) = delete;
   virtual ~Resolver() = default;
@@ -197,6 +198,10 @@ class Resolver {
   }
 
   Value build(Slot slot) {
+    // Calls that share their arguments build them again, which takes more time than memory.
+    constexpr std::size_t cost_of_rebuilding = 1024;
+    if (built_[slot.payload]) reading_.budget.charge(cost_of_rebuilding);
+    built_[slot.payload] = true;
     Value made = contents(slot);
     const bool frozen = slot.type == Type::FrozenSet || slot.is_call_of(Known::FrozenSet);
     constexpr KindSet mutable_kinds =
@@ -263,6 +268,7 @@ class Resolver {
 
   const Graph& graph_;
   Reading& reading_;
+  std::vector<bool> built_;
   std::unordered_map<std::uint64_t, Shared> shared_;
   std::size_t open_records_ = 0;
   Value metadata_ = Value::dict();

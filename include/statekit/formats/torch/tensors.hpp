@@ -199,7 +199,7 @@ class TorchTensors {
         refuse(
             concat("expected a dtype that torch can negate, found ", dtype_name(tensor.dtype())));
       }
-      reading_.budget.charge(tensor.nbytes());
+      reading_.budget.charge(tensor.nbytes(), 2);  // The copy, and a pass over it.
       tensor = tensor.clone();
       negate_numbers(tensor.mutable_bytes(), negated ? 0 : width, negated ? width : 2 * width,
                      width, floating);
