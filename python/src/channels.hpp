@@ -33,7 +33,7 @@ class Channel {
   [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
 
-  [[nodiscard]] std::unique_ptr<core::Output> open_output() const;
+  [[nodiscard]] std::unique_ptr<core::Output> open_output(bool durable) const;
 
  private:
   /// Python runs a signal's handler, as for Ctrl-C, only when asked. Without a callback that is
@@ -95,9 +95,9 @@ class FileObjectIntake final : public core::Intake {
   py::handle stream_;
 };
 
-inline std::unique_ptr<core::Output> Channel::open_output() const {
+inline std::unique_ptr<core::Output> Channel::open_output(bool durable) const {
   if (is_stream()) return std::make_unique<FileObjectOutput>(*this);
-  return std::make_unique<core::AtomicFile>(name_, progress_);
+  return std::make_unique<core::AtomicFile>(name_, progress_, durable);
 }
 
 /// Saves `object` in the state encoding.

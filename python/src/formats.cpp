@@ -95,7 +95,7 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
       throw EncodeError(error.details());
     }
     const WithoutGil released;
-    channel.is_stream() ? files::write_checkpoint(*channel.open_output(), format, state, options)
+    channel.is_stream() ? files::write_checkpoint(*channel.open_output(durable), format, state, options)
                         : files::write_checkpoint(channel.name(), format, state, options);
   });
 }

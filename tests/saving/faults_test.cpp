@@ -174,6 +174,18 @@ TEST_CASE("A durable save syncs the file before the rename, and the folder after
   CHECK(calls(true, EINVAL) == "write fsync close rename fsync ");
 }
 
+TEST_CASE("An error of the disk is not lost when it is met before the last sync") {
+  const TempDir dir;
+  const Value large = Tensor::zeros({33 << 20}, DType::UInt8);
+  const auto result = [&](int error) {
+    const SystemFaults faults([&](auto call) { return call == "sync_file_range" ? error : 0; });
+    return code_of([&] { save_any(dir / "m.sk", large); });
+  };
+  CHECK(result(EIO) == std::errc::io_error);
+  CHECK(dir.names().empty());
+  CHECK(result(ENOSYS) == std::error_code());
+}
+
 TEST_CASE("A full device is an error") {
   const std::string name = GENERATE(as<std::string>{}, "statekit", "pickle");
   CHECK(code_of([&] { save_any("/dev/full", weights(0, size), {.format = name}); }) ==

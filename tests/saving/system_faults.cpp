@@ -58,6 +58,10 @@ int fallocate(int file, int mode, off_t start, off_t size) {
   return unless_it_fails("fallocate", SYS_fallocate, file, mode, start, size);
 }
 
+int sync_file_range(int file, off64_t start, off64_t size, unsigned flags) {
+  return unless_it_fails("sync_file_range", SYS_sync_file_range, file, start, size, flags);
+}
+
 int renameat(int from_folder, const char* from, int to_folder, const char* to) noexcept {
   return unless_it_fails("rename", SYS_renameat2, from_folder, from, to_folder, to, 0);
 }

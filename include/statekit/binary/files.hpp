@@ -56,8 +56,9 @@ T load_message(const FileContent& content, const LoadOptions& options, Meter& me
 template <class T>
 void save(const std::filesystem::path& path, const T& state, const SaveOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
-    detail::save_message(state, options,
-                         [&] { return detail::AtomicFile(path, options.progress); });
+    detail::save_message(state, options, [&] {
+      return detail::AtomicFile(path, options.progress, options.durable);
+    });
   });
 }
 

@@ -44,6 +44,7 @@ class TensorLayout {
       : views_(tensors.size()) {
     const std::vector<std::size_t> run_of = find_runs(tensors);
     join_runs_of_one_storage(tensors, run_of);
+    storages_.reserve(runs_.size());
     for (std::size_t index = 0; index < tensors.size(); ++index) {
       Run& run = runs_[run_of[index]];
       if (run.offset == unplaced) place(run, tensors[index]);
@@ -109,6 +110,7 @@ class TensorLayout {
     }
     std::sort(extents.begin(), extents.end());
     std::vector<std::size_t> run_of(tensors.size());
+    runs_.reserve(tensors.size());
     for (std::size_t at = 0; at < extents.size(); ++at) {
       const auto [device, begin, end, index] = extents[at];
       if (at == 0 || device != extents[at - 1][0] || begin >= runs_.back().end) {

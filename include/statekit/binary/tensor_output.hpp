@@ -12,6 +12,7 @@
 
 #include "statekit/binary/tensor_layout.hpp"
 #include "statekit/core/crc32c.hpp"
+#include "statekit/core/output.hpp"
 #include "statekit/core/varint.hpp"
 #include "statekit/value/value.hpp"
 
@@ -96,24 +97,25 @@ class LaidOutTensors final : public TensorOutput {
   }
 
   void stream(std::uint64_t structure_length, ChunkWriter write) const override {
-    // A chunk is written while the checksum has left it in the cache.
-    constexpr std::size_t chunk_size = std::size_t{512} << 10U;
     std::vector<std::uint32_t> checksums;
+    checksums.reserve(layout_.storages().size());
     std::uint64_t offset = structure_length;
     for (const auto& storage : layout_.storages()) {
       const std::uint64_t start = wire::storage_start(offset, storage.size);
       write(zeros(start - offset));
+      offset = start;
       std::uint32_t checksum = 0;
       for_each_span(storage, [&](std::span<const std::byte> bytes) {
+        // A block is written while the checksum has left it in the cache.
         while (!bytes.empty()) {
-          const auto chunk = bytes.first(std::min(bytes.size(), chunk_size));
+          const auto chunk = bytes.first(std::min(bytes.size(), Output::rest_of_block(offset)));
           checksum = crc32c(chunk, checksum);
           write(chunk);
           bytes = bytes.subspan(chunk.size());
+          offset += chunk.size();
         }
       });
       checksums.push_back(checksum);
-      offset = start + storage.size;
     }
     write(std::as_bytes(std::span(checksums)));
   }

@@ -33,9 +33,12 @@ namespace statekit::detail {
 /// Every failure is an `IoError`; it removes the temporary file, and no commit can follow.
 class AtomicFile final : public Output {
  public:
+  /// `will_sync` is a hint that the commit will be durable. A new file that will stand in for one
+  /// of another name takes the permissions of that `forerunner`.
   [[gnu::noinline]] explicit AtomicFile(const std::filesystem::path& path,
-                                        const Progress& progress = {})
-      : Output(progress), name_(path.native()) {
+                                        const Progress& progress = {}, bool will_sync = false,
+                                        const std::string& forerunner = {})
+      : Output(progress), name_(path.native()), will_sync_(will_sync) {
     check_file_name(name_);
     struct stat old{};
     const bool exists = ::stat(name_.c_str(), &old) == 0;
@@ -51,19 +54,12 @@ class AtomicFile final : public Output {
     }
     // A rename asks nothing of the old file, so it would get past a read-only one.
     if (exists && ::faccessat(AT_FDCWD, name_.c_str(), W_OK, AT_EACCESS) != 0) fail("write");
-    create_temporary(*target, exists ? 0600 : 0666);
-    if (exists) copy_permissions(name_, old, file_);
+    const bool inherits = exists || (!forerunner.empty() && ::stat(forerunner.c_str(), &old) == 0);
+    create_temporary(*target, inherits ? 0600 : 0666);
+    if (inherits) copy_permissions(exists ? name_ : forerunner, old, file_);
   }
 
   ~AtomicFile() override { discard(); }
-
-  /// For a file that stands in for `other` under a new name.
-  void take_permissions_of(const std::filesystem::path& other) {
-    struct stat status{};
-    if (!temporary_.empty() && ::stat(other.c_str(), &status) == 0) {
-      copy_permissions(other.native(), status, file_);
-    }
-  }
 
   /// Does all that can run out of space, and with `durable` syncs the content, but not the name.
   [[gnu::noinline]] void finish(bool durable) {
@@ -150,7 +146,8 @@ class AtomicFile final : public Output {
 #endif
   }
 
-  void put(std::span<const std::byte> bytes, std::uint64_t /*offset*/) override {
+  void put(std::span<const std::byte> bytes, std::uint64_t offset) override {
+    if (will_sync_ && !temporary_.empty()) write_back(offset);
     while (true) {
       const ssize_t count =
           uninterrupted(meter(), [&] { return ::write(file_.get(), bytes.data(), bytes.size()); });
@@ -159,6 +156,26 @@ class AtomicFile final : public Output {
       if (bytes.empty()) return;
       meter().report();  // A signal cuts a write short.
     }
+  }
+
+  /// Has the disk work while the rest is written, and keeps it from falling far behind. So progress
+  /// follows the disk, and the last sync, which nothing can cancel, is short.
+  void write_back([[maybe_unused]] std::uint64_t written) {
+#ifdef SYNC_FILE_RANGE_WRITE
+    constexpr off_t window = off_t{32} << 20U;
+    constexpr off_t most_behind = 4 * window;
+    const auto end = static_cast<off_t>(written);
+    if (end == 0 || end % window != 0) return;
+    const auto request = [&](off_t from, unsigned flags) {
+      // An error that this call reports, a later fsync would not.
+      if (uninterrupted([&] { return ::sync_file_range(file_.get(), from, window, flags); }) != 0 &&
+          errno != ENOSYS && errno != EINVAL && errno != ENOTSUP && errno != EPERM) {
+        fail("sync");
+      }
+    };
+    request(end - window, SYNC_FILE_RANGE_WRITE);
+    if (end > most_behind) request(end - window - most_behind, SYNC_FILE_RANGE_WAIT_BEFORE);
+#endif
   }
 
   void discard() noexcept {
@@ -174,7 +191,8 @@ class AtomicFile final : public Output {
     throw_io_error(name_, action, code, hint);
   }
 
-  std::string name_;       // As the caller gave it, for errors.
+  std::string name_;  // As the caller gave it, for errors.
+  bool will_sync_;
   std::string target_;     // In `folder_`.
   std::string temporary_;  // In `folder_`; empty when there is none to rename or remove.
   Descriptor folder_;

@@ -14,6 +14,13 @@ namespace statekit::detail {
 /// Gathers small writes and reports progress. Nothing seeks, so every format can go to a pipe.
 class Output {
  public:
+  /// Writes end with a block of 2 MiB where they can. Linux then caches the file in large pages,
+  /// which are quicker to fill and several times quicker to map.
+  static constexpr std::size_t rest_of_block(std::uint64_t offset) {
+    constexpr std::size_t block_size = std::size_t{2} << 20U;
+    return block_size - offset % block_size;
+  }
+
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   virtual ~Output() = default;
@@ -30,7 +37,11 @@ class Output {
       write_through(bytes);
       return;
     }
-    if (buffer_.size() + bytes.size() > buffer_capacity) flush();
+    if (const std::size_t room = buffer_capacity - size() % buffer_capacity; bytes.size() >= room) {
+      buffer_.append(bytes.first(room));
+      flush();
+      bytes = bytes.subspan(room);
+    }
     buffer_.append(bytes);
   }
 
@@ -58,7 +69,7 @@ class Output {
   [[gnu::noinline]] void write_through(std::span<const std::byte> bytes) {
     while (!bytes.empty()) {
       meter_.reach(written_);
-      const std::size_t count = std::min(bytes.size(), Meter::step);
+      const std::size_t count = std::min(bytes.size(), rest_of_block(written_));
       put(bytes.first(count), written_);
       bytes = bytes.subspan(count);
       written_ += count;

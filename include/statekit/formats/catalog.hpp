@@ -95,8 +95,19 @@ inline Format format_by_suffix(const std::filesystem::path& path) {
                    .hint = std::string(found.hint)});
 }
 
+/// Empty if the archive is cut short.
+inline std::string_view name_of_first_zip_member(std::span<const std::byte> bytes) {
+  constexpr std::size_t name_length_at = 26;
+  constexpr std::size_t name_at = 30;
+  if (bytes.size() < name_at) return {};
+  return chars_of(bytes).substr(name_at, load_raw<std::uint16_t>(&bytes[name_length_at]));
+}
+
 inline Format format_of_zip([[maybe_unused]] std::span<const std::byte> bytes) {
 #if STATEKIT_HAS_MINIZIP
+  // torch writes its pickle first, which spares a walk of the directory. The reader checks the
+  // rest.
+  if (zip::torch_folder({{.name = name_of_first_zip_member(bytes)}})) return Format::Torch;
   const std::vector<zip::Member> members = zip::Directory(bytes).members(false);
   const ZipKind kind = zip::kind_of(members);
   if (kind == ZipKind::Other) {
@@ -288,7 +299,7 @@ inline void write_checkpoint(const std::filesystem::path& path, Format format, c
 #if STATEKIT_HAS_JSON
   if (format == Format::Sharded) return ShardedWriter(path, state, options).write();
 #endif
-  AtomicFile file(path, options.progress);
+  AtomicFile file(path, options.progress, options.durable);
   write_checkpoint(file, format, state, options);
 }
 

@@ -125,7 +125,7 @@ void save_with(Write write, const std::filesystem::path& path, const T& state,
                const SaveOptions& options) {
   naming_file(path.string(), [&] {
     const Value value = value_to_save(state, options);
-    AtomicFile file(path, options.progress);
+    AtomicFile file(path, options.progress, options.durable);
     write_and_commit(write, file, value, options.durable);
   });
 }

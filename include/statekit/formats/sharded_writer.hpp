@@ -61,10 +61,10 @@ class ShardedWriter {
     for (const NamedTensor& named : flat_.tensors) estimate += named.tensor.nbytes();
     meter.expect(estimate);
     const Names old_names = listed_shards();
+    const std::string forerunner = old_names.empty() ? "" : beside(old_names.front()).string();
     std::uint64_t done = 0;
     for (std::size_t at = 0; at < shards_.size(); ++at) {
-      AtomicFile file(beside(names[at]), meter.part(done));
-      if (!old_names.empty()) file.take_permissions_of(beside(old_names.front()));
+      AtomicFile file(beside(names[at]), meter.part(done), options_.durable, forerunner);
       // Only the first shard holds the values that are kept in the metadata.
       write_safetensors(file, shards_[at], at == 0 ? flat_.metadata : options_.metadata);
       file.finish(options_.durable);
