@@ -13,23 +13,51 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/file.hpp"
+#include "statekit/python/gil.hpp"
 #include "statekit/python/imports.hpp"
 #include "statekit/reflect/options.hpp"
 
 namespace statekit::python::detail {
+
+/// A Python callable, for a thread that may have let go of the GIL since it made this.
+class Callback {
+ public:
+  explicit Callback(py::handle callable)
+      : callable_(callable), thread_(has_gil() ? PyThreadState_Get() : nullptr) {}
+
+  [[nodiscard]] bool is_none() const { return callable_.is_none(); }
+
+  /// Runs `action` with the GIL, and gives it a function that calls the callable.
+  template <class Action>
+  auto with_gil(Action action) const {
+    const bool takes = thread_ != nullptr && !has_gil();
+    if (takes) outlasting_exit([&] { PyEval_RestoreThread(thread_); });
+    const auto give_back = [](PyThreadState* /*taken*/) { PyEval_SaveThread(); };
+    const std::unique_ptr<PyThreadState, decltype(give_back)> held(takes ? thread_ : nullptr);
+    return action([&](const auto&... arguments) {
+      const py::tuple all = py::make_tuple(arguments...);
+      return checked(
+          outlasting_exit([&] { return PyObject_CallObject(callable_.ptr(), all.ptr()); }));
+    });
+  }
+
+ private:
+  py::handle callable_;
+  PyThreadState* thread_;
+};
 
 /// A `statekit._channels.Channel`, which must outlive this. Only the constructor needs the GIL.
 class Channel {
  public:
   explicit Channel(const py::tuple& fields)
       : name_(fields[0].cast<std::string>()),
-        stream_(fields[1].ptr()),
+        transfer_(fields[1].ptr()),
         size_(fields[2].cast<std::uint64_t>()),
-        progress_(watch(fields[3].ptr(), fields[4].cast<bool>())) {}
+        progress_(watch(Callback(fields[3].ptr()), fields[4].cast<bool>())) {}
 
   [[nodiscard]] const std::filesystem::path& name() const { return name_; }
-  [[nodiscard]] bool is_stream() const { return !stream_.is_none(); }
-  [[nodiscard]] py::handle stream() const { return stream_; }
+  [[nodiscard]] bool is_stream() const { return !transfer_.is_none(); }
+  [[nodiscard]] Callback transfer() const { return transfer_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
 
@@ -38,20 +66,21 @@ class Channel {
  private:
   /// Python runs a signal's handler, as for Ctrl-C, only when asked. Without a callback that is
   /// done seldom, since taking the GIL from a busy thread means a wait of milliseconds.
-  static Progress watch(py::handle callback, bool gets_signals) {
+  static Progress watch(Callback callback, bool gets_signals) {
     if (callback.is_none() && !gets_signals) return {};
     using Clock = std::chrono::steady_clock;
     return [callback, due = Clock::time_point()](std::uint64_t done, std::uint64_t total) mutable {
       if (callback.is_none() && done != total && Clock::now() < due) return;
-      const py::gil_scoped_acquire held;
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-      if (!callback.is_none()) callback(done, total);
+      callback.with_gil([&](auto call) {
+        if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+        if (!callback.is_none()) call(done, total);
+      });
       due = Clock::now() + std::chrono::milliseconds(50);
     };
   }
 
   std::filesystem::path name_;
-  py::handle stream_;
+  Callback transfer_;
   std::uint64_t size_;
   Progress progress_;
 };
@@ -60,39 +89,38 @@ class Channel {
 class FileObjectOutput final : public core::Output {
  public:
   explicit FileObjectOutput(const Channel& channel)
-      : Output(channel.progress()), stream_(channel.stream()) {}
+      : Output(channel.progress()), write_(channel.transfer()) {}
 
   void commit(bool /*durable*/) override {
     flush();
-    const py::gil_scoped_acquire held;
-    stream_.attr("flush")();
+    write_.with_gil([](auto write) { write(py::none()); });
     meter().finish(size());
   }
 
  private:
   void put(std::span<const std::byte> bytes, std::uint64_t /*offset*/) override {
-    const py::gil_scoped_acquire held;
-    stream_.attr("write")(py::bytes(core::chars_of(bytes)));
+    write_.with_gil([&](auto write) { write(py::bytes(core::chars_of(bytes))); });
   }
 
-  py::handle stream_;
+  Callback write_;
 };
 
 class FileObjectIntake final : public core::Intake {
  public:
   FileObjectIntake(const Channel& channel, core::Meter& meter)
-      : Intake(meter), stream_(channel.stream()) {
+      : Intake(meter), read_(channel.transfer()) {
     expect(channel.size());
   }
 
  private:
   std::size_t read_some(std::span<std::byte> room) override {
-    const py::gil_scoped_acquire held;
-    const py::bytes chunk = stream_.attr("read")(room.size());
-    return std::string_view(chunk).copy(reinterpret_cast<char*>(room.data()), room.size());
+    return read_.with_gil([&](auto read) {
+      const py::bytes chunk = read(room.size());
+      return std::string_view(chunk).copy(reinterpret_cast<char*>(room.data()), room.size());
+    });
   }
 
-  py::handle stream_;
+  Callback read_;
 };
 
 inline std::unique_ptr<core::Output> Channel::open_output(bool durable) const {

@@ -36,7 +36,7 @@ class _Reader:
         self._file = file
         self._started = False
 
-    def read(self, size: int) -> bytes:
+    def __call__(self, size: int) -> bytes:
         data = self._file.read(size)
         if data is None:
             raise _not_ready("read")
@@ -54,12 +54,14 @@ class _Reader:
 
 
 class _Writer:
-    """Writes all that C++ gives it, however little the file takes at a time."""
+    """Writes all that C++ gives it, however little the file takes at a time. None is the end."""
 
     def __init__(self, file: Writable) -> None:
         self._file = file
 
-    def write(self, data: bytes) -> None:
+    def __call__(self, data: bytes | None) -> None:
+        if data is None and hasattr(self._file, "flush"):
+            self._file.flush()
         rest: Any = data
         while rest:
             count = self._file.write(rest)
@@ -70,10 +72,6 @@ class _Writer:
             if count <= 0:
                 raise io_error(None, f"cannot write: the file took {count} of {len(rest)} bytes")
             rest = memoryview(rest)[count:]
-
-    def flush(self) -> None:
-        if hasattr(self._file, "flush"):
-            self._file.flush()
 
 
 class Channel(NamedTuple):

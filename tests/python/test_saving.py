@@ -214,6 +214,40 @@ def test_ctrl_c_stops_a_save_and_leaves_the_old_file(tmp_path, suffix):
     assert_is_state(statekit.load(tmp_path / f"m.{suffix}", "numpy"))
 
 
+EXITING = """
+import io, sys, threading, time
+import statekit
+
+began = threading.Barrier(4)
+
+def dawdle(*_):
+    began.wait()
+    while True:
+        time.sleep(0.001)
+
+class Slow:
+    read = write = dawdle
+
+class Last:  # Runs while the interpreter exits, and gives the threads time to notice.
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)
+
+sys.modules["last"] = Last()
+for action in (
+    lambda: statekit.save(Slow(), 1),
+    lambda: statekit.load(Slow()),
+    lambda: statekit.save(io.BytesIO(), 1, progress=dawdle),
+):
+    threading.Thread(target=action, daemon=True).start()
+began.wait()
+"""
+
+
+def test_the_interpreter_exits_while_daemon_threads_are_in_callbacks():
+    done = subprocess.run([sys.executable, "-c", EXITING], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 @pytest.mark.parametrize("action", [statekit.load, lambda path: statekit.save(path, 1)])
 def test_a_signal_stops_the_wait_for_a_pipe(tmp_path, action):
     def interrupt(*_):
