@@ -50,19 +50,20 @@ py::tuple load(const py::tuple& source, const py::tuple& reading, bool classes) 
   const Channel channel(source);
   BuildOptions options = to_build_options(reading);
   options.classes = classes;
-  options.load.progress = channel.progress();
   core::Meter meter(channel.progress());
   return core::naming_file(channel.name().string(), [&] {
-    std::optional<WithoutGil> released(std::in_place);
-    const files::Checkpoint checkpoint = open_checkpoint(channel, options.load, meter);
+    files::Checkpoint checkpoint{};
+    std::optional<formats::Document> document;
+    {
+      const WithoutGil released;
+      checkpoint = open_checkpoint(channel, options.load, meter);
+      if (checkpoint.format != files::Format::State ||
+          (options.type && holds_dict(checkpoint.message(), options.load))) {
+        document = files::read_checkpoint(channel.name(), checkpoint, options.load);
+      }
+    }
     const std::string_view format = files::info_of(checkpoint.format).name;
     const core::Input input = checkpoint.message();
-    std::optional<formats::Document> document;
-    if (checkpoint.format != files::Format::State ||
-        (options.type && holds_dict(input, options.load))) {
-      document = files::read_checkpoint(channel.name(), checkpoint, options.load);
-    }
-    released.reset();
     const BuildOptions plain{.tensors = options.tensors, .classes = false, .load = options.load};
     const py::object content =
         document ? content_object(document->content, options) : read_message(input, options);
@@ -95,8 +96,9 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
       throw EncodeError(error.details());
     }
     const WithoutGil released;
-    channel.is_stream() ? files::write_checkpoint(*channel.open_output(durable), format, state, options)
-                        : files::write_checkpoint(channel.name(), format, state, options);
+    channel.is_stream()
+        ? files::write_checkpoint(*channel.open_output(durable), format, state, options)
+        : files::write_checkpoint(channel.name(), format, state, options);
   });
 }
 
