@@ -25,7 +25,8 @@ def sure_includes(header: Path) -> list[str]:
 
 
 def reached(header: str, graph: dict[str, list[str]]) -> set[str]:
-    seen, waiting = set(), [header]
+    seen: set[str] = set()
+    waiting = [header]
     while waiting:
         new = set(graph.get(waiting.pop(), [])) - seen
         seen |= new

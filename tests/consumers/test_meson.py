@@ -1,9 +1,12 @@
 """The headers as they are, a Meson wrap, and a build with Meson alone."""
 
 import json
+import re
 import sys
 
 from consuming import COMPILER, JOB_DONE, OFFLINE, attempt, check_package, run
+
+FOUND_PYTHON = re.compile(r"(Program|[Dd]ependency) (python|pybind11).* found: YES")
 
 
 def configure_with_wrap(project, repository, uses):
@@ -24,9 +27,7 @@ def introspect(project, topic):
 def check_adds_nothing(project, log, own_target):
     assert [target["name"] for target in introspect(project, "--targets")] == [own_target]
     assert introspect(project, "--installed") == {}
-    for line in log.splitlines():
-        if "python" in line.lower() or "pybind11" in line:
-            assert "skipped" in line or str(project) in line
+    assert not FOUND_PYTHON.search(log)
 
 
 def test_bare_headers(project, repository):
@@ -52,12 +53,12 @@ def test_wrap_with_formats(project, repository):
 
 
 def test_wrap_with_an_extension(project, repository, built_package):
-    configure_with_wrap(project, repository, "python")
+    assert FOUND_PYTHON.search(configure_with_wrap(project, repository, "python"))
     modules = [item for item in introspect(project, "--targets") if item["type"] == "shared module"]
     targets = {item["name"].split(".")[0]: item for item in modules}
     assert targets["_native"]["installed"]
     # The package takes minutes to compile, so the one that is built already stands in.
-    run("meson", "compile", "-C", "out", targets["extension"]["name"], cwd=project)
+    run("ninja", "-C", "out", targets["extension"]["name"] + ".so", cwd=project)
     code = (
         "import pickle, extension, statekit\n"
         "statekit.save('run.sk', extension.sample_run())\n"
