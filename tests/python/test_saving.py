@@ -67,6 +67,16 @@ def test_a_file_object_gets_the_bytes_of_a_path(tmp_path, name):
             assert_is_state(content)
 
 
+def test_formats_that_hold_no_tree_go_to_file_objects_too():
+    for name, state in (("npy", statekit.Tensor(STATE["t"])), ("paddle-meta", {"rate": 0.5})):
+        file, calls = Trickle(), []
+        statekit.save(file, state, format=name, progress=lambda *call, to=calls: to.append(call))
+        data = file.data.getvalue()
+        assert calls[-1] == (len(data), len(data))
+        content = statekit.load(Trickle(data))
+        assert (content if name == "npy" else {"rate": content.get_float("rate")}) == state
+
+
 @pytest.mark.parametrize("name", SUFFIXES)
 def test_a_pipe_by_its_name_or_as_a_file(name):
     reading, writing = os.pipe()

@@ -43,7 +43,8 @@ class StreamOutput final : public Output {
 
  private:
   void put(std::span<const std::byte> bytes, std::uint64_t /*offset*/) override {
-    stream_.write(chars_of(bytes).data(), static_cast<std::ptrdiff_t>(bytes.size()));
+    stream_.write(reinterpret_cast<const char*>(bytes.data()),
+                  static_cast<std::ptrdiff_t>(bytes.size()));
     if (stream_.fail()) throw_stream_error("write");
   }
 
