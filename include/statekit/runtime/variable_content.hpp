@@ -26,7 +26,9 @@ class Untyped {
                    const LoadOptions& options = {})
       : value_(std::move(value)),
         objects_(objects ? std::move(objects) : std::make_shared<SharedObjects>()),
-        options_(options) {}
+        options_(options) {
+    options_.progress = {};  // What the callback holds must not outlive the load.
+  }
 
   [[nodiscard]] const LoadOptions& options() const { return options_; }
   [[nodiscard]] SharedObjects& objects() const { return *objects_; }
