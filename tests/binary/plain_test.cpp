@@ -40,7 +40,7 @@ struct Item {
 
 template <>
 struct statekit::describe<binary_test::Part<binary_test::Walk::General>> {
-  static void validate(const binary_test::Part<binary_test::Walk::General>& /*part*/) {}
+  static void validate(const auto& /*part*/) {}  // A hook may be a template.
 };
 
 namespace binary_test {

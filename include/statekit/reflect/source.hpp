@@ -42,7 +42,7 @@ T make_from_parts(Source& source);
 
 template <class T>
 void validate(const Fitting& fitting, [[maybe_unused]] const T& object) {
-  if constexpr (requires { describe<T>::validate(object); }) {
+  if constexpr (Validated<T>) {
     if (fitting.mismatch_count() == 0) fitting.run_hook([&] { describe<T>::validate(object); });
   }
 }

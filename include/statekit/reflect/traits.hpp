@@ -139,6 +139,9 @@ constexpr KindSet kinds_of() {
 }
 
 template <class T>
+concept Validated = requires(const T& object) { describe<T>::validate(object); };
+
+template <class T>
 concept Nullable = includes(kinds_of<T>(), Kind::None);
 
 template <class T>
