@@ -83,6 +83,12 @@ void check_colliding_keys() {
         "keys that fall in one bucket of a set are refused");
   check(hits("max_bytes", [&] { sk::decode<Map>(dict_of(keys_apart(map.bucket_count()))); }),
         "keys that fall in one bucket of a map are refused");
+  struct WeakHash {
+    std::size_t operator()(std::uint64_t key) const { return key % 256; }
+  };
+  const auto weak = sk::decode<std::unordered_set<std::uint64_t, WeakHash>>(
+      sk::encode(plain), {.limits = {.max_bytes = 1U << 20U}});
+  check(weak.size() == plain.size(), "a user's weak hash is not held against the file");
 }
 
 void* run(void* /*unused*/) {

@@ -22,10 +22,13 @@ STATEKIT_INLINE void require_sequence(Source& source, std::string_view label, bo
 }
 
 /// `std::hash` is the same in every run, so a file can hold keys that all fall in one bucket. Each
-/// insertion then searches the whole of it, and is charged for that.
+/// insertion then searches the whole of it, and is charged for that. With a hasher of the user's,
+/// long buckets may be ordinary.
 template <class T, class Element>
 void charge_collisions(Fitting& fitting, const T& out, const Element& added) {
-  if constexpr (requires { out.bucket_size(out.bucket_count()); }) {
+  if constexpr (requires {
+                  requires std::is_same_v<typename T::hasher, std::hash<typename T::key_type>>;
+                }) {
     constexpr std::size_t most_unchecked = 256;
     constexpr std::size_t longest_by_chance = 32;
     constexpr std::size_t cost_of_probe = 32;
