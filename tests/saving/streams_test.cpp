@@ -143,6 +143,7 @@ struct Reports {
     for (std::size_t at = 0; at + 1 < calls.size(); ++at) {
       CHECK(calls[at].first <= calls[at + 1].first);
       CHECK((calls[at].first < calls[at].second || calls[at].second == 0));
+      CHECK(calls[at].first != calls[at].second);
     }
     CHECK(calls.back() == std::pair(size, size));
   }

@@ -86,6 +86,7 @@ class Meter {
   /// The work has come to `position`. A second pass over the same bytes starts from 0 again.
   void reach(std::uint64_t position) {
     if (position > done_) done_ = position;
+    if (done_ == 0 && total_ == 0) return;  // That would look like the last report.
     if (std::exchange(last_step_, position / step) != position / step) report();
   }
 
