@@ -102,8 +102,20 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
   });
 }
 
+void replace_index(const py::tuple& target, std::string_view text, bool durable) {
+  const Channel channel(target);
+  core::naming_file(channel.name().string(), [&] {
+    const WithoutGil released;
+    files::check_index_place(channel.name());
+    core::AtomicFile file(channel.name());
+    file.write(core::bytes_of(text));
+    file.commit(durable);
+  });
+}
+
 void define_formats(py::module_& module) {
   module.def("_load", &load);
+  module.def("_replace_index", &replace_index);
   module.def("_save", &save);
 }
 

@@ -96,7 +96,8 @@ def save(
     suffix: "statekit", "safetensors", "sharded", "torch", "pickle", "npy", "npz" or "paddle-meta".
 
     A binary file object is written from where it stands, and flushed. It is not synced, and a
-    failure can leave it with a part of the data.
+    failure can leave it with a part of the data. To save over a file that is loaded, pass its path:
+    opening it for writing empties it under the tensors that map it.
 
     ``progress(done_bytes, total_bytes)`` is called every few mebibytes. If it raises, as with
     Ctrl-C, the save is cancelled and the old file stays.

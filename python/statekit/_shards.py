@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from statekit._errors import ConversionError, EncodeError, io_error
+from statekit import _native
+from statekit._channels import target
+from statekit._errors import ConversionError, EncodeError
 from statekit._io import Limits, load_plain
 from statekit._tree import Tree
 
@@ -35,28 +37,6 @@ def _content_of(shard: Path) -> dict[str, object]:
     return content
 
 
-def _replace(path: Path, data: bytes, durable: bool) -> None:
-    target = path.resolve()
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            file.write(data)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    if durable:
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
 def save_index(
     path: _PathLike,
     shards: Iterable[_PathLike],
@@ -68,7 +48,7 @@ def save_index(
 
     Each shard is a ``.sk``, safetensors or torch file in the index's folder or below it, and holds
     a dict with str keys. A key that two shards have is an error. The index appears at once or not
-    at all, so write it last, and a checkpoint that has one is whole.
+    at all, so give each checkpoint a new folder and write the index last: one that has it is whole.
     """
     index = Path(path)
     if not index.name.endswith(".index.json"):
@@ -94,10 +74,7 @@ def save_index(
         raise EncodeError(f"{index}: expected shards that hold something, found none")
     listing = {"metadata": {**(metadata or {}), "total_size": total_size}, "weight_map": owners}
     try:
-        _replace(index, f"{json.dumps(listing, indent=2, ensure_ascii=False)}\n".encode(), durable)
+        encoded = f"{json.dumps(listing, indent=2, ensure_ascii=False)}\n".encode()
     except UnicodeEncodeError:
         raise EncodeError(f"{index}: expected names and metadata that UTF-8 can hold") from None
-    except OSError as cause:
-        error = io_error(cause.errno, f"{index}: cannot write: {cause.strerror}")
-        error.filename = str(index)
-        raise error from None
+    _native._replace_index(target(index, None), encoded, durable)

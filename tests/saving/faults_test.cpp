@@ -229,6 +229,27 @@ TEST_CASE("An index that is replaced between two of its shards is not read as a 
   }
 }
 
+TEST_CASE("A sharded save leaves the checkpoint of another index whole") {
+  for (const std::string& name : file_names()) {
+    if (!is_index(name)) continue;
+    const TempDir dir;
+    save_version(dir / name, 0);
+    fs::rename(dir / name, dir / "best.index.json");
+    for (const int version : {1, 2}) {
+      save_version(dir / name, version);
+      CHECK(version_in(dir / name) == version);
+      CHECK(version_in(dir / "best.index.json") == 0);
+    }
+    CHECK(dir.names().size() == 8);
+
+    const TempDir other;
+    fs::create_symlink(dir / name, other / name);
+    CHECK_THROWS_WITH(save_version(other / name, 0), ContainsSubstring("found a link to"));
+    CHECK(version_in(dir / name) == 2);
+    CHECK(other.names() == Names{name});
+  }
+}
+
 TEST_CASE("Every file of a checkpoint keeps its permissions") {
   const std::string name = GENERATE(from_range(file_names()));
   const TempDir dir;

@@ -63,7 +63,8 @@ void save(const std::filesystem::path& path, const T& state, const SaveOptions& 
 }
 
 /// Appends one message to a `std::ostream`, and flushes it. If the state cannot be stored, nothing
-/// is written; any other failure can leave a part of the message.
+/// is written; any other failure can leave a part of the message. To save over a file that is
+/// loaded, pass its path: opening a stream on it empties it under the tensors that map it.
 template <class T, detail::OutputStream Stream>
 void save(Stream&& stream, const T& state, const SaveOptions& options = {}) {
   detail::save_message(state, options,

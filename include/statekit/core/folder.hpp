@@ -26,7 +26,10 @@ class FolderLock {
  public:
   explicit FolderLock(const std::filesystem::path& folder) : name_(folder / ".statekit.lock") {
     do {  // The holder removes the file, so the one that was waited for may be gone.
-      file_ = Descriptor(::open(name_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
+      constexpr int flags = O_CREAT | O_NOFOLLOW | O_CLOEXEC;
+      file_ = Descriptor(::open(name_.c_str(), O_RDWR | flags, 0666));  // NFS needs to write.
+      // Another user's file can only be read, which is enough on a local disk.
+      if (!file_.is_open()) file_ = Descriptor(::open(name_.c_str(), O_RDONLY | flags, 0666));
     } while (file_.is_open() && uninterrupted([&] { return ::flock(file_.get(), LOCK_EX); }) == 0 &&
              !file_.has_name(name_));
   }

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <type_traits>
 #include <utility>
 
@@ -51,6 +52,20 @@ using WriteFormat = void (*)(Output&, const Value&);
 
 inline SaveOptions plain_options(const WriteOptions& options) {
   return {options.durable, options.limits, options.progress};
+}
+
+/// Shards are looked for beside an index's name, but a save would replace what the name links to.
+inline void check_index_place(const std::filesystem::path& path) {
+  std::error_code error;
+  if (!std::filesystem::is_symlink(path, error)) return;
+  const std::filesystem::path target = std::filesystem::canonical(path, error);
+  if (!error &&
+      std::filesystem::equivalent(target.parent_path(), path.parent_path() / ".", error)) {
+    return;
+  }
+  throw EncodeError(ErrorDetails{
+      .reason = "expected an index in the folder of its shards, found a link to elsewhere",
+      .hint = "remove the link, or save to another folder"});
 }
 
 /// `content` as a `T`, which guides the nesting of dotted keys. An element of `T` can be far

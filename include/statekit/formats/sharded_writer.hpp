@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -42,9 +43,13 @@ class ShardedWriter {
     constexpr std::int64_t ten_digits = 10'000'000'000;
     const auto now = std::chrono::system_clock::now().time_since_epoch().count();
     Names names = shard_names(concat(".", now % ten_digits));
+    check_index_place(path_);
     AtomicFile index(path_);
+    // It outlives the cleaning up, or that could remove the next writer's shards.
+    std::optional<FolderLock> lock;
     try {
       write_shards(names);
+      lock.emplace(beside("."));
       publish(index, names);
     } catch (...) {
       if (!index.is_in_place()) remove(names);
@@ -76,14 +81,18 @@ class ShardedWriter {
 
   /// Makes `index` list the shards, and keeps `names` true as it renames them.
   void publish(AtomicFile& index, Names& names) const {
-    const FolderLock lock(beside("."));
     const Names old_names = listed_shards();
     const Names usual = shard_names("");
-    const bool taken = std::any_of(usual.begin(), usual.end(), [&](const std::string& name) {
+    bool taken = false;
+    bool foreign = false;  // Then another index may list it, so the marked names stay.
+    for (const std::string& name : usual) {
       std::error_code ignored;
-      return std::binary_search(old_names.begin(), old_names.end(), name) ||
-             std::filesystem::exists(std::filesystem::symlink_status(beside(name), ignored));
-    });
+      const bool own = std::binary_search(old_names.begin(), old_names.end(), name);
+      const bool exists =
+          std::filesystem::exists(std::filesystem::symlink_status(beside(name), ignored));
+      taken |= own || exists;
+      foreign |= exists && !own;
+    }
     if (!taken) {
       for (std::size_t at = 0; at < names.size(); ++at) {
         std::error_code error;
@@ -96,7 +105,7 @@ class ShardedWriter {
     index.write(bytes_of(index_text(names)));
     index.commit(options_.durable);
     remove(old_names);
-    if (taken) take_usual_names(names, usual);
+    if (taken && !foreign) take_usual_names(names, usual);
   }
 
   /// The shards' names must reach the disk before an index that lists them.
@@ -183,7 +192,6 @@ class ShardedWriter {
 
   /// The save is complete before this, and stays so where a file system has no hard links.
   void take_usual_names(const Names& names, const Names& usual) const {
-    remove(usual);
     std::error_code error;
     for (std::size_t at = 0; at < names.size() && !error; ++at) {
       std::filesystem::create_hard_link(beside(names[at]), beside(usual[at]), error);
