@@ -45,6 +45,17 @@ PyObject* get_field(void* address, PyObject* instance) {
 template <class T>
 concept Validated = requires(const T& object) { describe<T>::validate(object); };
 
+/// The short way to set a field to an object that plainly fits. False if it is not one.
+template <class T, std::size_t Index>
+bool set_plainly([[maybe_unused]] void* object, [[maybe_unused]] PyObject* value) {
+  using Field = core::Field<T, Index>;
+  if constexpr (Field::direct && PlainScalar<core::field_t<T, Index>>) {
+    return take_plain(value, Field::get(*static_cast<T*>(object)));
+  } else {
+    return false;
+  }
+}
+
 /// Replaces the field whole or not at all, and puts the old value back if `validate` objects.
 template <class T, std::size_t Index>
 void set_field(PythonSource& source, core::Step& step, void* address) {
@@ -99,6 +110,8 @@ struct Attribute {
   std::string (*hint)(bool input);
   PyObject* (*get)(void* object, PyObject* instance);
   void (*set)(PythonSource&, core::Step&, void* object);
+  /// Null if the record has a `validate`.
+  bool (*set_plainly)(void* object, PyObject* value);
 };
 
 inline PyObject* get_attribute(const Attribute& field, PyObject* instance) {
@@ -108,15 +121,21 @@ inline PyObject* get_attribute(const Attribute& field, PyObject* instance) {
   });
 }
 
+[[gnu::noinline]] inline void set_by_the_rules(const Attribute& field, void* object,
+                                               PyObject* value) {
+  core::Fitting fitting(core::Activity::Converting, argument_options, 0);
+  core::Step step(fitting, &field.name);
+  step.at(0);
+  PythonSource source(fitting, value);
+  field.set(source, step, object);
+}
+
 inline int set_attribute(const Attribute& field, PyObject* instance, PyObject* value) {
   return guarded([&] {
     void* object = require_object(instance, *field.owner);
     require_writable(instance);
-    core::Fitting fitting(core::Activity::Converting, argument_options, 0);
-    core::Step step(fitting, &field.name);
-    step.at(0);
-    PythonSource source(fitting, value);
-    field.set(source, step, object);
+    if (field.set_plainly == nullptr || !field.set_plainly(object, value))
+      set_by_the_rules(field, object, value);
     return 0;
   });
 }

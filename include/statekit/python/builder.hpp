@@ -77,7 +77,8 @@ class BasicBuilder : public core::Sink<Self> {
   std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return stack_.size(); }
 
   void close(Kind kind, std::size_t /*count*/, std::size_t mark) {
-    py::object made = make_container(fitting_, kind, stack_.above(mark), collision_budget_);
+    py::object made = kind == Kind::Dict ? rows_.make(stack_.above(mark)) : py::object();
+    if (!made) made = make_container(fitting_, kind, stack_.above(mark), collision_budget_);
     finish(mark, options_.frozen ? frozen_container(kind, std::move(made)) : std::move(made));
   }
 
@@ -324,6 +325,7 @@ class BasicBuilder : public core::Sink<Self> {
   core::Stack<py::object> stack_;
   core::Budget collision_budget_{options_.load.limits, 0};
   KeyCache keys_;
+  RowMaker rows_;
   ClassTable classes_;
   std::vector<Layout> layouts_;
   core::SharedWalk<py::object> shared_;

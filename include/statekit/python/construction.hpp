@@ -24,7 +24,7 @@ std::shared_ptr<void> construct([[maybe_unused]] PyObject* const* given) {
     core::Step step(fitting);
     step.name_by(core::field_names<T>.data());
     PythonSource source(fitting, Py_None);
-    ((given[Index] != nullptr
+    ((given[Index] != nullptr && !set_plainly<T, Index>(object.get(), given[Index])
           ? (step.at(Index), source.stand_at(given[Index]), core::fit_field<Index>(source, *object))
           : void()),
      ...);

@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <pybind11/pybind11.h>
 
@@ -64,6 +65,63 @@ class KeyCache {
 
   std::size_t seen_ = 0;
   std::unique_ptr<std::array<Entry, size>> entries_;
+};
+
+/// Rows have the same keys one after another. Copying a dict that has them already spares each row
+/// the growing of its table.
+class RowMaker {
+ public:
+  /// Null unless the keys, which alternate with values, are the very strs of earlier rows.
+  py::object make(std::span<const py::object> children) {
+    const std::size_t count = children.size() / 2;
+    if (count < fewest_keys || count > most_keys || ++seen_ < first_rows) return {};
+    Pattern& pattern = pattern_for(count);
+    bool is_same = true;
+    for (std::size_t at = 0; at < count; ++at) is_same &= pattern.keys[at].is(children[2 * at]);
+    if (!is_same) return note(pattern, children), py::object();
+    py::object row =
+        checked(pattern.blank ? PyDict_Copy(pattern.blank.ptr()) : make_blank(pattern));
+    for (std::size_t at = 0; at < children.size(); at += 2) {
+      if (PyDict_SetItem(row.ptr(), children[at].ptr(), children[at + 1].ptr()) != 0)
+        throw py::error_already_set();
+    }
+    return static_cast<std::size_t>(PyDict_GET_SIZE(row.ptr())) == count ? row : py::object();
+  }
+
+ private:
+  static constexpr std::size_t fewest_keys = 6;  // A new dict has room for five.
+  static constexpr std::size_t most_keys = 32;
+  static constexpr std::size_t first_rows = 8;
+
+  struct Pattern {
+    std::vector<py::object> keys;
+    py::object blank;
+  };
+
+  Pattern& pattern_for(std::size_t count) {
+    if (patterns_.empty()) patterns_.resize(most_keys + 1);
+    if (patterns_[count].keys.empty()) patterns_[count].keys.resize(count);
+    return patterns_[count];
+  }
+
+  [[gnu::noinline]] static void note(Pattern& pattern, std::span<const py::object> children) {
+    pattern.blank = {};
+    for (std::size_t at = 0; at < pattern.keys.size(); ++at) {
+      const py::object& key = children[2 * at];
+      pattern.keys[at] = PyUnicode_CheckExact(key.ptr()) ? key : py::object();
+    }
+  }
+
+  /// Gives a copy of it.
+  [[gnu::noinline]] static PyObject* make_blank(Pattern& pattern) {
+    const py::dict blank;
+    for (const py::object& key : pattern.keys) blank[key] = py::none();
+    pattern.blank = blank;
+    return PyDict_Copy(blank.ptr());
+  }
+
+  std::size_t seen_ = 0;
+  std::vector<Pattern> patterns_;  ///< By the number of keys.
 };
 
 /// Adds a key to a dict or a set by `add`. One that cannot be hashed goes in in its immutable form.

@@ -34,7 +34,7 @@ class WithoutGil {
   WithoutGil() : state_(has_gil() ? PyEval_SaveThread() : nullptr) {}
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
-  ~WithoutGil() {
+  [[gnu::noinline]] ~WithoutGil() {
     if (state_ != nullptr) outlasting_exit([&] { PyEval_RestoreThread(state_); });
   }
 

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -11,7 +14,9 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/numbers.hpp"
+#include "statekit/python/forms.hpp"
 #include "statekit/python/instances.hpp"
+#include "statekit/reflect/category.hpp"
 #include "statekit/reflect/enum.hpp"
 
 namespace statekit::python::detail {
@@ -48,21 +53,25 @@ inline py::object text_object(std::string_view content) {
 /// Asks by the underlying type, as pybind11 does: to it a `char` is a str.
 template <class E>
 py::object member_in(py::handle type, E value) {
-  return type(static_cast<std::underlying_type_t<E>>(value));
+  return Callable(py::reinterpret_borrow<py::object>(type))(
+      static_cast<std::underlying_type_t<E>>(value));
 }
 
-/// The Python members in the order of `enum_members`; null until `E` is bound.
 template <class E>
-PyObject* const* python_members() {
-  static std::array<PyObject*, core::enum_members<E>.size() + 1> members{};  // Then the class.
-  if (members.back() == nullptr) [[unlikely]] {
-    const py::handle type = find_enum<E>();
-    if (!type) return nullptr;
-    for (std::size_t at = 0; at + 1 < members.size(); ++at)
-      members[at] = member_in(type, core::enum_members<E>[at].value).release().ptr();
-    members.back() = type.ptr();
-  }
-  return members.data();
+[[gnu::noinline]] bool find_members(PyObject** members) {
+  const py::handle type = find_enum<E>();
+  if (!type) return false;
+  for (const auto& member : core::enum_members<E>)
+    *members++ = member_in(type, member.value).release().ptr();
+  *members = type.ptr();
+  return true;
+}
+
+/// The Python members in the order of `enum_members`, and then the class; null until `E` is bound.
+template <class E>
+inline PyObject* const* python_members() {
+  static std::array<PyObject*, core::enum_members<E>.size() + 1> members{};
+  return members.back() != nullptr || find_members<E>(members.data()) ? members.data() : nullptr;
 }
 
 /// Null if `E` is not bound, or `value` has no name.
@@ -79,12 +88,44 @@ py::object member_object(E value) {
 
 /// The value of `object`, if it is a member that `E` lists.
 template <class E>
-std::optional<E> listed_member(PyObject* object) {
+inline std::optional<E> listed_member(PyObject* object) {
   PyObject* const* members = python_members<E>();
   for (std::size_t at = 0; members != nullptr && at < core::enum_members<E>.size(); ++at) {
     if (members[at] == object) return core::enum_members<E>[at].value;
   }
   return std::nullopt;
+}
+
+/// Whether `take_plain` may ever take a `T`.
+template <class T>
+concept PlainScalar = core::In<T, core::Category::Bool, core::Category::Integer,
+                               core::Category::Float, core::Category::Enum> &&
+                      !requires(const T& value) { describe<T>::validate(value); };
+
+/// Reads an object that is exactly of the kind of `T` and plainly in its range. For any other
+/// it changes nothing and gives false, and the general rules decide.
+template <PlainScalar T>
+[[gnu::always_inline]] inline bool take_plain(PyObject* object, T& out) {
+  using enum core::Category;
+  if constexpr (core::In<T, Bool>) {
+    if (!PyBool_Check(object)) return false;
+    out = object == Py_True;
+  } else if constexpr (core::In<T, Integer>) {
+    std::int64_t number = 0;
+    if (!PyLong_CheckExact(object) || !read_int64(object, number)) return false;
+    if (!core::Integer::of(number).fits<core::integer_t<T>>()) return false;
+    out = static_cast<T>(number);
+  } else if constexpr (core::In<T, Float>) {
+    if (!PyFloat_CheckExact(object)) return false;
+    const double number = PyFloat_AS_DOUBLE(object);
+    if (!(std::fabs(number) <= std::numeric_limits<T>::max())) return false;
+    out = static_cast<T>(number);
+  } else {
+    const std::optional<T> member = listed_member<T>(object);
+    if (!member) return false;
+    out = *member;
+  }
+  return true;
 }
 
 }  // namespace statekit::python::detail

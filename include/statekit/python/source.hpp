@@ -1,10 +1,8 @@
 // source.hpp: the source that reads a Python object into a C++ one.
 #pragma once
 
-#include <cmath>
 #include <complex>
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -35,25 +33,13 @@ class PythonSource {
 
     [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(size_); }
 
-    /// Numbers are worth trying all at once. `copy_numbers` runs no Python code, and gives up at
-    /// anything but exact ints in range or exact floats, which leaves them to the general rules.
+    /// Numbers are worth trying all at once.
     static bool is_packed() { return true; }
 
     template <class Number>
     bool copy_numbers(Number* to) const {
       for (PyObject* item : std::span(PySequence_Fast_ITEMS(sequence_.ptr()), size())) {
-        if constexpr (std::is_floating_point_v<Number>) {
-          if (!PyFloat_CheckExact(item)) return false;
-          *to = static_cast<Number>(PyFloat_AS_DOUBLE(item));
-          if (!std::isfinite(*to++)) return false;
-        } else {
-          std::int64_t number = 0;
-          if (!PyLong_CheckExact(item) || !read_int64(item, number) ||
-              !core::Integer::of(number).fits<core::integer_t<Number>>()) {
-            return false;
-          }
-          *to++ = static_cast<Number>(number);
-        }
+        if (!take_plain(item, *to++)) return false;
       }
       return true;
     }
