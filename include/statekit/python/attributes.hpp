@@ -42,14 +42,11 @@ PyObject* get_field(void* address, PyObject* instance) {
   return show(Field::get(std::as_const(object))).release().ptr();
 }
 
-template <class T>
-concept Validated = requires(const T& object) { describe<T>::validate(object); };
-
 /// The short way to set a field to an object that plainly fits. False if it is not one.
 template <class T, std::size_t Index>
-bool set_plainly([[maybe_unused]] void* object, [[maybe_unused]] PyObject* value) {
+inline bool set_plainly([[maybe_unused]] void* object, [[maybe_unused]] PyObject* value) {
   using Field = core::Field<T, Index>;
-  if constexpr (Field::direct && PlainScalar<core::field_t<T, Index>>) {
+  if constexpr (Field::direct && Plain<core::field_t<T, Index>>) {
     return take_plain(value, Field::get(*static_cast<T*>(object)));
   } else {
     return false;

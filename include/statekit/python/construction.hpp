@@ -15,22 +15,35 @@
 
 namespace statekit::python::detail {
 
-/// The generated constructor: the fields in order, or by keyword; the rest keep their defaults.
-template <class T>
-std::shared_ptr<void> construct([[maybe_unused]] PyObject* const* given) {
-  auto object = std::make_shared<T>();
+/// Sets the given fields from `first` on, and validates.
+template <class T, std::size_t... Index>
+[[gnu::noinline]] void fit_arguments(T& object, [[maybe_unused]] PyObject* const* given,
+                                     [[maybe_unused]] std::size_t first,
+                                     std::index_sequence<Index...> /*unused*/) {
   core::Fitting fitting(core::Activity::Converting, argument_options, 0);
-  [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-    core::Step step(fitting);
-    step.name_by(core::field_names<T>.data());
+  {
+    core::Step step(fitting, core::field_names<T>.data());
     PythonSource source(fitting, Py_None);
-    ((given[Index] != nullptr && !set_plainly<T, Index>(object.get(), given[Index])
-          ? (step.at(Index), source.stand_at(given[Index]), core::fit_field<Index>(source, *object))
+    ((Index >= first && given[Index] != nullptr
+          ? (step.at(Index), source.stand_at(given[Index]), core::fit_field<Index>(source, object))
           : void()),
      ...);
-  }(core::FieldIndices<T>());
+  }
   fitting.finish();
-  core::validate(fitting, *object);
+  core::validate(fitting, object);
+}
+
+/// The generated constructor: the fields in order, or by keyword; the rest keep their defaults.
+template <class T>
+std::shared_ptr<void> construct(PyObject* const* given) {
+  auto object = std::make_shared<T>();
+  std::size_t done = 0;
+  const bool is_plain = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+    return (((given[Index] == nullptr || set_plainly<T, Index>(object.get(), given[Index])) &&
+             ++done != 0) &&
+            ...);
+  }(core::FieldIndices<T>());
+  if (!is_plain || Validated<T>) fit_arguments(*object, given, done, core::FieldIndices<T>());
   return object;
 }
 

@@ -2,11 +2,9 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -14,9 +12,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/numbers.hpp"
-#include "statekit/python/forms.hpp"
 #include "statekit/python/instances.hpp"
-#include "statekit/reflect/category.hpp"
 #include "statekit/reflect/enum.hpp"
 
 namespace statekit::python::detail {
@@ -94,38 +90,6 @@ inline std::optional<E> listed_member(PyObject* object) {
     if (members[at] == object) return core::enum_members<E>[at].value;
   }
   return std::nullopt;
-}
-
-/// Whether `take_plain` may ever take a `T`.
-template <class T>
-concept PlainScalar = core::In<T, core::Category::Bool, core::Category::Integer,
-                               core::Category::Float, core::Category::Enum> &&
-                      !requires(const T& value) { describe<T>::validate(value); };
-
-/// Reads an object that is exactly of the kind of `T` and plainly in its range. For any other
-/// it changes nothing and gives false, and the general rules decide.
-template <PlainScalar T>
-[[gnu::always_inline]] inline bool take_plain(PyObject* object, T& out) {
-  using enum core::Category;
-  if constexpr (core::In<T, Bool>) {
-    if (!PyBool_Check(object)) return false;
-    out = object == Py_True;
-  } else if constexpr (core::In<T, Integer>) {
-    std::int64_t number = 0;
-    if (!PyLong_CheckExact(object) || !read_int64(object, number)) return false;
-    if (!core::Integer::of(number).fits<core::integer_t<T>>()) return false;
-    out = static_cast<T>(number);
-  } else if constexpr (core::In<T, Float>) {
-    if (!PyFloat_CheckExact(object)) return false;
-    const double number = PyFloat_AS_DOUBLE(object);
-    if (!(std::fabs(number) <= std::numeric_limits<T>::max())) return false;
-    out = static_cast<T>(number);
-  } else {
-    const std::optional<T> member = listed_member<T>(object);
-    if (!member) return false;
-    out = *member;
-  }
-  return true;
 }
 
 }  // namespace statekit::python::detail

@@ -4,7 +4,6 @@
 #include <complex>
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -15,6 +14,7 @@
 
 #include "statekit/python/builder.hpp"
 #include "statekit/python/detached.hpp"
+#include "statekit/python/plain_values.hpp"
 #include "statekit/python/walker.hpp"
 
 namespace statekit::python::detail {
@@ -38,10 +38,7 @@ class PythonSource {
 
     template <class Number>
     bool copy_numbers(Number* to) const {
-      for (PyObject* item : std::span(PySequence_Fast_ITEMS(sequence_.ptr()), size())) {
-        if (!take_plain(item, *to++)) return false;
-      }
-      return true;
+      return take_plain_items(sequence_.ptr(), to);
     }
 
     void next() {
@@ -84,7 +81,7 @@ class PythonSource {
     stand_at(object.ptr());
   }
 
-  [[gnu::always_inline]] void stand_at(PyObject* object) {
+  void stand_at(PyObject* object) {
     at_ = py::reinterpret_borrow<py::object>(object);
     form_ = builtin_form(object);
     description_ = nullptr;
