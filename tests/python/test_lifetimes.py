@@ -51,6 +51,8 @@ def usage_after(action, rounds):
     for _ in range(rounds):
         action()
     gc.collect()
+    # The cache of attribute lookups holds on to some names.
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
     watched = (NAME, ARRAY, Item, Holder, Dense, Mode.Train, Mode.Eval, statekit.Tensor)
     return [sys.getrefcount(each) for each in watched], tracemalloc.get_traced_memory()[0]
 

@@ -188,7 +188,10 @@ class FieldProperty {
                        PyType_Slot{Py_tp_descr_set, reinterpret_cast<void*>(&set)}, PyType_Slot{}};
       const auto size = static_cast<int>(PyProperty_Type.tp_basicsize) + int{sizeof(void*)};
       PyType_Spec spec{"statekit.field", size, 0, Py_TPFLAGS_DEFAULT, slots.data()};
-      return checked(PyType_FromSpec(&spec));
+      py::object type = checked(PyType_FromSpec(&spec));
+      // A subclass's own `__doc__` would hide the slot for an instance's, which 3.12 assigns to.
+      type.attr("__doc__") = attribute<"__dict__">(attribute<"__base__">(type))["__doc__"];
+      return type;
     }));
   }
 };
