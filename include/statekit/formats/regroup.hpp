@@ -258,7 +258,7 @@ class Regrouping {
       groups[at].second.push_back(
           {{ends ? "" : entry.rest.substr(place.length + 1), entry.value, ends}});
     }
-    std::vector<Value::Item> items = children.items();
+    std::vector<Value::Item> items(children.items().begin(), children.items().end());
     {
       Step step(trail_);
       for (std::size_t at = 0; at < items.size(); ++at) {

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/core/stack.hpp"
 #include "statekit/reflect/fitting.hpp"
 #include "statekit/reflect/sink.hpp"
 #include "statekit/value/walk.hpp"
@@ -25,21 +26,16 @@ class ValueBuilder : public Sink<ValueBuilder> {
   /// Charges the reading for the keys that it expands.
   explicit ValueBuilder(Fitting& fitting) : Sink(fitting), fitting_(&fitting) {}
 
-  Value take() {
-    Value result = std::move(stack_.back());
-    stack_.pop_back();
-    return result;
-  }
-
-  void push(Value value) { stack_.push_back(std::move(value)); }
+  Value take() { return stack_.take(); }
+  STATEKIT_INLINE void push(Value value) { stack_.push(std::move(value)); }
 
   void none() { push({}); }
   void ellipsis() { push(Access::scalar(Kind::Ellipsis, 0)); }
   void boolean(bool value) { push(Access::scalar(Kind::Bool, value)); }
-  void integer(const Integer& value) { push(Access::integer(value)); }
+  STATEKIT_INLINE void integer(const Integer& value) { push(Access::integer(value)); }
   void real(double value) { push(Access::scalar(Kind::Float, value)); }
   void complex(std::complex<double> value) { push(Access::box(Kind::Complex, value)); }
-  void text(std::string_view content) { push(Access::text(Kind::Str, content)); }
+  STATEKIT_INLINE void text(std::string_view content) { push(Access::text(Kind::Str, content)); }
   void bytes(std::string_view content) { push(Access::text(Kind::Bytes, content)); }
   void tensor(const Tensor& value) { push(Access::box(Kind::Tensor, value)); }
   void member(const Symbol& symbol) { push(layout_of(symbol, Kind::Enum).symbol); }
@@ -53,7 +49,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
   std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return stack_.size(); }
 
   [[gnu::noinline]] void close(Kind kind, std::size_t count, std::size_t mark) {
-    const std::span<Value> children = std::span(stack_).subspan(mark);
+    const std::span<Value> children = stack_.above(mark);
     if (fitting_ != nullptr && (kind == Kind::Dict || kind == Kind::Set)) {
       charge_keys(children, kind == Kind::Dict ? 2 : 1);
     }
@@ -76,7 +72,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
     record->symbol_hash = symbol.hash;
     record->table.reserve(count);
     for (std::size_t field = 0; field < count; ++field) {
-      record->table.append(layout.names[field], std::move(stack_[mark + field]));
+      record->table.append(layout.names[field], std::move(stack_.above(mark)[field]));
     }
     finish(mark, std::move(made));
   }
@@ -131,6 +127,8 @@ class ValueBuilder : public Sink<ValueBuilder> {
   }
 
   static Value make_dict(std::span<Value> children) {
+    if (Table::is_ready_made(children))
+      return Access::adopt(Kind::Dict, DictNode::moved_from(children));
     auto* dict = new DictNode;
     Value made = Access::adopt(Kind::Dict, dict);
     dict->table.reserve(children.size() / 2);
@@ -141,19 +139,16 @@ class ValueBuilder : public Sink<ValueBuilder> {
   }
 
   static Value make_list(Kind kind, std::span<Value> children) {
+    if (kind != Kind::Set) return Access::adopt(kind, ListNode::moved_from(children));
     std::vector<Value> elements(std::make_move_iterator(children.begin()),
                                 std::make_move_iterator(children.end()));
-    if (kind == Kind::Set) elements = sorted_distinct(std::move(elements));
-    return Access::adopt(kind, new ListNode(std::move(elements)));
+    return Access::adopt(kind, new ListNode(sorted_distinct(std::move(elements))));
   }
 
-  void finish(std::size_t mark, Value made) {
-    while (stack_.size() > mark) stack_.pop_back();
-    push(std::move(made));
-  }
+  void finish(std::size_t mark, Value made) { stack_.replace_above(mark, std::move(made)); }
 
   Fitting* fitting_ = nullptr;
-  std::vector<Value> stack_;
+  Stack<Value> stack_;
   SymbolTable symbols_;
   std::vector<Layout> layouts_;
   SharedWalk<Value> shared_;

@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string>
@@ -124,7 +125,9 @@ class Value {
   Value(const Value& other) noexcept : raw_(other.raw_) {
     if (on_heap()) node()->references.fetch_add(1, std::memory_order_relaxed);
   }
-  Value(Value&& other) noexcept : raw_(std::exchange(other.raw_, {})) {}
+  Value(Value&& other) noexcept : raw_(other.raw_) {
+    std::memset(static_cast<void*>(&other.raw_), 0, sizeof raw_);  // As None, in one store.
+  }
   Value& operator=(Value other) noexcept {
     std::swap(raw_, other.raw_);
     return *this;

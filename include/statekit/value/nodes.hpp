@@ -1,18 +1,22 @@
 // nodes.hpp: how each kind of Value is held, and unchecked access to it.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <memory>
 #include <new>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "statekit/core/numbers.hpp"
 #include "statekit/value/declaration.hpp"
+#include "statekit/value/node_array.hpp"
 
 namespace statekit::detail {
 
@@ -22,17 +26,28 @@ inline constexpr KindSet element_kinds = indexed_kinds | kind_set(Kind::Set);
 /// The kinds whose whole content is `ValueAccess::text`.
 inline constexpr KindSet textual_kinds = kind_set(Kind::Str, Kind::Bytes, Kind::Enum);
 
-/// Text that follows the node in one allocation.
-struct TextNode final : Node {
+/// A node whose content may follow it in one allocation.
+struct ExtendedNode : Node {
+  struct Extra {
+    std::size_t bytes;
+  };
+
+  static void* operator new(std::size_t size) { return ::operator new(size); }
+  static void* operator new(std::size_t size, Extra extra) {
+    return ::operator new(size + extra.bytes);
+  }
+  // The default would be told the wrong size.
+  static void operator delete(void* memory) { ::operator delete(memory); }
+  static void operator delete(void* memory, Extra /*extra*/) { ::operator delete(memory); }
+};
+
+struct TextNode final : ExtendedNode {
   static TextNode* make(std::string_view text) {
-    void* memory = ::operator new(sizeof(TextNode) + text.size());
-    std::memcpy(static_cast<char*>(memory) + sizeof(TextNode), text.data(), text.size());
-    auto* node = new (memory) TextNode;
+    auto* node = new (Extra{text.size()}) TextNode;
+    std::memcpy(reinterpret_cast<char*>(node + 1), text.data(), text.size());
     node->size = text.size();
     return node;
   }
-  // NOLINTNEXTLINE(*-new-delete-*): only the default's size would be wrong.
-  static void operator delete(void* memory) { ::operator delete(memory); }
 
   [[nodiscard]] std::string_view text() const {
     return {reinterpret_cast<const char*>(this + 1), size};
@@ -53,10 +68,17 @@ struct RefNode;
 struct ValueAccess {
   template <class Payload>
   static Value scalar(Kind kind, Payload payload, std::uint8_t form = 0) {
+    std::uint64_t low = 0;
+    std::memcpy(&low, &payload, sizeof payload);
+    return of_words(kind, form, low, 0);
+  }
+
+  /// Whole words can stay in registers; bytes that are stored apart would stall the next move.
+  STATEKIT_INLINE static Value of_words(Kind kind, std::uint64_t form, std::uint64_t low,
+                                        std::uint64_t high) {
+    high |= form << 48U | std::uint64_t{static_cast<std::uint8_t>(kind)} << 56U;
     Value value;
-    store_raw(value.raw_.bytes.data(), payload);
-    value.raw_.form = form;
-    value.raw_.kind = kind;
+    value.raw_ = std::bit_cast<RawValue>(std::array{low, high});
     return value;
   }
 
@@ -71,16 +93,26 @@ struct ValueAccess {
   }
 
   /// For a str, bytes, an enum member's symbol, and a wide int, which is never inline.
-  static Value text(Kind kind, std::string_view content) {
-    if (content.size() > Value::inline_size) return adopt(kind, TextNode::make(content));
-    Value value;
-    copy_short(value.raw_.bytes.data(), content);
-    value.raw_.form = static_cast<std::uint8_t>(content.size());
-    value.raw_.kind = kind;
-    return value;
+  STATEKIT_INLINE static Value text(Kind kind, std::string_view content) {
+    const std::size_t size = content.size();
+    if (size > Value::inline_size) return adopt(kind, TextNode::make(content));
+    const char* at = content.data();
+    std::uint64_t low = 0;
+    std::uint64_t high = 0;
+    if (size >= 8) {
+      low = load_raw<std::uint64_t>(at);
+      high = load_raw<std::uint64_t>(at + size - 8) >> 8U >> 8 * (15 - size);
+    } else if (size >= 4) {
+      low = load_raw<std::uint32_t>(at) | std::uint64_t{load_raw<std::uint32_t>(at + size - 4)}
+                                              << 8 * (size - 4);
+    } else {
+      for (std::size_t index = size; index-- != 0;)
+        low = low << 8U | static_cast<unsigned char>(at[index]);
+    }
+    return of_words(kind, size, low, high);
   }
 
-  static Value integer(const Integer& number) {
+  STATEKIT_INLINE static Value integer(const Integer& number) {
     if (!number.wide.empty()) return adopt(Kind::Int, TextNode::make(number.wide));
     return scalar(Kind::Int, number.bits,
                   number.fits<std::int64_t>() ? std::uint8_t{0} : Value::unsigned_form);
@@ -153,13 +185,23 @@ struct RefNode final : Node {
 };
 
 /// A list, a tuple, a slice, or a set in `SortKey` order.
-struct ListNode final : Node {
+struct ListNode final : ExtendedNode {
+  ListNode() = default;
   explicit ListNode(std::vector<Value> children) : elements(std::move(children)) {}
+
+  static ListNode* moved_from(std::span<Value> children) {
+    auto* node = new (Extra{children.size_bytes()}) ListNode;
+    auto* behind = reinterpret_cast<Value*>(node + 1);
+    std::uninitialized_move(children.begin(), children.end(), behind);
+    node->elements.adopt({behind, children.size()});
+    return node;
+  }
+
   void release_children(Node*& dead) noexcept override {
     for (Value& element : elements) ValueAccess::release(element, dead);
   }
 
-  std::vector<Value> elements;
+  NodeArray<Value> elements;
 };
 
 inline Value ValueAccess::ref(Value target, std::shared_ptr<const void> token) {

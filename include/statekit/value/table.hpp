@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "statekit/core/hash_index.hpp"
 #include "statekit/value/nodes.hpp"
@@ -58,9 +58,11 @@ class Table {
  public:
   static constexpr std::size_t absent = HashIndex::absent;
 
-  [[nodiscard]] const std::vector<Value::Item>& items() const { return items_; }
+  [[nodiscard]] std::span<const Value::Item> items() const { return items_; }
 
-  void reserve(std::size_t count) { items_.reserve(count); }
+  void reserve(std::size_t count) {
+    items_.resize_by([&](auto& items) { items.reserve(count); });
+  }
 
   [[nodiscard]] std::size_t find(const KeyView& key) const {
     const auto matches = [&](std::size_t position) { return key.matches(items_[position].first); };
@@ -82,9 +84,25 @@ class Table {
     return true;
   }
 
+  /// Whether keys and values in turn can be a table as they are. Most dicts are small, with keys
+  /// that are not on the heap, whose bits tell them apart.
+  static bool is_ready_made(std::span<const Value> children) {
+    if (children.size() > 2 * most_scanned) return false;
+    bool ready = true;
+    for (std::size_t at = 0; at < children.size(); at += 2) {
+      ready &= !ValueAccess::on_heap(children[at]);
+      for (std::size_t earlier = 0; earlier < at; earlier += 2)
+        ready &= !ValueAccess::same_bits(children[earlier], children[at]);
+    }
+    return ready;
+  }
+
+  /// Takes over such items, which lie behind the node.
+  void adopt(std::span<Value::Item> items) { items_.adopt(items); }
+
   /// `key` is known to be new.
   void append(Value key, Value value) {
-    items_.emplace_back(std::move(key), std::move(value));
+    items_.resize_by([&](auto& items) { items.emplace_back(std::move(key), std::move(value)); });
     if (items_.size() > most_scanned) index_from(index_.empty() ? 0 : items_.size() - 1);
   }
 
@@ -94,7 +112,8 @@ class Table {
     } else {
       index_ = {};
     }
-    items_.erase(items_.begin() + static_cast<std::ptrdiff_t>(position));
+    items_.resize_by(
+        [&](auto& items) { items.erase(items.begin() + static_cast<std::ptrdiff_t>(position)); });
   }
 
   void release_children(Node*& dead) noexcept {
@@ -118,12 +137,23 @@ class Table {
     }
   }
 
-  std::vector<Value::Item> items_;
+  NodeArray<Value::Item> items_;
   HashIndex index_;
   std::uint64_t seed_ = 0;
 };
 
-struct DictNode : Node {
+struct DictNode : ExtendedNode {
+  /// From keys and values in turn that are `Table::is_ready_made`.
+  static DictNode* moved_from(std::span<Value> children) {
+    const std::size_t count = children.size() / 2;
+    auto* node = new (Extra{count * sizeof(Value::Item)}) DictNode;
+    auto* behind = reinterpret_cast<Value::Item*>(node + 1);
+    for (std::size_t at = 0; at < count; ++at)
+      new (behind + at) Value::Item(std::move(children[2 * at]), std::move(children[2 * at + 1]));
+    node->table.adopt({behind, count});
+    return node;
+  }
+
   void release_children(Node*& dead) noexcept override { table.release_children(dead); }
 
   Table table;

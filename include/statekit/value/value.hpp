@@ -328,8 +328,9 @@ inline bool Value::erase(const Value& key) {
   const auto [index, found] = kind() == Kind::Set ? search_set(elements(), key)
                                                   : std::pair(element_index(key, size()), true);
   if (!found || index == size()) return false;
-  std::vector<Value>& children = ValueAccess::edit<ListNode>(*this).elements;
-  children.erase(children.begin() + static_cast<std::ptrdiff_t>(index));
+  const auto offset = static_cast<std::ptrdiff_t>(index);
+  ValueAccess::edit<ListNode>(*this).elements.resize_by(
+      [&](auto& children) { children.erase(children.begin() + offset); });
   return true;
 }
 
@@ -339,8 +340,9 @@ inline void Value::push_back(Value element) {
   const auto [index, present] =
       kind() == Kind::Set ? search_set(elements(), element) : std::pair(size(), false);
   if (present) return;
-  std::vector<Value>& children = ValueAccess::edit<ListNode>(*this).elements;
-  children.insert(children.begin() + static_cast<std::ptrdiff_t>(index), std::move(element));
+  const auto offset = static_cast<std::ptrdiff_t>(index);
+  ValueAccess::edit<ListNode>(*this).elements.resize_by(
+      [&](auto& children) { children.insert(children.begin() + offset, std::move(element)); });
 }
 
 inline bool Value::equals(const Value& other) const {

@@ -27,7 +27,7 @@ void emit_value(Out& sink, const Value& value);
 }
 
 template <class Out>
-void emit_elements(Out& sink, Kind kind, const std::vector<Value>& elements) {
+void emit_elements(Out& sink, Kind kind, std::span<const Value> elements) {
   Step step(sink.trail());
   const std::size_t mark = sink.open(kind, elements.size());
   for (std::size_t index = 0; index < elements.size() && !sink.elides(index); ++index) {
