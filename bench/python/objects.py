@@ -90,10 +90,8 @@ def tree(scale: int = 1) -> Iterator[Contest]:
     }
     writers = {who: partial(dumps, rows) for who, (dumps, _) in codecs.items()}
     readers = {who: partial(loads, dumps(rows)) for who, (dumps, loads) in codecs.items()}
-    # The results are kept, so that they fill the gaps in Python's heap, where memory seems free.
-    results = {who: read() for who, read in readers.items()}
-    for who, result in results.items():
-        check(result == rows, who)
+    for who, read in readers.items():
+        check(read() == rows, who)
     sizes = {who: len(write()) for who, write in writers.items()}
     yield Contest(f"{name}/dumps", dict(writers), sizes=sizes, memory=True)
-    yield Contest(f"{name}/loads", dict(readers), memory=True)
+    yield Contest(f"{name}/loads", dict(readers), memory=True, small_objects=True)

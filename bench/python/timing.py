@@ -26,6 +26,8 @@ class Contest:
     """The bytes that each contestant writes."""
     memory: bool = False
     """Whether to make one more call of each, to measure its memory."""
+    small_objects: bool = False
+    """Whether results are many small Python objects, which would hide in gaps in Python's heap."""
 
 
 @dataclass
@@ -73,6 +75,8 @@ def run(contest: Contest, repetitions: int) -> dict[str, Result]:
     if contest.memory:
         for name, action in contest.contestants.items():
             contest.before_each()
+            gap_fillers = [action() for _ in range(3 if contest.small_objects else 0)]
             results[name].memory = peak_memory(action)
+            del gap_fillers
     gc.unfreeze()
     return {f"{contest.name}/{name}": result for name, result in results.items()}

@@ -58,7 +58,7 @@ void guard_against_blanks() {}
 /// An `ndarray` over memory that `owner` keeps alive. The strides are in bytes.
 inline py::object view_as_array(py::handle dtype, int rank, const Py_intptr_t* shape,
                                 const Py_intptr_t* strides, void* first, bool writable,
-                                py::object owner) {  // NOLINT(*-value-param): as in internals.
+                                const py::object& owner) {
   py::object array = py::array(py::reinterpret_borrow<py::dtype>(dtype), {shape, shape + rank},
                                {strides, strides + rank}, first, owner);
   if (!writable) array.attr("flags").attr("writeable") = false;
