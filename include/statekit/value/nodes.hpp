@@ -69,7 +69,7 @@ struct ValueAccess {
   template <class Payload>
   static Value scalar(Kind kind, Payload payload, std::uint8_t form = 0) {
     std::uint64_t low = 0;
-    std::memcpy(&low, &payload, sizeof payload);
+    std::memcpy(&low, static_cast<const void*>(&payload), sizeof payload);
     return of_words(kind, form, low, 0);
   }
 

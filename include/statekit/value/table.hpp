@@ -147,7 +147,7 @@ struct DictNode : ExtendedNode {
   static DictNode* moved_from(std::span<Value> children) {
     const std::size_t count = children.size() / 2;
     auto* node = new (Extra{count * sizeof(Value::Item)}) DictNode;
-    auto* behind = reinterpret_cast<Value::Item*>(node + 1);
+    auto* behind = reinterpret_cast<Value::Item*>(reinterpret_cast<char*>(node) + sizeof *node);
     for (std::size_t at = 0; at < count; ++at)
       new (behind + at) Value::Item(std::move(children[2 * at]), std::move(children[2 * at + 1]));
     node->table.adopt({behind, count});
