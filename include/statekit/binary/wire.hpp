@@ -23,7 +23,6 @@ inline constexpr std::size_t total_length_at = 6;
 inline constexpr std::size_t structure_length_at = 12;
 inline constexpr std::size_t tables_offset_at = 18;
 inline constexpr std::size_t header_size = 24;
-inline constexpr std::size_t length_size = 6;
 inline constexpr std::uint64_t max_length = (std::uint64_t{1} << 48U) - 1;
 inline constexpr std::size_t checksum_size = 4;
 

@@ -62,7 +62,7 @@ void set_field(PythonSource& source, core::Step& step, void* address) {
   const auto replace = [&](Content& content) {
     if constexpr (Field::direct) {
       std::swap(Field::get(object), content);
-    } else if constexpr (Validated<T>) {
+    } else if constexpr (core::Validated<T>) {
       Content old(Field::get(std::as_const(object)));
       source.fitting().run_hook(
           [&] { Field::set(object, std::exchange(content, std::move(old))); });
@@ -78,7 +78,7 @@ void set_field(PythonSource& source, core::Step& step, void* address) {
       WalkInPlace::require_none_over(std::addressof(Field::get(object)), sizeof(Content));
     }
     replace(content);
-    if constexpr (Validated<T>) {
+    if constexpr (core::Validated<T>) {
       try {
         core::validate(source.fitting(), object);
       } catch (...) {

@@ -171,7 +171,7 @@ template <class T, std::size_t... Index>
   (bind_met<core::field_t<T, Index>>(scope), ...);
   static const std::array<Attribute, sizeof...(Index)> attributes{Attribute{
       &info, core::field_names<T>[Index], &hint_for<core::field_t<T, Index>>, &get_field<T, Index>,
-      &set_field<T, Index>, Validated<T> ? nullptr : &set_plainly<T, Index>}...};
+      &set_field<T, Index>, core::Validated<T> ? nullptr : &set_plainly<T, Index>}...};
   const std::string class_hint = qualified_name(info.cls());
   for (const Attribute& field : attributes) FieldProperty::define(field, class_hint);
   if constexpr (core::Concrete<T>) define_construction(info, bound, attributes);

@@ -43,7 +43,7 @@ std::shared_ptr<void> construct(PyObject* const* given) {
              ++done != 0) &&
             ...);
   }(core::FieldIndices<T>());
-  if (!is_plain || Validated<T>) fit_arguments(*object, given, done, core::FieldIndices<T>());
+  if (!is_plain || core::Validated<T>) fit_arguments(*object, given, done, core::FieldIndices<T>());
   return object;
 }
 

@@ -21,12 +21,9 @@
 namespace statekit::python::detail {
 
 template <class T>
-concept Validated = requires(const T& object) { describe<T>::validate(object); };
-
-template <class T>
 concept PlainScalar = core::In<T, core::Category::Bool, core::Category::Integer,
                                core::Category::Float, core::Category::Enum> &&
-                      !Validated<T>;
+                      !core::Validated<T>;
 
 template <class T>
 concept PlainArray =
