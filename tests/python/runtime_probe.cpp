@@ -27,6 +27,10 @@ struct Gated {
   Parameter parameter;
 };
 
+struct Nest {
+  std::vector<std::shared_ptr<sk::Scope>> scopes;
+};
+
 std::atomic<bool> gate_reached{false};
 
 }  // namespace
@@ -49,6 +53,7 @@ bool read_in_two_threads(const sk::Variable& variable) {
 
 PYBIND11_MODULE(runtime_probe, module) {
   sk::python::bind<sk::Scope>(module);
+  sk::python::bind<Nest>(module);
   module.def("static_scope", [] {
     static const auto scope = std::make_shared<sk::Scope>();
     return scope;

@@ -13,6 +13,7 @@ from pathlib import Path
 import bind_probe
 import numpy as np
 import pytest
+import runtime_probe
 from bind_probe import Dense, Holder, Item, Mode
 
 import statekit
@@ -143,6 +144,23 @@ def test_a_container_that_changes_during_a_walk_is_an_error(walk, change, make):
     container = make(Meddler(lambda: change(container)))
     with pytest.raises(statekit.Error, match="changed while it was being read"):
         walk(container)
+
+
+@pytest.mark.parametrize("walk", [statekit.dumps, repr, lambda nest: nest == nest])
+def test_a_field_cannot_be_assigned_under_a_walk_that_runs_python(walk):
+    scope, refusals = statekit.Scope(), []
+    nest = runtime_probe.Nest([scope, statekit.Scope()])
+
+    def assign():
+        with pytest.raises(statekit.Error, match="being read") as refusal:
+            nest.scopes = []
+        refusals.append(refusal)
+
+    scope.create_var("v").set([])
+    scope.get_var("v").get().append(Meddler(assign))
+    walk(nest)
+    assert refusals
+    assert len(nest.scopes) == 2
 
 
 def test_another_thread_may_change_what_is_being_dumped():

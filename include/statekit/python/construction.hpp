@@ -102,12 +102,17 @@ void* address_in_family(PyObject* object) {
   return address;
 }
 
-template <class T, class Out>
-void emit_in_place(Out& sink, const void* object) {
+template <class T>
+WalkInPlace walk_over(const void* object) {
   // Variables may hold Python's own objects, and shared objects may need instances.
   const bool runs_python = core::holds<T, core::Holds::variable | core::Holds::shared_pointer> &&
                            !core::In<T, core::Category::Extension>;
-  const WalkInPlace walk(object, runs_python ? sizeof(T) : 0);
+  return {object, runs_python ? sizeof(T) : 0};
+}
+
+template <class T, class Out>
+void emit_in_place(Out& sink, const void* object) {
+  const WalkInPlace walk = walk_over<T>(object);
   core::emit(sink, object_at<T>(object));
 }
 
@@ -123,14 +128,22 @@ BoundType make_bound_type(const ClassInfo& info) {
   bound.address_in = &address_in_family<T>;
   bound.write = &emit_in_place<T, core::Writer>;
   bound.build = &emit_in_place<T, core::ValueBuilder>;
-  bound.repr = [](const void* object) { return statekit::repr(object_at<T>(object)); };
+  bound.repr = [](const void* object) {
+    const WalkInPlace walk = walk_over<T>(object);
+    return statekit::repr(object_at<T>(object));
+  };
   bound.equal = [](const void* left, const void* right) {
+    const WalkInPlace left_walk = walk_over<T>(left);
+    const WalkInPlace right_walk = walk_over<T>(right);
     return statekit::equal(object_at<T>(left), object_at<T>(right));
   };
   bound.wrap = [](const std::shared_ptr<const void>& object) {
     return py::cast(std::static_pointer_cast<T>(std::const_pointer_cast<void>(object)));
   };
-  bound.emit_shared = &core::emit_erased_pointer<T>;
+  bound.emit_shared = [](core::AnySink& sink, const std::shared_ptr<void>& object) {
+    const WalkInPlace walk = walk_over<T>(object.get());
+    core::emit_erased_pointer<T>(sink, object);
+  };
   bound.read = &read_instance<T, core::Reader>;
   bound.read_value = &read_instance<T, core::ValueSource>;
   bound.outline = &core::outline_of<T>;
