@@ -17,7 +17,7 @@ _NAMESPACES = ("argparse.Namespace", "types.SimpleNamespace")
 _REMEDIES = {
     "torch._C.Generator": "save its get_state()",
     "torch.dtype": "statekit has no such dtype; save its name",
-    "numpy.dtype": "statekit has no such dtype; save its name",
+    "numpy.dtype": "statekit has no such dtype; save its str or descr",
     "numpy.random._generator.Generator": "save its bit_generator.state",
     "numpy.random.mtrand.RandomState": "save its get_state()",
     "random.Random": "save its getstate()",
@@ -44,6 +44,8 @@ def stand_in(obj: object) -> object:
     if names[0] in ("torch.device", "torch.layout"):
         return str(obj)
     if "torch.dtype" in names or "numpy.dtype" in names:
+        if not getattr(obj, "isnative", True) or getattr(obj, "fields", None):
+            return None  # A DType has no byte order and no fields.
         with contextlib.suppress(ConversionError):
             return Tensor([], obj).dtype
     return None

@@ -210,3 +210,9 @@ def test_a_missing_torch_is_not_blamed_on_the_file(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError):
         again(np.ones(1), tensors="torch")
+
+
+@pytest.mark.parametrize("spec", [">f4", ("i4", [("a", "i2"), ("b", "i2")])])
+def test_a_dtype_is_not_saved_without_its_byte_order_or_fields(spec):
+    with pytest.raises(statekit.EncodeError, match="save its str or descr"):
+        statekit.dumps(np.dtype(spec))

@@ -67,6 +67,15 @@ def test_a_file_object_gets_the_bytes_of_a_path(tmp_path, name):
             assert_is_state(content)
 
 
+@pytest.mark.parametrize("name", ["npy", "pickle"])
+def test_what_follows_another_format_in_a_stream_is_not_lost_silently(name):
+    file = io.BytesIO()
+    for _ in range(2):
+        statekit.save(file, STATE["t"], format=name)
+    with pytest.raises(statekit.DecodeError, match=f"found {file.tell() // 2} more bytes"):
+        statekit.load(io.BytesIO(file.getvalue()))
+
+
 def test_formats_that_hold_no_tree_go_to_file_objects_too():
     for name, state in (("npy", statekit.Tensor(STATE["t"])), ("paddle-meta", {"rate": 0.5})):
         file, calls = Trickle(), []

@@ -92,6 +92,18 @@ def test_a_bad_shard_leaves_the_old_index(folder, name, content, message):
     assert statekit.load("run/m.index.json") == {"a": 1}
 
 
+def test_an_unlisted_key_may_be_in_two_shards_only_with_one_value(folder):
+    statekit.save("run/a.sk", {"a": 1})
+    statekit.save("run/b.sk", {"b": 2})
+    statekit.save_index("run/m.index.json", ["run/a.sk", "run/b.sk"])
+    statekit.save("run/a.sk", {"a": 1, "step": 7})
+    statekit.save("run/b.sk", {"b": 2, "step": 7})
+    assert statekit.load("run/m.index.json") == {"a": 1, "b": 2, "step": 7}
+    statekit.save("run/b.sk", {"b": 2, "step": 8})
+    with pytest.raises(statekit.DecodeError, match="expected one value for 'step'"):
+        statekit.load("run/m.index.json")
+
+
 def test_mistakes_in_the_arguments_of_an_index(folder):
     statekit.save("run/a.sk", {"a": 1})
     (folder / "folder.index.json").mkdir()

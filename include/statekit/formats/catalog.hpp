@@ -153,6 +153,7 @@ struct Checkpoint {
   FileContent file;
   Meter* meter = nullptr;
   std::shared_ptr<const InputFile> index{};  ///< Kept open while its shards are read.
+  bool ends_stream = false;                  ///< What follows its content can then never be read.
 
   [[nodiscard]] Input message() const { return {file.bytes, file.owner, {}, meter}; }
 };
@@ -183,7 +184,7 @@ inline Checkpoint take_checkpoint(const std::filesystem::path& name, Intake& int
     throw DecodeError(ErrorDetails{.reason = "expected a checkpoint, found an index of shards",
                                    .hint = "load it by its path, beside which the shards are"});
   }
-  return {format, std::move(content), &intake.meter()};
+  return {format, std::move(content), &intake.meter(), nullptr, true};
 }
 
 inline Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options);
@@ -194,6 +195,13 @@ inline Document read_checkpoint([[maybe_unused]] const std::filesystem::path& pa
   const FileContent& file = checkpoint.file;
   const FormatInfo& info = info_of(format);
   const auto named = [&](Document document) {
+    const Value* unread = document.metadata.find("unread_bytes");
+    if (checkpoint.ends_stream && unread != nullptr && unread->kind() == Kind::Int) {
+      throw DecodeError(ErrorDetails{
+          .reason = concat("expected the stream to end after its ", info.name, " data, found ",
+                           unread->as<std::uint64_t>(), " more bytes"),
+          .hint = "only statekit's own messages can follow one another"});
+    }
     document.format = info.name;
     return document;
   };

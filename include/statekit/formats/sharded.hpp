@@ -96,7 +96,14 @@ inline Document read_sharded(const std::filesystem::path& path, const InputFile&
   }
   for (const auto& [name, shard] : shards) {
     for (const auto& [key, value] : shard.content.items()) {
-      if (!whole.content.contains(key)) whole.content.set(key, value);
+      const Value* known = whole.content.find(key);
+      if (known == nullptr) {
+        whole.content.set(key, value);
+      } else if (!index.at("weight_map").contains(key) && *known != value) {
+        throw DecodeError(concat("expected one value for ", repr(key),
+                                 ", which the index does not list, found another in ",
+                                 quote(name)));
+      }
     }
     for (const auto& [key, value] : shard.metadata.items()) whole.metadata.set(key, value);
   }
