@@ -10,11 +10,8 @@ if nanobind.returncode() != 0 # Then only what needs it is left out.
 endif
 folder = nanobind.stdout().strip()
 nanobind_dep = declare_dependency(
-  include_directories: include_directories(
-    folder / 'include',
-    folder / 'ext/robin_map/include',
-    is_system: true,
-  ),
+  # As arguments, since the folder may be in the checkout's .venv, which Meson would refuse.
+  compile_args: ['-isystem' + folder / 'include', '-isystem' + folder / 'ext/robin_map/include'],
   dependencies: python.dependency(include_type: 'system'),
 )
 python.extension_module(

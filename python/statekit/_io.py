@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -45,7 +46,7 @@ def _style(tensors: str) -> int:
         hint = "; pass a class as type=" if isinstance(tensors, type) else ""
         raise ValueError(f"expected tensors= to be one of {_STYLES}, found {tensors!r}{hint}")
     if tensors == "torch":
-        import torch  # noqa: F401 (If it is missing, that is no fault of the file.)
+        importlib.import_module("torch")  # If it is missing, that is no fault of the file.
     return _STYLES.index(tensors)
 
 
