@@ -58,7 +58,9 @@ class Parser {
 
   /// For input that is all instructions, with no bulk data: spares the graph from regrowing.
   Parser& make_room() {
-    const std::size_t size = std::min(input_.size(), std::size_t{8} << 20U);
+    constexpr std::size_t room_for_a_byte = 8;  // About what the two take together.
+    const std::size_t allowed = budget_.left() / room_for_a_byte;
+    const std::size_t size = std::min({input_.size(), std::size_t{8} << 20U, allowed});
     graph_.parts_.reserve(size / 4);
     graph_.objects_.reserve(size / 10);
     return *this;
