@@ -50,7 +50,7 @@ def every_kind():
         "numbers": [0, -129, 2**64 - 1, -(2**130), 1.5, 0.1, -math.inf, 1 - 2j],
         "text": ["", "héllo", b"\x00\xff"],
         "containers": [[], (1, 2), [0.5, 0.1], {"a", 2}, {(1, "a"): None}, slice(1, None, -1)],
-        "members": [EnumMember("Mode", "Eval"), EnumMember("Rights", "Read|Write")],
+        "members": [EnumMember("golden.Mode", "Eval"), EnumMember("golden.Rights", "Read|Write")],
         "record": Record("golden.Outer", {"inner": Record("golden.Inner"), "a b": 1}, 3),
         "tensor": Tensor(np.array([7, 8], np.uint8)),
     }
