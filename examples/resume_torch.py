@@ -2,7 +2,8 @@
 
 Usage: resume_torch.py CHECKPOINT EPOCHS
 
-It goes on from CHECKPOINT if that exists, and saves there after each epoch.
+It goes on from CHECKPOINT if that exists, and saves there after each epoch. To resume exactly, give
+torch as many threads as before, since its sums depend on them.
 """
 
 import argparse

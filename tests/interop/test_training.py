@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import os
 import runpy
 import subprocess
 import sys
@@ -26,7 +27,10 @@ def test_a_run_resumes_bit_for_bit_in_a_new_process(tmp_path, capsys):
     train(whole, 7)
     losses = capsys.readouterr().out.splitlines()
     train(broken, 2)  # It stops during the warm-up.
-    resumed = subprocess.check_output([sys.executable, EXAMPLE, broken, "7"], text=True)
+    # torch's sums depend on its threads, and starting a dask cluster sets these variables to 1.
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(torch.get_num_threads()))
+    command = [sys.executable, EXAMPLE, broken, "7"]
+    resumed = subprocess.check_output(command, text=True, env=os.environ | threads)
     assert resumed.splitlines() == losses[2:]
     assert broken.read_bytes() == whole.read_bytes()
 
