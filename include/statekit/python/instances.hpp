@@ -30,7 +30,8 @@ using Frozen = Mark<"_frozen">;
 /// The Python enum for the type, or null.
 template <class E>
 py::handle find_enum() {
-  return backend::find_enum(core::enum_members<E>.empty() ? E() : core::enum_members<E>[0].value);
+  constexpr const auto& members = core::enum_members<E>;
+  return backend::find_enum(members.empty() ? core::enum_from_number<E>(0) : members[0].value);
 }
 
 inline void* require_object(PyObject* instance, const ClassInfo& info) {

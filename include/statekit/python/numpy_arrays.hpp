@@ -140,7 +140,7 @@ inline py::object to_numpy(py::object owner) {
   return backend::view_as_array(to_numpy_dtype(tensor.dtype()), static_cast<int>(steps.rank()),
                                 reinterpret_cast<const Py_intptr_t*>(tensor.shape().data()),
                                 reinterpret_cast<const Py_intptr_t*>(steps.data()), first, writable,
-                                std::move(owner));
+                                std::move(owner));  // NOLINT(*-const-arg): one backend keeps it.
 }
 
 }  // namespace statekit::python::detail
