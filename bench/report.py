@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,9 +26,9 @@ Results = dict[str, Result]
 
 
 def ratio(results: Results, name: str) -> float:
-    """The contestant's median time over statekit's."""
+    """The contestant's best time over statekit's: a busy host only ever adds to a time."""
     ours = results[f"{name.rpartition('/')[0]}/{OURS}"]
-    return statistics.median(results[name].seconds) / statistics.median(ours.seconds)
+    return min(results[name].seconds) / min(ours.seconds)
 
 
 def scaled(number: float, units: dict[str, float]) -> str:
@@ -56,10 +55,9 @@ def peer_text(results: Results, name: str) -> str:
 
 
 def cost_text(results: Results, contest: str, peers: list[str]) -> str:
-    """statekit's bytes, allocations and memory, each beside the peer's that has an aim."""
+    """statekit's bytes, allocations and memory, each beside the first peer's."""
     ours = results[f"{contest}/{OURS}"]
-    rival = next((name for name in AIMS if name in peers), peers[0] if peers else None)
-    theirs = results[rival] if rival else Result()
+    theirs = results[peers[0]] if peers else Result()
     costs = []
     for label, show, mine, other in (
         ("size", size_text, ours.size, theirs.size),
@@ -71,6 +69,13 @@ def cost_text(results: Results, contest: str, peers: list[str]) -> str:
     return "; ".join(costs)
 
 
+def rank(name: str) -> tuple[int, str]:
+    """Peers that have an aim come first, also in a workload's variants such as "records x10"."""
+    workload, _, rest = name.partition("/")
+    plain = f"{workload.split()[0]}/{rest}"
+    return (list(AIMS).index(plain) if plain in AIMS else len(AIMS)), name
+
+
 def table(results: Results) -> str:
     peers: dict[str, list[str]] = defaultdict(list)
     for name in results:
@@ -78,12 +83,11 @@ def table(results: Results) -> str:
         peers[contest] += [] if contestant == OURS else [name]
     rows = [["Workload", "Operation", OURS, "Peer's time / ours", "Ours / the first peer's"]]
     rows.append(["---"] * len(rows[0]))
-    order = {name: place for place, name in enumerate(AIMS)}
     for contest in sorted(peers, key=lambda name: name.split("/")):
         if f"{contest}/{OURS}" not in results:
             continue
-        names = sorted(peers[contest], key=lambda name: (order.get(name, len(order)), name))
-        seconds = statistics.median(results[f"{contest}/{OURS}"].seconds)
+        names = sorted(peers[contest], key=rank)
+        seconds = min(results[f"{contest}/{OURS}"].seconds)
         rows.append(
             [
                 *contest.split("/"),

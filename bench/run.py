@@ -23,7 +23,7 @@ def run_cpp(build: Path, pattern: str, repetitions: int) -> Results:
         f"--benchmark_filter={pattern}",
         f"--benchmark_repetitions={repetitions}",
         "--benchmark_enable_random_interleaving=true",
-        "--benchmark_min_time=0.05",
+        "--benchmark_min_time=0.01",  # Short turns, so that the machine's swings hit all alike.
         "--benchmark_format=json",
     ]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -67,7 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("pattern", nargs="?", default=".", help="such as records/decode")
-    parser.add_argument("--repetitions", type=int, default=15)
+    parser.add_argument("--repetitions", type=int, default=51)
     parser.add_argument("--chart", type=Path, help="draw the ratios into this .svg or .png file")
     arguments = parser.parse_args()
     results: Results = {}

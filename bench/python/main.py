@@ -19,7 +19,7 @@ WORKLOADS: dict[str, tuple[str, tuple[int, ...], int]] = {
     "bound": ("objects", (), 100),
     "tree": ("objects", (), 100),
     "tree x10": ("objects", (10,), 7),
-    "large": ("checkpoints", (), 5),
+    "large": ("checkpoints", (), 7),
     "many": ("checkpoints", (), 7),
     "many x10": ("checkpoints", (10,), 3),
 }
