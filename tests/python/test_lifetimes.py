@@ -146,7 +146,13 @@ def test_a_container_that_changes_during_a_walk_is_an_error(walk, change, make):
         walk(container)
 
 
-@pytest.mark.parametrize("walk", [statekit.dumps, repr, lambda nest: nest == copy.deepcopy(nest)])
+def compare_with_another(nest):
+    other = runtime_probe.Nest([statekit.Scope(), statekit.Scope()])
+    other.scopes[0].create_var("v").set(["path"])
+    return nest == other
+
+
+@pytest.mark.parametrize("walk", [statekit.dumps, repr, compare_with_another])
 def test_a_field_cannot_be_assigned_under_a_walk_that_runs_python(walk):
     scope, refusals = statekit.Scope(), []
     nest = runtime_probe.Nest([scope, statekit.Scope()])
