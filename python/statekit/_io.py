@@ -68,13 +68,18 @@ def dumps(obj: Any, *, limits: LimitsLike = None) -> bytes:
     return _native._dumps(obj, _limits(limits))
 
 
-def _metadata(metadata: Mapping[str, str] | None) -> dict[bytes, bytes]:
-    encoded = {}
+def checked_metadata(metadata: Mapping[str, str] | None) -> dict[str, str]:
     for key, text in (metadata or {}).items():
         if not (isinstance(key, str) and isinstance(text, str)):
             raise ConversionError(f"expected metadata of str and str, found {key!r}: {text!r}")
-        encoded[key.encode(errors="surrogatepass")] = text.encode(errors="surrogatepass")
-    return encoded
+    return dict(metadata or {})
+
+
+def _metadata(metadata: Mapping[str, str] | None) -> dict[bytes, bytes]:
+    return {
+        key.encode(errors="surrogatepass"): text.encode(errors="surrogatepass")
+        for key, text in checked_metadata(metadata).items()
+    }
 
 
 def save(

@@ -8,7 +8,7 @@ from pathlib import Path
 from statekit import _native
 from statekit._channels import target
 from statekit._errors import ConversionError, EncodeError
-from statekit._io import Limits, load_plain
+from statekit._io import Limits, checked_metadata, load_plain
 from statekit._tree import Tree
 
 _PathLike = str | os.PathLike[str]
@@ -55,9 +55,7 @@ def save_index(
         raise EncodeError(f"expected an index's name to end in .index.json, found {index}")
     if isinstance(shards, str | bytes | os.PathLike):
         raise ConversionError(f"expected a list of shards, found the one path {shards!r}")
-    for key, text in (metadata or {}).items():
-        if not (isinstance(key, str) and isinstance(text, str)):
-            raise ConversionError(f"expected metadata of str and str, found {key!r}: {text!r}")
+    metadata = checked_metadata(metadata)
     owners: dict[str, str] = {}
     total_size = 0
     for shard in map(Path, shards):
@@ -72,7 +70,7 @@ def save_index(
         total_size += Tree(content).totals(content).nbytes
     if not owners:
         raise EncodeError(f"{index}: expected shards that hold something, found none")
-    listing = {"metadata": {**(metadata or {}), "total_size": total_size}, "weight_map": owners}
+    listing = {"metadata": {**metadata, "total_size": total_size}, "weight_map": owners}
     try:
         encoded = f"{json.dumps(listing, indent=2, ensure_ascii=False)}\n".encode()
     except UnicodeEncodeError:
