@@ -20,6 +20,8 @@ def _name_in_index(shard: Path, index: Path) -> str:
     location, folder = shard.parent.resolve() / shard.name, index.parent.resolve()
     if not location.is_relative_to(folder):
         raise EncodeError(f"{index}: expected a shard inside the index's folder, found {shard}")
+    if location.resolve() == index.resolve():
+        raise EncodeError(f"{index}: expected an index beside its shards, found it among them")
     return location.relative_to(folder).as_posix()
 
 

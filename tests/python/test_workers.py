@@ -112,6 +112,7 @@ def test_mistakes_in_the_arguments_of_an_index(folder):
         ("run/a.sk", ["run/a.sk"], "to end in .index.json"),
         ("run/m.index.json", "run/a.sk", "expected a list of shards"),
         ("run/m.index.json", [], "found none"),
+        ("run/m.index.json", ["run/m.index.json"], "found it among them"),
         ("run/folder.index.json", ["run/a.sk"], "cannot write: Is a directory"),
     ]:
         with pytest.raises(statekit.Error, match=message):
@@ -128,3 +129,34 @@ def test_a_new_index_keeps_the_permissions_of_the_old(folder):
     statekit.save_index(index, ["run/a.sk"], durable=False)
     assert index.stat().st_mode & 0o777 == 0o600
     assert json.loads(index.read_text())["weight_map"] == {"a": "a.sk"}
+
+
+def save_shards(path, fill, **options):
+    state = {name: np.full(300_000, fill, "u1") for name in "ab"}
+    statekit.save(path, state, durable=False, max_shard_size=1, **options)
+
+
+def fill_of(path):
+    return statekit.load(path, "numpy")["b"][0]
+
+
+def test_a_sharded_save_stays_in_its_folder_when_the_working_one_changes(folder):
+    save_shards("m.index.json", 1)
+    save_shards("run/m.index.json", 2)
+    save_shards("m.index.json", 3, progress=lambda *_: os.chdir(folder))
+    assert (fill_of(folder.parent / "m.index.json"), fill_of(folder / "m.index.json")) == (3, 2)
+
+
+def test_a_sharded_save_through_a_link_replaces_the_shards(folder):
+    save_shards("run/m.index.json", 1)
+    (folder / "latest.index.json").symlink_to("m.index.json")
+    before = sorted(folder.iterdir())
+    save_shards("run/latest.index.json", 2)
+    assert (sorted(folder.iterdir()), fill_of("run/m.index.json")) == (before, 2)
+
+
+def test_indexes_may_have_the_longest_names(folder):
+    names = [folder / f"x{'é' * 121}{end}.index.json" for end in "ab"]
+    for fill, name in enumerate(names * 2):
+        save_shards(name, fill)
+    assert [fill_of(name) for name in names] == [2, 3]

@@ -1,4 +1,6 @@
 // faults_test.cpp: whatever fails, and whenever the writer dies, one whole checkpoint is left.
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
@@ -15,6 +17,7 @@
 #include "core/file_support.hpp"
 #include "saving/any_format.hpp"
 #include "saving/system_faults.hpp"
+#include "statekit/core/folder.hpp"
 #include "support/catch.hpp"
 #include "support/temp_dir.hpp"
 
@@ -213,6 +216,36 @@ TEST_CASE("Writers on one path all succeed, and a reader never sees a mixture") 
   for (const pid_t writer : writers) CHECK(wait_for(writer) == 0);
   CHECK(version_in(dir / name) > 0);
   CHECK(dir.names() == before);
+}
+
+bool is_locked(const fs::path& folder) {
+  const detail::Descriptor file(::open((folder / ".statekit.lock").c_str(), O_RDONLY));
+  return file.is_open() && ::flock(file.get(), LOCK_EX | LOCK_NB) != 0;
+}
+
+TEST_CASE("A folder's lock holds when its file is another user's") {
+  const TempDir dir;
+  save_version(dir / ".statekit.lock", 0);
+  fs::permissions(dir / ".statekit.lock", fs::perms{0444});
+  fs::permissions(dir.path(), fs::perms::all);
+  const OrdinaryUser user;
+  CHECK(!is_locked(dir.path()));
+  const detail::FolderLock lock(dir.path());
+  CHECK(is_locked(dir.path()));
+}
+
+TEST_CASE("A sharded save that fails gives up the shards' names before the next writer's turn") {
+  for (const std::string& name : file_names()) {
+    if (!is_index(name)) continue;
+    const TempDir dir;
+    std::vector<bool> locked_at_removal;
+    const SystemFaults faults([&](std::string_view call) {
+      if (call == "remove") locked_at_removal.push_back(is_locked(dir.path()));
+      return call == "write" && is_locked(dir.path()) ? ENOSPC : 0;
+    });
+    CHECK(code_of([&] { save_version(dir / name, 0); }) == std::errc::no_space_on_device);
+    CHECK(locked_at_removal == std::vector{true, true, true});
+  }
 }
 
 TEST_CASE("An index that is replaced between two of its shards is not read as a mixture") {

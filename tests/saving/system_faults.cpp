@@ -70,6 +70,11 @@ int rename(const char* from, const char* to) noexcept {
   return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
+int remove(const char* name) noexcept {
+  const int result = unless_it_fails("remove", SYS_unlinkat, AT_FDCWD, name, 0);
+  return result != 0 && errno == EISDIR ? ::rmdir(name) : result;
+}
+
 int link(const char* from, const char* to) noexcept {
   return unless_it_fails("link", SYS_linkat, AT_FDCWD, from, AT_FDCWD, to, 0);
 }

@@ -8,8 +8,8 @@
 namespace statekit::testing {
 
 /// While this lives, `decide` is asked before each "write", "fsync", "close", "rename", "link",
-/// "fallocate" and "sync_file_range". It gives the `errno` to fail with, or 0. No other thread may
-/// use files meanwhile.
+/// "remove", "fallocate" and "sync_file_range". It gives the `errno` to fail with, or 0. No other
+/// thread may use files meanwhile.
 struct SystemFaults {
   explicit SystemFaults(std::function<int(std::string_view call)> decider,
                         std::size_t longest = ~std::size_t{0});

@@ -25,14 +25,17 @@ namespace statekit::formats::detail {
 class ShardedWriter {
  public:
   ShardedWriter(const std::filesystem::path& path, const Value& state, const WriteOptions& options)
-      : path_(path),
-        stem_(path.filename().string()),
+      : path_(real_place(path)),
+        stem_(path_.filename().string()),
         flat_(flatten_for_safetensors(state, options)),
         options_(options) {
     for (const std::string_view suffix : {".json", ".index", ".safetensors"}) {
       if (stem_.ends_with(suffix)) stem_.resize(stem_.size() - suffix.size());
     }
     if (!is_utf8(stem_)) refuse_to_write("", "an index lists its shards by names in UTF-8", "");
+    // The shards' names are longer than the index's, and must fit as well.
+    constexpr std::size_t longest_stem = 200;
+    while (stem_.size() > longest_stem || !is_utf8(stem_)) stem_.pop_back();
     if (flat_.tensors.empty() && !flat_.metadata.empty()) {
       refuse_to_write("", "expected at least one tensor for an index to list", any_state_hint);
     }
@@ -43,7 +46,6 @@ class ShardedWriter {
     constexpr std::int64_t ten_digits = 10'000'000'000;
     const auto now = std::chrono::system_clock::now().time_since_epoch().count();
     Names names = shard_names(concat(".", now % ten_digits));
-    check_index_place(path_);
     AtomicFile index(path_);
     // It outlives the cleaning up, or that could remove the next writer's shards.
     std::optional<FolderLock> lock;
@@ -59,6 +61,17 @@ class ShardedWriter {
 
  private:
   using Names = std::vector<std::string>;
+
+  /// The same whatever the working folder becomes meanwhile, and whichever link names it.
+  static std::filesystem::path real_place(const std::filesystem::path& path) {
+    check_index_place(path);
+    std::error_code error;
+    std::filesystem::path place = std::filesystem::is_symlink(path, error)
+                                      ? std::filesystem::canonical(path, error)
+                                      : std::filesystem::absolute(path, error);
+    if (error) throw_io_error(path.string(), "create", error.value());
+    return place;
+  }
 
   void write_shards(const Names& names) const {
     Meter meter(options_.progress);
