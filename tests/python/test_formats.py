@@ -1,6 +1,7 @@
 """statekit.load and statekit.save with the other formats."""
 
 import dataclasses
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -93,3 +94,16 @@ def test_a_property_file_is_a_property(tmp_path):
     for state in loaded, dict(loaded):
         statekit.save(tmp_path / "m.meta", state)
         assert (tmp_path / "m.meta").read_bytes() == real.read_bytes()
+
+
+def test_a_big_endian_dtype_is_not_taken_for_the_native_one(tmp_path):
+    (tmp_path / "a.pkl").write_bytes(pickle.dumps([np.dtype("<f4"), np.dtype(">f4")]))
+    little, big = statekit.load(tmp_path / "a.pkl")
+    assert little is statekit.Float32
+    assert (big.type_name, big["__state__"][1]) == ("numpy.dtype", ">")
+
+
+def test_keys_that_only_load_alike_are_both_kept(tmp_path):
+    device = b"ctorch\ndevice\n(Va\ntR"
+    (tmp_path / "a.pkl").write_bytes(b"\x80\x02}(" + device + b"K\x01Va\nK\x02u.")
+    assert statekit.load(tmp_path / "a.pkl") == [("a", 1), ("a", 2)]

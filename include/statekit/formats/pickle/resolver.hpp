@@ -72,7 +72,7 @@ class Resolver {
     if (!may_hash(elements, before)) return Value::list(std::move(elements));
     Value made = Value::set_of(elements);
     const bool whole =
-        made.size() == elements.size() || std::all_of(elements.begin(), elements.end(), is_plain);
+        made.size() == elements.size() || std::all_of(slots.begin(), slots.end(), is_plain);
     return whole ? made : Value::list(std::move(elements));
   }
 
@@ -89,7 +89,7 @@ class Resolver {
         auto& [key, value] = items[index];
         const Reading::Tally before = reading_.tally;
         key = convert(entries[2 * index]);
-        if (!is_plain(key)) {
+        if (!is_plain(entries[2 * index])) {
           plain = false;
           hashable = hashable && may_hash({&key, 1}, before);
         }
@@ -125,10 +125,8 @@ class Resolver {
   };
 
   /// Whether equal Values of this kind were equal in Python too.
-  static bool is_plain(const Value& key) {
-    return includes(kind_set(Kind::Str, Kind::Int, Kind::Bytes, Kind::Bool, Kind::None),
-                    key.kind());
-  }
+  /// Whether two such keys have one Value only if they are one key in Python too.
+  static bool is_plain(Slot key) { return key.type < Type::Global && key.type != Type::Float; }
 
   /// Whether `keys`, which were made since `before`, can be keys in Python too. Hashing walks all
   /// that they hold, through refs as well, and is charged so.
