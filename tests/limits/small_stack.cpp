@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <set>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
@@ -62,6 +63,23 @@ void check_deep_structs() {
   check(hits("max_depth", [&] { sk::decode<Tree>(deeper); }), "a deeper struct is refused");
 }
 
+struct Sets {
+  std::set<Sets> inner;
+  bool operator<(const Sets& other) const { return inner.size() < other.inner.size(); }
+};
+
+void check_sets_inside_sets() {
+  Sets sets;
+  for (int levels = 0; levels < 60; ++levels) sets = {{sets}};
+  check(sk::equal(sets, sk::decode<Sets>(sk::encode(sets))), "sets inside sets are sorted in time");
+}
+
+void check_a_raised_depth() {
+  const Value deep = nest(20'000);
+  check(hits("larger stack", [&] { sk::encode(deep, {.limits = {.max_depth = 100'000}}); }),
+        "a depth that the stack cannot hold is refused");
+}
+
 void check_colliding_keys() {
   using Set = std::unordered_set<std::uint64_t>;
   using Map = std::unordered_map<std::uint64_t, bool>;
@@ -83,6 +101,14 @@ void check_colliding_keys() {
         "keys that fall in one bucket of a set are refused");
   check(hits("max_bytes", [&] { sk::decode<Map>(dict_of(keys_apart(map.bucket_count()))); }),
         "keys that fall in one bucket of a map are refused");
+  using Multiset = std::unordered_multiset<std::uint64_t>;
+  const std::size_t buckets = sk::decode<Multiset>(sk::encode(plain)).bucket_count();
+  check(hits("max_bytes", [&] { sk::decode<Multiset>(sk::encode(keys_apart(buckets))); }),
+        "keys that fall in one bucket of a multiset are refused");
+  std::vector<std::uint64_t> repeats(500'000);
+  for (std::size_t at = 0; at < repeats.size(); ++at) repeats[at] = at % 2;
+  check(sk::decode<Multiset>(sk::encode(repeats)).count(1) == repeats.size() / 2,
+        "equal keys are no collision");
   struct WeakHash {
     std::size_t operator()(std::uint64_t key) const { return key % 256; }
   };
@@ -94,6 +120,8 @@ void check_colliding_keys() {
 void* run(void* /*unused*/) {
   check_deep_values();
   check_deep_structs();
+  check_sets_inside_sets();
+  check_a_raised_depth();
   check_colliding_keys();
   return nullptr;
 }

@@ -29,6 +29,7 @@ struct Gated {
 
 struct Nest {
   std::vector<std::shared_ptr<sk::Scope>> scopes;
+  std::shared_ptr<Nest> next;
 };
 
 std::atomic<bool> gate_reached{false};
@@ -58,6 +59,8 @@ PYBIND11_MODULE(runtime_probe, module) {
     static const auto scope = std::make_shared<sk::Scope>();
     return scope;
   });
+  module.def("set_nest",
+             [](sk::Variable& variable, const std::shared_ptr<Nest>& nest) { variable.set(nest); });
   module.def("set_int", [](sk::Variable& variable, int value) { variable.set(value); });
   module.def("get_int", [](const sk::Variable& variable) {
     return variable.is_type<int>() ? variable.get<int>() : -1;

@@ -1,15 +1,18 @@
 // trail.hpp: where a walk over nested state stands; made into a path only on failure.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "statekit/core/call_stack.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/inlining.hpp"
 #include "statekit/core/limits.hpp"
+#include "statekit/core/walk_in_place.hpp"
 
 namespace statekit::detail {
 
@@ -46,6 +49,7 @@ class Trail {
           namer_(names != nullptr ? &name_field : nullptr),
           subject_(names) {
       trail.require_room(1);
+      trail.require_stack();
       ++trail.depth_;
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic push
@@ -99,6 +103,8 @@ class Trail {
   [[nodiscard]] std::size_t depth() const { return depth_; }
   [[nodiscard]] std::size_t max_depth() const { return max_depth_; }
   [[nodiscard]] Activity activity() const { return activity_; }
+  /// That of the library that began the walk, which may go on in one that binds no language.
+  [[nodiscard]] WalkInPlace::List walks() const { return walks_; }
   /// Whether a limit was hit, after which trying another reading is pointless.
   [[nodiscard]] bool exhausted() const { return exhausted_; }
 
@@ -115,6 +121,13 @@ class Trail {
   STATEKIT_INLINE void require_room(std::size_t levels) {
     if (!has_room(levels)) [[unlikely]]
       fail_too_deep();
+  }
+
+  /// A level can take several KiB, so that a small stack may fill before the limit is reached.
+  STATEKIT_INLINE void require_stack() {
+    constexpr std::size_t unchecked_levels = 16;
+    if (depth_ > unchecked_levels) [[unlikely]]
+      check_stack();
   }
 
   /// A shared value takes its full height wherever it recurs, so it is measured when first met:
@@ -164,10 +177,17 @@ class Trail {
     fail_over_limit(too_deep(max_depth_));
   }
 
+  [[gnu::noinline]] void check_stack() {
+    if (!stack_is_nearly_full()) return;
+    fail_over_limit({.reason = "nests deeper than the limit of this thread's stack",
+                     .hint = "use a thread with a larger stack"});
+  }
+
   const Step* top_ = nullptr;
   std::size_t depth_ = 0;
   std::size_t deepest_ = 0;
   std::size_t max_depth_;
+  WalkInPlace::List walks_ = WalkInPlace::library_list.load(std::memory_order_acquire);
   Activity activity_;
   bool exhausted_ = false;
 };

@@ -73,9 +73,9 @@ void set_field(PythonSource& source, core::Step& step, void* address) {
   const auto commit = [&](Content& content) {
     source.fitting().finish();
     if constexpr (!Field::direct) {
-      WalkInPlace::require_none_over(address, sizeof(T));
+      Walks::require_none_over(address, sizeof(T));
     } else if constexpr (!std::is_trivially_copyable_v<Content>) {
-      WalkInPlace::require_none_over(std::addressof(Field::get(object)), sizeof(Content));
+      Walks::require_none_over(std::addressof(Field::get(object)), sizeof(Content));
     }
     replace(content);
     if constexpr (core::Validated<T>) {

@@ -179,6 +179,7 @@ template <class T, std::size_t... Index>
 
 template <class T, class... Bases, class... Extra>
 void bind_class(py::handle scope, const char* name, const Extra&... extra) {
+  Walks::join();
   const py::class_<T, Bases..., std::shared_ptr<T>> cls(scope, name,
                                                         py::metaclass(bound_metaclass()), extra...);
   require_layout(cls, layout_of<T>());

@@ -65,7 +65,7 @@ void restore(PyObject* instance, core::Reader& reader) {
   if constexpr (!std::is_move_assignable_v<T> && !core::In<T, core::Category::Adapted>) {
     if (!bound.info->is_blank(instance)) {
       T& object = *static_cast<T*>(require_object(instance, *bound.info));
-      WalkInPlace::require_none_over(std::addressof(object), sizeof(T));
+      Walks::require_none_over(std::addressof(object), sizeof(T));
       return core::fit(reader, object);
     }
   }
@@ -103,20 +103,6 @@ void* address_in_family(PyObject* object) {
 }
 
 template <class T>
-WalkInPlace walk_over(const void* object) {
-  // Variables may hold Python's own objects, and shared objects may need instances.
-  const bool runs_python = core::holds<T, core::Holds::variable | core::Holds::shared_pointer> &&
-                           !core::In<T, core::Category::Extension>;
-  return {object, runs_python ? sizeof(T) : 0};
-}
-
-template <class T, class Out>
-void emit_in_place(Out& sink, const void* object) {
-  const WalkInPlace walk = walk_over<T>(object);
-  core::emit(sink, object_at<T>(object));
-}
-
-template <class T>
 BoundType make_bound_type(const ClassInfo& info) {
   BoundType bound{.info = &info};
   bound.has_shared_parts = !Copyable<T> || core::holds<T, ~0U> ||
@@ -126,24 +112,20 @@ BoundType make_bound_type(const ClassInfo& info) {
   bound.default_metaclass = backend::default_metaclass();
   bound.class_in_tuple = checked(PyTuple_Pack(1, info.type)).release().ptr();
   bound.address_in = &address_in_family<T>;
-  bound.write = &emit_in_place<T, core::Writer>;
-  bound.build = &emit_in_place<T, core::ValueBuilder>;
-  bound.repr = [](const void* object) {
-    const WalkInPlace walk = walk_over<T>(object);
-    return statekit::repr(object_at<T>(object));
+  bound.write = [](core::Writer& writer, const void* object) {
+    write_in_place(writer, object_at<T>(object));
   };
+  bound.build = [](core::ValueBuilder& builder, const void* object) {
+    core::emit(builder, object_at<T>(object));
+  };
+  bound.repr = [](const void* object) { return statekit::repr(object_at<T>(object)); };
   bound.equal = [](const void* left, const void* right) {
-    const WalkInPlace left_walk = walk_over<T>(left);
-    const WalkInPlace right_walk = walk_over<T>(right);
     return statekit::equal(object_at<T>(left), object_at<T>(right));
   };
   bound.wrap = [](const std::shared_ptr<const void>& object) {
     return py::cast(std::static_pointer_cast<T>(std::const_pointer_cast<void>(object)));
   };
-  bound.emit_shared = [](core::AnySink& sink, const std::shared_ptr<void>& object) {
-    const WalkInPlace walk = walk_over<T>(object.get());
-    core::emit_erased_pointer<T>(sink, object);
-  };
+  bound.emit_shared = &core::emit_erased_pointer<T>;
   bound.read = &read_instance<T, core::Reader>;
   bound.read_value = &read_instance<T, core::ValueSource>;
   bound.outline = &core::outline_of<T>;
@@ -154,7 +136,7 @@ BoundType make_bound_type(const ClassInfo& info) {
     };
     if constexpr (std::is_move_assignable_v<T>) {
       bound.assign = [](void* object, void* moved_from) {
-        WalkInPlace::require_none_over(object, sizeof(T));
+        Walks::require_none_over(object, sizeof(T));
         *static_cast<T*>(object) = std::move(*static_cast<T*>(moved_from));
       };
     }

@@ -10,6 +10,7 @@
 
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/bound_type.hpp"
+#include "statekit/python/walks.hpp"
 
 namespace statekit::python::detail {
 
@@ -50,6 +51,15 @@ class DetachedState {
   std::size_t object_count_ = 0;
 };
 
+/// A `DetachedState` makes instances for shared objects as it meets them, which may run Python
+/// code.
+template <class T>
+void write_in_place(core::Writer& writer, const T& object) {
+  const core::WalkInPlace walk = Walks::over(object, core::holds<T, core::Holds::shared_pointer> &&
+                                                         !core::In<T, core::Category::Extension>);
+  core::emit(writer, object);
+}
+
 /// Calls `read` with a reader of the message.
 template <class Read>
 auto read_detached(std::span<const std::byte> message, std::span<const Value> attachments,
@@ -80,7 +90,7 @@ template <class Pointer>
 Pointer copy_of(const typename Pointer::element_type& original) {
   using T = typename Pointer::element_type;
   if constexpr (!Copyable<T>) {
-    const DetachedState state([&](core::Writer& writer) { core::emit(writer, original); });
+    const DetachedState state([&](core::Writer& writer) { write_in_place(writer, original); });
     return read_detached(state.message(), state.attachments(),
                          [](core::Reader& reader) { return core::make_pointee<Pointer>(reader); });
   } else if constexpr (core::is_instance_of<Pointer, std::shared_ptr>) {

@@ -8,6 +8,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "statekit/core/release.hpp"
 #include "statekit/python/imports.hpp"
 
 namespace statekit::python::detail {
@@ -20,7 +21,8 @@ class ReleaseObject {
   void operator()(PyObject* object) const noexcept {
     if (object == nullptr || Py_IsInitialized() == 0) return;
     if (has_gil()) {
-      Py_DECREF(object);
+      // The object may hold another through C++, where Python's own guard on depth does not reach.
+      core::release_without_recursion(py::reinterpret_steal<py::object>(object));
     } else {
       defer(object);
     }

@@ -10,7 +10,7 @@
 
 #include "statekit/python/builder.hpp"
 #include "statekit/python/detached.hpp"
-#include "statekit/python/walk_in_place.hpp"
+#include "statekit/python/walks.hpp"
 
 namespace statekit::python::detail {
 
@@ -101,7 +101,7 @@ template <class T>
   if constexpr (is_shown_from_copy<T>()) {
     core::emit(builder, T(value));
   } else {
-    const WalkInPlace walk(std::addressof(value), is_walked_at_once<T>() ? 0 : sizeof(T));
+    const core::WalkInPlace walk = Walks::over(value, !is_walked_at_once<T>());
     core::emit(builder, value);
   }
   fitting.finish();

@@ -24,6 +24,10 @@ namespace statekit::detail {
 template <class Out, class T>
 STATEKIT_INLINE void emit(Out& sink, const T& value);
 
+/// Variables may hold another language's objects, whose code runs when they are walked.
+template <class T>
+using WalkOver = std::conditional_t<holds<T, Holds::variable>, WalkInPlace, WalkAtOnce>;
+
 /// A string literal stands for its text; anything else, for itself.
 template <class T>
 constexpr decltype(auto) as_state(const T& value) {
@@ -76,10 +80,9 @@ constexpr bool needs_sorting() {
   }
 }
 
-/// The elements' addresses, in `SortKey` order.
+/// What each element sorts by, in the container's own order.
 template <class T>
-std::vector<const typename T::value_type*> sorted_elements(Trail& trail, const T& container) {
-  std::vector<const typename T::value_type*> elements;
+std::vector<std::string> sort_keys(Trail& trail, const T& container) {
   std::vector<std::string> keys;
   SortKey key(trail);
   for (const auto& element : container) {
@@ -89,10 +92,19 @@ std::vector<const typename T::value_type*> sorted_elements(Trail& trail, const T
       detail::emit(key, element);
     }
     keys.push_back(key.take());
-    elements.push_back(std::addressof(element));
   }
+  return keys;
+}
+
+/// The elements' addresses, in `SortKey` order.
+template <class T>
+std::vector<const typename T::value_type*> sorted_elements(Trail& trail, const T& container) {
+  std::vector<const typename T::value_type*> elements;
+  for (const auto& element : container) elements.push_back(std::addressof(element));
   std::vector<const typename T::value_type*> sorted;
-  for (const std::size_t at : sorted_positions(keys)) sorted.push_back(elements[at]);
+  for (const std::size_t at : sorted_positions(detail::sort_keys(trail, container))) {
+    sorted.push_back(elements[at]);
+  }
   return sorted;
 }
 
@@ -103,7 +115,7 @@ void emit_container(Out& sink, const T& container) {
   Step step(sink.trail());
   const std::size_t mark = sink.open(kind, count);
   std::size_t index = 0;
-  const auto emit_element = [&](const auto& element) {
+  [[maybe_unused]] const auto emit_element = [&](const auto& element) {
     if constexpr (kind == Kind::Dict) {
       step.at_no_child();
       detail::emit(sink, element.first);
@@ -118,7 +130,9 @@ void emit_container(Out& sink, const T& container) {
       detail::emit(sink, element);
     }
   };
-  if constexpr (needs_sorting<T>()) {
+  if constexpr (needs_sorting<T>() && std::is_same_v<Out, SortKey> && kind != Kind::Dict) {
+    sink.elements_by_keys(detail::sort_keys(sink.trail(), container));
+  } else if constexpr (needs_sorting<T>()) {
     for (const auto* element : detail::sorted_elements(sink.trail(), container)) {
       if (sink.elides(index)) break;
       emit_element(*element);
@@ -158,6 +172,7 @@ STATEKIT_INLINE void emit_as_record(Out& sink, const Values&... values) {
 
 template <class Out, class T, std::size_t... Index>
 inline void emit_fields(Out& sink, const T& record, std::index_sequence<Index...> /*unused*/) {
+  const WalkOver<T> walk(sink.trail().walks(), std::addressof(record), sizeof(T));
   detail::emit_as_record<T>(sink, Field<T, Index>::get(record)...);
 }
 
@@ -280,6 +295,7 @@ STATEKIT_INLINE void emit(Out& sink, const T& value) {
   } else if constexpr (In<T, Variant>) {
     detail::emit_variant(sink, value);
   } else if constexpr (In<T, Adapted>) {
+    const WalkOver<T> walk(sink.trail().walks(), std::addressof(value), sizeof(T));
     detail::emit(sink, adapt<T>::get_state(value));
   } else if constexpr (In<T, Blob>) {
     sink.bytes(chars_of({std::data(value), std::size(value)}));

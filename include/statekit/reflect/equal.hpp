@@ -45,6 +45,17 @@ class Comparison {
 template <class T>
 bool same_state(Comparison& comparison, const T& left, const T& right);
 
+/// Lives while two objects are compared part by part.
+template <class T>
+struct WalkOverBoth {
+  WalkOverBoth(const T& left, const T& right)
+      : ours(WalkInPlace::library_list, std::addressof(left), sizeof(T)),
+        theirs(WalkInPlace::library_list, std::addressof(right), sizeof(T)) {}
+
+  WalkOver<T> ours;
+  WalkOver<T> theirs;
+};
+
 template <class T>
 bool same_elements(Comparison& comparison, const T& left, const T& right) {
   if (detail::size_of(left) != detail::size_of(right)) return false;
@@ -80,6 +91,7 @@ bool same_object(Comparison& comparison, const T& left, const T& right) {
       theirs = dynamic_cast<const Actual*>(std::addressof(right));
     }
     if constexpr (In<Actual, Category::Record>) {
+      const WalkOverBoth<Actual> walk(ours, *theirs);
       same = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
         return (detail::same_state(comparison, Field<Actual, Index>::get(ours),
                                    Field<Actual, Index>::get(*theirs)) &&
@@ -132,6 +144,7 @@ bool same_state(Comparison& comparison, const T& left, const T& right) {
   } else if constexpr (In<T, Record>) {
     return detail::same_object(comparison, left, right);
   } else if constexpr (In<T, Adapted>) {
+    const WalkOverBoth<T> walk(left, right);
     return detail::same_state(comparison, adapt<T>::get_state(left), adapt<T>::get_state(right));
   } else {
     explain_unsupported<T>();

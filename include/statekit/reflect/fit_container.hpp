@@ -21,34 +21,44 @@ STATEKIT_INLINE void require_sequence(Source& source, std::string_view label, bo
   }
 }
 
-/// `std::hash` is the same in every run, so a file can hold keys that all fall in one bucket. Each
-/// insertion then searches the whole of it, and is charged for that. With a hasher of the user's,
-/// long buckets may be ordinary.
+/// The key in an element of a set or a map.
 template <class T, class Element>
-void charge_collisions(Fitting& fitting, const T& out, const Element& added) {
-  if constexpr (requires {
-                  requires std::is_same_v<typename T::hasher, std::hash<typename T::key_type>>;
-                }) {
+const auto& key_in(const Element& element) {
+  if constexpr (Mapping<T>) {
+    return element.first;
+  } else {
+    return element;
+  }
+}
+
+/// `std::hash` is the same in every run, so a file can hold keys that all fall in one bucket. An
+/// insertion searches past the other keys there, and is charged for that. With a hasher of the
+/// user's, long buckets may be ordinary.
+template <class T, class Key>
+void charge_collisions(Fitting& fitting, const T& out, const Key& key) {
+  if constexpr (requires { requires std::is_same_v<typename T::hasher, std::hash<Key>>; }) {
     constexpr std::size_t most_unchecked = 256;
     constexpr std::size_t longest_by_chance = 32;
     constexpr std::size_t cost_of_probe = 32;
     if (out.size() <= most_unchecked) return;
-    std::size_t length = 0;
-    if constexpr (In<T, Category::Map>) {
-      length = out.bucket_size(out.bucket(added.first));
-    } else {
-      length = out.bucket_size(out.bucket(added));
+    const std::size_t bucket = out.bucket(key);
+    std::size_t passed = 0;
+    for (auto at = out.begin(bucket); at != out.end(bucket); ++at, ++passed) {
+      if (out.key_eq()(detail::key_in<T>(*at), key)) break;
     }
-    if (length > longest_by_chance) fitting.charge(length, cost_of_probe);
+    if (passed > longest_by_chance) fitting.charge(passed, cost_of_probe);
   }
 }
 
 template <class T, class Element>
-void insert_unique(Fitting& fitting, T& out, Element&& element) {
+void insert_keyed(Fitting& fitting, T& out, Element&& element) {
+  const auto& key = detail::key_in<T>(element);
+  detail::charge_collisions(fitting, out, key);
   const std::size_t before = out.size();
-  const auto added = out.insert(out.end(), std::forward<Element>(element));
+  // Without the hint, libc++ searches past all the keys that are equal.
+  const auto hint = Unordered<T> && !UniquelyKeyed<T> ? out.find(key) : out.end();
+  out.insert(hint, std::forward<Element>(element));
   if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
-  detail::charge_collisions(fitting, out, *added);
 }
 
 template <class T>
@@ -98,10 +108,8 @@ template <class Source, class T>
     for (std::size_t index = 0; index < count; ++index) {
       step.at(index);
       elements.next();
-      if constexpr (UniquelyKeyed<T>) {
-        detail::insert_unique(fitting, out, make<Element>(source));
-      } else if constexpr (Keyed<T>) {
-        out.insert(out.end(), make<Element>(source));
+      if constexpr (Keyed<T>) {
+        detail::insert_keyed(fitting, out, make<Element>(source));
       } else if constexpr (In<Element, Category::Record, Category::Text> &&
                            is_default_constructible<Element>) {
         detail::fit(source, detail::append_default(out));
@@ -150,12 +158,11 @@ void fit_map(Source& source, T& out) {
       step.at(index);
       items.next_value();
       auto mapped = make<typename T::mapped_type>(source);
+      detail::charge_collisions(fitting, out, key);
       // Unlike insert, try_emplace leaves the key whole for the message.
       const std::size_t before = out.size();
-      const auto added = out.try_emplace(out.end(), std::move(key), std::move(mapped));
+      out.try_emplace(out.end(), std::move(key), std::move(mapped));
       if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
-      step.at_no_child();  // The key has moved.
-      detail::charge_collisions(fitting, out, *added);
     }
   }
 }

@@ -78,6 +78,13 @@ class SortKey : public Sink<SortKey> {
   std::size_t open_shared(const Identity& /*identity*/) { return 0; }
   void close_shared(std::size_t /*id*/) {}
 
+  /// The elements of an open set, by their own keys. Walking them again, as other sinks do once
+  /// they are sorted, would double the work at each level of sets inside sets.
+  void elements_by_keys(std::vector<std::string> keys) {
+    std::sort(keys.begin(), keys.end());
+    for (const std::string& key : keys) key_ += key;
+  }
+
   /// Something that is equal only to itself.
   void address(Kind kind, const void* object) {
     begin(kind);

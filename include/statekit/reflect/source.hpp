@@ -18,7 +18,7 @@
 //   foreign(type_info)           the object that an opaque value stands for, or null
 //
 // and may offer `takes_object(out)`, `remembered_member<E>()`, `build_value<Builder>()`,
-// `Elements::copy_numbers(out)` and `Fields::in_order()`.
+// `stored_fields()`, `Elements::copy_numbers(out)` and `Fields::in_order()`.
 #pragma once
 
 #include <optional>

@@ -10,9 +10,9 @@
 #include <string_view>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include "statekit/core/hash_index.hpp"
+#include "statekit/core/release.hpp"
 
 namespace statekit {
 class Scope;
@@ -28,22 +28,6 @@ struct NameHash {
   std::uint64_t seed = hash_seed(this);
 };
 
-/// Drops a parent. One that a dying ancestor drops in turn waits in a queue, so that a chain of any
-/// length dies without recursion.
-inline void release_parent(std::shared_ptr<Scope> parent) {
-  thread_local std::vector<std::shared_ptr<Scope>>* waiting = nullptr;
-  if (waiting != nullptr) return waiting->push_back(std::move(parent));
-  std::vector<std::shared_ptr<Scope>> queue;
-  waiting = &queue;
-  parent.reset();
-  while (!queue.empty()) {
-    parent = std::move(queue.back());
-    queue.pop_back();
-    parent.reset();
-  }
-  waiting = nullptr;
-}
-
 /// No variable or parent is dropped under the lock, as its destructor may run a user's code.
 struct ScopeTable {
   using Variables =
@@ -54,7 +38,7 @@ struct ScopeTable {
   ScopeTable& operator=(const ScopeTable&) = delete;
   ~ScopeTable() {
     variables.clear();
-    if (parent) release_parent(std::move(parent));
+    if (parent) release_without_recursion(std::move(parent));
   }
 
   std::shared_mutex lock;

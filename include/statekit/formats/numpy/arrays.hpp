@@ -72,7 +72,6 @@ Value nested_lists(Reading& reading, const ArrayLayout& layout, const Element& e
 /// A record with `column(field)` for each field of a structured array.
 template <class Column>
 Value columns(Reading& reading, const ElementType& type, const Column& column) {
-  reading.require_stack();
   Step step(reading);
   std::string_view name;
   step.name_by(&name);

@@ -102,7 +102,6 @@ class NumpyObjects {
   }
 
   [[gnu::noinline]] void add_fields(ElementType& type, Slots state) {
-    reading_.require_stack();
     const Step step(reading_);
     constexpr std::string_view what = "the fields of a NumPy dtype";
     if (state[Fields].type != Type::Dict) graph_.refuse_slot(what, state[Fields]);
@@ -135,9 +134,9 @@ class NumpyObjects {
   }
 
   [[gnu::noinline]] std::optional<Value> dtype_member(Slot slot) {
-    const std::optional<DType> dtype = element_type(slot).dtype;
-    if (!dtype) return std::nullopt;
-    return Value::enum_member("DType", dtype_name(*dtype));
+    const ElementType type = element_type(slot);
+    if (!type.dtype || (type.big_endian && type.size > 1)) return std::nullopt;
+    return Value::enum_member("DType", dtype_name(*type.dtype));
   }
 
   /// `_reconstruct(class, (0,), b"b")` with the state `(1, shape, dtype, fortran, data)`.

@@ -11,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/core/call_stack.hpp"
 #include "statekit/core/hash_index.hpp"
 #include "statekit/core/limits.hpp"
 #include "statekit/core/trail.hpp"
@@ -50,14 +49,6 @@ class Reading : public Trail {
     budget.charge(count, unit);
     tally.size = saturating_add(tally.size, count * unit);
     tally.expanded = saturating_add(tally.expanded, count * unit);
-  }
-
-  /// A level of a pickle can take 3 KiB of stack, so that a small stack fills
-  /// before the limit is reached.
-  void require_stack() const {
-    constexpr std::size_t unchecked_levels = 16;
-    if (depth() <= unchecked_levels || !stack_is_nearly_full()) return;
-    fail("nests deeper than the limit of this thread's stack", "load it on a larger stack");
   }
 
   /// Runs `action`. An error with no path leaves as a `DecodeError` with the present one.
