@@ -141,6 +141,26 @@ PyObject* show_tensor(PyObject* self) {
   return guarded([&] { return py::str(core::to_text(tensor_of(self))); });
 }
 
+// Without these, Python would parse the buffer as text, and take any tensor for true.
+
+template <PyObject* (*Convert)(PyObject*)>
+PyObject* item_as(PyObject* self) {
+  return guarded([&] { return checked(Convert(to_item(tensor_of(self)).ptr())); });
+}
+
+int item_is_true(PyObject* self) {
+  return guarded([&] {
+    const Tensor& tensor = tensor_of(self);
+    if (!tensor.defined()) return 0;
+    if (tensor.numel() != 1) {
+      core::refuse_tensor(core::concat("expected a tensor of one element as a truth value, found ",
+                                       "the shape ", core::to_text(tensor.shape())),
+                          "to see if there is a tensor, write `is not None`");
+    }
+    return PyObject_IsTrue(to_item(tensor).ptr());
+  });
+}
+
 PyObject* tensor_numpy(PyObject* self, PyObject* /*unused*/) {
   return guarded([&] { return to_numpy(py::reinterpret_borrow<py::object>(self)); });
 }
@@ -262,6 +282,9 @@ py::object make_tensor_type() {
                    slot(Py_tp_dealloc, &delete_tensor),
                    slot(Py_tp_repr, &show_tensor),
                    slot(Py_tp_richcompare, &compare_tensors),
+                   slot(Py_nb_int, &item_as<PyNumber_Long>),
+                   slot(Py_nb_float, &item_as<PyNumber_Float>),
+                   slot(Py_nb_bool, &item_is_true),
                    slot(Py_tp_getset, tensor_getters()),
                    slot(Py_tp_methods, tensor_methods()),
                    slot(Py_tp_members, members.data()),

@@ -105,14 +105,24 @@ inline void release_buffer(PyObject* /*self*/, Py_buffer* view) {
   delete static_cast<Shape*>(view->internal);
 }
 
+/// The `copy` keyword of either protocol.
+enum class Copying : std::uint8_t { Never, IfNeeded, Always };
+
+inline Copying to_copying(py::handle copy) {
+  if (copy.is_none()) return Copying::IfNeeded;
+  return py::bool_(py::reinterpret_borrow<py::object>(copy)) ? Copying::Always : Copying::Never;
+}
+
 inline py::object export_array(PyObject* self, PyObject* args, PyObject* kwargs) {
   const auto [dtype, copy] = parse_arguments(args, kwargs, "|OO:__array__", "dtype", "copy");
   py::object array = to_numpy(py::reinterpret_borrow<py::object>(self));
-  if (dtype == Py_None && (copy == Py_None || copy == Py_False)) return array;
+  const Copying copying = to_copying(copy);
+  if (dtype == Py_None && copying != Copying::Always) return array;
   const py::object wanted =
       dtype == Py_None ? attribute<"dtype">(array) : py::reinterpret_borrow<py::object>(dtype);
-  py::object result = array.attr("astype")(wanted, py::arg("copy") = copy == Py_True);
-  if (copy == Py_False && !result.is(array)) throw py::value_error("another dtype needs a copy");
+  py::object result = array.attr("astype")(wanted, py::arg("copy") = copying == Copying::Always);
+  if (copying == Copying::Never && !result.is(array))
+    throw py::value_error("another dtype needs a copy");
   return result;
 }
 
@@ -121,15 +131,21 @@ inline py::object dlpack_device_tuple(const Tensor& tensor) {
   return py::make_tuple(type, id);
 }
 
-/// Whether lending this memory could crash the consumer, which does not say who it is. torch aborts
-/// on negative strides and ignores the read-only flag, which older capsules cannot even carry.
-inline bool is_unsafe_to_lend(const Tensor& tensor, bool versioned, bool copy_forbidden) {
-  if (tensor.device() != Device::CPU) return false;
-  if (has_negative_stride(tensor)) return true;
-  return tensor.is_read_only() && (!versioned || (torch_tensor_type() && !copy_forbidden));
+/// Whether lending this memory could crash the consumer, which does not say who it is and may be
+/// torch. Older capsules cannot carry the read-only flag.
+inline bool is_unsafe_to_lend(const Tensor& tensor, bool versioned, Copying copying) {
+  if (has_negative_stride(tensor) || (tensor.is_read_only() && !versioned)) return true;
+  return copying != Copying::Never && torch_tensor_type() && !suits_torch(tensor);
 }
 
-/// `stream` is ignored, as statekit queues no work on any device.
+inline Tensor copy_to_lend(const Tensor& tensor) {
+  try {
+    return on_host(tensor).clone();
+  } catch (const ConversionError& error) {
+    throw py::buffer_error(error.what());
+  }
+}
+
 inline py::object export_dlpack(PyObject* self, PyObject* args, PyObject* kwargs) {
   const auto [stream, max_version, device, copy] = parse_arguments(
       args, kwargs, "|$OOOO:__dlpack__", "stream", "max_version", "dl_device", "copy");
@@ -138,17 +154,20 @@ inline py::object export_dlpack(PyObject* self, PyObject* args, PyObject* kwargs
   const bool versioned =
       max_version != Py_None && checked(PySequence_GetItem(max_version, 0)) >= py::int_(1);
   const bool moves = device != Py_None && !dlpack_device_tuple(tensor).equal(py::handle(device));
+  const Copying copying = to_copying(copy);
   const bool copies =
-      moves || copy == Py_True || is_unsafe_to_lend(tensor, versioned, copy == Py_False);
-  if (copies && copy == Py_False) throw py::buffer_error("this export of the tensor needs a copy");
+      moves || copying == Copying::Always || is_unsafe_to_lend(tensor, versioned, copying);
+  if (copies && copying == Copying::Never)
+    throw py::buffer_error("this export of the tensor needs a copy");
   if (moves ? !py::make_tuple(dlpack::cpu, 0).equal(py::handle(device))
             : copies && tensor.device() != Device::CPU) {
-    throw py::buffer_error("statekit copies tensors only to the CPU");
+    throw py::buffer_error("this export needs a copy, and statekit copies only to the CPU");
   }
 
-  const Tensor lent = copies ? on_host(tensor).clone() : tensor;
+  if (!copies) order_streams(tensor, stream);
+  const Tensor lent = copies ? copy_to_lend(tensor) : tensor;
   if (!versioned) return to_capsule<dlpack::Unversioned>(lent, lent.dtype());
-  const bool read_only = tensor.is_read_only() && copy != Py_True;
+  const bool read_only = tensor.is_read_only() && copying != Copying::Always;
   return to_capsule<dlpack::Versioned>(
       lent, lent.dtype(),
       (read_only ? dlpack::flag_read_only : 0) | (copies ? dlpack::flag_copied : 0));

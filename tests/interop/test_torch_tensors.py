@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from statekit import ConversionError, DType, Tensor
+from statekit import ConversionError, DType, Tensor, dumps, loads
 
 TORCH_DTYPES = {
     dtype: getattr(torch, dtype.name.lower().replace("float8", "float8_")) for dtype in DType
@@ -61,6 +61,15 @@ def test_writes_show_on_both_sides_and_memory_outlives_its_source():
     assert back.sum() == 1
 
 
+def test_memory_outlives_the_conversion_of_a_frozen_module():
+    module = torch.nn.Linear(1000, 1000).requires_grad_(False)
+    tensor, expected = Tensor(module.weight), Tensor(module.weight.clone())
+    storage = torch.multiprocessing.reductions.StorageWeakRef(module.weight.untyped_storage())
+    module.half()
+    assert not storage.expired()
+    assert tensor == expected
+
+
 @pytest.mark.parametrize("export", [Tensor.torch, torch.from_dlpack])
 def test_what_would_crash_torch_is_copied(export, tmp_path):
     assert export(Tensor(np.arange(3)[::-1])).tolist() == [2, 1, 0]
@@ -71,14 +80,24 @@ def test_what_would_crash_torch_is_copied(export, tmp_path):
     assert mapped.tolist() == [0] * 4
 
 
-def test_complex_numbers_are_aligned_as_torch_wants():
+@pytest.mark.parametrize("export", [Tensor.torch, torch.from_dlpack])
+def test_complex_numbers_are_aligned_as_torch_wants(export):
     halfway = np.arange(5.0)[1:].view(np.complex128)
-    assert Tensor(halfway).torch().data_ptr() % 16 == 0
+    assert export(Tensor(halfway)).data_ptr() % 16 == 0
 
 
-def freed():
-    tensor = torch.ones(4)
-    tensor.untyped_storage().resize_(0)
+def test_a_tensor_on_another_gpu_than_the_current_one_is_saved(monkeypatch):
+    class Elsewhere(torch.Tensor):
+        is_cpu = False
+        device = torch.device("cuda", 1)
+
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    assert loads(dumps(torch.ones(2).as_subclass(Elsewhere))).tolist() == [1, 1]
+
+
+def freed(start=0, kept=0):
+    tensor = torch.ones(4)[start:]
+    tensor.untyped_storage().resize_(kept)
     return tensor
 
 
@@ -92,6 +111,8 @@ def freed():
         (lambda: torch.masked.masked_tensor(torch.ones(1), torch.tensor([True])), "MaskedTensor"),
         (torch.nn.UninitializedParameter, "UninitializedParameter"),
         (freed, "not allocated"),
+        (lambda: freed(start=2), "storage of 16 bytes, found 0"),
+        (lambda: freed(start=2, kept=12), "storage of 16 bytes, found 12"),
     ],
 )
 def test_what_has_no_plain_memory_is_refused(make, message):

@@ -58,14 +58,17 @@ class Producer:
             **fields,
         }
         self.exports = []
+        self.streams = []
         self.deletions = 0
 
     def count_deletion(self, _managed):
         self.deletions += 1
 
-    def __dlpack__(self, *, max_version, dl_device=None):
+    def __dlpack__(self, *, max_version, dl_device=None, stream=None):
         managed = Managed(**self.fields)
+        self.streams.append(stream)
         if dl_device is not None:
             managed.device_type, managed.device_id = dl_device
+            managed.data = self.values.ctypes.data
         self.exports.append(managed)
         return new_capsule(ctypes.addressof(managed), NAME, None)

@@ -16,7 +16,7 @@ import pytest
 import tensor_probe
 from dlpack_mock import Producer, content_of
 
-from statekit import ConversionError, Device, DType, Shape, Tensor
+from statekit import ConversionError, Device, DType, Shape, Tensor, dumps, loads
 
 NATIVE = {
     dtype: np.dtype(dtype.name.lower())
@@ -284,6 +284,72 @@ def test_a_device_tensor_is_brought_to_the_host_by_its_producer():
     assert np.from_dlpack(Tensor(producer), device="cpu").tolist() == [1, 2, 3]
     with pytest.raises(ConversionError):
         tensor_probe.to_host(tensor_probe.tail(producer))
+
+
+def test_device_buffers_are_told_apart_by_their_handles():
+    first, second = (Producer(device_type=8, data=handle) for handle in (0x1000, 0x1004))
+    second.values *= 10
+    rest = Producer(device_type=8, data=0x1000, byte_offset=4, shape=(ctypes.c_int64 * 1)(2))
+    assert not Tensor(first).shares_storage(second)
+    assert Tensor(first).shares_storage(rest)
+    assert Tensor(rest) != Tensor(Producer(**{**rest.fields, "data": 0x1004, "byte_offset": 0}))
+    loaded = loads(dumps([rest, first, second]), tensors="numpy")
+    assert [each.tolist() for each in loaded] == [[2, 3], [1, 2, 3], [10, 20, 30]]
+    assert np.shares_memory(loaded[0], loaded[1])
+
+
+def test_a_device_that_exports_only_copies_on_the_host_is_saved():
+    class Remote(Producer):
+        def __dlpack__(self, **request):
+            if "dl_device" not in request:
+                raise BufferError("no view")
+            return super().__dlpack__(**request)
+
+    assert loads(dumps(Remote(device_type=2))).tolist() == [1, 2, 3]
+
+
+def test_a_consumers_stream_reaches_the_producer():
+    producer = Producer(device_type=2)
+    tensor = Tensor(producer)
+    for stream in 0x1234, -1:
+        tensor.__dlpack__(stream=stream)
+    assert producer.streams == [None, 0x1234]
+
+
+def test_an_export_that_a_device_tensor_cannot_give_is_a_buffer_error():
+    backwards = Producer(device_type=2, byte_offset=8, strides=(ctypes.c_int64 * 1)(-1))
+    for tensor, request in [
+        (Tensor(backwards), {"max_version": (1, 0)}),
+        (Tensor(Producer(device_type=2, flags=1)), {}),
+        (tensor_probe.tail(Producer(device_type=2)), {"dl_device": (1, 0)}),
+    ]:
+        with pytest.raises(BufferError):
+            tensor.__dlpack__(**request)
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), (np.True_, np.False_)])
+def test_copy_goes_by_truth(yes, no):
+    array = np.arange(3)
+    assert not np.shares_memory(Tensor(array).__array__(copy=yes), array)
+    capsule = Tensor(array).__dlpack__(max_version=(1, 0), copy=yes)
+    assert content_of(capsule).data != array.ctypes.data
+    with pytest.raises(BufferError, match="needs a copy"):
+        Tensor(array[::-1]).__dlpack__(copy=no)
+
+
+def test_an_empty_tensor_exports_no_address():
+    empty = Tensor(np.ones((2, 3))[:0])
+    assert content_of(empty.__dlpack__(max_version=(1, 0))).data is None
+    assert np.from_dlpack(empty).shape == (0, 3)
+
+
+def test_a_tensor_of_one_element_converts_as_that_element():
+    digit = Tensor(np.array(ord("5"), "u1"))
+    assert (int(digit), float(digit), np.array([digit, digit]).tolist()) == (53, 53.0, [53, 53])
+    assert [bool(each) for each in (digit, Tensor([False]), Tensor())] == [True, False, False]
+    for convert in int, float, bool:
+        with pytest.raises(ConversionError, match="one element"):
+            convert(Tensor(np.frombuffer(b"12", "u1")))
 
 
 def test_shape_is_a_tuple_made_from_any_integers():

@@ -63,13 +63,15 @@ class TensorLayout {
     std::uintptr_t end = 0;
     std::size_t alignment = 1;
     bool one_view = true;
+    const Tensor* whole = nullptr;  ///< The longest contiguous view that starts where the run does.
     std::size_t leader = 0;  ///< A run of the same stored storage; itself in the one that decides.
     std::size_t storage = unplaced;
     std::uint64_t offset = unplaced;
   };
 
-  static std::uintptr_t number_of(const std::byte* address) {
-    return reinterpret_cast<std::uintptr_t>(address);
+  /// Where a byte of the tensor lies: its address, or its offset in a device's buffer.
+  static std::uintptr_t position_of(const Tensor& tensor, const std::byte* byte) {
+    return reinterpret_cast<std::uintptr_t>(byte) - handle_of(*storage_of(tensor));
   }
 
   /// The strides, with 0 for those that no step uses.
@@ -98,28 +100,32 @@ class TensorLayout {
   }
 
   std::vector<std::size_t> find_runs(std::span<const Tensor> tensors) {
-    // Device, first byte, end and index. An empty tensor overlaps nothing, so it sorts apart.
-    std::vector<std::array<std::uintptr_t, 4>> extents;
+    // Device, handle, first byte, end and index. An empty tensor overlaps nothing, so it sorts
+    // apart.
+    std::vector<std::array<std::uintptr_t, 5>> extents;
     extents.reserve(tensors.size());
     for (const Tensor& tensor : tensors) {
       const std::span<const std::byte> extent = extent_of(tensor);
-      const std::uintptr_t begin = extent.empty() ? 0 : number_of(extent.data());
+      const std::uintptr_t begin = extent.empty() ? 0 : position_of(tensor, extent.data());
       const auto device =
           static_cast<std::uintptr_t>(tensor.device() == Device::CPU ? 0 : tensor.device_id() + 1L);
-      extents.push_back({device, begin, begin + extent.size(), extents.size()});
+      extents.push_back(
+          {device, handle_of(*storage_of(tensor)), begin, begin + extent.size(), extents.size()});
     }
     std::sort(extents.begin(), extents.end());
     std::vector<std::size_t> run_of(tensors.size());
     runs_.reserve(tensors.size());
     for (std::size_t at = 0; at < extents.size(); ++at) {
-      const auto [device, begin, end, index] = extents[at];
-      if (at == 0 || device != extents[at - 1][0] || begin >= runs_.back().end) {
+      const auto [device, handle, begin, end, index] = extents[at];
+      if (at == 0 || device != extents[at - 1][0] || handle != extents[at - 1][1] ||
+          begin >= runs_.back().end) {
         runs_.push_back({.begin = begin, .leader = runs_.size()});
-      } else if (!same_view(tensors[index], tensors[extents[at - 1][3]])) {
+      } else if (!same_view(tensors[index], tensors[extents[at - 1][4]])) {
         runs_.back().one_view = false;
       }
       Run& run = runs_.back();
       run.end = std::max(run.end, end);
+      if (begin == run.begin && tensors[index].is_contiguous()) run.whole = &tensors[index];
       run.alignment = std::max(run.alignment, item_alignment(tensors[index].dtype()));
       run_of[index] = runs_.size() - 1;
     }
@@ -141,17 +147,27 @@ class TensorLayout {
     }
   }
 
+  static Tensor bytes_of_run(const Run& run, const Tensor& view) {
+    const std::size_t extent = run.end - run.begin;
+    // The library that made a device tensor can copy it to the host, but not bare memory.
+    if (view.device() != Device::CPU && run.whole != nullptr && run.whole->nbytes() == extent) {
+      return *run.whole;
+    }
+    auto bytes = std::make_shared<Storage>(*storage_of(view));
+    const std::size_t offset = bytes->is_handle ? run.begin : 0;
+    if (!bytes->is_handle) {
+      bytes->data = first_element(view) - (position_of(view, first_element(view)) - run.begin);
+    }
+    bytes->size = offset + extent;
+    return make_tensor(std::move(bytes), DType::UInt8, {extent}, static_cast<std::int64_t>(offset));
+  }
+
   void place(Run& run, const Tensor& first_view) {
     Tensor content = without_repeats(first_view);
     const std::size_t extent = run.end - run.begin;
     // Sliding windows overlap themselves, and would grow if they were gathered.
     run.one_view = run.one_view && content.nbytes() <= extent;
-    if (!run.one_view) {
-      auto bytes = std::make_shared<Storage>(*storage_of(first_view));
-      bytes->data = first_element(first_view) - (number_of(first_element(first_view)) - run.begin);
-      bytes->size = extent;
-      content = make_tensor(std::move(bytes), DType::UInt8, {extent});
-    }
+    if (!run.one_view) content = bytes_of_run(run, first_view);
     Run& leader = runs_[leader_of(run.leader)];
     if (leader.storage == unplaced) {
       leader.storage = storages_.size();
@@ -166,7 +182,7 @@ class TensorLayout {
 
   static View view_of(const Run& run, const Tensor& tensor) {
     View view{run.storage, run.offset, {}};
-    if (!run.one_view) view.offset += number_of(first_element(tensor)) - run.begin;
+    if (!run.one_view) view.offset += position_of(tensor, first_element(tensor)) - run.begin;
     if (tensor.numel() == 0 || tensor.is_contiguous()) return view;
     const Shape shape = run.one_view ? without_repeats(tensor).shape() : tensor.shape();
     if (run.one_view && shape == tensor.shape()) return view;

@@ -22,24 +22,39 @@ inline bool is_array(PyObject* object) {
          !is_numpy_scalar(object);
 }
 
-inline Tensor from_producer(py::handle producer, bool to_host) {
+inline py::object capsule_of(py::handle producer, const py::dict& request = {}) {
   const py::object export_capsule = attribute<"__dlpack__">(producer);
   const py::tuple version = py::make_tuple(dlpack::major_version, dlpack::minor_version);
-  py::object capsule;
   try {
-    capsule = export_capsule(py::arg("max_version") = version);
+    return export_capsule(py::arg("max_version") = version, **request);
   } catch (const py::error_already_set& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    capsule = export_capsule();  // The protocol before version 1 has no such keyword.
+    return export_capsule(**request);  // The protocol before version 1 has no such keyword.
   }
-  Tensor tensor = from_capsule(capsule, producer);
-  if (to_host && tensor.device() != Device::CPU) {
-    capsule = export_capsule(py::arg("max_version") = version,
-                             py::arg("dl_device") = py::make_tuple(dlpack::cpu, 0));
-    tensor = from_capsule(capsule, producer);
-    core::require_host(tensor);
+}
+
+inline Tensor from_producer(py::handle producer, bool to_host) {
+  try {
+    Tensor tensor = from_capsule(capsule_of(producer), producer);
+    if (!to_host || tensor.device() == Device::CPU) return tensor;
+  } catch (const py::error_already_set& error) {
+    // Some devices can export only a copy on the host.
+    if (!to_host || !error.matches(PyExc_BufferError)) throw;
   }
+  const py::dict request(py::arg("dl_device") = py::make_tuple(dlpack::cpu, 0));
+  Tensor tensor = from_capsule(capsule_of(producer, request), producer);
+  core::require_host(tensor);
   return tensor;
+}
+
+/// Has the library that a device tensor came from make `stream` wait for the work queued for it.
+inline void order_streams(const Tensor& tensor, py::handle stream) {
+  const py::handle producer = producer_of(tensor);
+  if (!producer || stream.equal(py::int_(-1))) return;
+  if (is_instance(producer.ptr(), torch_tensor_type()))
+    return order_torch_streams(producer, stream);
+  // None is what the import asked for.
+  if (!stream.is_none()) capsule_of(producer, py::dict(py::arg("stream") = stream));
 }
 
 /// From torch or any other producer. Its refusal becomes a `ConversionError`.
@@ -55,14 +70,23 @@ inline Tensor from_producer(py::handle producer, bool to_host) {
 }
 
 /// `tensor` if it is on the host. Otherwise a copy, made by the library that it came from if it is
-/// still the view that came, or else by torch if that is in use.
+/// still the view that came and that library can, or else by torch if that is in use.
 inline Tensor on_host(const Tensor& tensor) {
   if (tensor.device() == Device::CPU) return tensor;
   const py::handle producer = producer_of(tensor);
   if (producer && from_foreign(producer.ptr(), false) == tensor) {
-    return from_foreign(producer.ptr(), true);
+    try {
+      return from_foreign(producer.ptr(), true);
+    } catch (const ConversionError&) {
+      if (!torch_tensor_type() || is_instance(producer.ptr(), torch_tensor_type())) throw;
+    }
   }
-  if (!torch_tensor_type()) core::require_host(tensor);
+  if (!torch_tensor_type()) {
+    core::refuse_tensor(
+        core::concat("expected a tensor on the CPU or a library's whole array, found ",
+                     "other memory on GPU ", tensor.device_id()),
+        "import torch, or first copy it, and views that overlap it, to the host");
+  }
   return from_foreign(to_torch(tensor).ptr(), true);
 }
 
@@ -73,6 +97,16 @@ inline Tensor to_tensor(PyObject* object, bool to_host = false) {
   if (is_instance(object, ndarray_type())) return from_numpy(object);
   if (!is_array(object)) core::refuse_tensor("expected an array, found " + type_name_of(object));
   return from_foreign(object, to_host);
+}
+
+/// A device tensor stays where it is for now, so that its ties are seen and memory stays flat,
+/// unless it cannot be viewed there.
+inline Tensor to_stored_tensor(PyObject* object) {
+  try {
+    return to_tensor(object);
+  } catch (const ConversionError&) {
+    return to_tensor(object, true);
+  }
 }
 
 enum class TensorStyle : std::uint8_t { Statekit, NumPy, Torch };
@@ -95,7 +129,14 @@ inline DType to_dtype(PyObject* object) {
   }
   if (is_instance(object, if_imported<"torch", "dtype">())) return from_torch_dtype(handle);
   if (PyType_Check(object) || is_instance(object, if_imported<"numpy", "dtype">())) {
-    return from_numpy_dtype(py::dtype::from_args(py::reinterpret_borrow<py::object>(handle)));
+    const py::dtype dtype = py::dtype::from_args(py::reinterpret_borrow<py::object>(handle));
+    // Before 2.3, NumPy takes an abstract type such as `floating` for one of its subclasses.
+    const auto derives = [&](py::handle base) {
+      return PyObject_IsSubclass(object, base.ptr()) == 1;
+    };
+    const bool is_abstract = PyType_Check(object) && derives(if_imported<"numpy", "generic">()) &&
+                             !derives(attribute<"type">(dtype));
+    if (!is_abstract) return from_numpy_dtype(dtype);
   }
   core::refuse_tensor("expected a dtype or its name, found " + type_name_of(object));
 }

@@ -67,6 +67,7 @@ inline Tensor from_dlpack_view(const dlpack::View& view, bool read_only, py::obj
     storage->device = Device::GPU;
     storage->device_id = view.device_id;
     storage->dlpack_device = view.device_type;
+    storage->is_handle = !dlpack::has_addresses(view.device_type);
     keeper = py::make_tuple(keeper, producer);
   }
   storage->owner = keep_alive(std::move(keeper));
@@ -132,8 +133,9 @@ py::object to_capsule(const Tensor& tensor, DType dtype, std::uint64_t flags = 0
   }
   // Consumers often ignore `byte_offset`, so it is used only beside a handle.
   const auto [device_type, device_id] = dlpack_device_of(tensor);
-  std::byte* first = core::first_element(tensor);
-  std::byte* data = dlpack::has_addresses(device_type) ? first : core::storage_of(tensor)->data;
+  const core::Storage& storage = *core::storage_of(tensor);
+  std::byte* first = tensor.numel() != 0 ? core::first_element(tensor) : nullptr;
+  std::byte* data = storage.is_handle && first != nullptr ? storage.data : first;
   managed.view = {.data = data,
                   .device_type = device_type,
                   .device_id = device_id,

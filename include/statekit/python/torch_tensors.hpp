@@ -9,6 +9,7 @@
 
 #include "statekit/python/dlpack_capsules.hpp"
 #include "statekit/python/imports.hpp"
+#include "statekit/python/tensor_object.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace statekit::python::detail {
@@ -74,28 +75,62 @@ inline void require_dense(py::handle tensor) {
   }
 }
 
+/// torch lets a storage be freed or shrunk under its views, as FSDP does, and exports them as ever.
+inline void require_allocated(py::handle tensor, DType dtype) {
+  const core::Reach reach =
+      core::checked_reach(to_shape(attribute<"shape">(tensor).ptr()),
+                          to_shape(attribute<"stride">(tensor)().ptr()), item_size(dtype));
+  if (reach.size() == 0) return;
+  const py::object storage = attribute<"untyped_storage">(tensor)();
+  const bool exists = attribute<"data_ptr">(storage)().cast<std::uintptr_t>() != 0;
+  const auto found = exists ? attribute<"nbytes">(storage)().cast<std::size_t>() : 0;
+  const std::size_t needed =
+      attribute<"storage_offset">(tensor)().cast<std::size_t>() * item_size(dtype) + reach.size();
+  if (needed <= found) return;
+  core::refuse_tensor(core::concat("expected a storage of ", needed, " bytes, found ", found,
+                                   ": the rest is not allocated"),
+                      "if the tensor is sharded, gather it first");
+}
+
+/// Has `stream` wait for the work that is queued for a device tensor. torch does that when it
+/// exports one, and only for the current device.
+inline void order_torch_streams(py::handle tensor, py::handle stream) {
+  const py::object device = import_torch().attr("cuda").attr("device_of")(tensor);
+  const auto leave = [&] { device.attr("__exit__")(py::none(), py::none(), py::none()); };
+  device.attr("__enter__")();
+  try {
+    tensor.attr("__dlpack__")(py::arg("stream") = stream);
+  } catch (const py::error_already_set&) {
+    leave();
+    throw;
+  }
+  leave();
+}
+
 /// `object` must be a `torch.Tensor`. The result views its memory, unless `to_host` moves it or it
 /// has a negation or conjugation pending, which DLPack would silently drop.
 inline Tensor from_torch(PyObject* object, bool to_host) {
   auto source = py::reinterpret_borrow<py::object>(object);
   require_dense(source);
   const DType dtype = from_torch_dtype(attribute<"dtype">(source));
-  if (attribute<"requires_grad">(source).ptr() == Py_True) source = attribute<"detach">(source)();
+  const bool on_host = attribute<"is_cpu">(source).ptr() == Py_True;
+  // Other backends need not have storages.
+  if (on_host || attribute<"is_cuda">(source).ptr() == Py_True) require_allocated(source, dtype);
+  // A capsule holds the tensor and not its storage, which `model.half()` or `.data =` replaces.
+  source = attribute<"detach">(source)();
   source = attribute<"resolve_neg">(source)();
   if (core::dtype_info(dtype).kind == core::NumberKind::Complex) {
     source = attribute<"resolve_conj">(source)();
   }
-  const bool on_host = attribute<"is_cpu">(source).ptr() == Py_True;
   if (!on_host && to_host) source = attribute<"cpu">(source)();
   const py::object carrier = torch_carrier(dtype) == dtype
                                  ? source
                                  : attribute<"view">(source)(to_torch_dtype(torch_carrier(dtype)));
 
-  // The function is the faster; only the method orders a device's streams.
+  // Unlike the method, the function takes a tensor on any device, and leaves its streams alone.
   const py::handle to_dlpack =
       cached([] { return py::module_::import("torch.utils.dlpack").attr("to_dlpack"); });
-  const Tensor tensor = from_capsule(
-      on_host || to_host ? to_dlpack(carrier) : attribute<"__dlpack__">(carrier)(), source);
+  const Tensor tensor = from_capsule(to_dlpack(carrier), source);
   return core::TensorAccess::assemble(core::storage_of(tensor), dtype, tensor.shape(),
                                       tensor.strides(), core::TensorAccess::byte_offset(tensor));
 }

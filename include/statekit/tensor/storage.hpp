@@ -20,6 +20,8 @@ struct Storage {
   Device device = Device::CPU;
   int device_id = 0;
   std::int32_t dlpack_device = 0;  ///< DLPack's number for the kind of GPU, or 0 if not known.
+  bool is_handle =
+      false;  ///< Whether `data` names a device's buffer, rather than being an address.
 };
 
 inline std::shared_ptr<Storage> allocate_storage(std::size_t size, bool zeroed) {
@@ -33,10 +35,20 @@ inline bool same_device(const Storage& left, const Storage& right) noexcept {
          (left.device == Device::CPU || left.device_id == right.device_id);
 }
 
+/// The handle that the storage's bytes are counted from, or 0 if they have addresses.
+inline std::uintptr_t handle_of(const Storage& storage) noexcept {
+  return storage.is_handle ? reinterpret_cast<std::uintptr_t>(storage.data) : 0;
+}
+
+/// Whether equal pointers into the two mean the same byte.
+inline bool same_address_space(const Storage& left, const Storage& right) noexcept {
+  return same_device(left, right) && handle_of(left) == handle_of(right);
+}
+
 inline bool overlap(const Storage& left, const Storage& right) noexcept {
   const auto left_begin = reinterpret_cast<std::uintptr_t>(left.data);
   const auto right_begin = reinterpret_cast<std::uintptr_t>(right.data);
-  return same_device(left, right) && left.size != 0 && right.size != 0 &&
+  return same_address_space(left, right) && left.size != 0 && right.size != 0 &&
          left_begin < right_begin + right.size && right_begin < left_begin + left.size;
 }
 

@@ -166,8 +166,9 @@ inline bool Tensor::equals(const Tensor& other) const {
       !detail::same_device(*storage_, *other.storage_)) {
     return false;
   }
-  if (numel() == 0 || (detail::first_element(*this) == detail::first_element(other) &&
-                       strides_ == other.strides_)) {
+  if (numel() == 0 ||
+      (detail::first_element(*this) == detail::first_element(other) &&
+       detail::same_address_space(*storage_, *other.storage_) && strides_ == other.strides_)) {
     return true;
   }
   return device() == Device::CPU &&
