@@ -14,6 +14,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/data_converter.hpp"
+#include "statekit/python/raw_function.hpp"
 #include "statekit/python/registry.hpp"
 
 namespace statekit::python::detail {
@@ -71,6 +72,10 @@ py::object equals(const ValueObject& self, py::handle other) {
   }
 }
 
+py::object show_value(py::handle /*cls*/, py::handle self) {
+  return lenient_str(core::concat("Value(", repr(self.cast<const ValueObject&>().value), ")"));
+}
+
 void define_value(py::module_& module) {
   const auto only_from_cpp = py::custom_type_setup(
       [](PyHeapTypeObject* type) { type->ht_type.tp_flags |= Py_TPFLAGS_DISALLOW_INSTANTIATION; });
@@ -121,9 +126,8 @@ void define_value(py::module_& module) {
           "raises a producer's error.")
       .def("__call__", &call_function, "Calls a function, and gives plain Python objects.")
       .def("__eq__", &equals, py::arg("other"), py::pos_only(),
-           "Compares kinds and content with a Value or a plain object.")
-      .def("__repr__",
-           [](const ValueObject& self) { return core::concat("Value(", repr(self.value), ")"); });
+           "Compares kinds and content with a Value or a plain object.");
+  define_repr<show_value>(module.attr("Value"), "statekit.Value");
 }
 
 TensorStyle to_style(std::string_view name) {

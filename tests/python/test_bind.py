@@ -5,6 +5,7 @@ import copy
 import enum
 import gc
 import os
+import pprint
 import subprocess
 import sys
 from pathlib import Path
@@ -278,3 +279,13 @@ def test_the_packages_own_stubs_match_it():
     command += ["--ignore-unused-allowlist"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout
+
+
+def test_pprint_shows_what_is_too_long_for_a_line():
+    class Subclass(Item):
+        __str__ = Item.__repr__
+
+    value = statekit.DataConverter().convert_data([1, 2])
+    for each in Item(), Subclass(), statekit.Scope(), statekit.ParamValue(), value:
+        assert pprint.pformat([each], width=1) == f"[{each!r}]"
+    assert str(Subclass()) == repr(Item())

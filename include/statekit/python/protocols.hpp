@@ -139,7 +139,8 @@ inline py::object deep_copy(const BoundType& bound, py::handle self, py::handle 
   return attribute<"deep_copy">(pickling_module())(self, memo);
 }
 
-inline py::object represent(const BoundType& bound, py::handle self) {
+inline py::object represent(py::handle cls, py::handle self) {
+  const BoundType& bound = *find_bound(cls);
   return lenient_str(bound.repr(require_object(self.ptr(), *bound.info)));
 }
 
@@ -176,7 +177,7 @@ PyObject* call_method(PyObject* closure, PyObject* const* arguments, Py_ssize_t 
     cls.attr(name) =
         checked(PyInstanceMethod_New(raw_function(name, signature, function, bound).ptr()));
   };
-  define("__repr__", &call_method<represent>, "", "str");
+  define_repr<represent>(cls, hint);
   define("__eq__", &call_method<compare>, "other: object", "bool");
   cls.attr("__hash__") = py::none();
   if (bound->restore == nullptr) return;

@@ -7,6 +7,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "statekit/python/errors.hpp"
 #include "statekit/python/imports.hpp"
 
 namespace statekit::python::detail {
@@ -37,6 +38,25 @@ inline py::object raw_function(const char* name, std::string_view signature, Fas
     delete static_cast<RawFunction*>(PyCapsule_GetPointer(capsule, nullptr));
   }));
   return checked(PyCFunction_New(&owner.release()->definition, closure.ptr()));
+}
+
+/// Defines `__repr__` as built-in types do. `pprint` hashes that method, and one of pybind11's has
+/// no hash. `Show` takes the class and the instance.
+template <py::object (*Show)(py::handle cls, py::handle self)>
+void define_repr(py::handle cls, std::string_view hint) {
+  const PyCMethod entry = [](PyObject* self, PyTypeObject* owner, PyObject* const* /*arguments*/,
+                             auto count, PyObject* keywords) {
+    return guarded([&] {
+      if (count != 0 || keywords != nullptr) throw py::type_error("expected no argument");
+      return Show(reinterpret_cast<PyObject*>(owner), self);
+    });
+  };
+  // Never freed, as a descriptor does not own its definition.
+  auto* made = new RawFunction{core::concat("__repr__(self: ", hint, ") -> str\n"), nullptr, {}};
+  made->definition = {"__repr__", function_cast<PyCFunction>(entry),
+                      METH_METHOD | METH_FASTCALL | METH_KEYWORDS, made->doc.c_str()};
+  cls.attr("__repr__") =
+      checked(PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(cls.ptr()), &made->definition));
 }
 
 }  // namespace statekit::python::detail
