@@ -91,7 +91,7 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
     }
     Value state;
     try {
-      state = value_of(object, {.to_host = true, .max_depth = options.limits.max_depth});
+      state = value_of(object, {.to_host = true, .limits = options.limits});
     } catch (const ConversionError& error) {
       throw EncodeError(error.details());
     }

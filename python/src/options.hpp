@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include <pybind11/pybind11.h>
 
+#include "statekit/core/fork.hpp"
 #include "statekit/python/builder.hpp"
 
 namespace statekit::python::detail {
@@ -34,15 +36,25 @@ inline BuildOptions to_build_options(const py::tuple& reading) {
 /// Keeps the cycle collector from scanning, again and again, objects that are all still needed.
 class CollectorPause {
  public:
-  CollectorPause() = default;
+  CollectorPause() : is_first_(PyGC_Disable() != 0) { is_paused |= is_first_; }
   CollectorPause(const CollectorPause&) = delete;
   CollectorPause& operator=(const CollectorPause&) = delete;
   ~CollectorPause() {
-    if (was_enabled_) PyGC_Enable();
+    if (is_first_) resume();
   }
 
  private:
-  bool was_enabled_ = PyGC_Disable() != 0;
+  static void resume() {
+    if (std::exchange(is_paused, false)) PyGC_Enable();
+  }
+
+  static inline bool is_paused = false;
+  // The thread that would end the pause may not exist in a forked child.
+  static inline const bool resumes_at_fork = core::after_fork([] {
+    if (is_paused && has_gil()) resume();
+  });
+
+  bool is_first_;
 };
 
 /// Reads a state message into Python objects. The GIL is released for the checksums of a large one.

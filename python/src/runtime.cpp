@@ -12,6 +12,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "own_classes.hpp"
 #include "statekit/python.hpp"
 #include "variable_objects.hpp"
 
@@ -39,8 +40,9 @@ void define_param_value(py::module_& module) {
     writable<ParamValue>(copy) = std::move(*state);
     return copy;
   };
-  bind<ParamValue>(module, "ParamValue", py::dynamic_attr(),
-                   "A model's parameter: its name, its flags, an optional tensor and its lineage.")
+  bind_own<ParamValue>(
+      module, "ParamValue", py::dynamic_attr(),
+      "A model's parameter: its name, its flags, an optional tensor and its lineage.")
       .def("clone", clone, "A copy with a tensor of its own. Both sides record the clone's index.")
       .def_property_readonly("cloned", &ParamValue::cloned, "Whether this is a clone.")
       .def_property_readonly("cloned_index", &ParamValue::cloned_index,
@@ -181,7 +183,7 @@ void define_mapping(PropertyClass& cls) {
 }
 
 void define_property(py::module_& module) {
-  PropertyClass cls = bind<Property>(
+  PropertyClass cls = bind_own<Property>(
       module, "Property",
       "An ordered bag of 32-bit floats, 64-bit ints, strs, tensors and lists of one of these. Its "
       "named entries are a mutable mapping.");
@@ -240,7 +242,7 @@ void define_accessors(VariableClass& cls, const std::string& word, Kind kind) {
 
 void define_variable(py::module_& module) {
   VariableClass cls =
-      bind<Variable>(module, "Variable", "A slot for one value of any Python or C++ type.");
+      bind_own<Variable>(module, "Variable", "A slot for one value of any Python or C++ type.");
   const auto make = [](py::handle value) {
     auto variable = std::make_shared<Variable>();
     set_object(*variable, value);
@@ -300,9 +302,10 @@ void define_scope_edits(ScopeClass& cls) {
 }
 
 void define_scope(py::module_& module) {
-  ScopeClass cls = bind<Scope>(module, "Scope",
-                               "Named variables, with a parent in which lookups continue. A child "
-                               "keeps its parent alive. It is thread-safe.");
+  ScopeClass cls =
+      bind_own<Scope>(module, "Scope",
+                      "Named variables, with a parent in which lookups continue. A child "
+                      "keeps its parent alive. It is thread-safe.");
   const py::arg name("name");
   const auto copy = [](py::handle self) {
     const auto& scope = self.cast<const Scope&>();

@@ -8,6 +8,7 @@
 
 #include "channels.hpp"
 #include "options.hpp"
+#include "own_classes.hpp"
 #include "statekit/binary/files.hpp"
 #include "statekit/python/bind.hpp"
 #include "statekit/python/registry.hpp"
@@ -25,7 +26,7 @@ auto write_message(py::handle object, const Limits& limits, Finish finish) {
   core::Trail trail(core::Activity::Encoding, limits.max_depth);
   core::Writer writer(trail, buffer);
   writer.copy_to_host_with(&copy_to_host);
-  const WalkOptions options;
+  const WalkOptions options{.limits = limits};
   Walker walker(writer, options);
   walker.walk(object);
   return finish(writer, buffer);
@@ -71,8 +72,8 @@ TensorProperties properties_on_device(py::handle shape, py::handle device, py::h
 }
 
 void define_state(py::module_& module) {
-  bind<TensorProperties>(module, "TensorProperties",
-                         "What describes a tensor, apart from its data.")
+  bind_own<TensorProperties>(module, "TensorProperties",
+                             "What describes a tensor, apart from its data.")
       .def(py::init(&properties_on_device), py::arg("shape"), py::arg("device"),
            py::arg("device_id"));
   module.def("_dumps", &dumps);

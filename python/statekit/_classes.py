@@ -13,6 +13,7 @@ from statekit._registry import (
     innermost_entry,
     require_layout,
     resolve,
+    yields_to_namesakes,
 )
 from statekit._signatures import constructor_signature, python_name
 from statekit._stand_ins import remedy, stand_in
@@ -36,4 +37,5 @@ __all__ = [
     "resolve",
     "stand_in",
     "stored_names",
+    "yields_to_namesakes",
 ]

@@ -20,7 +20,8 @@ import statekit
 from statekit._cli_diff import Named, Tolerance, differences
 from statekit._cli_inspect import as_json, show_tree
 from statekit._io import load_plain
-from statekit._tree import Tree, brief, children, counted, dotted, key_text, printable
+from statekit._text import brief, printable
+from statekit._tree import DEFAULT_BYTES, Tree, children, counted, dotted, key_text
 
 # What `verify` has checked beyond the structure.
 CHECKED = {
@@ -84,7 +85,7 @@ def _inspect(args: argparse.Namespace) -> int:
     document = _read(args.file, args, verify=False)
     if args.json:
         with _working("Listing", args.file):
-            listing = as_json(args.file, document)
+            listing = as_json(args.file, document, args.max_bytes)
         print(json.dumps(listing, indent=2))
     else:
         show_tree(args.file, document, Console())
@@ -123,9 +124,9 @@ def _select(node: Any, name: str) -> Any:
     raise statekit.NotFoundError(f"nothing is named {name!r}; {hint}")
 
 
-def _only_tensors(content: object) -> tuple[dict[str, Any], list[str]]:
+def _only_tensors(tree: Tree) -> tuple[dict[str, Any], list[str]]:
     tensors, others = {}, []
-    for path, leaf in Tree(content).leaves():
+    for path, leaf in tree.leaves():
         if not isinstance(leaf, statekit.Tensor):
             others.append(dotted(path))
         elif dotted(path) in tensors:
@@ -136,12 +137,14 @@ def _only_tensors(content: object) -> tuple[dict[str, Any], list[str]]:
 
 
 def _write(content: object, metadata: dict[str, str], args: argparse.Namespace) -> None:
+    # The default for saving is meant for a program's own state, and this is a file's.
+    max_bytes = args.max_bytes or DEFAULT_BYTES + 64 * pathlib.Path(args.source).stat().st_size
     try:
         with _working("Writing", args.target):
             statekit.save(
                 args.target,
                 content,
-                limits=statekit.Limits(max_depth=args.max_depth),
+                limits=statekit.Limits(max_depth=args.max_depth, max_bytes=max_bytes),
                 metadata=metadata,
                 max_shard_size=args.max_shard_size,
             )
@@ -165,7 +168,7 @@ def _convert(args: argparse.Namespace) -> int:
                 content = {name: content}
                 notes.append(f"named the tensor {name!r}")
         elif args.tensors_only:
-            content, left_out = _only_tensors(content)
+            content, left_out = _only_tensors(Tree(content, args.max_bytes))
             if left_out:
                 notes.append(f"left out {counted(len(left_out), 'value')}: {brief(left_out)}")
     if format_name == "sharded":
@@ -195,7 +198,7 @@ def _diff(args: argparse.Namespace) -> int:
     for file in args.old, args.new:
         content = _read(file, args).content
         with _working("Listing", file):
-            sides.append(Named(content))
+            sides.append(Named(Tree(content, args.max_bytes)))
     old, new = sides
     with _progress() as progress:
         found = differences(old, new, Tolerance(args.atol, args.rtol))

@@ -25,11 +25,11 @@ class Tolerance:
 class Named:
     """The leaves of a checkpoint, and the types of its records, by dotted name."""
 
-    def __init__(self, content: object) -> None:
+    def __init__(self, tree: Tree) -> None:
         self.leaves: dict[str, Any] = {}
         self.types: dict[str, str] = {}
         repeats: dict[str, int] = {}
-        for path, node, is_leaf in Tree(content).walk():
+        for path, node, is_leaf in tree.walk():
             name = dotted(path) if path else ROOT
             if isinstance(node, Record) and not is_leaf:
                 self.types[name] = node.type_name

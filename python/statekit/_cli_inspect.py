@@ -10,17 +10,16 @@ from rich.text import Text
 from rich.tree import Tree as RichTree
 
 from statekit import Document, Record, Tensor
+from statekit._text import brief, printable
 from statekit._tree import (
     Path,
     Tree,
-    brief,
     children,
     counted,
     describe,
     dotted,
     dtype_text,
     key_text,
-    printable,
     size_text,
     type_name,
 )
@@ -93,8 +92,8 @@ def _json_value(value: object) -> Any:
     return value if is_plain else brief(value)
 
 
-def as_json(file: str, document: Document) -> dict[str, Any]:
-    tree = Tree(document.content)
+def as_json(file: str, document: Document, max_bytes: int | None) -> dict[str, Any]:
+    tree = Tree(document.content, max_bytes)
     tensors, values = [], []
     dtypes: Counter[str] = Counter()
     for path, leaf in tree.leaves():

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from statekit._errors import ConversionError
 from statekit._records import Record
+from statekit._text import brief
 from statekit._typing import field_hints, field_names, has_init_vars, holds_tensors
 
 Form = Literal["enum", "tensor", "fields", "open", "bound", "converted", "other"]
@@ -106,7 +107,7 @@ class Entry:
         parts = [part for part in name.split("|") if part] if is_flags else [name]
         if any(part not in members for part in parts):
             raise ConversionError(
-                f"expected a member of {self.name} ({', '.join(members)}), found {name!r}"
+                f"expected a member of {self.name} ({', '.join(members)}), found {brief(name)}"
             )
         if not is_flags:
             return members[name]

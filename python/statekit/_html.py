@@ -23,7 +23,8 @@ from statekit._native import (
     Variable,
 )
 from statekit._records import Record
-from statekit._tree import brief, counted, describe, printable, size_text, type_name
+from statekit._text import brief, printable
+from statekit._tree import counted, describe, size_text, type_name
 
 MOST_ROWS = 40  # For each scope, and for a property bag.
 MOST_SCOPES = 5

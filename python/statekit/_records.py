@@ -7,6 +7,8 @@ from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, NoReturn
 
 from statekit._errors import ConversionError, FrozenError, NotFoundError
+from statekit._text import brief as brief  # C++ looks for it here.
+from statekit._text import name_text, short
 
 
 def refuse_write(copy: object, *_args: object, **_kwargs: object) -> NoReturn:
@@ -68,15 +70,20 @@ class EnumMember(str):
         """The member's name; for a set of flags, such as ``Read|Write``."""
         return str(self)
 
+    def __eq__(self, other: object) -> bool:
+        is_foreign = isinstance(other, EnumMember) and other.type_name != self.type_name
+        return not is_foreign and super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
     def __reduce__(self) -> tuple[Any, ...]:
         return EnumMember, (self.type_name, self.name)
 
     def __repr__(self) -> str:
-        return f"{_printable(self.type_name)}.{_printable(self.name)}"
-
-
-def _printable(name: object) -> str:
-    return name if isinstance(name, str) and name.isprintable() else repr(name)
+        return f"{name_text(self.type_name)}.{name_text(self.name)}"
 
 
 class Record:
@@ -104,16 +111,14 @@ class Record:
 
     def __getattr__(self, name: str) -> Any:
         kind = object.__getattribute__(self, "type_name")
-        raise AttributeError(f"{_printable(kind)} has no field {name!r}; it has {list(self)}")
+        raise AttributeError(_no_field(self, kind, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self:
-            raise NotFoundError(
-                f"{_printable(self.type_name)} has no field {name!r}; it has {list(self)}"
-            )
+            raise NotFoundError(_no_field(self, self.type_name, name))
         return vars(self)[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
@@ -168,34 +173,29 @@ class Record:
 
     @reprlib.recursive_repr()
     def __repr__(self) -> str:
-        fields = (f"{_printable(name)}={_short.repr(value)}" for name, value in vars(self).items())
-        return f"{_printable(self.type_name)}({', '.join(fields)})"
+        fields = (f"{name_text(name)}={short(value)}" for name, value in vars(self).items())
+        return f"{name_text(self.type_name)}({', '.join(fields)})"
+
+
+def _no_field(record: Record, type_name: str, name: str) -> str:
+    return f"{name_text(type_name)} has no field {name!r}; it has {short(list(record))}"
 
 
 class FrozenRecord(Record):
     __slots__ = ()
     __setattr__ = __delattr__ = __setitem__ = __delitem__ = pop = refuse_write
 
+
+class FrozenKey(FrozenRecord):
+    """A record that is a key. Unlike other frozen records, it stays frozen when it is copied."""
+
+    __slots__ = ()
+
     def __hash__(self) -> int:  # type: ignore[override]
         return hash((self.type_name, frozenset(vars(self).items())))
 
-
-class _ShortRepr(reprlib.Repr):
-    """Cuts what is long, as C++ does. Unlike its base, it keeps a dict's order."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.maxlist = self.maxtuple = self.maxset = self.maxdict = 16
-        self.maxstring = self.maxlong = 120
-        self.maxother = 4000
-
-    def repr_dict(self, x: dict[Any, Any], level: int) -> str:
-        shown = list(x.items())[: self.maxdict if level > 0 else 0]
-        pieces = [f"{self.repr1(k, level - 1)}: {self.repr1(v, level - 1)}" for k, v in shown]
-        return "{" + ", ".join(pieces + ["..."] * (len(x) > len(shown))) + "}"
-
-
-_short = _ShortRepr()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_key, (Record(self.type_name, vars(self), self.type_version),)
 
 
 def make_record(type_name: str, version: int, fields: dict[str, Any], frozen: bool) -> Record:
@@ -210,7 +210,7 @@ def as_key(value: Any) -> Any:
         return frozenset(value)
     if isinstance(value, Record):
         fields = {name: as_key(field) for name, field in vars(value).items()}
-        return FrozenRecord(value.type_name, fields, value.type_version)
+        return FrozenKey(value.type_name, fields, value.type_version)
     if type(value).__hash__ is None:
         raise ConversionError(f"expected a key that Python can hash, found {type(value).__name__}")
     return value

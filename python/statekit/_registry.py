@@ -179,6 +179,12 @@ def _classes_in(annotation: Any) -> list[Entry]:
     return list(found.values())
 
 
+def yields_to_namesakes(entry: Entry, annotation: Any) -> bool:
+    """Whether stored data that does not fit is taken for a user's type of the same name."""
+    is_own = entry.cls.__module__.partition(".")[0] == "statekit"
+    return is_own and entry not in _classes_in(annotation)
+
+
 def resolve(name: str, is_enum: bool, annotation: Any) -> Entry | None:
     """The class for a stored name: one that ``annotation`` mentions, else a registered one."""
     for entries in (_classes_in(annotation), _by_name.get(name, ())):

@@ -1,6 +1,5 @@
 """Walks and describes what a checkpoint holds, for the command line and for notebooks."""
 
-import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,44 +7,24 @@ from typing import Any
 from statekit._errors import DecodeError
 from statekit._native import Tensor
 from statekit._records import Record
+from statekit._text import brief
 
 Path = tuple[Any, ...]
-
-
-def printable(text: object) -> str:
-    """Text from a file, with escapes for all that a terminal would act on."""
-    text = str(text)
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+_CONTAINERS = (dict, Record, list, tuple, slice)
 
 
 def children(node: object) -> list[tuple[Any, Any]]:
     """The keys and values inside a container. An empty one counts as a leaf."""
     if isinstance(node, dict | Record):
         return list((node if isinstance(node, dict) else vars(node)).items())
+    if isinstance(node, slice):  # It is a leaf, unless it holds more than single values.
+        parts = [(name, getattr(node, name)) for name in ("start", "stop", "step")]
+        return parts if any(isinstance(part, _CONTAINERS) for _, part in parts) else []
     return list(enumerate(node)) if isinstance(node, list | tuple) else []
 
 
 def type_name(node: object) -> str:
     return node.type_name if isinstance(node, Record) else type(node).__name__
-
-
-class _Brief(reprlib.Repr):
-    def __init__(self) -> None:
-        super().__init__()
-        self.maxstring = self.maxother = 80
-        self.maxlevel = 2
-
-    def repr_int(self, x: int, level: int) -> str:
-        # Python refuses to print a very long int.
-        return repr(x) if x.bit_length() <= 256 else f"<int of {x.bit_length()} bits>"
-
-    def repr_Record(self, x: Record, level: int) -> str:
-        return f"{x.type_name}({'...' if children(x) else ''})"
-
-
-brief = _Brief().repr
 
 
 def key_text(key: object) -> str:
@@ -88,19 +67,28 @@ class Totals:
     tensors: int = 0
     elements: int = 0
     nbytes: int = 0
+    name_length: int = 0
+    """Of all the leaves' dotted names together."""
 
     def __str__(self) -> str:
         parts = counted(self.tensors, "tensor"), counted(self.elements, "element")
         return ", ".join((*parts, size_text(self.nbytes)))
 
 
+DEFAULT_BYTES = 256 << 20
+BYTES_FOR_A_NAME = 256
+
+
 class Tree:
     """A checkpoint's content, in which one container may appear in many places."""
 
-    def __init__(self, root: object) -> None:
+    def __init__(self, root: object, max_bytes: int | None = None) -> None:
+        """`max_bytes` bounds what the names in a listing may expand to."""
         self.root = root
+        self._max_bytes = DEFAULT_BYTES if max_bytes is None else max_bytes
         self._totals: dict[int, Totals] = {}
         self._distinct = 0
+        self._distinct_length = 0
 
     def totals(self, node: object) -> Totals:
         if isinstance(node, Tensor):
@@ -111,8 +99,11 @@ class Tree:
             return Totals(1)
         self._distinct += len(below)
         total = self._totals[id(node)] = Totals()
-        for _, child in below:
+        for key, child in below:
             part = self.totals(child)
+            key_length = 1 + (len(key) if isinstance(key, str) else 0)
+            self._distinct_length += key_length
+            total.name_length += part.name_length + part.leaves * key_length
             total.leaves += part.leaves
             total.tensors += part.tensors
             total.elements += part.elements
@@ -132,10 +123,15 @@ class Tree:
         return list(names)
 
     def require_listable(self) -> None:
-        """A few bytes of shared containers can spell out more names than can ever be listed."""
-        count = self.totals(self.root).leaves
-        if count > (most := 1_000_000 + 64 * self._distinct):
-            raise DecodeError(f"its shared containers expand past the limit of {most:,} names")
+        """Shared containers, or a long key over many leaves, can spell out endless names."""
+        totals = self.totals(self.root)
+        size = totals.leaves * BYTES_FOR_A_NAME + totals.name_length
+        most = self._max_bytes + 64 * (self._distinct * BYTES_FOR_A_NAME + self._distinct_length)
+        if size > most:
+            raise DecodeError(
+                f"its names expand past the limit of {most:,} bytes; "
+                "if you trust the input, raise --max-bytes"
+            )
 
     def walk(self) -> Iterator[tuple[Path, Any, bool]]:
         """Each node's path, the node, and whether it is a leaf; parents come first."""

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from statekit._errors import ConversionError
 from statekit._records import Record
+from statekit._text import brief
 
 
 class TensorLike(Protocol):
@@ -133,4 +134,4 @@ def require_type(value: Any, annotation: Any) -> Any:
             return float(value)
     wanted = " or ".join("None" if cls is types.NoneType else cls.__name__ for cls in classes)
     found = value.type_name if isinstance(value, Record) else type(value).__name__
-    raise ConversionError(f"expected {wanted}, found {found!r}")
+    raise ConversionError(f"expected {wanted}, found {brief(found)}")

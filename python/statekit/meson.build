@@ -22,6 +22,7 @@ package_files = [
   '_shards.py',
   '_signatures.py',
   '_stand_ins.py',
+  '_text.py',
   '_tree.py',
   '_typing.py',
   'py.typed',

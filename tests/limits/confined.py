@@ -35,6 +35,13 @@ def use(path, limits):
     return first == second == statekit.loads(statekit.dumps(first)) and bool(repr(first))
 
 
+def save_again(path, limits):
+    try:
+        return len(statekit.dumps(statekit.load(path, limits=limits)))
+    except statekit.EncodeError as error:
+        return str(error)
+
+
 def fill_tree(path, limits):
     return type(statekit.load(path, type=Tree, limits=limits)).__name__
 

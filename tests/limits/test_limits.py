@@ -21,8 +21,9 @@ LOW_LIMIT = 8 * MIB
 @pytest.fixture
 def confined(tmp_path):
     def run(content, action="summarise", *max_bytes):
-        path = tmp_path / "file"
-        path.write_bytes(content)
+        path = content if isinstance(content, Path) else tmp_path / "file"
+        if path is not content:
+            path.write_bytes(content)
         script = Path(__file__).with_name("confined.py")
         command = [sys.executable, script, path, action, *map(str, max_bytes)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -75,6 +76,12 @@ def test_sharing_that_doubles_stays_shared(confined):
     assert confined(b.pickled(b"]", b"2\x86" * 60))["result"] == [2, 0]
 
 
+def test_tuples_that_double_are_not_spelled_out_when_they_are_saved(confined):
+    outcome = confined(b.pickled(b"]", b"2\x86" * 60), "save_again")
+    assert re.search(hostile.BYTES, outcome["result"])
+    assert outcome["memory"] < 32 * MIB
+
+
 def test_a_long_key_is_not_read_again_for_each_attribute_below_it(confined):
     noted = b"ccollections\nOrderedDict\nq\0)R}Va\nNsq\1b"
     below = b.many(noted, b"h\0)Rh\1b", 5000)
@@ -101,10 +108,10 @@ def test_compressed_zeros_load_with_the_defaults_but_count_against_a_set_limit(c
 
 
 @pytest.mark.parametrize("suffix", ["sk", "safetensors", "pt", "pkl", "npz"])
-def test_a_file_larger_than_the_base_budget_loads(tmp_path, suffix):
+def test_a_file_larger_than_the_base_budget_loads(confined, tmp_path, suffix):
     path = tmp_path / f"large.{suffix}"
     statekit.save(path, {"w": np.zeros(270 * MIB, "u1")}, durable=False)
     try:
-        assert statekit.load(path, mmap=True, verify_tensors=False)["w"].nbytes == 270 * MIB
+        assert confined(path)["result"] == [1, 270 * MIB]
     finally:
         path.unlink()

@@ -197,7 +197,7 @@ def test_diff_names_each_difference(run):
         (["convert", "last.ckpt", "m.sk", "--select=model"], 1, "['state_dict', 'epoch', 'args']"),
         (["convert", "last.ckpt", "m.sk", "--select=state_dcit"], 1, "did you mean 'state_dict'?"),
         (["convert", "last.ckpt", "m.npz"], 1, "or pass --tensors-only"),
-        (["inspect", "--json", "laughs.sk"], 1, "laughs.sk: its shared containers expand"),
+        (["inspect", "--json", "laughs.sk"], 1, "laughs.sk: its names expand past the limit"),
     ],
 )
 def test_a_fault_is_one_line(run, args, status, cause):
@@ -210,6 +210,27 @@ def test_a_fault_is_one_line(run, args, status, cause):
     found, out, err = run(*args)
     assert (found, out, err.count("\n")) == (status, "", 1)
     assert cause in err
+
+
+def test_max_bytes_bounds_the_names_in_a_listing(run):
+    shared = [0]
+    for _ in range(14):
+        shared = [shared, shared]
+    statekit.save("shared.sk", shared)
+    status, _, err = run("diff", "shared.sk", "shared.sk", "--max-bytes=1MiB")
+    assert (status, "raise --max-bytes" in err) == (2, True)
+    assert run("diff", "shared.sk", "shared.sk", "--max-bytes=8MiB")[0] == 0
+
+
+@pytest.mark.parametrize("kind", ["slice", "long key"])
+def test_no_listing_is_endless(run, kind):
+    laughs = [0]
+    for _ in range(60):
+        laughs = [laughs, laughs]
+    statekit.save("a.sk", slice(laughs) if kind == "slice" else {"k" * 10**5: [0] * 20_000})
+    assert run("inspect", "a.sk")[0] == 0
+    for args in ("inspect", "--json", "a.sk"), ("diff", "a.sk", "a.sk"):
+        assert "raise --max-bytes" in run(*args)[2]
 
 
 def test_names_from_a_file_stay_text(run):

@@ -146,27 +146,48 @@ def test_a_container_that_changes_during_a_walk_is_an_error(walk, change, make):
         walk(container)
 
 
-def compare_with_another(nest):
-    other = runtime_probe.Nest([statekit.Scope(), statekit.Scope()])
-    other.scopes[0].create_var("v").set(["path"])
-    return nest == other
+def test_a_key_that_moves_during_a_walk_is_not_stored_twice():
+    def move():
+        table["first"] = table.pop("first")
+        del table["last"]
+
+    table = {"first": 1, "meddler": Meddler(move), "last": 2}
+    with pytest.raises(statekit.EncodeError, match="changed while it was being read"):
+        statekit.dumps(table)
 
 
-@pytest.mark.parametrize("walk", [statekit.dumps, repr, compare_with_another])
-def test_a_field_cannot_be_assigned_under_a_walk_that_runs_python(walk):
+def in_a_variable(nest):
+    """The package's own module begins the walk, and the probe's assigns."""
+    variable = statekit.Variable()
+    runtime_probe.set_nest(variable, nest)
+    return variable
+
+
+@pytest.mark.parametrize(
+    "hold", [lambda nest: nest, lambda nest: runtime_probe.Nest(next=nest), in_a_variable]
+)
+@pytest.mark.parametrize("walk", ["dumps", "repr", "compare"])
+def test_a_field_cannot_be_assigned_under_a_walk_that_runs_python(walk, hold):
     scope, refusals = statekit.Scope(), []
     nest = runtime_probe.Nest([scope, statekit.Scope()])
+    other = runtime_probe.Nest([statekit.Scope(), statekit.Scope()])
+    other.scopes[0].create_var("v").set(["path"])
+    unrelated = runtime_probe.Nest([scope])
 
     def assign():
         with pytest.raises(statekit.Error, match="being read") as refusal:
             nest.scopes = []
         refusals.append(refusal)
+        unrelated.scopes = []
 
     scope.create_var("v").set([])
     scope.get_var("v").get().append(Meddler(assign))
-    walk(nest)
+    walks = {"dumps": statekit.dumps, "repr": repr, "compare": hold(other).__eq__}
+    walks[walk](hold(nest))
     assert refusals
-    assert len(nest.scopes) == 2
+    assert (len(nest.scopes), len(unrelated.scopes)) == (2, 0)
+    nest.scopes = []
+    assert len(nest.scopes) == 0
 
 
 def test_another_thread_may_change_what_is_being_dumped():
@@ -202,3 +223,4 @@ def test_another_thread_may_change_what_is_being_dumped():
         done.set()
         thread.join()
         sys.setswitchinterval(interval)
+    assert len(statekit.loads(statekit.dumps(state))) == 6

@@ -83,6 +83,28 @@ for _ in range(5):
     assert run(tmp_path, code).split() == ["0"] * 5
 
 
+def test_a_child_forked_during_a_load_collects_garbage(tmp_path):
+    code = """
+import gc
+inside, forked = threading.Event(), threading.Event()
+
+@dataclasses.dataclass
+class Slow:
+    def __post_init__(self):
+        inside.set()
+        forked.wait()
+
+data = statekit.dumps(statekit.Record("Slow", {}))
+threading.Thread(target=lambda: statekit.loads(data, type=Slow)).start()
+inside.wait()
+if os.fork() == 0:
+    os._exit(gc.isenabled())
+print(gc.isenabled(), os.waitstatus_to_exitcode(os.wait()[1]))
+forked.set()
+"""
+    assert run(tmp_path, code) == "False 1\n"
+
+
 @pytest.mark.parametrize(
     "action",
     [
@@ -105,6 +127,31 @@ sys.modules["lingering"] = Lingering()
 keep_busy(lambda: {action})
 """
     assert run(tmp_path, code) == "done"
+
+
+def test_long_chains_and_deep_values_fit_a_small_stack(tmp_path):
+    code = """
+def in_scope(content):
+    scope = statekit.Scope()
+    scope.create_var("v").set(content)
+    return scope
+
+def nested(levels, make, inner):
+    for _ in range(levels):
+        inner = make(inner)
+    return inner
+
+def work():
+    for make in in_scope, statekit.Variable, lambda inner: statekit.Tensor(inner.numpy()):
+        nested(10_000, make, statekit.Tensor([1]))
+    print(all("<table" in scope._repr_html_() for scope in deep))
+
+record = lambda inner: statekit.Record("R", {"x": inner})
+deep = [in_scope(nested(levels, record, 0)) for levels in (150, 180, 210, 250)]
+threading.stack_size(512 << 10)
+threading.Thread(target=work).start()
+"""
+    assert run(tmp_path, code) == "True\n"
 
 
 def test_the_interpreter_exits_while_cpp_holds_its_objects(tmp_path):

@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <typeinfo>
 #include <utility>
+#include <vector>
 
 #include "statekit/binary/cursor.hpp"
 #include "statekit/binary/packing.hpp"
@@ -70,6 +71,10 @@ class Reader : public Cursor {
   [[gnu::noinline]] StoredType stored_type() {
     const SymbolParts parts(symbols_.checked(fitting_, symbol_at(peek()).first).bytes());
     return {parts.type(), parts.version()};
+  }
+
+  std::vector<std::string_view> stored_fields() {
+    return SymbolParts(symbols_.checked(fitting_, symbol_at(peek()).first).bytes()).rest();
   }
 
   void none() { ++at_; }

@@ -8,6 +8,7 @@
 #include <typeinfo>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include <pybind11/pybind11.h>
 
@@ -34,6 +35,8 @@ struct BoundType {
   Constructor* constructor = nullptr;
   /// `(cls,)`, which each pickle of an instance needs.
   PyObject* class_in_tuple = nullptr;
+  /// For statekit's own classes: a stored record that has other fields is a user's of this name.
+  std::vector<std::string> only_fields{};
 
   void (*write)(core::Writer&, const void* object) = nullptr;
   void (*build)(core::ValueBuilder&, const void* object) = nullptr;

@@ -1,11 +1,13 @@
 // builder.hpp: the sink that makes Python objects.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <complex>
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -67,9 +69,13 @@ class BasicBuilder : public core::Sink<Self> {
       core::SymbolParts parts(symbol.bytes);
       const PythonClass* cls =
           options_.classes ? classes_.named(fitting_, parts.type(), true) : nullptr;
-      layouts_[id].member = cls != nullptr ? member_named(*cls, parts.next())
-                                           : attribute<"EnumMember">(records_module())(
-                                                 layouts_[id].type_name, layouts_[id].names[0]);
+      const py::object name = layouts_[id].names[0];
+      const bool is_known =
+          cls != nullptr && (!may_be_namesake(*cls) ||
+                             attribute<"__members__">(attribute<"cls">(cls->entry)).contains(name));
+      layouts_[id].member =
+          is_known ? member_named(*cls, parts.next())
+                   : attribute<"EnumMember">(records_module())(layouts_[id].type_name, name);
     }
     push(layouts_[id].member);
   }
@@ -122,7 +128,8 @@ class BasicBuilder : public core::Sink<Self> {
   [[gnu::noinline]] bool takes_record(Source& source) {
     if (!options_.classes) return false;
     const PythonClass* cls = classes_.named(fitting_, source.stored_type().name, false);
-    if (cls == nullptr) return false;
+    if (cls == nullptr || (may_be_namesake(*cls) && has_other_fields(source, *cls->bound)))
+      return false;
     // A bound class keeps its identity in C++. For the rest, the walk comes back inside the marker.
     if (cls->bound == nullptr && source.at_marker()) return false;
     if (cls->bound == nullptr && options_.frozen &&
@@ -138,7 +145,8 @@ class BasicBuilder : public core::Sink<Self> {
     const py::handle type = options_.type;
     const PythonClass* cls =
         type ? classes_.of(attribute<"entry_for">(classes_module())(type)) : nullptr;
-    cls != nullptr ? read_as(source, *cls) : read_wanted(source, type ? wanted_by(type) : Wanted());
+    cls != nullptr ? read_as(source, *cls)
+                   : read_wanted(source, type ? classes_.wanted_by(type) : Wanted());
     fitting_.finish();
     if (!type || cls != nullptr) return take();
     return call_python(fitting_,
@@ -153,23 +161,14 @@ class BasicBuilder : public core::Sink<Self> {
     py::object member;
   };
 
-  /// The class that an annotation has inside `depth` containers, as `list[Stage]` has in one.
-  struct Wanted {
-    const PythonClass* cls = nullptr;
-    int depth = 0;
-  };
-
-  Wanted wanted_by(py::handle annotation) {
-    const py::tuple answer = attribute<"innermost_entry">(classes_module())(annotation);
-    return {classes_.of(answer[0]), answer[1].cast<int>()};
-  }
-
   /// Reads dicts and names as the wanted class, and all else as it is.
   template <class Source>
   void read_wanted(Source& source, Wanted wanted) {
     if (wanted.cls == nullptr) return source.forward(self());
     const Kind kind = source.kind();
     if (wanted.depth == 0) {
+      if (kind == Kind::Dict && source.at_marker() && wanted.cls->bound == nullptr)
+        return read_shared_dict(source, *wanted.cls);
       const bool is_plain = kind == Kind::Dict || kind == Kind::Str;
       return is_plain ? read_as(source, *wanted.cls) : source.forward(self());
     }
@@ -181,6 +180,29 @@ class BasicBuilder : public core::Sink<Self> {
     if (id == core::met_before) return source.pass();
     source.through_marker([&] { read_wanted(source, wanted); });
     close_shared(id);
+  }
+
+  template <class Source>
+  void read_shared_dict(Source& source, const PythonClass& cls) {
+    const std::shared_ptr<const void> token = source.marker_token();
+    const auto [id, is_new] = cls.from_dicts.enter(fitting_, {token.get(), nullptr, token});
+    if (!is_new) return push(cls.from_dicts[id]), source.pass();
+    read_as(source, cls);
+    cls.from_dicts.leave(fitting_, id);
+    cls.from_dicts[id] = stack_.back();
+  }
+
+  [[nodiscard]] bool may_be_namesake(const PythonClass& cls) const {
+    return cls.yields_to_namesakes && !options_.load.strict;
+  }
+
+  template <class Source>
+  static bool has_other_fields(Source& source, const BoundType& bound) {
+    const std::vector<std::string>& known = bound.only_fields;
+    const std::vector<std::string_view> stored = source.stored_fields();
+    return stored.empty() || std::any_of(stored.begin(), stored.end(), [&](std::string_view name) {
+             return std::find(known.begin(), known.end(), name) == known.end();
+           });
   }
 
   template <class Source>
@@ -286,7 +308,8 @@ class BasicBuilder : public core::Sink<Self> {
     core::emit_value(builder, stored);
     const py::object result = call_python(
         fitting_, [&] { return attribute<"upgraded">(cls.entry)(builder.take(), version); });
-    return value_of(result, {.opaque = true, .max_depth = fitting_.max_depth()});
+    const Limits limits{fitting_.max_depth(), core::Budget(options_.load.limits, 0).left()};
+    return value_of(result, {.opaque = true, .limits = limits});
   }
 
   template <class Source>
@@ -300,9 +323,8 @@ class BasicBuilder : public core::Sink<Self> {
       for (std::size_t field = fields.next(); field != core::nowhere; field = fields.next()) {
         step.at(field);
         // Plain data has no type names, so the field's annotation says what it stands for.
-        from_dict
-            ? read_wanted(source, wanted_by(py::list(attribute<"hints">(cls.entry))[field].ptr()))
-            : source.forward(self());
+        from_dict ? read_wanted(source, classes_.wanted_by_field(cls, field))
+                  : source.forward(self());
         values[cls.fields[field]] = take();
       }
     }

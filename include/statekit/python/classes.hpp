@@ -34,6 +34,14 @@ py::object call_python(const core::Trail& trail, Call call) {
   }
 }
 
+class PythonClass;
+
+/// The class that an annotation has inside `depth` containers, as `list[Stage]` has in one.
+struct Wanted {
+  const PythonClass* cls = nullptr;
+  int depth = 0;
+};
+
 /// A `statekit._classes.Entry`, in the terms of the rules that match fields to C++ records.
 class PythonClass {
  public:
@@ -66,12 +74,18 @@ class PythonClass {
   PythonClass& operator=(const PythonClass&) = delete;
   ~PythonClass() = default;
 
-  // NOLINTBEGIN(*-non-private-member-variables-in-classes): read-only facts.
+  // NOLINTBEGIN(*-non-private-member-variables-in-classes): facts about the class.
   py::object entry;
   Form form;
   py::tuple fields;
   const BoundType* bound = nullptr;
   core::RecordInfo info{};
+  /// Whether it is one of statekit's own, and the caller did not ask for it.
+  mutable bool yields_to_namesakes = false;
+  /// For each field, once `ClassTable` has been asked.
+  mutable std::vector<Wanted> wanted{};
+  /// The instances that shared dicts were read into.
+  mutable core::SharedWalk<py::object> from_dicts{};
   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
@@ -99,7 +113,12 @@ class ClassTable {
       return attribute<"resolve">(classes_module())(str_of(name), is_enum,
                                                     type_ ? type_ : py::none());
     });
-    names_.push_back({std::string(name), is_enum, of(entry)});
+    const PythonClass* found = of(entry);
+    if (found != nullptr) {
+      found->yields_to_namesakes = py::bool_(
+          attribute<"yields_to_namesakes">(classes_module())(entry, type_ ? type_ : py::none()));
+    }
+    names_.push_back({std::string(name), is_enum, found});
     index_.insert(hash, names_.size() - 1);
     return names_.back().found;
   }
@@ -110,7 +129,25 @@ class ClassTable {
     for (const auto& known : classes_) {
       if (known->entry.is(entry)) return known.get();
     }
+    const py::object cls = attribute<"cls">(entry);  // One that is not registered has many entries.
+    for (const auto& known : classes_) {
+      if (attribute<"cls">(known->entry).is(cls)) return known.get();
+    }
     return classes_.emplace_back(std::make_unique<PythonClass>(entry)).get();
+  }
+
+  Wanted wanted_by(py::handle annotation) {
+    const py::tuple answer = attribute<"innermost_entry">(classes_module())(annotation);
+    return {of(answer[0]), answer[1].cast<int>()};
+  }
+
+  Wanted wanted_by_field(const PythonClass& cls, std::size_t field) {
+    if (cls.wanted.empty()) {
+      std::vector<Wanted> all;
+      for (const py::handle hint : attribute<"hints">(cls.entry)) all.push_back(wanted_by(hint));
+      cls.wanted = std::move(all);
+    }
+    return cls.wanted.at(field);
   }
 
  private:

@@ -140,12 +140,13 @@ void add_key(const core::Trail& trail, py::object& key, Add add) {
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_merged_key(const core::Trail& trail,
                                                                      py::handle key) {
-  throw ConversionError(
-      ErrorDetails{.reason = core::concat("expected keys that stay distinct in Python, found ",
-                                          core::printable(py::repr(key).cast<std::string>(), 60),
-                                          " beside an equal one"),
-                   .path = trail.path(),
-                   .hint = "Python takes 1, 1.0 and True for one key"});
+  throw ConversionError(ErrorDetails{
+      .reason = core::concat(
+          "expected keys that stay distinct in Python, found ",
+          core::printable(attribute<"brief">(records_module())(key).cast<std::string>(), 60),
+          " beside an equal one"),
+      .path = trail.path(),
+      .hint = "Python takes 1, 1.0 and True for one key"});
 }
 
 /// Charges `budget` for the collisions that the keys will meet, before Python suffers them.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/numbers.hpp"
+#include "statekit/core/trail.hpp"
 #include "statekit/python/imports.hpp"
 #include "statekit/python/tensor_object.hpp"
 #include "statekit/reflect/kind.hpp"
@@ -140,6 +142,15 @@ inline std::string_view bytes_in(PyObject* object) {
   return read_int64(number, narrow) ? core::Integer::of(narrow) : wide_integer_of(number, storage);
 }
 
+/// A Python object as the `subject` of a `Step`.
+[[gnu::cold]] inline std::string name_python_key(const void* subject, std::size_t index) {
+  auto* key = static_cast<PyObject*>(const_cast<void*>(subject));  // NOLINT(*-const-cast)
+  if (PyUnicode_Check(key)) return core::name_in_path(utf8_of(key));
+  if (!PyLong_CheckExact(key)) return core::concat("[entry ", index, "]");
+  py::object storage;
+  return core::concat("[", core::to_text(integer_of(key, storage)), "]");
+}
+
 /// What `statekit._classes.describe` says of a class.
 struct Description {
   py::object type;
@@ -182,6 +193,29 @@ inline Form inherited_form(PyObject* object, Form otherwise) {
   return object == Py_Ellipsis ? Form::Ellipsis : otherwise;
 }
 
+inline bool is_unhashable(PyObject* object) {
+  return Py_TYPE(object)->tp_hash == &PyObject_HashNotImplemented;
+}
+
+/// Whether the object has an identity in stored state.
+inline bool is_mutable(PyObject* object, Form form) {
+  switch (form) {
+    case Form::List:
+    case Form::Dict:
+    case Form::Tensor:
+    case Form::Open:
+      return true;
+    case Form::Set:
+      return !PyFrozenSet_CheckExact(object);
+    case Form::Fields:
+      return !PyTuple_Check(object);
+    case Form::Converted:
+      return is_unhashable(object);
+    default:
+      return false;
+  }
+}
+
 /// Asks about each class once a walk.
 class Descriptions {
  public:
@@ -211,6 +245,20 @@ class Descriptions {
     return *known_.emplace_back(std::move(made));
   }
 
+  /// Whether a key is surely told from others by its stored value alone. A NaN is not.
+  // NOLINTNEXTLINE(misc-no-recursion): the key has been walked, so it is not too deep.
+  bool has_no_identity(PyObject* key) {
+    if (PyTuple_Check(key)) {
+      bool all = true;
+      for (const py::handle part : py::reinterpret_borrow<py::tuple>(key))
+        all = all && has_no_identity(part.ptr());
+      return all;
+    }
+    const Form form = of(key).form;
+    return form != Form::Bound && form != Form::Set && form != Form::Slice &&
+           !is_mutable(key, form) && !py::bool_(checked(PyObject_RichCompare(key, key, Py_NE)));
+  }
+
  private:
   std::vector<std::unique_ptr<Description>> known_;
 };
@@ -224,6 +272,36 @@ struct StoredNames {
 inline StoredNames stored_names_of(PyObject* object) {
   const py::tuple answer = attribute<"stored_names">(classes_module())(py::handle(object));
   return {answer[0], answer[1]};
+}
+
+/// An object of the form `Open`, as it is now.
+struct OpenRecord {
+  py::dict fields;
+  std::string symbol;
+};
+
+[[gnu::noinline]] inline OpenRecord open_record_of(PyObject* object, const core::Trail& trail) {
+  const StoredNames stored = stored_names_of(object);
+  const py::dict fields =
+      checked(PyDict_Copy(checked(PyObject_GenericGetDict(object, nullptr)).ptr()));
+  std::vector<std::string_view> names;
+  for (const auto [name, value] : fields) {
+    if (!PyUnicode_Check(name.ptr()))
+      trail.fail("expected a str as a field name, found " + type_name_of(name.ptr()));
+    names.push_back(text_of(name.ptr(), trail));
+  }
+  return {fields, core::pack_symbol(text_of(stored.type_name.ptr(), trail),
+                                    stored.detail.cast<std::uint32_t>(), names)};
+}
+
+/// Whether the dict has these very keys, in this order.
+[[gnu::noinline]] inline bool has_keys(PyObject* dict, std::span<const py::object> keys) {
+  Py_ssize_t position = 0;
+  for (const py::object& wanted : keys) {
+    PyObject* key = nullptr;
+    if (PyDict_Next(dict, &position, &key, nullptr) == 0 || key != wanted.ptr()) return false;
+  }
+  return PyDict_Next(dict, &position, nullptr, nullptr) == 0;
 }
 
 /// A mapping as an exact dict. An `OrderedDict` may order its items otherwise than the dict under

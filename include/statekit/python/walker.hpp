@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -13,36 +13,16 @@
 
 #include <pybind11/pybind11.h>
 
+#include "statekit/core/stack.hpp"
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/bound_type.hpp"
 #include "statekit/python/forms.hpp"
+#include "statekit/python/number_lists.hpp"
+#include "statekit/python/repeats.hpp"
 #include "statekit/python/value_object.hpp"
+#include "statekit/python/walk_options.hpp"
 
 namespace statekit::python::detail {
-
-struct WalkOptions {
-  /// Copies device tensors to the host.
-  bool to_host = false;
-  /// Carries what has no stored form as an opaque object, instead of refusing it.
-  bool opaque = false;
-  std::size_t max_depth = Limits().max_depth;
-  /// Sees each object that is no exact str, int, float, bool, None, bytes, list, tuple or dict, and
-  /// may give its Value.
-  std::function<std::optional<Value>(py::handle)> intercept{};
-  /// Sees those objects first, and may give another to walk in its place, one level down.
-  std::function<py::object(py::handle)> substitute{};
-  /// Sees the Value of each dataclass, named tuple and enum member, and gives the one to keep.
-  std::function<Value(Value, py::handle)> finish{};
-};
-
-/// A Python object as the `subject` of a `Step`.
-[[gnu::cold]] inline std::string name_python_key(const void* subject, std::size_t index) {
-  auto* key = static_cast<PyObject*>(const_cast<void*>(subject));  // NOLINT(*-const-cast)
-  if (PyUnicode_Check(key)) return core::name_in_path(utf8_of(key));
-  if (!PyLong_CheckExact(key)) return core::concat("[entry ", index, "]");
-  py::object storage;
-  return core::concat("[", core::to_text(integer_of(key, storage)), "]");
-}
 
 /// Python code may run in the middle of a walk, and other threads with it. So whatever is being
 /// visited is held, and a container that changes size is an error.
@@ -75,27 +55,61 @@ class Walker {
     }
   }
 
-  [[gnu::always_inline]] void visit_str(PyObject* text) { sink_.text(text_of(text, trail())); }
+  [[gnu::always_inline]] void visit_str(PyObject* text) {
+    const std::string_view content = text_of(text, trail());
+    charge_if_long(text, content);
+    sink_.text(content);
+  }
+
   [[gnu::always_inline]] void visit_int(PyObject* number) {
-    sink_.integer(integer_of(number, wide_));
+    std::int64_t narrow = 0;
+    read_int64(number, narrow) ? sink_.integer(core::Integer::of(narrow)) : visit_wide_int(number);
+  }
+
+  [[gnu::noinline]] void visit_wide_int(PyObject* number) {
+    const auto held = py::reinterpret_borrow<py::object>(number);
+    ++interruptions_;
+    const core::Integer value = wide_integer_of(number, wide_);
+    charge_if_long(number, value.wide);
+    sink_.integer(value);
+  }
+
+  [[gnu::always_inline]] void charge_if_long(PyObject* object, std::string_view content) {
+    if (content.size() > Repeats::small_size && Py_REFCNT(object) > 1 && !is_charged_) [[unlikely]]
+      repeats_.charge(trail(), object);
   }
 
   [[gnu::noinline]] void visit_composite(PyObject* object, Form form, bool may_recur) {
+    if (form == Form::Bytes) return visit_bytes(object);
+    const bool is_shared = Py_REFCNT(object) > 1;
     const auto held = py::reinterpret_borrow<py::object>(object);
     const Description* description = nullptr;
     if (form == Form::Other) {
+      ++interruptions_;
       if ((options_.intercept || options_.substitute) && visit_by_hooks(held)) return;
       description = &descriptions_.of(object);
       form = description->form;
     }
     if (form == Form::Bound) return visit_bound(object, *description->bound);
-    if (!may_recur || !is_mutable(object, form))
+    const bool has_identity = may_recur && is_mutable(object, form);
+    if (!has_identity && (!is_shared || is_charged_ || !Repeats::is_container(object)))
       return visit_content(object, form, description, may_recur);
-    const std::size_t id = sink_.open_shared({object});
-    if (id == core::met_before) return;
-    kept_.push_back(held);
-    visit_content(object, form, description, false);
-    sink_.close_shared(id);
+    std::size_t id = 0;
+    if (has_identity) {
+      if ((id = sink_.open_shared({object})) == core::met_before) return;
+      kept_.push_back(held);
+    } else {
+      repeats_.charge(trail(), object);
+    }
+    const bool was_charged = std::exchange(is_charged_, !has_identity);
+    visit_content(object, form, description, !has_identity);
+    is_charged_ = was_charged;
+    if (has_identity) sink_.close_shared(id);
+  }
+
+  void visit_bytes(PyObject* bytes) {
+    charge_if_long(bytes, bytes_in(bytes));
+    sink_.bytes(bytes_in(bytes));
   }
 
   /// False if the hooks leave the object to the walker.
@@ -121,28 +135,6 @@ class Walker {
     }
   }
 
-  static bool is_unhashable(PyObject* object) {
-    return Py_TYPE(object)->tp_hash == &PyObject_HashNotImplemented;
-  }
-
-  static bool is_mutable(PyObject* object, Form form) {
-    switch (form) {
-      case Form::List:
-      case Form::Dict:
-      case Form::Tensor:
-      case Form::Open:
-        return true;
-      case Form::Set:
-        return !PyFrozenSet_CheckExact(object);
-      case Form::Fields:
-        return !PyTuple_Check(object);
-      case Form::Converted:
-        return is_unhashable(object);
-      default:
-        return false;
-    }
-  }
-
   [[gnu::always_inline]] void visit_content(PyObject* object, Form form,
                                             const Description* description, bool exposed) {
     if (form == Form::List) return visit_elements(Kind::List, object, false);
@@ -150,23 +142,32 @@ class Walker {
     // A copy of a mapping adds a reference to each value, so they count as exposed by themselves.
     if (form == Form::Dict)
       return visit_dict(description != nullptr ? plain_dict(object).ptr() : object);
-    if (form == Form::Bytes) return sink_.bytes(bytes_in(object));
     visit_rare(object, *description, exposed);
   }
 
-  [[gnu::noinline]] void visit_rare(PyObject* object, const Description& description,
-                                    bool exposed) {
-    switch (description.form) {
+  /// Apart from `visit_rare`, whose frame each level of records has on the stack.
+  [[gnu::noinline]] void visit_scalar(PyObject* object, Form form) {
+    switch (form) {
       case Form::Str:
         return visit_str(object);
       case Form::Int:
         return visit_int(object);
+      case Form::Bytes:
+        return visit_bytes(object);
       case Form::Float:
         return sink_.real(PyFloat_AS_DOUBLE(object));
       case Form::Complex:
         return sink_.complex({PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object)});
-      case Form::Ellipsis:
+      default:
         return sink_.ellipsis();
+    }
+  }
+
+  [[gnu::noinline]] void visit_rare(PyObject* object, const Description& description,
+                                    bool exposed) {
+    if (description.form <= Form::Bytes || description.form == Form::Ellipsis)
+      return visit_scalar(object, description.form);
+    switch (description.form) {
       case Form::Set:
         return visit_set(object);
       case Form::Enum:
@@ -178,7 +179,7 @@ class Walker {
       case Form::Open:
         return visit_open(object);
       case Form::Converted:
-        return visit(Callable(description.convert)(py::handle(object)).ptr(), exposed);
+        return visit(converted(Callable(description.convert)(py::handle(object))).ptr(), exposed);
       case Form::Slice: {
         const auto* slice = reinterpret_cast<PySliceObject*>(object);
         return visit_elements(
@@ -190,11 +191,17 @@ class Walker {
     }
   }
 
+  /// Unlike a NumPy scalar, an object that is stored as text does not equal what is stored.
+  py::object converted(py::object result) {
+    if (PyUnicode_Check(result.ptr()) || PyBytes_Check(result.ptr())) ++conversions_;
+    return result;
+  }
+
   /// `sequence` is a list or a tuple.
   [[gnu::noinline]] void visit_elements(Kind kind, PyObject* sequence, bool exposed) {
     const Py_ssize_t count = Py_SIZE(sequence);
     trail().require_room(1);
-    if (kind != Kind::Set && kind != Kind::Slice && visit_numbers(kind, sequence)) return;
+    if (kind != Kind::Set && kind != Kind::Slice && numbers_.emit(sink_, kind, sequence)) return;
     core::Step step(trail());
     const std::size_t mark = sink_.open(kind, static_cast<std::size_t>(count));
     for (Py_ssize_t index = 0; index < count; ++index) {
@@ -206,60 +213,52 @@ class Walker {
     sink_.close(kind, static_cast<std::size_t>(count), mark);
   }
 
-  /// Hands a sequence of plain ints, or of plain floats, to the sink whole.
-  [[gnu::always_inline]] bool visit_numbers(Kind kind, PyObject* sequence) {
-    const std::span items(PySequence_Fast_ITEMS(sequence),
-                          static_cast<std::size_t>(Py_SIZE(sequence)));
-    if (items.empty()) return false;
-    if (PyFloat_CheckExact(items[0])) {
-      return gather(kind, items, reals_, [](PyObject* item, double& out) {
-        return PyFloat_CheckExact(item) && (out = PyFloat_AS_DOUBLE(item), true);
-      });
-    }
-    return PyLong_CheckExact(items[0]) &&
-           gather(kind, items, integers_, [](PyObject* item, std::int64_t& out) {
-             return PyLong_CheckExact(item) && read_int64(item, out);
-           });
-  }
-
-  template <class Number, class Read>
-  [[gnu::always_inline]] bool gather(Kind kind, std::span<PyObject* const> items,
-                                     std::vector<Number>& numbers, Read read) {
-    if (numbers.size() < items.size()) numbers.resize(items.size());
-    for (std::size_t at = 0; at < items.size(); ++at) {
-      if (!read(items[at], numbers[at])) return false;
-    }
-    sink_.numbers(kind, std::span<const Number>(numbers.data(), items.size()));
-    return true;
-  }
-
   /// The values of a dict, each after its key if `with_keys`.
   [[gnu::always_inline]] void visit_items(core::Step& step, PyObject* dict, Py_ssize_t count,
                                           bool with_keys) {
+    const std::size_t first_key = keys_.size();
+    const std::size_t interruptions = interruptions_;
+    bool may_merge = false;
     Py_ssize_t position = 0;
     for (Py_ssize_t index = 0; index < count; ++index) {
       PyObject* key = nullptr;
       PyObject* value = nullptr;
       if (PyDict_Next(dict, &position, &key, &value) == 0) fail_changed(step);
-      const auto held_key = py::reinterpret_borrow<py::object>(key);
       py::object held_value;
+      keys_.push(py::reinterpret_borrow<py::object>(key));
       if (with_keys && PyUnicode_CheckExact(key)) [[likely]] {
-        sink_.key_text(text_of(key, trail()));
+        const std::string_view text = text_of(key, trail());
+        charge_if_long(key, text);
+        sink_.key_text(text);
       } else if (with_keys) {
         held_value = py::reinterpret_borrow<py::object>(value);
-        visit_key(key);
+        may_merge |= visit_key(key);
       }
       step.name_by(&name_python_key, key);
       step.at(static_cast<std::size_t>(index));
       visit(value, false);
       step.at_no_child();
     }
-    // A dict whose keys were replaced has items left over.
-    if (PyDict_GET_SIZE(dict) != count || PyDict_Next(dict, &position, nullptr, nullptr) != 0)
+    if (interruptions_ != interruptions && !has_keys(dict, keys_.above(first_key)))
       fail_changed(step);
+    if (may_merge) require_distinct_keys(keys_.above(first_key));
+    while (keys_.size() != first_key) keys_.take();
   }
 
-  [[gnu::noinline]] void visit_key(PyObject* key) { visit(key, true); }
+  /// Gives whether another key of the dict could be stored as the same value.
+  [[gnu::noinline]] bool visit_key(PyObject* key) {
+    const std::size_t conversions = conversions_;
+    visit(key, true);
+    return conversions_ != conversions;
+  }
+
+  [[gnu::noinline]] void require_distinct_keys(std::span<const py::object> keys) {
+    py::list values;
+    for (const py::object& key : keys) {
+      if (descriptions_.has_no_identity(key.ptr())) values.append(key);
+    }
+    distinct_in_order(sort_keys(values), "a dict of distinct keys, found two");
+  }
 
   [[gnu::noinline]] void visit_dict(PyObject* dict) {
     const Py_ssize_t count = PyDict_GET_SIZE(dict);
@@ -269,28 +268,41 @@ class Walker {
     sink_.close(Kind::Dict, static_cast<std::size_t>(count), mark);
   }
 
-  void visit_set(PyObject* set) {
-    const py::list elements = checked(PySequence_List(set));
+  std::vector<std::string> sort_keys(const py::list& elements) {
     core::SortKey key(trail());
     Walker<core::SortKey> key_walker(key, options_);
     std::vector<std::string> keys;
-    {
-      const core::Step step(trail());
-      for (const py::handle element : elements) {
-        key_walker.walk(element);
-        keys.push_back(key.take());
-      }
+    const core::Step step(trail());
+    for (const py::handle element : elements) {
+      key_walker.walk(element);
+      keys.push_back(key.take());
     }
-    py::list sorted;
-    const std::string* previous = nullptr;
-    for (const std::size_t at : core::sorted_positions(keys)) {
-      if (previous != nullptr && *previous == keys[at]) {
-        trail().fail("expected a set of distinct values, found two elements with the same state");
-      }
-      previous = &keys[at];
-      sorted.append(elements[at]);
+    return keys;
+  }
+
+  std::vector<std::size_t> distinct_in_order(const std::vector<std::string>& keys,
+                                             std::string_view wanted) {
+    std::vector<std::size_t> order = core::sorted_positions(keys);
+    for (std::size_t at = 1; at < order.size(); ++at) {
+      if (keys[order[at - 1]] == keys[order[at]])
+        trail().fail(core::concat("expected ", wanted, " with the same state"));
     }
-    visit_elements(Kind::Set, sorted.ptr(), true);
+    return order;
+  }
+
+  void visit_set(PyObject* set) {
+    const py::list elements = checked(PySequence_List(set));
+    if constexpr (std::is_same_v<Out, core::SortKey>) {
+      const std::size_t mark = sink_.open(Kind::Set, elements.size());
+      sink_.elements_by_keys(sort_keys(elements));
+      sink_.close(Kind::Set, elements.size(), mark);
+    } else {
+      py::list sorted;
+      for (const std::size_t at :
+           distinct_in_order(sort_keys(elements), "a set of distinct values, found two elements"))
+        sorted.append(elements[at]);
+      visit_elements(Kind::Set, sorted.ptr(), true);
+    }
   }
 
   void visit_member(PyObject* member) {
@@ -312,7 +324,8 @@ class Walker {
   void visit_array(PyObject* array) {
     Tensor tensor;
     try {
-      tensor = to_tensor(array, options_.to_host);
+      const bool is_stored = trail().activity() == core::Activity::Encoding && !options_.to_host;
+      tensor = is_stored ? to_stored_tensor(array) : to_tensor(array, options_.to_host);
     } catch (const ConversionError& error) {
       if (!options_.opaque) trail().fail(error.details());
       return visit_unknown(array);
@@ -337,22 +350,13 @@ class Walker {
   }
 
   void visit_open(PyObject* object) {
-    const StoredNames stored = stored_names_of(object);
-    const py::dict fields =
-        checked(PyDict_Copy(checked(PyObject_GenericGetDict(object, nullptr)).ptr()));
-    std::vector<std::string_view> names;
-    for (const auto [name, value] : fields) {
-      if (!PyUnicode_Check(name.ptr()))
-        trail().fail("expected a str as a field name, found " + type_name_of(name.ptr()));
-      names.push_back(text_of(name.ptr(), trail()));
-    }
-    const std::string packed = core::pack_symbol(text_of(stored.type_name.ptr(), trail()),
-                                                 stored.detail.cast<std::uint32_t>(), names);
+    const auto [fields, packed] = open_record_of(object, trail());
+    const Py_ssize_t count = PyDict_GET_SIZE(fields.ptr());
     const core::Symbol symbol = core::make_symbol(packed, false);
     core::Step step(trail());
     const std::size_t mark = sink_.open_record(symbol);
-    visit_items(step, fields.ptr(), PyDict_GET_SIZE(fields.ptr()), false);
-    sink_.close_record(symbol, names.size(), mark);
+    visit_items(step, fields.ptr(), count, false);
+    sink_.close_record(symbol, static_cast<std::size_t>(count), mark);
   }
 
   [[gnu::noinline]] void visit_bound(PyObject* instance, const BoundType& bound) {
@@ -393,11 +397,14 @@ class Walker {
       trail().fail("expected state that can be stored, found " + type_name_of(object),
                    core::printable(utf8_of(remedy.ptr())));
     }
+    ++conversions_;
     if (!is_unhashable(object)) return visit(other.ptr(), false);
     const std::size_t id = sink_.open_shared({object});
     if (id == core::met_before) return;
     kept_.push_back(py::reinterpret_borrow<py::object>(object));
+    const bool was_charged = std::exchange(is_charged_, false);
     visit(other.ptr(), false);
+    is_charged_ = was_charged;
     sink_.close_shared(id);
   }
 
@@ -413,14 +420,18 @@ class Walker {
   Descriptions descriptions_;
   std::vector<py::object> kept_;  ///< So that no address that is an identity is reused.
   core::IdentityMap<std::string> members_;
-  std::vector<std::int64_t> integers_;
-  std::vector<double> reals_;
+  NumberLists numbers_;
+  Repeats repeats_{options_.limits.max_bytes};
+  bool is_charged_ = false;        ///< Whether `repeats_` has seen what is being visited.
+  core::Stack<py::object> keys_;   ///< Those that were visited, of the dicts that are open.
+  std::size_t interruptions_ = 0;  ///< How often Python code may have run.
+  std::size_t conversions_ = 0;    ///< How many objects were stored as unequal ones.
   py::object wide_;
 };
 
 /// Any Python object as a Value. What has no place in one is a `ConversionError` with its path.
 inline Value value_of(py::handle object, const WalkOptions& options = {}) {
-  core::Trail trail(core::Activity::Converting, options.max_depth);
+  core::Trail trail(core::Activity::Converting, options.limits.max_depth);
   core::ValueBuilder builder(trail);
   Walker walker(builder, options);
   walker.walk(object);

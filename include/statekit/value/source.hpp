@@ -88,6 +88,12 @@ class ValueSource {
     return {Access::text(record.type_name), static_cast<std::uint64_t>(record.version)};
   }
 
+  [[nodiscard]] std::vector<std::string_view> stored_fields() const {
+    std::vector<std::string_view> names;
+    for (const Value::Item& item : at_->items()) names.push_back(Access::text(item.first));
+    return names;
+  }
+
   [[nodiscard]] bool at_marker() const { return at_->is_ref(); }
   [[nodiscard]] std::shared_ptr<const void> marker_token() const {
     return Access::node<RefNode>(*at_).token;
