@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -292,16 +291,6 @@ struct OpenRecord {
   }
   return {fields, core::pack_symbol(text_of(stored.type_name.ptr(), trail),
                                     stored.detail.cast<std::uint32_t>(), names)};
-}
-
-/// Whether the dict has these very keys, in this order.
-[[gnu::noinline]] inline bool has_keys(PyObject* dict, std::span<const py::object> keys) {
-  Py_ssize_t position = 0;
-  for (const py::object& wanted : keys) {
-    PyObject* key = nullptr;
-    if (PyDict_Next(dict, &position, &key, nullptr) == 0 || key != wanted.ptr()) return false;
-  }
-  return PyDict_Next(dict, &position, nullptr, nullptr) == 0;
 }
 
 /// A mapping as an exact dict. An `OrderedDict` may order its items otherwise than the dict under

@@ -13,11 +13,11 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/stack.hpp"
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/bound_type.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/number_lists.hpp"
+#include "statekit/python/open_dicts.hpp"
 #include "statekit/python/repeats.hpp"
 #include "statekit/python/value_object.hpp"
 #include "statekit/python/walk_options.hpp"
@@ -68,7 +68,7 @@ class Walker {
 
   [[gnu::noinline]] void visit_wide_int(PyObject* number) {
     const auto held = py::reinterpret_borrow<py::object>(number);
-    ++interruptions_;
+    OpenDict::before_python_runs(open_dict_);
     const core::Integer value = wide_integer_of(number, wide_);
     charge_if_long(number, value.wide);
     sink_.integer(value);
@@ -85,7 +85,7 @@ class Walker {
     const auto held = py::reinterpret_borrow<py::object>(object);
     const Description* description = nullptr;
     if (form == Form::Other) {
-      ++interruptions_;
+      OpenDict::before_python_runs(open_dict_);
       if ((options_.intercept || options_.substitute) && visit_by_hooks(held)) return;
       description = &descriptions_.of(object);
       form = description->form;
@@ -96,7 +96,8 @@ class Walker {
       return visit_content(object, form, description, may_recur);
     std::size_t id = 0;
     if (has_identity) {
-      if ((id = sink_.open_shared({object})) == core::met_before) return;
+      id = sink_.open_shared({object});
+      if (id == core::met_before) return;
       kept_.push_back(held);
     } else {
       repeats_.charge(trail(), object);
@@ -216,16 +217,17 @@ class Walker {
   /// The values of a dict, each after its key if `with_keys`.
   [[gnu::always_inline]] void visit_items(core::Step& step, PyObject* dict, Py_ssize_t count,
                                           bool with_keys) {
-    const std::size_t first_key = keys_.size();
-    const std::size_t interruptions = interruptions_;
+    OpenDict open(open_dict_, dict);
     bool may_merge = false;
     Py_ssize_t position = 0;
     for (Py_ssize_t index = 0; index < count; ++index) {
       PyObject* key = nullptr;
       PyObject* value = nullptr;
-      if (PyDict_Next(dict, &position, &key, &value) == 0) fail_changed(step);
+      if (PyDict_Next(dict, &position, &key, &value) == 0 ||
+          !open.is_in_place(key, static_cast<std::size_t>(index)))
+        fail_changed(step);
+      const auto held_key = py::reinterpret_borrow<py::object>(key);
       py::object held_value;
-      keys_.push(py::reinterpret_borrow<py::object>(key));
       if (with_keys && PyUnicode_CheckExact(key)) [[likely]] {
         const std::string_view text = text_of(key, trail());
         charge_if_long(key, text);
@@ -239,10 +241,10 @@ class Walker {
       visit(value, false);
       step.at_no_child();
     }
-    if (interruptions_ != interruptions && !has_keys(dict, keys_.above(first_key)))
+    // A dict whose keys were replaced has items left over.
+    if (PyDict_GET_SIZE(dict) != count || PyDict_Next(dict, &position, nullptr, nullptr) != 0)
       fail_changed(step);
-    if (may_merge) require_distinct_keys(keys_.above(first_key));
-    while (keys_.size() != first_key) keys_.take();
+    if (may_merge) require_distinct_keys(open.keys());
   }
 
   /// Gives whether another key of the dict could be stored as the same value.
@@ -422,10 +424,9 @@ class Walker {
   core::IdentityMap<std::string> members_;
   NumberLists numbers_;
   Repeats repeats_{options_.limits.max_bytes};
-  bool is_charged_ = false;        ///< Whether `repeats_` has seen what is being visited.
-  core::Stack<py::object> keys_;   ///< Those that were visited, of the dicts that are open.
-  std::size_t interruptions_ = 0;  ///< How often Python code may have run.
-  std::size_t conversions_ = 0;    ///< How many objects were stored as unequal ones.
+  bool is_charged_ = false;  ///< Whether `repeats_` has seen what is being visited.
+  OpenDict* open_dict_ = nullptr;
+  std::size_t conversions_ = 0;  ///< How many objects were stored as unequal ones.
   py::object wide_;
 };
 

@@ -100,6 +100,7 @@ std::vector<std::string> sort_keys(Trail& trail, const T& container) {
 template <class T>
 std::vector<const typename T::value_type*> sorted_elements(Trail& trail, const T& container) {
   std::vector<const typename T::value_type*> elements;
+  elements.reserve(container.size());
   for (const auto& element : container) elements.push_back(std::addressof(element));
   std::vector<const typename T::value_type*> sorted;
   for (const std::size_t at : sorted_positions(detail::sort_keys(trail, container))) {
