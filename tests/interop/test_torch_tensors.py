@@ -2,7 +2,10 @@
 
 import gc
 import mmap
+import subprocess
+import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -93,6 +96,32 @@ def test_a_tensor_on_another_gpu_than_the_current_one_is_saved(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     assert loads(dumps(torch.ones(2).as_subclass(Elsewhere))).tolist() == [1, 1]
+
+
+def test_a_consumers_stream_reaches_torch_under_the_tensors_device():
+    code = """
+import contextlib, torch, statekit
+from dlpack_mock import Producer
+
+@contextlib.contextmanager
+def device_of(tensor):
+    print("enter")
+    yield
+    print("leave")
+
+gpu = Producer(device_type=2)
+torch.utils.dlpack.to_dlpack = lambda tensor: gpu.__dlpack__(max_version=(1, 0))
+torch.cuda.device_of = device_of
+torch.Tensor.__dlpack__ = lambda self, stream: print(stream)
+tensor = statekit.Tensor(torch.ones(3))
+for stream in 7, -1, None:
+    tensor.__dlpack__(stream=stream)
+del tensor
+"""
+    # A process of its own, as statekit looks `to_dlpack` up once.
+    mocks = Path(__file__).parents[1] / "python"
+    shown = subprocess.check_output([sys.executable, "-Bc", code], cwd=mocks, text=True)
+    assert shown.split() == ["enter", "7", "leave", "enter", "None", "leave"]
 
 
 def freed(start=0, kept=0):
