@@ -247,7 +247,8 @@ void emit_variant(Out& sink, const T& variant) {
     return sink.unstorable("<valueless>", "expected a variant with a value, found a valueless one",
                            {});
   }
-  const auto emit_content = [&]<class Content>(const Content& content) {
+  // With a deduced result, libc++ would follow a failed static_assert with errors of its own.
+  const auto emit_content = [&]<class Content>(const Content& content) -> void {
     constexpr KindSet ambiguous = Alternatives<T>::template ambiguous_kinds<Content>;
     if constexpr (Out::is_lossless && ambiguous != 0) {
       if (ambiguous != kind_set(Kind::None) || detail::reads_as_empty(content)) {

@@ -136,7 +136,7 @@ bool same_state(Comparison& comparison, const T& left, const T& right) {
     }
     return detail::same_state(comparison, *left, *right);
   } else if constexpr (In<T, Variant>) {
-    const auto same_content = [&]<class Content>(const Content& content) {
+    const auto same_content = [&]<class Content>(const Content& content) -> bool {
       return detail::same_state(comparison, content, std::get<Content>(right));
     };
     return left.index() == right.index() &&
