@@ -102,8 +102,10 @@ void check_colliding_keys() {
   check(hits("max_bytes", [&] { sk::decode<Map>(dict_of(keys_apart(map.bucket_count()))); }),
         "keys that fall in one bucket of a map are refused");
   using Multiset = std::unordered_multiset<std::uint64_t>;
-  const std::size_t buckets = sk::decode<Multiset>(sk::encode(plain)).bucket_count();
-  check(hits("max_bytes", [&] { sk::decode<Multiset>(sk::encode(keys_apart(buckets))); }),
+  // Spending the default budget a third time would take too long under an emulator.
+  const sk::LoadOptions tight{.limits = {.max_bytes = 1U << 20U}};
+  const std::size_t buckets = sk::decode<Multiset>(sk::encode(plain), tight).bucket_count();
+  check(hits("max_bytes", [&] { sk::decode<Multiset>(sk::encode(keys_apart(buckets)), tight); }),
         "keys that fall in one bucket of a multiset are refused");
   std::vector<std::uint64_t> repeats(500'000);
   for (std::size_t at = 0; at < repeats.size(); ++at) repeats[at] = at % 2;
@@ -112,8 +114,8 @@ void check_colliding_keys() {
   struct WeakHash {
     std::size_t operator()(std::uint64_t key) const { return key % 256; }
   };
-  const auto weak = sk::decode<std::unordered_set<std::uint64_t, WeakHash>>(
-      sk::encode(plain), {.limits = {.max_bytes = 1U << 20U}});
+  const auto weak =
+      sk::decode<std::unordered_set<std::uint64_t, WeakHash>>(sk::encode(plain), tight);
   check(weak.size() == plain.size(), "a user's weak hash is not held against the file");
 }
 
