@@ -182,7 +182,7 @@ def _classes_in(annotation: Any) -> list[Entry]:
 def yields_to_namesakes(entry: Entry, annotation: Any) -> bool:
     """Whether stored data that does not fit is taken for a user's type of the same name."""
     is_own = entry.cls.__module__.partition(".")[0] == "statekit"
-    return is_own and entry not in _classes_in(annotation)
+    return is_own and entry.form in ("bound", "enum") and entry not in _classes_in(annotation)
 
 
 def resolve(name: str, is_enum: bool, annotation: Any) -> Entry | None:

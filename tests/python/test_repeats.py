@@ -130,6 +130,14 @@ def test_a_class_of_the_package_that_is_asked_for_does_not_yield():
         reloaded([EnumMember("Device", "TPU")], type=list[statekit.Device])
 
 
+def test_a_python_class_of_the_package_may_be_registered():
+    class Options(statekit.Limits):
+        __module__ = statekit.Limits.__module__
+
+    statekit.register(Options, name="RegisteredLimits")
+    assert reloaded([Options(max_depth=7)]) == [Options(max_depth=7)]
+
+
 def test_errors_and_reprs_cut_what_is_long():
     long, schedule = "n" * 10**5, enum.Enum("Schedule", "Cosine")
     record = Record(long, {long: 1 << 10**5})
