@@ -13,9 +13,9 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def name_text(name: object, most: int = 120) -> str:
+def name_text(name: object) -> str:
     """The name of a type, a member or a field, without quotes if it needs none."""
-    is_plain = isinstance(name, str) and len(name) <= most and name.isprintable()
+    is_plain = isinstance(name, str) and len(name) <= 120 and name.isprintable()
     return str(name) if is_plain else brief(name)
 
 

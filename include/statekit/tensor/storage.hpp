@@ -20,8 +20,8 @@ struct Storage {
   Device device = Device::CPU;
   int device_id = 0;
   std::int32_t dlpack_device = 0;  ///< DLPack's number for the kind of GPU, or 0 if not known.
-  bool is_handle =
-      false;  ///< Whether `data` names a device's buffer, rather than being an address.
+  /// Whether `data` names a device's buffer, rather than being an address.
+  bool is_handle = false;
 };
 
 inline std::shared_ptr<Storage> allocate_storage(std::size_t size, bool zeroed) {

@@ -124,7 +124,6 @@ class Resolver {
     bool finished = false;
   };
 
-  /// Whether equal Values of this kind were equal in Python too.
   /// Whether two such keys have one Value only if they are one key in Python too.
   static bool is_plain(Slot key) { return key.type < Type::Global && key.type != Type::Float; }
 
