@@ -36,7 +36,11 @@ T checkpoint_as(const std::filesystem::path& path, const Checkpoint& checkpoint,
 }
 
 inline WriteOptions write_options(const SaveOptions& options) {
-  return {.durable = options.durable, .limits = options.limits, .progress = options.progress};
+  return {.durable = options.durable,
+          .limits = options.limits,
+          .progress = options.progress,
+          .strict = options.strict,
+          .on_loss = options.on_loss};
 }
 
 }  // namespace detail
@@ -83,7 +87,8 @@ void save(const std::filesystem::path& path, const T& state, const WriteOptions&
     const SaveOptions plain = detail::plain_options(options);
     const detail::Format format = detail::format_to_write(path, options);
     if (format == detail::Format::State) return statekit::save(path, state, plain);
-    detail::write_checkpoint(path, format, detail::value_to_save(state, plain), options);
+    const Value value = detail::value_to_save(state, plain, detail::audit_of(format));
+    detail::write_checkpoint(path, format, value, options);
   });
 }
 
@@ -93,8 +98,9 @@ void save(Stream&& stream, const T& state, const WriteOptions& options = {}) {
   const SaveOptions plain = detail::plain_options(options);
   const detail::Format format = detail::format_to_write({}, options);
   if (format == detail::Format::State) return statekit::save(stream, state, plain);
+  const Value value = detail::value_to_save(state, plain, detail::audit_of(format));
   detail::StreamOutput output(stream, options.progress);
-  detail::write_checkpoint(output, format, detail::value_to_save(state, plain), options);
+  detail::write_checkpoint(output, format, value, options);
 }
 
 /// A template, so that options in braces mean `WriteOptions`.

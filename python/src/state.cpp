@@ -101,8 +101,9 @@ STATEKIT_PYBIND_DEFINE(state, define_state, "tensor");
 void save_message(const Channel& channel, py::handle object, const SaveOptions& options) {
   write_message(object, options.limits, [&](core::Writer& writer, const Bytes& structure) {
     const WithoutGil released;
-    core::finish_in(std::move(*channel.open_output(options.durable)), writer, structure,
-                    options.durable);
+    const std::uint64_t length = writer.finish();
+    core::commit_message(std::move(*channel.open_output(options.durable)), writer, structure,
+                         length, options.durable);
   });
 }
 

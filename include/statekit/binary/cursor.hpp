@@ -47,13 +47,16 @@ class Cursor {
     return wire::kinds[tag()] == wire::no_kind;
   }
 
+  [[nodiscard]] bool at_note() const { return tag() == wire::Noted; }
+
   [[gnu::noinline]] std::shared_ptr<const void> marker_token() {
+    if (at_note()) return std::make_shared<char>();
     std::shared_ptr<const void>& token = shared_[marker().id].token;
     if (!token) token = std::make_shared<char>();
     return token;
   }
 
-  [[gnu::noinline]] void through_marker(Action action) {
+  [[gnu::noinline]] void through_shared(Action action) {
     const auto [id, after] = marker();
     if (after == nullptr) return read_shared(id, action);
     // The value is read again where it was first written.
@@ -62,10 +65,6 @@ class Cursor {
     read_shared(id, action);
     jump(after);
     next_shared_ = next_shared;
-  }
-
-  void through_markers(Action action) {
-    at_marker() ? through_marker([&] { through_markers(action); }) : action();
   }
 
   [[nodiscard]] Bookmark bookmark() const { return {at_, next_shared_, key_depth_, detours_}; }
@@ -121,8 +120,23 @@ class Cursor {
     while (static_cast<std::uint8_t>(*at) == wire::Shared) ++at;
     const auto found = static_cast<std::uint8_t>(*at);
     if (found == wire::Again) return shared_[earlier_shared(at).id].content;
+    if (found == wire::Noted) return noted_value(at);
     if (wire::kinds[found] == wire::no_kind) fail_tag(found);
     return at;
+  }
+
+  /// The value after the `Noted` tag at `at`.
+  [[nodiscard]] const char* noted_value(const char* at) const {
+    if (frame_.version < 2) fail_tag(wire::Noted);
+    const Kind kind = wire::kinds[static_cast<std::uint8_t>(at[1])];
+    if (kind != Kind::Dict && kind != Kind::Record && kind != Kind::Enum) {
+      fitting_.fail("expected a dict, a record or an enum member under a note");
+    }
+    return at + 1;
+  }
+
+  void require_note() const {
+    if (tag() != wire::Dict) fitting_.fail("expected a dict as a note");
   }
 
   /// Goes past the marked value if it has been read before, which costs nothing; else false.
@@ -246,7 +260,7 @@ class Cursor {
     {
       // A marker directly around a marker counts as a level, so that a chain of them is bounded.
       std::optional<Step> step;
-      if (at_marker()) step.emplace(fitting_);
+      if (at_marker() && !at_note()) step.emplace(fitting_);
       action();
     }
     // A typed reading counts no expansion, so a later one may learn more.

@@ -35,7 +35,8 @@ T decode_input(const Input& input, const LoadOptions& options) {
 template <class T>
 void encode_into(Bytes& buffer, const T& state, const SaveOptions& options = {}) {
   try {
-    detail::Trail trail(detail::Activity::Encoding, options.limits.max_depth);
+    detail::Losses losses(options.strict, options.on_loss);
+    detail::Trail trail(detail::Activity::Encoding, options.limits.max_depth, &losses);
     detail::Writer writer(trail, buffer);
     detail::emit(writer, detail::as_state(state));
     detail::finish_in_memory(writer, buffer);

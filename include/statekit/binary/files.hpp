@@ -13,9 +13,10 @@
 namespace statekit {
 namespace detail {
 
-/// Completes the message whose structure is in `buffer`, and commits it to `output`.
-inline void finish_in(Output&& output, Writer& writer, const Bytes& buffer, bool durable) {
-  output.reserve(writer.finish());
+/// Commits a message that `writer` has finished, and whose structure is in `buffer`.
+inline void commit_message(Output&& output, const Writer& writer, const Bytes& buffer,
+                           std::uint64_t length, bool durable) {
+  output.reserve(length);
   output.write(buffer);
   writer.stream_storages([&](std::span<const std::byte> chunk) { output.write(chunk); });
   output.commit(durable);
@@ -25,10 +26,12 @@ inline void finish_in(Output&& output, Writer& writer, const Bytes& buffer, bool
 template <class T, class Open>
 void save_message(const T& state, const SaveOptions& options, Open open) {
   Bytes buffer;
-  Trail trail(Activity::Encoding, options.limits.max_depth);
+  Losses losses(options.strict, options.on_loss);
+  Trail trail(Activity::Encoding, options.limits.max_depth, &losses);
   Writer writer(trail, buffer);
   emit(writer, as_state(state));
-  finish_in(open(), writer, buffer, options.durable);
+  const std::uint64_t length = writer.finish();
+  commit_message(open(), writer, buffer, length, options.durable);
 }
 
 /// Takes one message, and leaves what follows it. Of anything else it takes enough to name it.
@@ -36,7 +39,7 @@ inline FileContent take_message(Intake& intake, const Limits& limits) {
   intake.fill(wire::header_size);
   const std::span<const std::byte> header = intake.bytes();
   if (header.size() < wire::header_size || !has_state_magic(header) ||
-      header[wire::version_at] != std::byte{wire::version}) {
+      !wire::is_known_version(header[wire::version_at])) {
     refuse_header(header);
   }
   return intake.take(limits, load_raw<std::uint64_t>(&header[wire::total_length_at - 2]) >> 16U);

@@ -66,14 +66,25 @@ template <class Out>
 [[gnu::noinline]] void Reader::forward_marked(Out& sink) {
   const auto forward_content = [&] { forward(sink); };
   if constexpr (discards<Out>) {
-    if (!pass_known_marker()) through_marker(forward_content);
+    if (!pass_known_marker()) through_shared(forward_content);
   } else {
     const std::shared_ptr<const void> token = marker_token();
     const std::size_t id = sink.open_shared({token.get(), nullptr, token});
     if (id == met_before) return void(pass_known_marker());
-    through_marker(forward_content);
+    through_shared(forward_content);
     sink.close_shared(id);
   }
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_noted(Out& sink) {
+  at_ = noted_value(at_);
+  const bool wants_note = sink.open_note();
+  forward(sink);
+  require_note();
+  if (!wants_note) return void(skip());
+  forward(sink);
+  sink.close_note();
 }
 
 /// A dict's key or a set's element.
@@ -217,7 +228,7 @@ void Reader::forward(Out& sink) {
       return;
     }
     default:
-      return forward_marked(sink);
+      return at_note() ? forward_noted(sink) : forward_marked(sink);
   }
 }
 

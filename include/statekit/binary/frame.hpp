@@ -53,6 +53,7 @@ struct Frame {
   const char* tables_end;
   std::uint64_t structure_length;
   bool detached;
+  std::uint8_t version;
 };
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_length(std::uint64_t needed,
@@ -76,10 +77,10 @@ struct Frame {
   }
   if (bytes.size() < wire::header_size) refuse_length(wire::header_size, bytes.size());
   constexpr std::string_view newer = "was it saved by a newer statekit, or is it damaged?";
-  if (const auto version = static_cast<unsigned>(bytes[wire::version_at]);
-      version != wire::version) {
+  if (const std::byte version = bytes[wire::version_at]; !wire::is_known_version(version)) {
     refuse_at(wire::version_at,
-              concat("expected format version ", wire::version, ", found version ", version),
+              concat("expected a format version from ", wire::first_version, " to ",
+                     wire::newest_version, ", found version ", static_cast<unsigned>(version)),
               newer);
   }
   const unsigned unknown =
@@ -91,7 +92,7 @@ struct Frame {
 STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
   const char* begin = chars_of(bytes).data();
   if (bytes.size() < wire::header_size || !has_state_magic(bytes) ||
-      begin[wire::version_at] != wire::version ||
+      !wire::is_known_version(bytes[wire::version_at]) ||
       (begin[wire::features_at] & ~wire::detached_feature) != 0) {
     refuse_header(bytes);
   }
@@ -114,7 +115,12 @@ STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
   if (static_cast<std::uint8_t>(begin[tables - 1]) != wire::End) {
     refuse_at(tables - 1, "expected the end of the body");
   }
-  return {begin, begin + tables - 1, begin + checked, structure, begin[wire::features_at] != 0};
+  return {begin,
+          begin + tables - 1,
+          begin + checked,
+          structure,
+          begin[wire::features_at] != 0,
+          static_cast<std::uint8_t>(begin[wire::version_at])};
 }
 
 /// Reads the tables that follow the body.

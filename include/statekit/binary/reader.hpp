@@ -77,6 +77,18 @@ class Reader : public Cursor {
     return SymbolParts(symbols_.checked(fitting_, symbol_at(peek()).first).bytes()).rest();
   }
 
+  [[gnu::noinline]] void through_marker(Action action) {
+    if (!at_note()) return through_shared(action);
+    at_ = noted_value(at_);
+    action();
+    require_note();
+    skip();
+  }
+
+  void through_markers(Action action) {
+    at_marker() ? through_marker([&] { through_markers(action); }) : action();
+  }
+
   void none() { ++at_; }
   bool boolean() { return static_cast<std::uint8_t>(*at_++) == wire::True; }
 
@@ -231,6 +243,8 @@ class Reader : public Cursor {
 
   template <class Out>
   void forward_marked(Out& sink);
+  template <class Out>
+  void forward_noted(Out& sink);
   template <class Out>
   void forward_key(Out& sink);
   template <class Out>

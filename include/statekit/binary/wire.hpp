@@ -11,7 +11,13 @@
 namespace statekit::detail::wire {
 
 inline constexpr std::string_view magic = "\x89SK\n";
-inline constexpr std::uint8_t version = 1;
+/// A message has the lowest version that can hold its content.
+inline constexpr std::uint8_t first_version = 1;
+inline constexpr std::uint8_t newest_version = 2;
+
+constexpr bool is_known_version(std::byte version) {
+  return version >= std::byte{first_version} && version <= std::byte{newest_version};
+}
 
 /// The feature of a message whose storages and attached objects travel beside it, as in a pickle.
 inline constexpr std::uint8_t detached_feature = 1;
@@ -53,6 +59,7 @@ enum Tag : std::uint8_t {
   Attached,
   Shared,
   Again,
+  Noted,  ///< From version 2.
   PackedList = 0xE0,
   PackedTuple = 0xF0,
   End = 0xFF,
@@ -78,7 +85,7 @@ constexpr unsigned packed_tag(Kind kind, unsigned type) {
   return unsigned{kind == Kind::List ? PackedList : PackedTuple} + type;
 }
 
-/// Stands in `kinds` for the two markers and for the bytes that start no value.
+/// Stands in `kinds` for the three markers and for the bytes that start no value.
 inline constexpr auto no_kind = static_cast<Kind>(0xFF);
 
 inline constexpr std::array<Kind, 256> kinds = [] {

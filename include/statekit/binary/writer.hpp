@@ -136,12 +136,20 @@ class Writer : public Sink<Writer> {
   void close_shared(std::size_t id) { markers_->leave(trail(), id); }
 
   // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
+  bool open_note() {
+    version_ = 2;
+    put(wire::Noted);
+    return true;
+  }
+
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool takes_whole(const Value& value) {
     return value.kind() >= Kind::Function && attachments_ != nullptr && !value.is_ref() &&
            attach({foreign_address(value)}, [&] { return value; });
   }
 
-  /// Completes the structure, which the buffer then holds. Gives the whole message's length.
+  /// Completes the structure, which the buffer then holds, and reports the losses. Gives the whole
+  /// message's length.
   [[gnu::noinline]] std::uint64_t finish() {
     if (markers_) put_markers();
     const std::uint64_t tables_offset = position() + 1;
@@ -157,11 +165,12 @@ class Writer : public Sink<Writer> {
     const std::uint64_t structure = checked + wire::checksum_size;
     const std::uint64_t total = tensors_ ? tensors_->total_length(structure) : structure;
     if (total > wire::max_length) fail_too_long(total);
+    if (Losses* losses = trail().losses()) losses->report();
     const std::uint64_t features = attachments_ != nullptr ? wire::detached_feature : 0;
     buffer_.resize_for_overwrite(structure);
     // As three whole words, which the checksum can then load without waiting for the stores.
-    store_raw(header, load_raw<std::uint32_t>(wire::magic.data()) |
-                          std::uint64_t{wire::version} << 32U | features << 40U | total << 48U);
+    store_raw(header, load_raw<std::uint32_t>(wire::magic.data()) | std::uint64_t{version_} << 32U |
+                          features << 40U | total << 48U);
     store_raw(header + 8, total >> 16U | structure << 32U);
     store_raw(header + 16, structure >> 32U | tables_offset << 16U);
     store_raw(checksum, crc32c(bytes_of({header, checked})));
@@ -270,6 +279,7 @@ class Writer : public Sink<Writer> {
   std::size_t last_opened_ = 0;
   std::size_t place_count_ = 0;  ///< The objects that `markers_` has been told of.
   std::size_t places_at_open_ = 0;
+  std::uint8_t version_ = wire::first_version;
   Attachments* attachments_ = nullptr;
   HostCopier to_host_ = nullptr;
   std::unique_ptr<Markers> markers_;

@@ -1,12 +1,11 @@
 // progress.hpp: the callback that follows a save or a load, and when it is called.
 #pragma once
 
-#include <atomic>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 #include <utility>
+
+#include "statekit/core/callback.hpp"
 
 namespace statekit {
 
@@ -15,57 +14,9 @@ namespace statekit {
 /// It is called on the thread that saves or loads, every few mebibytes. `done_bytes` never falls,
 /// and equals `total_bytes` in the last call only. Until then, `total_bytes` is 0 if it is unknown.
 /// An exception from any call cancels the work.
-class Progress {
+class Progress : public detail::Callback<std::uint64_t, std::uint64_t> {
  public:
-  constexpr Progress() = default;
-
-  template <std::invocable<std::uint64_t, std::uint64_t> Callback>
-    requires(!std::same_as<Callback, Progress>)
-  Progress(Callback callback) {  // NOLINT(google-explicit-constructor): options take a lambda.
-    // A null pointer or an empty std::function is no callback.
-    if constexpr (std::is_pointer_v<Callback> || requires { callback.operator bool(); }) {
-      if (!callback) return;
-    }
-    shared_ = new Held<Callback>(std::move(callback));
-  }
-
-  constexpr Progress(const Progress& other) noexcept : shared_(other.shared_) {
-    if (shared_ != nullptr) ++shared_->owners;
-  }
-  constexpr Progress& operator=(Progress other) noexcept {
-    std::swap(shared_, other.shared_);
-    return *this;
-  }
-  constexpr ~Progress() {
-    if (shared_ != nullptr) release(shared_);
-  }
-
-  constexpr explicit operator bool() const noexcept { return shared_ != nullptr; }
-
-  void operator()(std::uint64_t done_bytes, std::uint64_t total_bytes) const {
-    if (shared_ != nullptr) shared_->call(done_bytes, total_bytes);
-  }
-
- private:
-  // Counted by hand, since with a shared_ptr no options could be constexpr.
-  struct Shared {
-    virtual ~Shared() = default;
-    virtual void call(std::uint64_t done, std::uint64_t total) = 0;
-    std::atomic<std::size_t> owners{1};
-  };
-
-  template <class Callback>
-  struct Held final : Shared {
-    explicit Held(Callback held) : callback(std::move(held)) {}
-    void call(std::uint64_t done, std::uint64_t total) override { callback(done, total); }
-    Callback callback;
-  };
-
-  [[gnu::noinline]] static void release(Shared* shared) noexcept {
-    if (--shared->owners == 0) delete shared;
-  }
-
-  Shared* shared_ = nullptr;
+  using Callback::Callback;
 };
 
 namespace detail {

@@ -12,6 +12,7 @@
 #include "statekit/core/error.hpp"
 #include "statekit/core/inlining.hpp"
 #include "statekit/core/limits.hpp"
+#include "statekit/core/loss.hpp"
 #include "statekit/core/walk_in_place.hpp"
 
 namespace statekit::detail {
@@ -98,7 +99,9 @@ class Trail {
     std::size_t index_ = no_child;
   };
 
-  Trail(Activity activity, std::size_t max_depth) : max_depth_(max_depth), activity_(activity) {}
+  /// `losses` is that of the save that the walk is a part of.
+  Trail(Activity activity, std::size_t max_depth, Losses* losses = nullptr)
+      : max_depth_(max_depth), losses_(losses), activity_(activity) {}
 
   [[nodiscard]] std::size_t depth() const { return depth_; }
   [[nodiscard]] std::size_t max_depth() const { return max_depth_; }
@@ -155,6 +158,14 @@ class Trail {
     return text;
   }
 
+  /// Reports that the child being visited, or its part named by `suffix`, will not load as it is.
+  [[gnu::cold, gnu::noinline]] void lose(std::string change, std::string_view suffix = {}) const {
+    if (losses_ != nullptr) losses_->add(path(suffix), std::move(change));
+  }
+
+  /// Null if the walk is no part of a save.
+  [[nodiscard]] Losses* losses() const { return losses_; }
+
   [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorDetails details) const {
     details.path = path();
     if (activity_ == Activity::Encoding) throw EncodeError(std::move(details));
@@ -187,6 +198,7 @@ class Trail {
   std::size_t depth_ = 0;
   std::size_t deepest_ = 0;
   std::size_t max_depth_;
+  Losses* losses_;
   WalkInPlace::List walks_ = WalkInPlace::library_list.load(std::memory_order_acquire);
   Activity activity_;
   bool exhausted_ = false;

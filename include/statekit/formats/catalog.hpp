@@ -275,6 +275,21 @@ inline Format format_to_write(const std::filesystem::path& path, const WriteOpti
   return format;
 }
 
+/// Null for a format that cannot be written here, which its writer then says.
+inline AuditFormat audit_of(Format format) {
+  // clang-format off
+  switch (format) {
+#if STATEKIT_HAS_JSON
+#endif
+#if STATEKIT_HAS_MINIZIP
+#endif
+#if STATEKIT_HAS_PROTOZERO
+#endif
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
 /// Any format but `State`, which is written without a Value in between.
 inline void write_checkpoint(Output& output, Format format, const Value& state,
                              const WriteOptions& options) {

@@ -40,6 +40,8 @@ struct WriteOptions {
   /// A name that `Document::format` can have. Empty: as the suffix says, or else "statekit".
   std::string format{};
   Progress progress{};
+  bool strict = false;
+  statekit::detail::LossHandler on_loss{};
 };
 
 namespace detail {
@@ -49,9 +51,11 @@ using namespace statekit::detail;  // NOLINT(*-using-namespace)
 
 using ReadFormat = Document (*)(const FileContent&, const LoadOptions&);
 using WriteFormat = void (*)(Output&, const Value&);
+/// Tells a save's `Losses` what the format's writer will change. It may refuse as the writer would.
+using AuditFormat = void (*)(const Value&, Losses&);
 
 inline SaveOptions plain_options(const WriteOptions& options) {
-  return {options.durable, options.limits, options.progress};
+  return {options.durable, options.limits, options.progress, options.strict, options.on_loss};
 }
 
 /// Shards are looked for beside an index's name, but a save would replace what the name links to.
@@ -100,13 +104,23 @@ T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOption
   });
 }
 
-/// The Value that a writer is given. What cannot become one is an `EncodeError`.
+/// Adds a format's losses to those of the walk that made `state`, and reports them all.
+inline void report_losses(const Value& state, AuditFormat audit, Losses& losses) {
+  if (audit != nullptr && losses.are_wanted()) audit(state, losses);
+  losses.report();
+}
+
+/// The Value that a writer is given, once its losses have been reported. What cannot become one is
+/// an `EncodeError`.
 template <class T>
-Value value_to_save(const T& state, const SaveOptions& options) {
-  Trail trail(Activity::Encoding, options.limits.max_depth);
+Value value_to_save(const T& state, const SaveOptions& options, AuditFormat audit = nullptr) {
+  Losses losses(options.strict, options.on_loss);
+  Trail trail(Activity::Encoding, options.limits.max_depth, &losses);
   ValueBuilder builder(trail);
   emit(builder, as_state(state));
-  return builder.take();
+  Value value = builder.take();
+  report_losses(value, audit, losses);
+  return value;
 }
 
 /// The bytes of the tensors in `value`, but for those inside the refs that are in `met`.
@@ -137,9 +151,9 @@ void write_and_commit(Write write, Output& output, const Value& state, bool dura
 /// The whole of a public `save_X`. `write` gets a Value within `options.limits.max_depth`.
 template <class Write, class T>
 void save_with(Write write, const std::filesystem::path& path, const T& state,
-               const SaveOptions& options) {
+               const SaveOptions& options, AuditFormat audit = nullptr) {
   naming_file(path.string(), [&] {
-    const Value value = value_to_save(state, options);
+    const Value value = value_to_save(state, options, audit);
     AtomicFile file(path, options.progress, options.durable);
     write_and_commit(write, file, value, options.durable);
   });

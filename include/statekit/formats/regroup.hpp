@@ -115,9 +115,10 @@ class Regrouping {
     if (value.is_ref()) {
       const Value& target = ValueAccess::target(value);
       Value& known = shared_[{&ValueAccess::node(target), &outline}];
-      if (known.is_none()) known = Value::ref(regroup(target, outline));
+      if (known.is_none()) known = Value::ref(regroup_noted(value, outline));
       return known;
     }
+    if (ValueAccess::is_noted(value)) return regroup_noted(value, outline);
     if (is_sequence) return regroup_elements(value, outline);
     std::vector<Entry> entries;
     append_items(entries, value);
@@ -136,6 +137,13 @@ class Regrouping {
     const Outline* outline;
     std::size_t length;
   };
+
+  Value regroup_noted(const Value& value, const Outline& outline) {
+    Value nested = regroup(ValueAccess::target(value), outline);
+    const Value* note = ValueAccess::note(value);
+    if (note == nullptr || outline.form != Form::NameMap) return nested;
+    return ValueAccess::noted(std::move(nested), *note);
+  }
 
   static void append_items(std::vector<Entry>& entries, const Value& dict) {
     for (const auto& [key, value] : dict.items()) {

@@ -42,6 +42,8 @@ class AnySink : public Sink<AnySink> {
   virtual std::size_t open_shared(Identity identity) = 0;
   virtual void close_shared(std::size_t id) = 0;
   // NOLINTBEGIN(*-shadowing-base-method): they replace the sink's defaults.
+  virtual bool open_note() = 0;
+  virtual void close_note() = 0;
   virtual bool elides(std::size_t index) = 0;
   virtual bool takes_whole(const Value& value) = 0;
   virtual void unstorable(std::string_view shown, std::string reason, std::string_view hint) = 0;

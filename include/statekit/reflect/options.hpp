@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "statekit/core/limits.hpp"
+#include "statekit/core/loss.hpp"
 #include "statekit/core/progress.hpp"
 
 namespace statekit {
@@ -31,6 +32,10 @@ struct SaveOptions {
   Limits limits{};
   /// Follows `save` as it writes, and may throw to cancel it, which leaves the old file whole.
   Progress progress{};
+  /// Makes it an `EncodeError`, before anything is written, if a part would not load as it is.
+  bool strict = false;
+  /// Is called once with all such parts, a `std::vector<Loss>`, before anything is written.
+  detail::LossHandler on_loss{};
 };
 
 }  // namespace statekit

@@ -85,6 +85,11 @@ class Sink {
   /// Whether the sink wants no more children of the open container, from this one on.
   bool elides(std::size_t /*index*/) { return false; }
 
+  /// Whether the sink wants the note on the next value. If so, the value and then the note follow,
+  /// and `close_note()`; if not, the value alone.
+  bool open_note() { return false; }
+  void close_note() {}
+
   /// Offers a whole Value, or one of a kind that lives only in memory; true if it is taken.
   bool takes_whole(const Value& /*value*/) { return false; }
 

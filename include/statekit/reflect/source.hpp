@@ -4,8 +4,8 @@
 //
 //   fitting()                    the state of this reading
 //   kind(), stored_type()        look at the value, through any markers
-//   at_marker()                  whether the value has an identity, which must be dealt with first:
-//   marker_token()                 a pointer that is the same wherever the value recurs
+//   at_marker()                  whether the value has an identity or a note, to be dealt with
+//   first: marker_token()                 a pointer that is the same wherever the value recurs
 //   through_marker(Action)         runs the action at what is inside; through_markers, inside all
 //   none() boolean() integer() real() complex() text() member() tensor()
 //   has_layout(info)             true only at a record of that very name and version; a shortcut

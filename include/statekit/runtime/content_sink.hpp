@@ -47,6 +47,8 @@ class SinkTo : public AnySink {
   }
   std::size_t open_shared(Identity identity) final { return out_.open_shared(std::move(identity)); }
   void close_shared(std::size_t id) final { out_.close_shared(id); }
+  bool open_note() final { return out_.open_note(); }
+  void close_note() final { out_.close_note(); }
   bool elides(std::size_t index) final { return out_.elides(index); }
   void unstorable(std::string_view shown, std::string reason, std::string_view hint) final {
     out_.unstorable(shown, std::move(reason), hint);

@@ -77,6 +77,15 @@ class ValueBuilder : public Sink<ValueBuilder> {
     finish(mark, std::move(made));
   }
 
+  // NOLINTBEGIN(*-shadowing-base-method): they replace the sink's defaults.
+  static bool open_note() { return true; }
+
+  [[gnu::noinline]] void close_note() {
+    Value note = take();
+    push(Access::noted(take(), std::move(note)));
+  }
+  // NOLINTEND(*-shadowing-base-method)
+
   std::size_t open_shared(Identity identity) {
     const auto [id, is_new] = shared_.enter(trail(), std::move(identity));
     if (is_new) return id;

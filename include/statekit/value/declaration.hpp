@@ -187,6 +187,7 @@ class Value {
   static constexpr std::uint8_t unsigned_form = 15;
   static constexpr std::uint8_t node_form = 16;
   static constexpr std::uint8_t ref_form = 17;
+  static constexpr std::uint8_t noted_form = 18;
 
   [[nodiscard]] bool on_heap() const noexcept { return raw_.form >= node_form; }
   [[nodiscard]] detail::Node* node() const noexcept {

@@ -72,12 +72,13 @@ class Waiter {
   };
 
   std::optional<AnyValue> rebuild(const AnyValue& value) {
-    if (value.is_ref()) {
+    if (ValueAccess::is_wrapped(value)) {
       const auto& ref = ValueAccess::node<RefNode>(value);
       std::optional<Step> step;
       if (ref.target.is_ref()) step.emplace(trail_);
       std::optional<AnyValue> target = replace(ref.target);
       if (!target) return {};
+      if (!value.is_ref()) return ValueAccess::noted(std::move(*target), ref.note);
       return ValueAccess::ref(std::move(*target),
                               std::shared_ptr<const char>(new char(), DerivedIdentity{ref.token}));
     }

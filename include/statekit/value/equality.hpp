@@ -52,7 +52,8 @@ class ValueComparison {
         break;
     }
     const auto may_recur = [](const Value& value) {
-      return value.is_ref() || Access::node(value).references.load(std::memory_order_relaxed) > 1;
+      return Access::is_wrapped(value) ||
+             Access::node(value).references.load(std::memory_order_relaxed) > 1;
     };
     if (!(may_recur(left) || may_recur(right)) ||
         visited_.is_first_visit(&Access::node(ours), &Access::node(theirs), nullptr)) {

@@ -120,8 +120,18 @@ struct ValueAccess {
 
   static Value ref(Value target, std::shared_ptr<const void> token);
 
-  /// What a Value is inside its refs, if it has any.
+  /// `target`, which is a bare dict, record or enum member, with a note: see note.hpp.
+  static Value noted(Value target, Value note);
+
+  /// Whether it is a ref or has a note, and so is a `RefNode` around another Value.
+  static bool is_wrapped(const Value& value) noexcept { return value.raw_.form >= Value::ref_form; }
+  static bool is_noted(const Value& value) noexcept { return value.raw_.form == Value::noted_form; }
+
+  /// What a Value is inside its refs and its note, if it has any.
   static const Value& target(const Value& value) noexcept;
+
+  /// The note inside any refs, or null.
+  static const Value* note(const Value& value) noexcept;
 
   static bool on_heap(const Value& value) noexcept { return value.on_heap(); }
 
@@ -156,10 +166,10 @@ struct ValueAccess {
                                                    : Integer::of(payload<std::int64_t>(value));
   }
 
-  /// The node, which `value` now holds alone. A ref gives way to its target.
+  /// The node, which `value` now holds alone. A ref gives way to its target; a note stays.
   template <class Specific>
-  static Specific& edit(Value& value) {
-    if (value.is_ref()) value = target(value);
+  static Specific& edit(Value& whole) {
+    Value& value = is_wrapped(whole) ? edit_wrapped(whole) : whole;
     if (value.node()->references.load(std::memory_order_acquire) != 1) {
       value = adopt(value.kind(), new Specific(node<Specific>(value)));
     }
@@ -172,16 +182,23 @@ struct ValueAccess {
     if (Node* node = child.node(); node->release()) node->next_dead = std::exchange(dead, node);
     child.raw_ = {};
   }
+
+ private:
+  static Value& edit_wrapped(Value& value);
 };
 
 struct RefNode final : Node {
   RefNode(Value content, std::shared_ptr<const void> identity)
       : target(std::move(content)), token(std::move(identity)) {}
-  void release_children(Node*& dead) noexcept override { ValueAccess::release(target, dead); }
+  void release_children(Node*& dead) noexcept override {
+    ValueAccess::release(target, dead);
+    ValueAccess::release(note, dead);
+  }
 
   Value target;
   /// The identity. It is apart from the node so that it can be the one that a message gave.
   std::shared_ptr<const void> token;
+  Value note;  ///< Only a node that has no identity has one.
 };
 
 /// A list, a tuple, a slice, or a set in `SortKey` order.
@@ -213,8 +230,28 @@ inline Value ValueAccess::ref(Value target, std::shared_ptr<const void> token) {
 
 inline const Value& ValueAccess::target(const Value& value) noexcept {
   const Value* inner = &value;
-  while (inner->is_ref()) inner = &node<RefNode>(*inner).target;
+  while (is_wrapped(*inner)) inner = &node<RefNode>(*inner).target;
   return *inner;
+}
+
+inline Value ValueAccess::noted(Value target, Value note) {
+  const Kind kind = target.kind();
+  auto* made = new RefNode(std::move(target), nullptr);
+  made->note = std::move(note);
+  return scalar(kind, static_cast<void*>(static_cast<Node*>(made)), Value::noted_form);
+}
+
+inline const Value* ValueAccess::note(const Value& value) noexcept {
+  const Value* inner = &value;
+  while (inner->is_ref()) inner = &node<RefNode>(*inner).target;
+  return is_noted(*inner) ? &node<RefNode>(*inner).note : nullptr;
+}
+
+[[gnu::noinline]] inline Value& ValueAccess::edit_wrapped(Value& value) {
+  const Value* kept = note(value);
+  if (kept == nullptr) return value = target(value);
+  value = noted(target(value), *kept);
+  return static_cast<RefNode*>(value.node())->target;
 }
 
 /// The address that makes a function, a deferred value or an opaque object what it is.

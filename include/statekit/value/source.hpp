@@ -23,7 +23,9 @@ namespace statekit::detail {
   std::vector<const Value*> pending{&root};
   while (!pending.empty()) {
     const Value& value = ValueAccess::target(*pending.back());
+    const Value* note = ValueAccess::note(*pending.back());
     pending.pop_back();
+    if (note != nullptr) pending.push_back(note);
     const Kind kind = value.kind();
     if (kind == Kind::Tensor && ValueAccess::boxed<Tensor>(value).defined()) return true;
     if (!includes(keyed_kinds | element_kinds, kind)) continue;
@@ -94,20 +96,22 @@ class ValueSource {
     return names;
   }
 
-  [[nodiscard]] bool at_marker() const { return at_->is_ref(); }
+  [[nodiscard]] bool at_marker() const { return Access::is_wrapped(*at_); }
+  [[nodiscard]] bool at_note() const { return Access::is_noted(*at_); }
   [[nodiscard]] std::shared_ptr<const void> marker_token() const {
-    return Access::node<RefNode>(*at_).token;
+    return at_note() ? std::make_shared<char>() : Access::node<RefNode>(*at_).token;
   }
 
   [[gnu::noinline]] void through_marker(Action action) {
     const auto& ref = Access::node<RefNode>(*at_);
+    if (at_note()) return at_ = &ref.target, action();
     const bool metered = fitting_.set_metered(true);
     const bool repeated = !entered_.meet({&ref}).second;
     fitting_.set_metered(metered || repeated);
     fitting_.charge(1, sizeof(RefNode));
     at_ = &ref.target;
     std::optional<Step> step;
-    if (at_marker()) step.emplace(fitting_);
+    if (at_->is_ref()) step.emplace(fitting_);
     action();
     fitting_.set_metered(metered);
   }

@@ -96,9 +96,19 @@ template <class Out>
 }
 
 template <class Out>
+[[gnu::noinline]] void emit_noted(Out& sink, const RefNode& noted) {
+  const bool wants_note = sink.open_note();
+  emit_value(sink, noted.target);
+  if (!wants_note) return;
+  emit_value(sink, noted.note);
+  sink.close_note();
+}
+
+template <class Out>
 void emit_value(Out& sink, const Value& value) {
   using Access = ValueAccess;
   if (sink.takes_whole(value)) return;
+  if (Access::is_noted(value)) return emit_noted(sink, Access::node<RefNode>(value));
   if (value.is_ref()) {
     const auto& ref = Access::node<RefNode>(value);
     const std::size_t id = sink.open_shared({ref.token.get(), nullptr, ref.token});

@@ -1,0 +1,55 @@
+// note.hpp: what only Python needs to know of a dict, a record or an enum member.
+//
+// A note is a dict that hangs on a value. Reads and comparisons see through it, as through a ref,
+// and an edit keeps it. docs/format.md specifies its keys.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "statekit/value/value.hpp"
+
+namespace statekit::detail {
+
+namespace note_key {
+/// Of a dict: its class, as a str.
+inline constexpr std::string_view type = "class";
+/// Of a dict or a record: a dict of the attributes that are no items or fields.
+inline constexpr std::string_view attributes = "attributes";
+/// Of an enum member: its value.
+inline constexpr std::string_view value = "value";
+/// Of an enum member: true if it is that value, as an `IntEnum`'s is an int.
+inline constexpr std::string_view is_value = "is_value";
+/// Of a record: true if its fields are what `__getstate__` or its like gave.
+inline constexpr std::string_view is_state = "is_state";
+/// Of a record: true if it was an object of a well-known type, and so loads as one.
+inline constexpr std::string_view rebuild = "rebuild";
+}  // namespace note_key
+
+/// `value`, which is no ref, with `note` in the place of any that it has.
+inline Value with_note(const Value& value, Value note) {
+  return ValueAccess::noted(ValueAccess::target(value), std::move(note));
+}
+
+/// An entry of the value's note, or null.
+inline const Value* find_in_note(const Value& value, std::string_view key) {
+  const Value* note = ValueAccess::note(value);
+  return note != nullptr ? note->find(key) : nullptr;
+}
+
+/// The items of `note_key::attributes`, if any.
+inline std::span<const Value::Item> attributes_of(const Value& value) {
+  const Value* attributes = find_in_note(value, note_key::attributes);
+  if (attributes == nullptr || attributes->kind() != Kind::Dict) return {};
+  return attributes->items();
+}
+
+/// The value of an enum member that is that value; null for anything else.
+inline const Value* value_of_member(const Value& member) {
+  const Value* is_value = find_in_note(member, note_key::is_value);
+  if (is_value == nullptr || *is_value != true) return nullptr;
+  return find_in_note(member, note_key::value);
+}
+
+}  // namespace statekit::detail
