@@ -74,14 +74,6 @@ class TensorLayout {
     return reinterpret_cast<std::uintptr_t>(byte) - handle_of(*storage_of(tensor));
   }
 
-  /// The strides, with 0 for those that no step uses.
-  static Shape used_strides(const Shape& shape, Shape strides) {
-    for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
-      if (shape[axis] == 1) strides[axis] = 0;
-    }
-    return strides;
-  }
-
   static bool same_view(const Tensor& left, const Tensor& right) {
     return first_element(left) == first_element(right) && left.dtype() == right.dtype() &&
            left.shape() == right.shape() &&

@@ -76,10 +76,9 @@ inline void require_dense(py::handle tensor) {
 }
 
 /// torch lets a storage be freed or shrunk under its views, as FSDP does, and exports them as ever.
-inline void require_allocated(py::handle tensor, DType dtype) {
+inline void require_allocated(py::handle tensor, DType dtype, const Shape& strides) {
   const core::Reach reach =
-      core::checked_reach(to_shape(attribute<"shape">(tensor).ptr()),
-                          to_shape(attribute<"stride">(tensor)().ptr()), item_size(dtype));
+      core::checked_reach(to_shape(attribute<"shape">(tensor).ptr()), strides, item_size(dtype));
   if (reach.size() == 0) return;
   const py::object storage = attribute<"untyped_storage">(tensor)();
   const bool exists = attribute<"data_ptr">(storage)().cast<std::uintptr_t>() != 0;
@@ -114,8 +113,11 @@ inline Tensor from_torch(PyObject* object, bool to_host) {
   require_dense(source);
   const DType dtype = from_torch_dtype(attribute<"dtype">(source));
   const bool on_host = attribute<"is_cpu">(source).ptr() == Py_True;
+  const Shape strides = to_shape(attribute<"stride">(source)().ptr());
   // Other backends need not have storages.
-  if (on_host || attribute<"is_cuda">(source).ptr() == Py_True) require_allocated(source, dtype);
+  if (on_host || attribute<"is_cuda">(source).ptr() == Py_True) {
+    require_allocated(source, dtype, strides);
+  }
   // A capsule holds the tensor and not its storage, which `model.half()` or `.data =` replaces.
   source = attribute<"detach">(source)();
   source = attribute<"resolve_neg">(source)();
@@ -131,8 +133,11 @@ inline Tensor from_torch(PyObject* object, bool to_host) {
   const py::handle to_dlpack =
       cached([] { return py::module_::import("torch.utils.dlpack").attr("to_dlpack"); });
   const Tensor tensor = from_capsule(to_dlpack(carrier), source);
-  return core::TensorAccess::assemble(core::storage_of(tensor), dtype, tensor.shape(),
-                                      tensor.strides(), core::TensorAccess::byte_offset(tensor));
+  // DLPack may change the strides of axes of size 1.
+  return core::with_torch_strides(
+      core::TensorAccess::assemble(core::storage_of(tensor), dtype, tensor.shape(),
+                                   tensor.strides(), core::TensorAccess::byte_offset(tensor)),
+      strides);
 }
 
 /// Whether torch can view this memory: it aborts on negative strides, ignores DLPack's read-only

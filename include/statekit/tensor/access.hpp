@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -25,6 +26,7 @@ struct TensorAccess {
     return tensor.storage_;
   }
   static std::int64_t byte_offset(const Tensor& tensor) noexcept { return tensor.byte_offset_; }
+  static auto& torch_strides(auto& tensor) noexcept { return tensor.torch_strides_; }
 
   /// Checks nothing.
   static Tensor assemble(std::shared_ptr<Storage> storage, DType dtype, Shape shape, Shape strides,
@@ -42,6 +44,21 @@ struct TensorAccess {
 /// Null for an undefined tensor.
 inline const std::shared_ptr<Storage>& storage_of(const Tensor& tensor) noexcept {
   return TensorAccess::storage(tensor);
+}
+
+/// The layout that the tensor had in torch, and is to have there again, whatever its own strides
+/// are: dense strides that are not the C ones, or null. Copies, `clone` and `to` keep it, new views
+/// drop it, and equality ignores it.
+inline const Shape* torch_strides_of(const Tensor& tensor) noexcept {
+  return TensorAccess::torch_strides(tensor).get();
+}
+
+/// `tensor`, remembering the dense layout with the axis order of `strides`, which may be any.
+inline Tensor with_torch_strides(Tensor tensor, const Shape& strides) {
+  std::optional<Shape> dense = permuted_strides(tensor.shape(), strides);
+  TensorAccess::torch_strides(tensor) =
+      dense ? std::make_shared<const Shape>(std::move(*dense)) : nullptr;
+  return tensor;
 }
 
 /// The address of the element whose indices are all 0, which may be on a device.

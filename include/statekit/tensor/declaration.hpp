@@ -121,6 +121,7 @@ class Tensor {
     const std::size_t left = detail::resolve_axis(shape_, first);
     const std::size_t right = detail::resolve_axis(shape_, second);
     Tensor result = *this;
+    result.torch_strides_.reset();
     std::swap(result.shape_[left], result.shape_[right]);
     std::swap(result.strides_[left], result.strides_[right]);
     return result;
@@ -152,6 +153,7 @@ class Tensor {
   std::shared_ptr<detail::Storage> storage_;
   Shape shape_;
   Shape strides_;
+  std::shared_ptr<const Shape> torch_strides_;  ///< See `detail::torch_strides_of`.
   std::int64_t byte_offset_ = 0;
   DType dtype_ = DType::Float32;
 };

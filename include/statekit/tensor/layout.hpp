@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <utility>
 
 #include "statekit/core/error.hpp"
 #include "statekit/core/text.hpp"
@@ -53,6 +55,49 @@ inline bool is_c_order(const Shape& shape, const Shape& strides) noexcept {
     expected *= shape[axis];
   }
   return packed;
+}
+
+/// The strides, with 0 for those that no step uses.
+inline Shape used_strides(const Shape& shape, Shape strides) {
+  for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == 1) strides[axis] = 0;
+  }
+  return strides;
+}
+
+/// The axes from the largest stride to the smallest.
+inline Shape axes_by_stride(const Shape& strides) {
+  Shape axes;
+  for (std::size_t axis = 0; axis < strides.rank(); ++axis) {
+    axes.push_back(static_cast<std::int64_t>(axis));
+    for (std::size_t at = axis; at > 0; --at) {
+      if (strides[static_cast<std::size_t>(axes[at - 1])] >= strides[axis]) break;
+      std::swap(axes[at - 1], axes[at]);
+    }
+  }
+  return axes;
+}
+
+/// For a valid shape, the strides without gaps that order the axes as `strides` do. Strides that
+/// have no gaps are kept exactly, since torch tells layouts apart even by axes of size 1. Nothing
+/// for C order, and for a layout that is empty, broadcast or reversed.
+inline std::optional<Shape> permuted_strides(const Shape& shape, const Shape& strides) {
+  if (strides.rank() != shape.rank() || strides == contiguous_strides(shape)) return std::nullopt;
+  // An unused stride may be any number, but its size in bytes must not overflow.
+  constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max() / 16;
+  const Shape axes = axes_by_stride(strides);
+  Shape dense = strides;
+  std::int64_t step = 1;
+  for (std::size_t at = axes.rank(); at-- > 0;) {
+    const auto axis = static_cast<std::size_t>(axes[at]);
+    if (shape[axis] == 0 || strides[axis] < (shape[axis] == 1 ? 0 : 1) || strides[axis] > largest) {
+      return std::nullopt;
+    }
+    dense[axis] = std::exchange(step, step * shape[axis]);
+  }
+  if (used_strides(shape, dense) == used_strides(shape, strides)) return strides;
+  if (is_c_order(shape, dense)) return std::nullopt;
+  return dense;
 }
 
 /// The bytes that a layout touches, counted from its first element: `begin <= 0 <= end`.
