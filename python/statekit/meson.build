@@ -16,6 +16,7 @@ package_files = [
   '_native.pyi',
   '_paths.py',
   '_pickling.py',
+  '_record_checks.py',
   '_records.py',
   '_registry.py',
   '_runtime.py',
@@ -25,6 +26,8 @@ package_files = [
   '_text.py',
   '_tree.py',
   '_typing.py',
+  '_well_known.py',
+  '_well_known_arrays.py',
   'py.typed',
 ]
 python.install_sources(package_files, subdir: 'statekit')
