@@ -1,6 +1,6 @@
 format_tests = files('catalog_test.cpp', 'numpy_test.cpp', 'pickle_test.cpp')
 if minizip.found()
-  format_tests += files('torch_test.cpp')
+  format_tests += files('pickle_fidelity_test.cpp', 'torch_test.cpp')
 endif
 if json.found()
   format_tests += files('safetensors_test.cpp')

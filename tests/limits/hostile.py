@@ -177,6 +177,12 @@ GRADUAL = {
         b"\1" + b.sized(b"\1E\0" + b.sized(b"x" * 50_000)),
     ),
     "pickle: repeated text": lambda: b.pickled(b.many(b.text(b"x" * 50_000), b"2", 50_000)),
+    "pickle: repeated key": lambda: b.pickled(
+        b.many(b.text(b"x" * 50_000) + b"q\0", b"}h\0Ns", 50_000)
+    ),
+    "pickle: repeated set element": lambda: b.pickled(
+        b.many(b.text(b"x" * 50_000) + b"q\0", b"(h\0\x91", 50_000)
+    ),
     "torch: deflated values": lambda: b.zip_file({b"a/data.pkl": b.deflated(b"", b"N", 7)}),
     "torch: deflated globals": lambda: b.zip_file({b"a/data.pkl": b.deflated(b"", b"\x82\1", 4)}),
     "pickle: doubling arguments": lambda: doubling_calls(b"N"),

@@ -279,9 +279,11 @@ inline Format format_to_write(const std::filesystem::path& path, const WriteOpti
 inline AuditFormat audit_of(Format format) {
   // clang-format off
   switch (format) {
+    case Format::Pickle: return &audit_pickle;
 #if STATEKIT_HAS_JSON
 #endif
 #if STATEKIT_HAS_MINIZIP
+    case Format::Torch: return &audit_torch;
 #endif
 #if STATEKIT_HAS_PROTOZERO
 #endif

@@ -90,6 +90,10 @@ inline void write_pickle(Output& file, const Value& state) {
   pickle::NumpyWriter(file).write(state);
 }
 
+inline void audit_pickle(const Value& state, Losses& losses) {
+  pickle::audit(state, false, &pickle::NumpyWriter::changes, losses);
+}
+
 }  // namespace detail
 
 /// Runs nothing that the file names: an object of an unknown class becomes an inert record.
@@ -98,11 +102,12 @@ T load_pickle(const std::filesystem::path& path, const LoadOptions& options = {}
   return detail::load_with<T>(&detail::read_pickle, path, options);
 }
 
-/// Writes protocol 4, with tensors as NumPy arrays and records as dicts.
+/// Writes protocol 4, with tensors as NumPy arrays, and records as dicts unless they are
+/// well-known.
 template <class T>
 void save_pickle(const std::filesystem::path& path, const T& state,
                  const SaveOptions& options = {}) {
-  detail::save_with(&detail::write_pickle, path, state, options);
+  detail::save_with(&detail::write_pickle, path, state, options, &detail::audit_pickle);
 }
 
 }  // namespace statekit::formats

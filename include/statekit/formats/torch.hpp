@@ -84,6 +84,10 @@ inline void write_torch(Output& file, const Value& state) {
   pickle::TorchWriter(state).write_archive(file);
 }
 
+inline void audit_torch(const Value& state, Losses& losses) {
+  pickle::audit(state, true, &pickle::TorchPlan::changes, losses);
+}
+
 }  // namespace detail
 
 /// Runs nothing that the file names. It is read, not mapped, unless `options.mmap` says so.
@@ -92,11 +96,12 @@ T load_torch(const std::filesystem::path& path, const LoadOptions& options = {})
   return detail::load_with<T>(&detail::read_torch, path, options);
 }
 
-/// Writes an archive that `torch.load(weights_only=True)` opens. Tied tensors stay tied.
+/// Writes an archive that `torch.load(weights_only=True)` opens, unless the state holds objects of
+/// Python's or NumPy's well-known types. Tied tensors stay tied.
 template <class T>
 void save_torch(const std::filesystem::path& path, const T& state,
                 const SaveOptions& options = {}) {
-  detail::save_with(&detail::write_torch, path, state, options);
+  detail::save_with(&detail::write_torch, path, state, options, &detail::audit_torch);
 }
 
 }  // namespace statekit::formats

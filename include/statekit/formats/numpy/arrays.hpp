@@ -100,6 +100,12 @@ inline Value string_element(Reading& reading, const ElementType& type, std::stri
   return text;
 }
 
+/// Is the same for tensors that are one view of one memory.
+inline std::string view_name(const Tensor& tensor) {
+  return concat(reinterpret_cast<std::uintptr_t>(first_element(tensor)), dtype_name(tensor.dtype()),
+                to_text(tensor.shape()), to_text(tensor.strides()));
+}
+
 inline Value tensor_value(Reading& reading, Tensor tensor) {
   reading.grow(sizeof(Tensor) + container_size + 2 * sizeof(std::int64_t) * tensor.shape().rank());
   ++reading.tally.tensors;

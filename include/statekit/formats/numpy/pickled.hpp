@@ -31,7 +31,8 @@ class NumpyObjects {
     const std::size_t count = call.arguments.size();
     switch (call.known()) {
       case Known::NumpyArray:
-        return count == 3 && call.has_states(1) ? array(call) : std::nullopt;
+        if (count != 3 || !call.has_states(1)) return std::nullopt;
+        return array(call, graph_.is_tagged(slot));
       case Known::NumpyFromBuffer:
         if (count < 4 || count > 5 || !call.is_bare()) return std::nullopt;
         return from_buffer(call.arguments);
@@ -140,7 +141,7 @@ class NumpyObjects {
   }
 
   /// `_reconstruct(class, (0,), b"b")` with the state `(1, shape, dtype, fortran, data)`.
-  [[gnu::noinline]] std::optional<Value> array(const Call& call) {
+  [[gnu::noinline]] std::optional<Value> array(const Call& call, bool tagged) {
     std::optional<Slots> state = graph_.sequence(call.states[0]);
     if (state && state->size() == 5 && (*state)[0].type == Type::Int) state = state->subspan(1);
     if (!state || state->size() != 4) return std::nullopt;  // A subclass with a state of its own.
@@ -148,6 +149,10 @@ class NumpyObjects {
     const Shape shape = graph_.require_shape(parts[0], "the shape of a NumPy array");
     if (parts[2].type != Type::Bool && parts[2].type != Type::Int) {
       graph_.refuse_slot("a bool for an array's order", parts[2]);
+    }
+    if (tagged && parts[3].type != Type::List) {
+      const ElementType type = element_type(parts[1]);
+      if (type.kind == 'S' || type.kind == 'U') return string_array(type, shape, parts[3]);
     }
     return parts[3].type == Type::List
                ? listed_array(parts[1], shape, graph_.elements(parts[3]))
@@ -158,6 +163,20 @@ class NumpyObjects {
     return array_value(reading_, element_type(dtype),
                        require_binary(resolver_, data, "the bytes of a NumPy array"),
                        ArrayLayout::of(shape, fortran));
+  }
+
+  /// The record that statekit wrote the array from.
+  [[gnu::noinline]] Value string_array(const ElementType& type, const Shape& shape, Slot data) {
+    Resolver::Fields fields(resolver_);
+    fields.put("dtype", resolver_.text(type.name));
+    reading_.grow(shape.rank() * sizeof(Value) + container_size);
+    fields.put("shape", Value::tuple({shape.begin(), shape.end()}));
+    fields.make("values", [&] {
+      return array_value(reading_, type,
+                         require_binary(resolver_, data, "the bytes of a NumPy array"),
+                         ArrayLayout::of({shape.numel()}, false));
+    });
+    return fields.finish("numpy.str_array");
   }
 
   /// Objects and strings of any length are pickled one by one, always in C order.

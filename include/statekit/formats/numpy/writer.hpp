@@ -3,19 +3,34 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "statekit/formats/numpy/element_type.hpp"
-#include "statekit/formats/pickle/writer.hpp"
+#include "statekit/formats/pickle/audit.hpp"
 
 namespace statekit::formats::detail::pickle {
 
 class NumpyWriter final : public Writer {
  public:
-  explicit NumpyWriter(Output& file) : Writer(false), file_(file) {}
+  explicit NumpyWriter(Output& file) : Writer(false, nullptr), file_(file) {}
+
+  static TensorChanges changes(const TensorList& list) {
+    TensorChanges found;
+    for (std::size_t index = 0; index < list.tensors.size(); ++index) {
+      const Tensor& tensor = list.tensors[index];
+      if (torch_strides_of(tensor) != nullptr) found.emplace_back(index, layout_lost);
+      if (tensor.nbytes() > extent_of(tensor).size()) {
+        found.emplace_back(index, "elements that share memory become separate");
+      }
+    }
+    const auto are_one_array = [&](std::size_t left, std::size_t right) {
+      return !list.is_part[left] && !list.is_part[right] &&
+             view_name(list.tensors[left]) == view_name(list.tensors[right]);
+    };
+    find_cut_ties(list.tensors, are_one_array, found);
+    return found;
+  }
 
  private:
   void raw(std::string_view bytes) override {
@@ -25,34 +40,40 @@ class NumpyWriter final : public Writer {
 
   /// Tensors that are one view of one memory become one array.
   void tensor(const Tensor& tensor) override {
-    if (tensor.numel() == 0) return array(tensor);
-    once(concat(reinterpret_cast<std::uintptr_t>(first_element(tensor)), dtype_name(tensor.dtype()),
-                to_text(tensor.shape()), to_text(tensor.strides())),
-         [&] { array(tensor); });
+    const auto array = [&] {
+      spell_array(
+          *this, tensor.shape(), [&] { spell_numpy_dtype(*this, tensor.dtype()); },
+          [&] { data({}, tensor); });
+    };
+    tensor.numel() == 0 ? array() : once(view_name(tensor), array);
   }
 
-  void array(const Tensor& tensor) {
-    global("numpy.core.multiarray\n_reconstruct");  // NumPy 1 and 2 both know this name.
-    global("numpy\nndarray");
-    tuple({0});
-    op(Op::ShortBinBytes, std::uint8_t{1});
-    raw("b");
-    op(Op::Tuple3, Op::Reduce);
+  Placement place(const Tensor& tensor, const StorageClass* quantized) override {
+    return {.type = quantized != nullptr ? quantized : storage_class_of(tensor.dtype()),
+            .strides = contiguous_strides(tensor.shape())};
+  }
 
-    op(Op::Mark);
-    integer(1);
-    tuple(tensor.shape());
-    once(dtype_name(tensor.dtype()), [&] { dtype(tensor.dtype()); });
-    op(Op::NewFalse);
-    if (tensor.nbytes() >= smallest_aligned) align_data();
-    op(Op::BinBytes8, tensor.nbytes());
+  /// In a plain pickle, torch holds each storage as a file of its legacy layout.
+  void storage(const Tensor& tensor, const Placement& placement) override {
+    const StorageClass& type =
+        *(placement.type != nullptr ? placement.type : storage_class_of(DType::UInt8));
+    const std::uint64_t count = tensor.nbytes() / item_size(type.dtype);
+    const std::string head = concat("L119547037146038801333356L\n.I1001\n.}.(Vstorage\nctorch\n",
+                                    type.stem, "Storage\nV0\nVcpu\nI", count, "\nNtQ.(V0\nl.",
+                                    chars_of(std::as_bytes(std::span(&count, 1))));
+    call("torch.storage._load_from_bytes", [&] { data(head, tensor); });
+  }
+
+  /// Bytes of `head` and then the elements.
+  void data(std::string_view head, const Tensor& tensor) {
+    if (tensor.nbytes() >= smallest_aligned) align_data(1 + sizeof(std::uint64_t) + head.size());
+    op(Op::BinBytes8, std::uint64_t{head.size() + tensor.nbytes()});
+    if (!head.empty()) raw(head);
     for_each_chunk(tensor, [&](std::span<const std::byte> chunk) { raw(chars_of(chunk)); });
-    op(Op::Tuple, Op::Build);
   }
 
   /// Pads with values that are popped at once, so that a reader can view the data in place.
-  void align_data() {
-    constexpr std::size_t before_data = 1 + sizeof(std::uint64_t);
+  void align_data(std::size_t before_data) {
     if ((written_ + before_data) % 2 != 0) {
       integer(0);
       op(Op::Pop);
@@ -60,26 +81,7 @@ class NumpyWriter final : public Writer {
     while ((written_ + before_data) % 16 != 0) op(Op::None, Op::Pop);
   }
 
-  void dtype(DType dtype) {
-    const std::optional<std::string> code = numpy_code(dtype);
-    const auto size = static_cast<std::int64_t>(item_size(dtype));
-    global("numpy\ndtype");
-    code ? text(*code) : global(concat("ml_dtypes\n", dtype_info(dtype).array_name));
-    op(Op::NewFalse, Op::NewTrue);
-    op(Op::Tuple3, Op::Reduce);
-
-    op(Op::Mark);
-    integer(3);  // The version of the state.
-    text(code && size == 1 ? "|" : "<");
-    for (int absent = 0; absent < 3; ++absent) op(Op::None);  // A subarray, names and fields.
-    integer(code ? -1 : size);
-    integer(code ? -1 : size);
-    integer(code ? 0 : ml_dtypes_flags);
-    op(Op::Tuple, Op::Build);
-  }
-
   static constexpr std::size_t smallest_aligned = 4096;
-  static constexpr std::int64_t ml_dtypes_flags = 64;  // NPY_USE_SETITEM
 
   Output& file_;
   std::uint64_t written_ = 0;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -78,6 +79,12 @@ class Graph {
 
   [[nodiscard]] std::string_view text(Slot slot) const { return texts_[slot.payload]; }
   [[nodiscard]] bool is_shared(Slot object) const { return objects_[object.payload].shared; }
+  /// Whether statekit's writer has tagged it.
+  [[nodiscard]] bool is_tagged(Slot slot) const {
+    return slot.is_object() && objects_[slot.payload].tagged;
+  }
+  /// Whether it is a long str or bytes that the memo gives again.
+  [[nodiscard]] bool recurs(Slot text) const { return recurring_texts_.contains(text.payload); }
   [[nodiscard]] bool is_text(Slot slot, std::string_view content) const {
     return slot.is_text() && text(slot) == content;
   }
@@ -176,6 +183,7 @@ class Graph {
     std::size_t part_count = 0;
     std::size_t additions = 0;
     bool shared = false;
+    bool tagged = false;
   };
 
   [[nodiscard]] Slots parts(Slot slot) const {
@@ -194,6 +202,7 @@ class Graph {
   std::vector<Slot> externals_;
   std::vector<Additions> additions_{1};  // The first stays empty.
   std::vector<std::string_view> texts_;
+  std::set<std::uint64_t> recurring_texts_;
   std::vector<std::vector<char>> decoded_;  // The texts that are not in the input as they stand.
 };
 

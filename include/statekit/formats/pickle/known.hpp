@@ -22,6 +22,11 @@ enum class Known : std::uint8_t {
 };
 // clang-format on
 
+/// The classes that a dict's note can name.
+inline bool is_noted_dict_class(std::string_view name) {
+  return name == "collections.OrderedDict" || name == "collections.Counter";
+}
+
 /// One of torch's classes of storage, such as `torch.FloatStorage`.
 struct StorageClass {
   std::string_view stem;

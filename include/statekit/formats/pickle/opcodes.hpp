@@ -7,6 +7,10 @@ namespace statekit::formats::detail::pickle {
 
 inline constexpr unsigned newest_protocol = 5;
 
+/// statekit's writer tags an object by remembering it this many times in a row, which no other
+/// pickler does, and which means nothing to any other unpickler.
+inline constexpr unsigned puts_of_a_tag = 3;
+
 // clang-format off
 enum class Op : std::uint8_t {
   // Protocols 0 and 1.

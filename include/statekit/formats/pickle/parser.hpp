@@ -68,9 +68,9 @@ class Parser {
 
   /// Reads up to the first STOP. Call it once.
   [[gnu::noinline]] Graph parse() {
-    std::size_t instruction = at_;
     try {
-      for (;; instruction = at_) {
+      for (;;) {
+        instruction_ = at_;
         const auto op = number<Op>();
         if (op == Op::Stop) break;
         budget_.charge(sizeof(Slot));
@@ -79,7 +79,7 @@ class Parser {
       graph_.root_ = pop();
     } catch (DecodeError& error) {
       ErrorDetails details = error.details();
-      details.offset = instruction;
+      details.offset = instruction_;
       error.amend(std::move(details));
       throw;
     }
@@ -148,12 +148,12 @@ class Parser {
       case Op::SetItem: return add(Type::Dict, &Additions::entries, last(2));
       case Op::SetItems: return add(Type::Dict, &Additions::entries, pop_mark());
 
-      case Op::Get: return push_again(memo_.get(memo_index()));
-      case Op::BinGet: return push_again(memo_.get(number<uint8_t>()));
-      case Op::LongBinGet: return push_again(memo_.get(number<uint32_t>()));
+      case Op::Get: return recall(memo_index());
+      case Op::BinGet: return recall(number<uint8_t>());
+      case Op::LongBinGet: return recall(number<uint32_t>());
       case Op::Put: return memo_.put(memo_index(), top());
-      case Op::BinPut: return memo_.put(number<uint8_t>(), top());
-      case Op::LongBinPut: return memo_.put(number<uint32_t>(), top());
+      case Op::BinPut: return put(number<uint8_t>());
+      case Op::LongBinPut: return put(number<uint32_t>());
       case Op::Memoize: return memo_.put(memo_.size(), top());
 
       case Op::Global: return push(global_on_lines());
@@ -238,7 +238,7 @@ class Parser {
   [[nodiscard]] Slot top() const { return stack_[last(1)]; }
 
   void push(Slot slot) {
-    if (stack_.size() == stack_.capacity()) budget_.charge(stack_.size(), 2 * sizeof(Slot));
+    if (stack_.size() == stack_.capacity()) budget_.charge(stack_.size(), sizeof(Slot));
     stack_.push_back(slot);
   }
 
@@ -267,6 +267,24 @@ class Parser {
     if (slot.is_object()) graph_.objects_[slot.payload].shared = true;
     slot.repeated = true;
     push(slot);
+  }
+
+  void recall(std::uint64_t index) {
+    const Slot slot = memo_.get(index);
+    if ((slot.is_text() || slot.type == Type::Bytes) &&
+        graph_.text(slot).size() > longest_copied_text) {
+      graph_.recurring_texts_.insert(slot.payload);
+    }
+    push_again(slot);
+  }
+
+  void put(std::uint64_t index) {
+    const Slot slot = top();
+    memo_.put(index, slot);
+    puts_in_a_row_ = std::exchange(after_put_, at_) == instruction_ ? puts_in_a_row_ + 1 : 1;
+    if (puts_in_a_row_ == puts_of_a_tag && slot.is_object()) {
+      graph_.objects_[slot.payload].tagged = true;
+    }
   }
 
   // Scalars and text.
@@ -414,6 +432,9 @@ class Parser {
 
   std::string_view input_;
   std::size_t at_;
+  std::size_t instruction_ = 0;  // Where the present one starts.
+  std::size_t after_put_ = 0;
+  unsigned puts_in_a_row_ = 0;
   Budget& budget_;
   Graph graph_;
   std::vector<Slot> stack_;

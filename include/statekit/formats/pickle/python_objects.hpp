@@ -12,6 +12,7 @@
 
 #include "statekit/formats/pickle/literals.hpp"
 #include "statekit/formats/pickle/resolver.hpp"
+#include "statekit/value/note.hpp"
 
 namespace statekit::formats::detail::pickle {
 
@@ -44,7 +45,8 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
   return std::move(*content);
 }
 
-/// A dict, an OrderedDict, a Counter or a defaultdict. Its attributes go to the metadata.
+/// A dict, an OrderedDict, a Counter or a defaultdict. Its class and its attributes go to its note,
+/// and the attributes to the metadata too.
 [[gnu::noinline]] inline std::optional<Value> dict_call(Resolver& resolver, const Call& call) {
   const Graph& graph = resolver.graph();
   if (!call.elements.empty() || call.arguments.size() > 1) return std::nullopt;
@@ -67,16 +69,23 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
   if (!entries.empty()) entries.insert(entries.end(), call.entries.begin(), call.entries.end());
   Value made = resolver.dict(entries.empty() ? call.entries : entries);
 
+  std::vector<Value::Item> attributes;
   for (const Slot state : call.states) {
-    std::vector<Value::Item> attributes;
-    {
-      Resolver::Fields fields(resolver);
-      fields.add_state(state);
-      attributes = fields.items();
-    }
-    for (const auto& [name, value] : attributes) resolver.set_aside(ValueAccess::text(name), value);
+    Resolver::Fields fields(resolver);
+    fields.add_state(state);
+    attributes.insert(attributes.end(), fields.items().begin(), fields.items().end());
   }
-  return made;
+  for (const auto& [name, value] : attributes) resolver.set_aside(ValueAccess::text(name), value);
+
+  std::vector<Value::Item> note;
+  if (const std::string_view type = graph.text(call.callee); is_noted_dict_class(type)) {
+    note.emplace_back(note_key::type, type);
+  }
+  if (!attributes.empty())
+    note.emplace_back(note_key::attributes, Value::dict(std::move(attributes)));
+  if (note.empty() || made.kind() != Kind::Dict) return made;
+  resolver.reading().grow(note.size(), record_size);
+  return with_note(made, Value::dict(std::move(note)));
 }
 
 /// A list, a deque, a tuple, a `torch.Size`, a set or a frozenset.

@@ -32,7 +32,15 @@ class Reader final : public Resolver {
     if (slot.type == Type::External) return external(slot);
     const Call call = graph().call(slot);
     std::optional<Value> value = known_object(slot, call);
-    return value ? std::move(*value) : inert_record(*this, call);
+    if (!value) value = inert_record(*this, call);
+    return graph().is_tagged(slot) ? to_be_rebuilt(*value) : std::move(*value);
+  }
+
+  /// It was an object of a well-known type when statekit saved it.
+  [[gnu::noinline]] Value to_be_rebuilt(const Value& value) {
+    if (value.kind() != Kind::Record || value.is_ref()) return value;
+    reading().grow(record_size);
+    return with_note(value, Value::dict({{note_key::rebuild, true}}));
   }
 
   [[gnu::noinline]] std::optional<Value> known_object(Slot slot, const Call& call) {

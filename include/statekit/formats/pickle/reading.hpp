@@ -23,6 +23,18 @@ inline constexpr std::string_view cut_short_hint = "was the file cut short?";
 inline constexpr std::size_t container_size = 48;
 inline constexpr std::size_t record_size = 4 * container_size;
 
+inline constexpr std::string_view cycle_type = "statekit.Cycle";
+
+/// What a pickle holds twice keeps its identity if it holds one of these, or is long text.
+inline constexpr KindSet mutable_kinds =
+    kind_set(Kind::List, Kind::Dict, Kind::Set, Kind::Record, Kind::Tensor);
+inline constexpr std::size_t longest_copied_text = 256;
+
+inline bool is_long_text(const Value& value) {
+  return includes(kind_set(Kind::Str, Kind::Bytes), value.kind()) &&
+         value.size() > longest_copied_text;
+}
+
 /// The path is added by `Reading::locating`.
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse(std::string reason,
                                                           std::string_view hint = {}) {

@@ -88,7 +88,9 @@ class Resolver {
       for (std::size_t index = 0; index < items.size(); ++index) {
         auto& [key, value] = items[index];
         const Reading::Tally before = reading_.tally;
-        key = convert(entries[2 * index]);
+        // A key is hashed wherever it occurs, so long text is no cheaper the second time.
+        key = entries[2 * index].is_object() ? convert(entries[2 * index])
+                                             : leaf(entries[2 * index], false);
         if (!is_plain(entries[2 * index])) {
           plain = false;
           hashable = hashable && may_hash({&key, 1}, before);
@@ -167,7 +169,7 @@ class Resolver {
     return Value::list(std::move(pairs));
   }
 
-  [[gnu::noinline]] Value leaf(Slot slot) {
+  [[gnu::noinline]] Value leaf(Slot slot, bool may_share = true) {
     switch (slot.type) {
       case Type::None:
         return {};
@@ -183,9 +185,23 @@ class Resolver {
         break;
     }
     const std::string_view content = graph_.text(slot);
+    if (may_share && content.size() > longest_copied_text && graph_.recurs(slot)) {
+      return recurring_text(slot);
+    }
     reading_.grow(content.size());
     if (slot.type == Type::WideInt) return Value::int_from_bytes(bytes_of(content));
     return slot.type == Type::Bytes ? Value::bytes(content) : Value(content);
+  }
+
+  [[gnu::noinline]] Value recurring_text(Slot slot) {
+    Value& text = texts_[slot.payload];
+    if (text.is_none()) {
+      const Reading::Tally outer = reading_.tally;
+      text = Value::ref(leaf(slot, false));
+      reading_.tally = outer;
+    }
+    reading_.tally.expanded = saturating_add(reading_.tally.expanded, text.size());
+    return text;
   }
 
   Value object(Slot slot, bool keeps_ref) {
@@ -201,8 +217,6 @@ class Resolver {
     built_[slot.payload] = true;
     Value made = contents(slot);
     const bool frozen = slot.type == Type::FrozenSet || slot.is_call_of(Known::FrozenSet);
-    constexpr KindSet mutable_kinds =
-        kind_set(Kind::List, Kind::Dict, Kind::Set, Kind::Record, Kind::Tensor);
     if (!frozen && includes(mutable_kinds, made.kind())) ++reading_.tally.mutables;
     return made;
   }
@@ -229,7 +243,7 @@ class Resolver {
     shared.tally = std::exchange(reading_.tally, outer);
     shared.finished = true;
     // What cannot change, and holds nothing that can, has no identity to keep.
-    if (shared.tally.mutables != 0 && !shared.value.is_ref()) {
+    if ((shared.tally.mutables != 0 || is_long_text(shared.value)) && !shared.value.is_ref()) {
       shared.value = Value::ref(std::move(shared.value));
     }
     count(shared, keeps_ref);
@@ -260,13 +274,14 @@ class Resolver {
     }
     reading_.require_room(1);
     reading_.grow(record_size);
-    return Value::record("statekit.Cycle");
+    return Value::record(cycle_type);
   }
 
   const Graph& graph_;
   Reading& reading_;
   std::vector<bool> built_;
   std::unordered_map<std::uint64_t, Shared> shared_;
+  std::unordered_map<std::uint64_t, Value> texts_;
   std::size_t open_records_ = 0;
   Value metadata_ = Value::dict();
 };

@@ -1,209 +1,180 @@
-// writer.hpp: a Value as pickle instructions. How a tensor is spelt is left to a subclass.
+// writer.hpp: a Value as pickle instructions. Where a tensor's data goes is left to a subclass.
 #pragma once
 
-#include <bit>
+#include <algorithm>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <limits>
-#include <map>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "statekit/formats/document.hpp"
-#include "statekit/formats/pickle/literals.hpp"
-#include "statekit/formats/pickle/opcodes.hpp"
+#include "statekit/formats/numpy/spelling.hpp"
+#include "statekit/formats/pickle/keys.hpp"
+#include "statekit/formats/pickle/paddle_objects.hpp"
 
 namespace statekit::formats::detail::pickle {
 
-/// The tensor in `value`, which must have data that can be read.
-inline const Tensor& require_savable_tensor(const Value& value, const Trail& trail) {
-  const Tensor& tensor = ValueAccess::boxed<Tensor>(ValueAccess::target(value));
-  try {
-    require_host(tensor);
-  } catch (const ConversionError& error) {
-    trail.fail(error.details());
-  }
-  return tensor;
-}
-
-/// Records are written as dicts and enum members as their names, so that the pickle names no class
-/// but a few of Python's own.
-class Writer {
+/// The pickle names no class but those of a fixed list: any other record is written as a dict.
+/// Whatever it changes, it tells its trail.
+class Writer : public Pickler {
  public:
-  /// With `weights_only`, it keeps to the part of protocol 2 that torch's safe loader knows.
-  explicit Writer(bool weights_only) : weights_only_(weights_only) {}
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  virtual ~Writer() = default;
-
   /// Call it once. The caller has bounded the depth of `root`.
   void write(const Value& root) {
-    op(Op::Proto, static_cast<std::uint8_t>(weights_only_ ? 2 : 4));
+    op(Op::Proto, static_cast<std::uint8_t>(for_torch() ? 2 : 4));
+    // A lone scalar or tuple could spell the start of a safetensors or a legacy torch file.
+    if (!for_torch() && !includes(keyed_kinds | kind_set(Kind::List, Kind::Tensor), root.kind())) {
+      for (int pair = 0; pair < 2; ++pair) op(Op::None, Op::Pop);
+    }
     value(root);
     op(Op::Stop);
   }
 
+  /// No less than a reader charges for what has been written, apart from the tensors.
+  [[nodiscard]] std::uint64_t reading_cost() const { return cost_; }
+
+  void value(const Value& given) final {
+    // A key is written in a frozen form, which must not stand in for the mutable one.
+    given.is_ref() && !in_key_ ? shared(given) : content(given);
+  }
+
+  void set_attributes(const Value& record) final {
+    std::vector<Value::Item> room;
+    build(fields_and_attributes(record, room));
+  }
+
  protected:
-  virtual void raw(std::string_view bytes) = 0;
+  using Pickler::Pickler;
+
   virtual void tensor(const Tensor& tensor) = 0;
-  virtual void enum_member(const Value& member) { text(member.member_name()); }
-
-  void op(Op code) { number(code); }
-
-  template <class Number>
-  void op(Op code, Number argument) {
-    op(code);
-    number(argument);
-  }
-
-  void integer(std::int64_t value) { integer(Integer::of(value)); }
-
-  void text(std::string_view content) {
-    if (content.size() > std::numeric_limits<std::uint32_t>::max()) {
-      if (weights_only_) refuse_for_torch("text of 4 GiB or more");
-      op(Op::BinUnicode8, content.size());
-    } else {
-      op(Op::BinUnicode, static_cast<std::uint32_t>(content.size()));
-    }
-    raw(content);
-  }
-
-  void tuple(const Shape& numbers) {
-    op(Op::Mark);
-    for (const std::int64_t number : numbers) integer(number);
-    op(Op::Tuple);
-  }
-
-  /// Writes `make()` the first time, and a reference to that afterwards.
-  template <class Make>
-  void once(std::string_view name, const Make& make) {
-    if (const auto found = constants_.find(name); found != constants_.end()) {
-      return recall(found->second);
-    }
-    make();
-    constants_.emplace(name, remember());
-  }
-
-  /// `name` is a module and a name in it, joined by a newline.
-  void global(std::string_view name) {
-    once(name, [&] { raw(concat("c", name, "\n")); });
-  }
-
-  std::uint32_t remember() {
-    short_or_long(Op::BinPut, Op::LongBinPut, remembered_);
-    return remembered_++;
-  }
-  void recall(std::uint32_t index) { short_or_long(Op::BinGet, Op::LongBinGet, index); }
 
  private:
-  template <class Number>
-  void number(Number value) {
-    raw(chars_of(std::as_bytes(std::span(&value, 1))));
+  using Items = std::span<const Value::Item>;
+
+  struct Shared {
+    std::uint32_t index = 0;
+    std::uint64_t cost = 0;
+    bool keeps_identity = false;
+  };
+
+  static constexpr std::uint64_t scalar_cost = 64;
+  static constexpr std::uint64_t container_cost = 320;
+  static constexpr std::uint64_t record_cost = 1024;
+  /// As in Python, so that a reader's stack stays small.
+  static constexpr std::size_t batch_size = 1000;
+
+  void spend(std::uint64_t cost) { cost_ = saturating_add(cost_, in_key_ ? 5 * cost : cost); }
+
+  [[gnu::noinline]] void shared(const Value& given) {
+    const RefNode* ref = &ValueAccess::node<RefNode>(given);
+    while (ref->target.is_ref()) ref = &ValueAccess::node<RefNode>(ref->target);
+    const auto [id, is_new] = refs_.meet({ref->token.get()});
+    if (is_new) {
+      const std::uint64_t cost = cost_;
+      const std::uint64_t mutables = mutables_;
+      content(given);
+      refs_[id] = {remember(), cost_ - cost, mutables_ != mutables || is_long_text(given)};
+      return spend(container_cost);
+    }
+    const Shared& known = refs_[id];
+    recall(known.index);
+    spend(scalar_cost);
+    if (known.keeps_identity) {
+      mutables_ += is_long_text(given) ? 0U : 1U;
+    } else {
+      spend(known.cost);
+      trail().lose(concat("a shared ", kind_name(given.kind()), " becomes a copy"));
+    }
   }
 
-  void short_or_long(Op short_form, Op long_form, std::uint32_t argument) {
-    argument < 256 ? op(short_form, static_cast<std::uint8_t>(argument)) : op(long_form, argument);
-  }
-
-  [[noreturn, gnu::cold]] void refuse_for_torch(std::string_view found) const {
-    trail_.fail(concat("expected what torch.load(weights_only=True) accepts, found ", found),
-                "save as .sk or .pkl");
-  }
-
-  void value(const Value& given) {
-    const Value& target = ValueAccess::target(given);
-    // A key is written in a frozen form, which must not stand in for the mutable one.
-    if (!given.is_ref() || in_key_) return content(target);
-    const auto [id, is_new] = refs_.meet({ValueAccess::node<RefNode>(given).token.get()});
-    if (!is_new) return recall(refs_[id]);
-    content(target);
-    refs_[id] = remember();
-  }
-
-  void content(const Value& value) {
+  void content(const Value& given) {
+    const Value& value = ValueAccess::target(given);
+    spend(scalar_cost);
     switch (value.kind()) {
       case Kind::None:
         return op(Op::None);
       case Kind::Bool:
-        return op(ValueAccess::payload<bool>(value) ? Op::NewTrue : Op::NewFalse);
+        return boolean(ValueAccess::payload<bool>(value));
       case Kind::Int:
         return integer(ValueAccess::integer(value));
       case Kind::Float:
         return real(ValueAccess::payload<double>(value));
-      case Kind::Complex:
-        global("builtins\ncomplex");
-        real(ValueAccess::boxed<std::complex<double>>(value).real());
-        real(ValueAccess::boxed<std::complex<double>>(value).imag());
-        return op(Op::Tuple2, Op::Reduce);
       case Kind::Str:
+        spend(2 * ValueAccess::text(value).size());
         return text(ValueAccess::text(value));
       case Kind::Bytes:
+        spend(container_cost + 4 * ValueAccess::text(value).size());
         return bytes(ValueAccess::text(value));
+      default:
+        return object(given);
+    }
+  }
+
+  void object(const Value& value) {
+    spend(container_cost);
+    if (includes(mutable_kinds, value.kind())) ++mutables_;
+    switch (value.kind()) {
+      case Kind::Complex: {
+        const auto number = ValueAccess::boxed<std::complex<double>>(ValueAccess::target(value));
+        global("builtins.complex");
+        real(number.real());
+        real(number.imag());
+        return op(Op::Tuple2, Op::Reduce);
+      }
       case Kind::Enum:
         return enum_member(value);
       case Kind::List:
+        if (in_key_) trail().lose("a list in a key becomes a tuple");
+        return sequence(value.elements(), !in_key_);
       case Kind::Tuple:
-        return sequence(value.elements(), value.kind() == Kind::List && !in_key_);
+        return sequence(value.elements(), false);
       case Kind::Set:
         return set(value.elements());
       case Kind::Dict:
+        return ValueAccess::note(value) != nullptr ? noted_dict(value) : dict(value.items());
       case Kind::Record:
-        return dict(value.items());
+        return record(value);
       case Kind::Slice:
-        if (weights_only_) refuse_for_torch("a slice");
-        global("builtins\nslice");
+        if (for_torch()) refuse_for_torch("a slice");
+        global("builtins.slice");
         sequence(value.elements(), false);
         return op(Op::Reduce);
       case Kind::Ellipsis:
-        if (weights_only_) refuse_for_torch("Ellipsis");
-        return global("builtins\nEllipsis");
+        if (for_torch()) refuse_for_torch("Ellipsis");
+        return global("builtins.Ellipsis");
       case Kind::Tensor:
-        return tensor(require_savable_tensor(value, trail_));
+        return tensor(require_savable_tensor(value, trail()));
       default:
-        trail_.fail(concat("expected state that can be stored, found ", describe_foreign(value)),
-                    "it lives only in memory");
+        trail().fail(concat("expected state that can be stored, found ",
+                            describe_foreign(ValueAccess::target(value))),
+                     "it lives only in memory");
     }
   }
 
-  void integer(const Integer& value) {
-    if (value.fits<std::uint8_t>()) return op(Op::BinInt1, static_cast<std::uint8_t>(value.bits));
-    if (value.fits<std::int32_t>()) return op(Op::BinInt, static_cast<std::int32_t>(value.bits));
-    const Bytes digits = ValueAccess::integer(value).int_to_bytes();
-    if (weights_only_ && digits.size() > 255) refuse_for_torch("an int of over 255 bytes");
-    if (digits.size() > std::numeric_limits<std::int32_t>::max()) {
-      trail_.fail("expected an int that pickle can hold, found one of 2 GiB or more");
+  [[gnu::noinline]] void enum_member(const Value& member) {
+    if (const std::optional<DType> dtype = dtype_of_member(member)) {
+      spend(record_cost);
+      if (for_torch()) return spell_torch_dtype(*this, *dtype);
+      // The others would make the file need ml_dtypes.
+      if (numpy_code(*dtype)) return spell_numpy_dtype(*this, *dtype);
     }
-    short_or_long(Op::Long1, Op::Long4, static_cast<std::uint32_t>(digits.size()));
-    raw(chars_of(digits));
-  }
-
-  void real(double value) {
-    op(Op::BinFloat, __builtin_bswap64(std::bit_cast<std::uint64_t>(value)));
-  }
-
-  void bytes(std::string_view content) {
-    if (!weights_only_) {
-      content.size() < 256 ? op(Op::ShortBinBytes, static_cast<std::uint8_t>(content.size()))
-                           : op(Op::BinBytes8, content.size());
-      return raw(content);
+    const Value* const own = value_of_member(member);
+    if (trail().losses() != nullptr) {
+      trail().lose(concat("a member of ", printable(member.type_name()), " becomes its ",
+                          own != nullptr ? "value" : "name"));
     }
-    global("_codecs\nencode");
-    text(latin1_to_utf8(content));
-    text("latin1");
-    op(Op::Tuple2, Op::Reduce);
+    own != nullptr ? value(*own) : text(member.member_name());
   }
 
   void sequence(std::span<const Value> elements, bool as_list) {
-    Step step(trail_);
+    Step step(trail());
     if (as_list) op(Op::EmptyList);
     op(Op::Mark);
     for (std::size_t index = 0; index < elements.size(); ++index) {
+      if (as_list && index != 0 && index % batch_size == 0) op(Op::Appends, Op::Mark);
       step.at(index);
       value(elements[index]);
     }
@@ -211,86 +182,124 @@ class Writer {
   }
 
   void set(std::span<const Value> elements) {
-    if (in_key_ && weights_only_) refuse_for_torch("a frozenset");
-    require_distinct(elements, std::identity());
-    global(in_key_ ? "builtins\nfrozenset" : "builtins\nset");
+    if (in_key_ && for_torch()) refuse_for_torch("a frozenset");
+    require_distinct(elements, std::identity(), trail());
+    global(in_key_ ? "builtins.frozenset" : "builtins.set");
     const bool outer = std::exchange(in_key_, true);
     sequence(elements, true);
     in_key_ = outer;
     op(Op::Tuple1, Op::Reduce);
   }
 
-  void dict(std::span<const Value::Item> items) {
-    require_distinct(items, [](const Value::Item& item) -> const Value& { return item.first; });
-    Step step(trail_);
-    op(Op::EmptyDict, Op::Mark);
+  /// An instance of `type`, if that is given.
+  void dict(Items items, std::string_view type = {}) {
+    require_distinct(
+        items, [](const Value::Item& item) -> const Value& { return item.first; }, trail());
+    // A reader looks for Paddle's keys only among those that are set in the outermost dict.
+    const bool as_argument =
+        !for_torch() && trail().depth() == 0 &&
+        std::any_of(items.begin(), items.end(), [](const Value::Item& item) {
+          return item.first == paddle_names_key || item.first == paddle_pieces_key;
+        });
+    if (as_argument) {
+      return call(type.empty() ? "builtins.dict" : type, [&] {
+        op(Op::EmptyDict);
+        set_items(items);
+      });
+    }
+    type.empty() ? op(Op::EmptyDict) : call(type, [] {});
+    set_items(items);
+  }
+
+  void set_items(Items items) {
+    Step step(trail());
+    op(Op::Mark);
     for (std::size_t index = 0; index < items.size(); ++index) {
       step.name_by(&name_value_key, &items[index].first);
       step.at(index);
-      in_key_ = true;
+      const bool outer = std::exchange(in_key_, true);
       value(items[index].first);
-      in_key_ = false;
+      in_key_ = outer;
       value(items[index].second);
     }
     op(Op::SetItems);
   }
 
-  /// Refuses keys that Python cannot hash, or would take for one.
-  template <class Entry, class KeyOf>
-  void require_distinct(std::span<const Entry> entries, const KeyOf& key_of) const {
-    KindSet kinds = 0;
-    for (const Entry& entry : entries) kinds |= kind_set(key_of(entry).kind());
-    if ((kinds & ~kind_set(Kind::Str, Kind::Bytes, Kind::Int, Kind::None)) == 0) return;
-    Value seen = Value::dict();
-    for (const Entry& entry : entries) {
-      Value key = as_python_compares(key_of(entry));
-      if (const Value* other = seen.find(key)) {
-        trail_.fail(concat("expected keys that differ in Python, found ", repr(*other), " and ",
-                           repr(key_of(entry))));
-      }
-      seen.set(std::move(key), key_of(entry));
-    }
+  void build(Items attributes) {
+    if (attributes.empty()) return;
+    spend(record_cost + scalar_cost * trail().depth() * attributes.size());
+    op(Op::EmptyDict);
+    set_items(attributes);
+    op(Op::Build);
   }
 
-  [[nodiscard]] Value as_python_compares(const Value& given) const {
-    const Value& key = ValueAccess::target(given);
-    if (includes(kind_set(Kind::List, Kind::Tuple, Kind::Set), key.kind())) {
-      std::vector<Value> parts;
-      for (const Value& part : key.elements()) parts.push_back(as_python_compares(part));
-      return (key.kind() == Kind::Set ? Value::set_of : Value::tuple)(std::move(parts));
-    }
-    switch (key.kind()) {
-      case Kind::Bool:
-        return ValueAccess::payload<bool>(key) ? 1.0 : 0.0;
-      case Kind::Int: {
-        const std::optional<double> number = exact_double(ValueAccess::integer(key));
-        return number ? Value(*number) : key;
-      }
-      case Kind::Float:
-        return ValueAccess::payload<double>(key) + 0.0;  // This makes -0.0 into 0.0.
-      case Kind::Complex: {
-        const auto number = ValueAccess::boxed<std::complex<double>>(key) + std::complex(0.0, 0.0);
-        return number.imag() == 0 ? Value(number.real()) : ValueAccess::box(Kind::Complex, number);
-      }
-      case Kind::Enum:
-        return key.member_name();
-      case Kind::Dict:
-      case Kind::Record:
-      case Kind::Tensor:
-      case Kind::Slice:
-        trail_.fail(concat("expected a key that Python can hash, found a ", kind_name(key.kind())),
-                    "save as .sk");
-      default:
-        return key;
-    }
+  void leave_out(const Value& attribute) {
+    trail().lose("an attribute is left out", name_value_key(&attribute, 0));
   }
 
-  bool weights_only_;
+  [[gnu::noinline]] void noted_dict(const Value& value) {
+    spend(container_cost);
+    const Value* const type = find_in_note(value, note_key::type);
+    const std::string_view name =
+        type != nullptr && type->kind() == Kind::Str ? text_of(*type) : std::string_view();
+    if (is_noted_dict_class(name)) {
+      dict(value.items(), name);
+      return build(attributes_of(value));
+    }
+    if (!name.empty()) trail().lose(concat("a ", printable(name), " becomes a dict"));
+    for (const Value::Item& attribute : attributes_of(value)) leave_out(attribute.first);
+    dict(value.items());
+  }
+
+  [[gnu::noinline]] void record(const Value& record) {
+    spend(record_cost);
+    if (spell_python_object(*this, record) || TorchSpelling(*this, record).spell() ||
+        spell_numpy_object(*this, record)) {
+      if (find_in_note(record, note_key::rebuild) != nullptr) tag();
+      return;
+    }
+    if (trail().losses() != nullptr) {
+      trail().lose(
+          record.type_name() == cycle_type
+              ? concat("a link that closed a cycle (", cycle_type, ") becomes an empty dict")
+              : concat("a record of type ", printable(record.type_name()), " becomes a dict"));
+    }
+    std::vector<Value::Item> room;
+    const Items fields = fields_and_attributes(record, room);
+    const Value* const entries = record.find("__entries__");
+    entries != nullptr && entries->kind() == Kind::Dict ? dict_subclass(*entries, fields)
+                                                        : dict(fields);
+  }
+
+  /// Its entries, and then the fields that say more than those do.
+  [[gnu::noinline]] void dict_subclass(const Value& entries, Items fields) {
+    std::vector<Value::Item> items(entries.items().begin(), entries.items().end());
+    for (const auto& [name, field] : fields) {
+      const bool is_own_state = name == "__state__" && field.type_name() == cycle_type;
+      if (name == "__entries__" || is_own_state) continue;
+      if (const Value* const entry = entries.find(name); entry == nullptr) {
+        items.emplace_back(name, field);
+      } else if (!entry->same_ref(field) && *entry != field) {
+        leave_out(name);
+      }
+    }
+    dict(items);
+  }
+
+  Items fields_and_attributes(const Value& record, std::vector<Value::Item>& room) {
+    if (attributes_of(record).empty()) return record.items();
+    room.assign(record.items().begin(), record.items().end());
+    for (const Value::Item& attribute : attributes_of(record)) {
+      const bool is_free = attribute.first.kind() == Kind::Str && !record.contains(attribute.first);
+      is_free ? room.push_back(attribute) : leave_out(attribute.first);
+    }
+    return room;
+  }
+
   bool in_key_ = false;
-  Trail trail_{Activity::Encoding, std::numeric_limits<std::size_t>::max()};
-  IdentityMap<std::uint32_t> refs_;
-  std::map<std::string, std::uint32_t, std::less<>> constants_;
-  std::uint32_t remembered_ = 0;
+  IdentityMap<Shared> refs_;
+  std::uint64_t mutables_ = 0;
+  std::uint64_t cost_ = 0;
 };
 
 }  // namespace statekit::formats::detail::pickle

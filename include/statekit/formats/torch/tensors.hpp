@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -118,6 +119,9 @@ class TorchTensors {
     // A view of a part of a storage can be misaligned, and has then been copied.
     if (storage_of(made) != found.bytes) reading_.budget.charge(storage_of(made)->size);
     if (made.nbytes() > available) reading_.budget.charge(made.nbytes() - available);
+    if (made.shape().rank() > 1 && made.strides() != contiguous_strides(made.shape())) {
+      made = with_layout(made, graph_.is_tagged(parts[0]));
+    }
     return tensor_value(reading_, flags.type == Type::None ? std::move(made) : apply(flags, made));
   }
 
@@ -180,6 +184,20 @@ class TorchTensors {
                view_of(reading_.storage(file.content(*id), widest_alignment), *id);
   }
 
+  /// Remembers the strides for torch. A tensor that statekit wrote in them only for torch's sake is
+  /// `reordered`, and loads in C order, with one copy for all that are tied to it.
+  [[gnu::noinline]] Tensor with_layout(const Tensor& tensor, bool reordered) {
+    reading_.budget.charge(container_size + sizeof(std::int64_t) * tensor.shape().rank());
+    if (!reordered) return with_torch_strides(tensor, tensor.strides());
+    auto& [source, copy] = reordered_[view_name(tensor)];
+    if (!copy.defined()) {
+      reading_.budget.charge(saturating_add(tensor.nbytes(), record_size));
+      source = tensor;  // Its address is in the name, and must not be used again.
+      copy = with_torch_strides(tensor.clone(), tensor.strides());
+    }
+    return copy;
+  }
+
   /// torch stores a lazily negated or conjugated tensor as its source and a flag.
   [[gnu::noinline]] Tensor apply(Slot flags, Tensor tensor) {
     if (flags.type != Type::Dict) graph_.refuse_slot("a dict of a tensor's flags", flags);
@@ -214,6 +232,7 @@ class TorchTensors {
   NameIndex keys_;
   std::vector<Loaded> loaded_;
   std::map<std::uint64_t, TypedStorage> embedded_;
+  std::map<std::string, std::pair<Tensor, Tensor>> reordered_;
 };
 
 }  // namespace statekit::formats::detail::pickle
