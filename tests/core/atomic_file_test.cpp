@@ -68,6 +68,21 @@ TEST_CASE("Small and large writes arrive in order, whatever size was reserved") 
   CHECK(dir.names() == Names{"a"});
 }
 
+TEST_CASE("Bytes are amended in the buffer, in the file, or across the two") {
+  const TempDir dir;
+  std::string content = numbered_text(270'000);
+  AtomicFile file(dir / "a");
+  for (std::size_t at = 0; at < content.size(); at += 1000)
+    file.write(bytes_of(content.substr(at, 1000)));
+  for (const std::size_t place : {265'000U, 7U, (256U << 10U) - 2}) {
+    file.amend(place, bytes_of("four"));
+    content.replace(place, 4, "four");
+  }
+  file.write(bytes_of("end"));
+  file.commit(false);
+  CHECK((read_whole(dir / "a") == content + "end"));
+}
+
 TEST_CASE("Until the commit, the old file stays and no temporary one is left behind") {
   const TempDir dir;
   write_whole(dir / "a", "old");
@@ -75,7 +90,7 @@ TEST_CASE("Until the commit, the old file stays and no temporary one is left beh
     AtomicFile file(dir / "a");
     file.write(bytes_of("new"));
     if (GENERATE(false, true)) file.finish(true);
-    CHECK(dir.names().size() == 2);
+    CHECK(read_whole(dir / "a") == "old");
   }
   CHECK(read_whole(dir / "a") == "old");
   CHECK(dir.names() == Names{"a"});

@@ -202,13 +202,20 @@ def test_a_callback_that_raises_leaves_the_old_file(tmp_path, suffix):
     assert_is_state(statekit.load(path, "numpy"))
 
 
-# Once the temporary file is there, it interrupts a save that would go on to write 2 GiB.
+# Once the temporary file is open, it interrupts a save that would go on to write 2 GiB.
 INTERRUPTED = """
 import os, resource, signal, sys, threading, time
 import numpy as np, statekit
 
+def has_nameless_file():
+    try:
+        files = [os.path.realpath(f"/proc/self/fd/{number}") for number in range(3, 20)]
+        return any(file.endswith("(deleted)") for file in files)
+    except OSError:  # It was closed meanwhile.
+        return False
+
 def interrupt():
-    while not any(name.endswith(".tmp") for name in os.listdir()):
+    while not any(name.endswith(".tmp") for name in os.listdir()) and not has_nameless_file():
         time.sleep(0.001)
     os.kill(os.getpid(), signal.SIGINT)
 

@@ -8,21 +8,18 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
-#include <ctime>
 #include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <utility>
 
 #include "statekit/core/descriptor.hpp"
 #include "statekit/core/folder.hpp"
 #include "statekit/core/output.hpp"
 #include "statekit/core/permissions.hpp"
-#include "statekit/core/text.hpp"
+#include "statekit/core/temporaries.hpp"
 
 namespace statekit::detail {
 
@@ -30,7 +27,8 @@ namespace statekit::detail {
 /// followed, and an existing file's permissions are kept, as far as the system allows. A target
 /// that is no regular file (a device, a FIFO, /dev/stdout) is written directly.
 ///
-/// Every failure is an `IoError`; it removes the temporary file, and no commit can follow.
+/// Every failure is an `IoError`; it removes the temporary file, and no commit can follow. One that
+/// a killed writer has left in the folder is removed before anything is written.
 class AtomicFile final : public Output {
  public:
   /// `will_sync` is a hint that the commit will be durable. A new file that will stand in for one
@@ -78,23 +76,30 @@ class AtomicFile final : public Output {
     finish(durable);
     meter().finish(size());
     state_ = State::Over;
-    if (temporary_.empty()) return;
-    if (::renameat(folder_.get(), temporary_.c_str(), folder_.get(), target_.c_str()) != 0) {
+    if (!has_temporary()) return;
+    if (!temporary_.rename(temporary_names(), target_)) {
       fail("replace", errno, errno == EBUSY ? "is the file mounted on its own?" : "");
     }
-    temporary_.clear();
     state_ = State::InPlace;
-    if (durable && !sync_folder(".", folder_.get())) {
+    if (durable && !(sync_link() && sync_folder(".", folder_.get()))) {
       throw_io_error(name_, "sync its folder", errno,
                      "the new file is in place, but may not survive a power cut");
     }
   }
+
+  /// After a commit: when the file was last synced, it may have counted no name. False, with
+  /// `errno` set, on failure.
+  [[nodiscard]] bool sync_link() const { return !has_temporary() || temporary_.file().sync(); }
+
+  [[nodiscard]] bool can_amend() const override { return has_temporary(); }
 
   /// Whether the target has the new content, which it can even if `commit` threw.
   [[nodiscard]] bool is_in_place() const { return state_ == State::InPlace; }
 
  private:
   enum class State : std::uint8_t { Writing, Finished, InPlace, Over };
+
+  [[nodiscard]] bool has_temporary() const { return temporary_.file().is_open(); }
 
   /// The name, existing or not, at the end of a chain of links. Empty if one of them stands for an
   /// open descriptor, as /dev/stdout does: its holder would never see a file renamed into place.
@@ -111,43 +116,38 @@ class AtomicFile final : public Output {
   }
 
   void create_temporary(const std::filesystem::path& target, mode_t mode) {
-#ifdef O_PATH
-    constexpr int folder_access = O_PATH;
-#else
-    constexpr int folder_access = O_RDONLY;
-#endif
     // Holding the folder open makes the rename proof against a change of working directory.
     const std::filesystem::path folder = target.has_parent_path() ? target.parent_path() : ".";
-    folder_ = Descriptor(::open(folder.c_str(), folder_access | O_DIRECTORY | O_CLOEXEC));
+    folder_ = open_folder(folder);
     if (!folder_.is_open()) fail("create", errno, errno == ENOENT ? "does its folder exist?" : "");
     target_ = target.filename().native();
 
-    while (!file_.is_open()) {
-      // The name leaves out the target's, which may be as long as a name can be.
-      std::timespec now{};
-      ::clock_gettime(CLOCK_REALTIME, &now);
-      std::string name = concat(".statekit-", ::getpid(), "-", now.tv_sec, now.tv_nsec, ".tmp");
-      const int number =
-          ::openat(folder_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-      if (number >= 0) {
-        file_ = Descriptor(number);
-        temporary_ = std::move(name);
-      } else if (errno != EEXIST && errno != EINTR) {
-        fail("create", errno, errno == EACCES ? "a save needs to add a file to the folder" : "");
-      }
+    const NameSeries names = temporary_names();
+    ClaimedFile::for_each_leftover(folder_.get(), names, [](const ClaimedFile& /*removed*/) {});
+    temporary_ = ClaimedFile::create_unseen(folder_.get(), names, mode);
+    if (!has_temporary()) {
+      fail("create", errno, errno == EACCES ? "a save needs to add a file to the folder" : "");
     }
+    // Closing reports the last errors of writing, and the claim must outlast that.
+    file_ = Descriptor(::fcntl(temporary_.file().get(), F_DUPFD_CLOEXEC, 0));
+    if (!file_.is_open()) fail("create");
   }
 
-  void make_room([[maybe_unused]] std::uint64_t total_size) noexcept override {
+  void make_room(std::uint64_t total_size) noexcept override {
+    if (!has_temporary() || total_size <= reserved_) return;
+    remove_stale_temporaries(folder_.get(), total_size);
 #ifdef __linux__
-    if (temporary_.empty() || total_size <= reserved_) return;
     reserved_ = total_size;  // Even a failed call may have made the file longer.
     ::fallocate(file_.get(), 0, 0, static_cast<off_t>(total_size));
 #endif
   }
 
+  void put_again(std::span<const std::byte> bytes, std::uint64_t offset) override {
+    if (!file_.write_at(offset, chars_of(bytes))) fail("write");
+  }
+
   void put(std::span<const std::byte> bytes, std::uint64_t offset) override {
-    if (will_sync_ && !temporary_.empty()) write_back(offset);
+    if (will_sync_ && has_temporary()) write_back(offset);
     while (true) {
       const ssize_t count =
           uninterrupted(meter(), [&] { return ::write(file_.get(), bytes.data(), bytes.size()); });
@@ -181,8 +181,7 @@ class AtomicFile final : public Output {
   void discard() noexcept {
     state_ = State::Over;
     file_.close();
-    if (!temporary_.empty()) ::unlinkat(folder_.get(), temporary_.c_str(), 0);
-    temporary_.clear();
+    temporary_ = {};
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view action, int code = errno,
@@ -193,9 +192,9 @@ class AtomicFile final : public Output {
 
   std::string name_;  // As the caller gave it, for errors.
   bool will_sync_;
-  std::string target_;     // In `folder_`.
-  std::string temporary_;  // In `folder_`; empty when there is none to rename or remove.
+  std::string target_;  // In `folder_`.
   Descriptor folder_;
+  ClaimedFile temporary_;
   Descriptor file_;
   std::uint64_t reserved_ = 0;
   State state_ = State::Writing;

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -69,12 +71,27 @@ class Descriptor {
   [[nodiscard]] int get() const noexcept { return number_; }
   [[nodiscard]] bool is_open() const noexcept { return number_ >= 0; }
 
-  /// Whether `name` leads to this very file.
-  [[nodiscard]] bool has_name(const std::string& name) const noexcept {
+  /// Whether `name`, which is relative to `base`, leads to this very file. If not, `errno` is set.
+  [[nodiscard]] bool has_name(const std::string& name, int base = AT_FDCWD) const noexcept {
     struct stat own{};
     struct stat named{};
-    return ::fstat(number_, &own) == 0 && ::stat(name.c_str(), &named) == 0 &&
-           own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+    if (::fstat(number_, &own) != 0 || ::fstatat(base, name.c_str(), &named, 0) != 0) return false;
+    errno = ENOENT;
+    return own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+  }
+
+  /// False, with `errno` set, on failure.
+  [[nodiscard]] bool write_at(std::uint64_t offset, std::string_view bytes) const noexcept {
+    while (!bytes.empty()) {
+      const ssize_t count = uninterrupted([&] {
+        return ::pwrite(number_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+      });
+      if (count == 0) errno = ENOSPC;
+      if (count <= 0) return false;
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+      offset += static_cast<std::uint64_t>(count);
+    }
+    return true;
   }
 
   /// False, with `errno` set, on failure. True also for what has no disk behind it.

@@ -1,4 +1,4 @@
-// folder.hpp: syncing a folder's names, and taking turns at changing several of them.
+// folder.hpp: opening and syncing a folder, and taking turns at changing several of its names.
 #pragma once
 
 #include <fcntl.h>
@@ -12,6 +12,16 @@
 #include "statekit/core/descriptor.hpp"
 
 namespace statekit::detail {
+
+/// For calls that take names relative to a folder. A closed one, with `errno` set, on failure.
+inline Descriptor open_folder(const std::filesystem::path& folder) noexcept {
+#ifdef O_PATH
+  constexpr int access = O_PATH;
+#else
+  constexpr int access = O_RDONLY;
+#endif
+  return Descriptor(::open(folder.c_str(), access | O_DIRECTORY | O_CLOEXEC));
+}
 
 /// `name` is relative to `base`. False, with `errno` set, on failure.
 inline bool sync_folder(const char* name, int base = AT_FDCWD) noexcept {

@@ -11,7 +11,7 @@
 
 namespace statekit::detail {
 
-/// Gathers small writes and reports progress. Nothing seeks, so every format can go to a pipe.
+/// Gathers small writes and reports progress. No format needs to seek, so each can go to a pipe.
 class Output {
  public:
   /// Writes end with a block of 2 MiB where they can. Linux then caches the file in large pages,
@@ -45,6 +45,18 @@ class Output {
     buffer_.append(bytes);
   }
 
+  [[nodiscard]] virtual bool can_amend() const { return false; }
+
+  /// Replaces bytes that have been written, if `can_amend`.
+  void amend(std::uint64_t offset, std::span<const std::byte> bytes) {
+    if (offset >= written_) {
+      std::copy(bytes.begin(), bytes.end(), buffer_.data() + (offset - written_));
+      return;
+    }
+    if (offset + bytes.size() > written_) flush();
+    put_again(bytes, offset);
+  }
+
   /// Completes the output. With `durable`, a file survives a loss of power once this returns.
   virtual void commit(bool durable) = 0;
 
@@ -64,6 +76,7 @@ class Output {
 
   /// Writes all of `bytes`, which start at `offset`, or throws.
   virtual void put(std::span<const std::byte> bytes, std::uint64_t offset) = 0;
+  virtual void put_again(std::span<const std::byte> /*bytes*/, std::uint64_t /*offset*/) {}
   virtual void make_room(std::uint64_t /*total_size*/) noexcept {}
 
   [[gnu::noinline]] void write_through(std::span<const std::byte> bytes) {
