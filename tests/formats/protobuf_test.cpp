@@ -75,6 +75,9 @@ TEST_CASE("MindSpore's rarer records load") {
       {record("", "random_op", "\xff"), Value::bytes("\xff")},
       {record("\2", "Int4", "\x21"),
        Value::record("mindspore.Int4", {{"shape", Value::tuple({2})}, {"data", bytes({33}, {1})}})},
+      {record("\1", "HiFloat8", "\x21"),
+       Value::record("mindspore.HiFloat8",
+                     {{"shape", Value::tuple({1})}, {"data", bytes({33}, {1})}})},
       {rows("\1\2", "\1\2") + rows("\2\2", "\3\4\5\6") + "crc_num" + std::string(10, '\0'),
        Value::list({bytes({1, 2, 3, 4, 5, 6}, {3, 2})})}};
   const TempDir dir;
@@ -88,7 +91,11 @@ TEST_CASE("A faulty MindSpore checkpoint is refused with its cause") {
   const std::string whole = record("\2", "Int8", "12");
   const std::vector<std::pair<std::string, std::string>> cases{
       {record("\3", "Int8", "12"), "w: expected 3 bytes for Int8 of shape (3,), found 2"},
-      {record("\2", "Int7", "12"), "expected a dtype of MindSpore, found 'Int7'"},
+      {record("\2", "Int?", "12"), "expected a dtype of MindSpore, found 'Int?'"},
+      {whole + field(1, field(1, "v") + field(2, array_of("\1", "Int8", "1"))) + whole,
+       "w: expected one tensor of this name, found two"},
+      {whole + "crc_num" + std::string(10, '\0') + whole,
+       "after its checksum, found 20 more bytes"},
       {record("", "str", "\xff\xff\xff\xff"), "expected a Unicode code point"},
       {whole + record("\2", "UInt8", "12"), "slices of one shape and type"},
       {whole + whole.substr(0, 9), "(offset 20); was the file cut short?"},

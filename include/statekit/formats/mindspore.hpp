@@ -4,6 +4,7 @@
 // 3: {1: tensors}}. A tensor is {1: dims, 2: type, 3: bytes}. A checksum may follow the records.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -82,13 +83,16 @@ class MindsporeReader {
         // MindSpore leaves map parameters out of its sum.
         if (!is_map) summed_.push_back(rest.substr(0, rest.size() - fields.rest().size()));
       }
-      std::vector<Value::Item> items;
-      items.reserve(entries_.size());
+      Value content = Value::dict();
       for (const Entry& entry : entries_) {
         place_ = entry.place;
-        items.emplace_back(entry.place.name, value_of(entry));
+        if (content.contains(place_.name)) {
+          throw DecodeError(ErrorDetails{.reason = "expected one tensor of this name, found two",
+                                         .hint = "are two checkpoints joined in this file?"});
+        }
+        content.set(place_.name, value_of(entry));
       }
-      return Value::dict(std::move(items));
+      return content;
     });
   }
 
@@ -173,7 +177,14 @@ class MindsporeReader {
 
   /// The mark is followed by the checksum in ten bytes, highest first.
   void verify_trailer(std::string_view trailer) const {
-    if (trailer.size() != trailer_mark.size() + 10 || !trailer.starts_with(trailer_mark)) {
+    const std::size_t size = trailer_mark.size() + 10;
+    if (trailer.size() > size && trailer.starts_with(trailer_mark)) {
+      throw DecodeError(
+          ErrorDetails{.reason = concat("expected the end of the file after its checksum, found ",
+                                        trailer.size() - size, " more bytes"),
+                       .hint = "was something appended to the file?"});
+    }
+    if (trailer.size() != size || !trailer.starts_with(trailer_mark)) {
       throw DecodeError(ErrorDetails{
           .reason = concat("expected a record or a checksum, found ", quote(trailer, 17, true)),
           .hint = "was the file cut short?"});
@@ -206,7 +217,10 @@ class MindsporeReader {
     }
     if (array.type == "str" && shape.numel() <= 1) return mindspore_text(content);
     if (array.type == "random_op") return Value::bytes(content);
-    if (array.type != "Int4" && array.type != "str") {
+    const auto is_plain = [](char each) {
+      return is_identifier_character(each) && (each & 0x80) == 0;
+    };
+    if (array.type.empty() || !std::all_of(array.type.begin(), array.type.end(), is_plain)) {
       throw DecodeError(concat("expected a dtype of MindSpore, found ", quote(array.type)));
     }
     return Value::record(concat("mindspore.", array.type),
