@@ -31,26 +31,24 @@ else
 endif
 from_wrap = ['default_library=static', 'werror=false'] # So that a wheel needs no other library.
 zlib = dependency('zlib', required: formats, default_options: from_wrap, include_type: 'system')
-# Not as a system folder: ccache would then share no object with a build that lacks it.
-minizip = dependency('minizip', required: formats.require(zlib.found()), default_options: from_wrap)
 json = dependency('nlohmann_json', required: formats, include_type: 'system')
-format_modules = (json.found() ? ['nlohmann_json'] : []) + (minizip.found() ? ['minizip', 'zlib'] : [])
+format_modules = (json.found() ? ['nlohmann_json'] : []) + (zlib.found() ? ['zlib'] : [])
 format_flags = [
   '-DSTATEKIT_HAS_JSON=@0@'.format(json.found().to_int()),
-  '-DSTATEKIT_HAS_MINIZIP=@0@'.format(minizip.found().to_int()),
+  '-DSTATEKIT_HAS_MINIZIP=@0@'.format(zlib.found().to_int()),
   '-DSTATEKIT_HAS_PROTOZERO=@0@'.format(protozero.found().to_int()),
 ]
 summary(
   {
     'safetensors, sharded (nlohmann_json)': json.found(),
-    'torch, npz (minizip, zlib)': minizip.found(),
+    'torch, npz (zlib)': zlib.found(),
     'Paddle .meta, MindSpore (protozero)': protozero.found(),
   },
   section: 'Formats that need a library',
   bool_yn: true,
 )
 statekit_formats_dep = declare_dependency(
-  dependencies: [statekit_dep, json, protozero, minizip.found() ? [minizip, zlib] : []],
+  dependencies: [statekit_dep, json, protozero, zlib],
   compile_args: format_flags,
 )
 meson.override_dependency('statekit-formats', statekit_formats_dep)

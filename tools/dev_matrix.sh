@@ -43,10 +43,10 @@ python_suite() {
   meson_test "matrix/$entry" "${chosen_tests[@]:-python}"
 }
 
-# This entry also has the newest libraries: Catch2 3, and minizip-ng in place of minizip.
+# This entry also has the newest libraries, such as Catch2 3.
 newest_gcc_suite() {
   local prefix=$toolchains/$entry
-  conda_environment "$entry" gxx catch2 nlohmann_json minizip zlib
+  conda_environment "$entry" gxx catch2 nlohmann_json zlib
   ln -sfn /usr/include/protozero "$prefix/include/protozero" # conda-forge has none.
   CXX=$prefix/bin/g++ PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig:$prefix/share/pkgconfig \
     cpp_suite -Dformats=enabled

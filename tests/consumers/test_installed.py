@@ -36,7 +36,7 @@ def test_pkg_config(project, prefix):
     run(*COMPILER, "-std=c++20", "core.cpp", *flags, cwd=project)
     assert run("./a.out", cwd=project) == JOB_DONE
     with_formats = pkg_config(prefix, "--cflags", "--libs", "statekit-formats")
-    assert {*flags, "-DSTATEKIT_HAS_MINIZIP=1", "-lminizip", "-lz"} <= set(with_formats)
+    assert {*flags, "-DSTATEKIT_HAS_MINIZIP=1", "-lz"} <= set(with_formats)
 
 
 def test_cmake(project, prefix):

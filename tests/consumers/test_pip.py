@@ -46,12 +46,12 @@ def test_sdist(clone, clean_python, project, tmp_path):
 
 
 def test_git_url_on_a_machine_without_the_libraries(repository, clean_python, project, tmp_path):
-    # Neither of the tools by which Meson looks for nlohmann_json and minizip can find them.
+    # Neither of the tools by which Meson looks for nlohmann_json can find it. zlib needs neither.
     hidden = {"PKG_CONFIG_LIBDIR": tmp_path, "CMAKE": "false"}
     install(clean_python, *SETTINGS, f"git+{repository.as_uri()}", **hidden)
-    check_installation(clean_python, project, "a.pkl")
-    for name, remedy in [("a.safetensors", "nlohmann-json3-dev"), ("a.pt", "libminizip-dev")]:
-        last_line = attempt(clean_python, "job.py", name, cwd=project).stdout.splitlines()[-1]
-        assert "EncodeError" in last_line
-        assert f"install {remedy}" in last_line
-        assert not (project / name).exists()
+    check_installation(clean_python, project, "a.pkl", "a.pt")
+    name = "a.safetensors"
+    last_line = attempt(clean_python, "job.py", name, cwd=project).stdout.splitlines()[-1]
+    assert "EncodeError" in last_line
+    assert "install nlohmann-json3-dev" in last_line
+    assert not (project / name).exists()

@@ -1,5 +1,5 @@
 # test_pages.py says how the manual's code is run. Its C++ becomes one extension.
-if not (python.found() and json.found() and minizip.found() and protozero.found())
+if not (python.found() and json.found() and zlib.found() and protozero.found())
   subdir_done()
 endif
 

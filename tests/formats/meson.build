@@ -1,5 +1,5 @@
 format_tests = files('catalog_test.cpp', 'numpy_test.cpp', 'pickle_test.cpp')
-if minizip.found()
+if zlib.found()
   format_tests += files('pickle_fidelity_test.cpp', 'torch_test.cpp')
 endif
 if json.found()

@@ -1,4 +1,4 @@
-if not (minizip.found() and json.found() and protozero.found())
+if not (zlib.found() and json.found() and protozero.found())
     subdir_done()
 endif
 

@@ -25,8 +25,7 @@ std::string_view layer_of(std::string_view header) {
 }
 
 bool is_format_library(std::string_view included) {
-  constexpr std::array<std::string_view, 7> starts{"nlohmann/", "protozero/", "minizip/", "zlib.h",
-                                                   "zip.h",     "unzip.h",    "ioapi.h"};
+  constexpr std::array<std::string_view, 3> starts{"nlohmann/", "protozero/", "zlib.h"};
   return std::ranges::any_of(starts, [&](auto start) { return included.starts_with(start); });
 }
 

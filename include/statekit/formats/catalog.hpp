@@ -22,6 +22,7 @@
 #include "statekit/formats/pickle.hpp"
 #include "statekit/formats/signatures.hpp"
 #include "statekit/formats/torch_legacy.hpp"
+#include "statekit/formats/zip/directory.hpp"
 
 #if STATEKIT_HAS_JSON
 #include "statekit/formats/sharded.hpp"
@@ -88,6 +89,8 @@ inline Format format_by_suffix(const std::filesystem::path& path) {
 }
 
 [[noreturn, gnu::cold]] inline void refuse_unknown_file(std::span<const std::byte> bytes) {
+  // This says so if an archive has something before it.
+  if (zip::last_ending(chars_of(bytes))) zip::list_members(bytes);
   ForeignFile found = identify_foreign_file(bytes);
   if (found.hint.empty() && looks_cut_short(bytes)) found.hint = "was the file cut short?";
   throw DecodeError(
@@ -103,14 +106,16 @@ inline std::string_view name_of_first_zip_member(std::span<const std::byte> byte
   return chars_of(bytes).substr(name_at, load_raw<std::uint16_t>(&bytes[name_length_at]));
 }
 
-inline Format format_of_zip([[maybe_unused]] std::span<const std::byte> bytes) {
+inline Format format_of_zip([[maybe_unused]] std::span<const std::byte> bytes,
+                            [[maybe_unused]] Format named) {
 #if STATEKIT_HAS_MINIZIP
   // torch writes its pickle first, which spares a walk of the directory. The reader checks the
   // rest.
   if (zip::torch_folder({{.name = name_of_first_zip_member(bytes)}})) return Format::Torch;
-  const std::vector<zip::Member> members = zip::Directory(bytes).members(false);
+  const std::vector<zip::Member> members = zip::list_members(bytes);
   const ZipKind kind = zip::kind_of(members);
   if (kind == ZipKind::Other) {
+    if (named == Format::Npz) return named;  // NumPy reads arrays of any name.
     throw DecodeError(concat("expected a checkpoint, found ", zip::describe(members)));
   }
   return kind == ZipKind::Npz ? Format::Npz : Format::Torch;
@@ -130,13 +135,12 @@ inline Format format_by_content(const std::filesystem::path& path,
   if (looks_like_safetensors(bytes)) return Format::Safetensors;
   // The reader knows what a statekit file starts with when it is damaged.
   if (starts_with_any({"\x89SK", "\xEF\xBF\xBDSK"})) return Format::State;
-  if (starts_with_any({"PK\x03\x04", "PK\x05\x06"})) return format_of_zip(bytes);
+  if (starts_with_any({"PK\x03\x04", "PK\x05\x06"})) return format_of_zip(bytes, named);
   if (looks_like_npy(bytes)) return Format::Npy;
   if (looks_like_torch_legacy(bytes)) return Format::Torch;
   if (looks_like_mindspore(bytes)) return Format::Mindspore;
   if (looks_like_paddle_meta(bytes)) return Format::PaddleMeta;
-  if (looks_like_json_object(bytes) &&
-      (named == Format::Sharded || chars_of(bytes).find("\"weight_map\"") != std::string::npos)) {
+  if (named == Format::Sharded ? looks_like_json_file(bytes) : looks_like_index(bytes)) {
     return Format::Sharded;
   }
   // Protocols 0 and 1 are told by their end, so one that was cut short is known by a usual start.

@@ -15,6 +15,8 @@
 #endif
 #endif
 
+// Zip archives need only zlib. Its header alone does not turn them on, as nearly every machine has
+// it, and a program that builds without `-lz` would then no longer link.
 #ifndef STATEKIT_HAS_MINIZIP
 #if __has_include(<minizip/unzip.h>) || __has_include(<unzip.h>)
 #define STATEKIT_HAS_MINIZIP 1
@@ -39,7 +41,7 @@ struct Library {
 };
 
 inline constexpr Library json_library{"nlohmann_json", "nlohmann-json3-dev"};
-inline constexpr Library zip_library{"minizip and zlib", "libminizip-dev and zlib1g-dev"};
+inline constexpr Library zip_library{"zlib", "libminizip-dev and zlib1g-dev"};
 inline constexpr Library protobuf_library{"protozero", "libprotozero-dev"};
 
 /// `what` is the kind of file that was asked for.

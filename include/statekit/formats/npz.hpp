@@ -1,6 +1,7 @@
-// npz.hpp: a zip archive of NumPy arrays. Needs minizip and zlib.
+// npz.hpp: a zip archive of NumPy arrays. Needs zlib.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -24,7 +25,8 @@ inline constexpr std::string_view npy_suffix = ".npy";
 [[gnu::noinline]] inline zip::Use use_of_npz_member(const zip::Archive& archive,
                                                     const zip::Member& member) {
   constexpr std::size_t longest_plain_header = 512;
-  if (member.method != Z_DEFLATED || !member.name.ends_with(npy_suffix)) return zip::Use::Parsed;
+  if (member.method != zip::deflated_method || !member.name.ends_with(npy_suffix))
+    return zip::Use::Parsed;
   const std::vector<std::byte> head = archive.preview(member, longest_plain_header);
   if (!looks_like_npy(head)) return zip::Use::Parsed;
   try {
@@ -39,12 +41,29 @@ inline constexpr std::string_view npy_suffix = ".npy";
   }
 }
 
+inline bool holds_array(const zip::Archive& archive, const zip::Member& member) {
+  return looks_like_npy(archive.preview(member, pickle::npy_magic.size()));
+}
+
+/// A folder, or the attributes that macOS keeps beside a file `x`, in `._x`.
+inline bool is_left_by_archiver(const zip::Archive& archive, const zip::Member& member) {
+  const std::string_view name = member.name;
+  if (name.ends_with('/')) return member.size == 0;
+  return (name.starts_with("__MACOSX/") ||
+          (name.substr(name.rfind('/') + 1).starts_with("._") && name.ends_with(npy_suffix))) &&
+         !holds_array(archive, member);
+}
+
 /// As in NumPy, a member that is no array gives its bytes.
 inline Document read_npz(const FileContent& file, const LoadOptions& options) {
   if (!zip::has_signature(file.bytes)) refuse_foreign_file("an npz archive", file.bytes);
   pickle::Reading reading(options.limits, file.bytes.size());
   zip::Archive archive(file, reading, options.limits);
-  if (zip::kind_of(archive.members()) != ZipKind::Npz) {
+  const ZipKind kind = zip::kind_of(archive.members());
+  const auto is_array = [&](const zip::Member& member) { return holds_array(archive, member); };
+  if (kind == ZipKind::Other
+          ? std::none_of(archive.members().begin(), archive.members().end(), is_array)
+          : kind != ZipKind::Npz) {
     pickle::refuse(concat("expected an npz archive, found ", zip::describe(archive.members())));
   }
   Document document{Value::dict()};
@@ -54,7 +73,7 @@ inline Document read_npz(const FileContent& file, const LoadOptions& options) {
   step.at(0);
   for (const zip::Member& member : archive.members()) {
     name = member.name;
-    if (name.ends_with('/') && member.size == 0) continue;  // A folder.
+    if (is_left_by_archiver(archive, member)) continue;
     const bool named_as_array = name.ends_with(npy_suffix);
     if (named_as_array) name.remove_suffix(npy_suffix.size());
     if (document.content.contains(name)) reading.fail("expected one array of this name, found two");
@@ -69,6 +88,22 @@ inline Document read_npz(const FileContent& file, const LoadOptions& options) {
     if (array.metadata.size() != 0) document.metadata.set(name, array.metadata);
   }
   return document;
+}
+
+/// NumPy looks a key up as a member's whole name first. So beside the key `x.npy`, the member for
+/// `x` goes without the suffix, which NumPy does not need.
+inline std::string npz_member_name(const Value& flat, std::string_view key, const Trail& trail) {
+  std::string name = concat(key, npy_suffix);
+  if (name.size() > zip::Writer::longest_name || name.find('\0') != std::string::npos) {
+    trail.fail("expected a name that zip can hold, found one with a NUL or of 64 KiB");
+  }
+  if (!flat.contains(name)) return name;
+  if (key.ends_with(npy_suffix) || key.empty() || key.ends_with('/')) {
+    trail.fail(
+        concat("expected keys that NumPy can tell apart, found ", quote(key), " and ", quote(name)),
+        "rename one of the two");
+  }
+  return std::string(key);
 }
 
 /// A tree is stored under dotted names.
@@ -89,10 +124,7 @@ inline void write_npz(Output& file, const Value& state) {
   step.at(0);
   for (const auto& [key, value] : flat.items()) {
     step.name_by(&name_value_key, &key);
-    const std::string name = concat(ValueAccess::text(key), npy_suffix);
-    if (name.size() > zip::Writer::longest_name || name.find('\0') != std::string::npos) {
-      trail.fail("expected a name that zip can hold, found one with a NUL or of 64 KiB");
-    }
+    const std::string name = npz_member_name(flat, ValueAccess::text(key), trail);
     const Tensor& tensor = require_npy_tensor(value, trail);
     const std::string header = pickle::make_npy_header(tensor, trail);
     archive.add(name, header.size() + tensor.nbytes(), [&] {

@@ -1,4 +1,4 @@
-// torch.hpp: PyTorch's checkpoints, zip and legacy. Needs minizip and zlib.
+// torch.hpp: PyTorch's checkpoints, zip and legacy. Needs zlib.
 #pragma once
 
 #include <algorithm>

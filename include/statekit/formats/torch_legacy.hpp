@@ -41,7 +41,7 @@ inline Document read_torch_legacy(const FileContent& file, const LoadOptions& op
 
 }  // namespace detail
 
-/// `load_torch` for a program without minizip. It does not read torch's zip archives.
+/// `load_torch` for a program without zlib. It does not read torch's zip archives.
 template <class T = Value>
 T load_torch_legacy(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_torch_legacy, path, options);

@@ -1,6 +1,8 @@
 // archive.hpp: the members of a zip archive in memory. Stored ones are viewed where they lie.
 #pragma once
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -68,11 +70,11 @@ class Archive {
   Archive(const FileContent& file, pickle::Reading& reading, const Limits& limits)
       : file_(file),
         reading_(reading),
-        members_(Directory(file.bytes).members()),
+        members_(locate_members(file.bytes)),
         allowance_(inflation_allowance(limits)) {
     std::uint64_t inflated_size = 0;
     for (const Member& member : members_) {
-      if (member.method == Z_DEFLATED) inflated_size += member.size;
+      if (member.method == deflated_method) inflated_size += member.size;
       if (find(member.name) != nullptr) {
         refuse(concat("expected distinct zip members, found ", quote(member.name), " twice"));
       }
@@ -90,16 +92,20 @@ class Archive {
     return found == pickle::NameIndex::absent ? nullptr : &members_[found];
   }
 
-  /// Up to the first `size` bytes of a deflated member, unchecked.
+  /// Up to the first `size` bytes of a member, unchecked.
   [[nodiscard]] std::vector<std::byte> preview(const Member& member, std::size_t size) const {
     std::vector<std::byte> head(std::min<std::uint64_t>(size, member.size));
-    if (!head.empty()) inflate_exactly(stored_bytes(member), head);
+    if (member.method == stored_method) {
+      std::copy_n(stored_bytes(member).begin(), head.size(), head.begin());
+    } else if (!head.empty()) {
+      inflate_exactly(stored_bytes(member), head);
+    }
     return head;
   }
 
   [[nodiscard, gnu::noinline]] FileContent content(const Member& member, Use use, bool verify) {
     FileContent found{stored_bytes(member), file_.owner};
-    if (member.method == Z_DEFLATED) {
+    if (member.method == deflated_method) {
       const std::uint64_t allowed = use == Use::Viewed ? std::min(allowance_, member.size) : 0;
       allowance_ -= allowed;
       reading_.budget.extend(allowed);

@@ -4,220 +4,162 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "statekit/formats/pickle/reading.hpp"
-#include "statekit/formats/zip/minizip.hpp"
+#include "statekit/formats/zip/ending.hpp"
 
 namespace statekit::formats::detail::zip {
-
-using pickle::refuse;
-
-inline constexpr std::string_view damaged_hint = "is the file damaged?";
 
 struct Member {
   std::string_view name;  ///< In the archive's bytes.
   std::uint64_t size = 0;
   std::uint64_t stored_size = 0;
-  std::uint64_t offset = 0;  ///< Of its data, once located; until then, of its local header.
+  std::uint64_t header = 0;  ///< The place of its local header.
+  std::uint64_t offset = 0;  ///< The place of its data, once located.
   std::uint32_t crc = 0;
-  unsigned method = 0;
+  unsigned method = stored_method;
+  bool is_encrypted = false;
 };
 
 inline bool has_signature(std::span<const std::byte> bytes) {
-  return chars_of(bytes).starts_with("PK\x03\x04") || chars_of(bytes).starts_with("PK\x05\x06");
+  return chars_of(bytes).starts_with(local_header.mark) ||
+         chars_of(bytes).starts_with(end_record.mark);
 }
 
-/// minizip finds and walks the directory. Sizes and offsets are taken from the entries themselves:
-/// its API does not tell where data lies, and version 1.1 ignores zip64 fields on 64-bit systems.
-class Directory : Stream {
- public:
-  explicit Directory(std::span<const std::byte> bytes)
-      : Stream{.size = bytes.size()}, bytes_(chars_of(bytes)) {
-    zlib_filefunc64_def table = callbacks();
-    table.zread_file = &read;
-    // minizip takes an end record at the very start for none.
-    if (size == end_size && bytes_.starts_with("PK\x05\x06")) return;
-    handle_.reset(unzOpen2_64("", &table));
-    unz_global_info64 whole{};
-    // Where the directory is lost, minizip-ng makes one up from what members remain.
-    if (!handle_ || unzGetGlobalInfo64(handle_.get(), &whole) != UNZ_OK ||
-        unzGoToFirstFile(handle_.get()) != UNZ_OK || !has_entry_at(entry_start()) ||
-        !has_whole_end_record()) {
-      refuse("expected a zip archive's directory at its end, found none", pickle::cut_short_hint);
-    }
-    count_ = whole.number_entry;
+/// The content of the extra field that holds the numbers too large for 32 bits, if there is one.
+inline std::string_view zip64_field(std::string_view extra) {
+  while (extra.size() >= 4) {
+    const std::string_view content = extra.substr(4, number<std::uint16_t>(extra, 2));
+    if (number<std::uint16_t>(extra, 0) == zip64_field_id) return content;
+    extra.remove_prefix(4 + content.size());
   }
+  return {};
+}
 
-  /// Call it once. Without `locate`, only the directory is read.
-  [[gnu::noinline]] std::vector<Member> members(bool locate = true) {
-    constexpr std::uint64_t too_many_to_count = 0xFFFF;
-    std::vector<Member> found;
-    if (!handle_) return found;
-    found.reserve(std::min(count_, size / entry_size));
-    std::uint64_t next = entry_start();
-    while (has_entry_at(next)) {
-      unz_file_info64 info{};
-      if ((!found.empty() && unzGoToNextFile(handle_.get()) != UNZ_OK) ||
-          unzGetCurrentFileInfo64(handle_.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0) !=
-              UNZ_OK) {
-        refuse(concat("expected ", count_, " entries in the zip directory, found more"),
-               damaged_hint);
-      }
-      found.push_back(take_entry(next, info));
-      if (locate) find_data(found.back(), (info.flag & 1U) != 0);
-    }
-    if (found.size() != count_ && count_ != too_many_to_count) {
-      refuse(concat("expected ", count_, " entries in the zip directory, found ", found.size()),
-             damaged_hint);
-    }
-    if (locate) require_apart();
-    return found;
-  }
-
- private:
-  // The fixed parts of the end record, an entry and a local header, and the places of their fields.
-  static constexpr std::uint64_t end_size = 22;
-  static constexpr std::uint64_t entry_size = 46;
-  static constexpr std::uint64_t header_size = 30;
-  /// Two bits can stand for 258 bytes.
-  static constexpr std::uint64_t best_deflate_ratio = 1032;
-  enum Entry : std::uint8_t { StoredSize = 20, Size = 24, Lengths = 28, HeaderOffset = 42 };
-  enum Header : std::uint8_t { NameLength = 26, ExtraLength = 28 };
-
-  static uLong read(void* self, void* /*stream*/, void* out, uLong wanted) {
-    auto& from = static_cast<Directory&>(*static_cast<Stream*>(self));
-    const std::uint64_t count = std::min<std::uint64_t>(wanted, from.size - from.position);
-    if (count == 1) {  // Which is how minizip reads every number.
-      *static_cast<char*>(out) = from.bytes_[from.position];
-    } else if (count != 0) {
-      std::memcpy(out, &from.bytes_[from.position], count);
-    }
-    from.position += count;
-    return static_cast<uLong>(count);
-  }
-
-  [[nodiscard]] std::uint64_t entry_start() const {
-    return static_cast<std::uint64_t>(unzGetOffset64(handle_.get()));
-  }
-
-  [[nodiscard]] bool has_entry_at(std::uint64_t start) const {
-    return start < size && bytes_.substr(start).starts_with("PK\x01\x02");
-  }
-
-  /// minizip reads the fields that the end record of a cut file lacks as zeros.
-  [[nodiscard]] bool has_whole_end_record() const {
-    return size >= end_size &&
-           bytes_.rfind("PK\x05\x06", size - end_size) != std::string_view::npos;
-  }
-
-  static std::string_view part(std::string_view bytes, std::uint64_t start, std::uint64_t length) {
-    if (start > bytes.size() || length > bytes.size() - start) {
-      refuse("expected a zip header within its bounds, found one that runs past them",
-             damaged_hint);
-    }
-    return bytes.substr(start, length);
-  }
-
-  template <class Number>
-  static std::uint64_t number(std::string_view bytes, std::uint64_t start) {
-    return load_raw<Number>(part(bytes, start, sizeof(Number)).data());
-  }
-
-  /// The content of the extra field that holds the numbers too large for 32 bits, if there is one.
-  static std::string_view zip64_field(std::string_view extra) {
-    while (extra.size() >= 4) {
-      const std::string_view content = extra.substr(4, number<std::uint16_t>(extra, 2));
-      if (number<std::uint16_t>(extra, 0) == 1) return content;
-      extra.remove_prefix(4 + content.size());
-    }
-    return {};
-  }
-
-  /// Moves `start` past the entry.
-  Member take_entry(std::uint64_t& start, const unz_file_info64& info) const {
-    const std::string_view entry = part(bytes_, start, entry_size);
-    start += entry_size;
-    const auto take = [&](std::uint64_t field) {
-      const std::uint64_t length = number<std::uint16_t>(entry, Lengths + 2 * field);
-      return part(bytes_, std::exchange(start, start + length), length);
-    };
-    const std::string_view name = take(0);
-    const std::string_view large = zip64_field(take(1));
-    take(2);  // The comment.
-    std::uint64_t large_count = 0;
-    const auto widened = [&](Entry field) {
-      const std::uint64_t small = number<std::uint32_t>(entry, field);
-      if (small != 0xFFFFFFFF || large.empty()) return small;
-      return number<std::uint64_t>(large, sizeof(std::uint64_t) * large_count++);
-    };
-    return {.name = name,
-            .size = widened(Size),
-            .stored_size = widened(StoredSize),
-            .offset = widened(HeaderOffset),
-            .crc = static_cast<std::uint32_t>(info.crc),
-            .method = static_cast<unsigned>(info.compression_method)};
-  }
-
-  void find_data(Member& member, bool encrypted) {
-    const auto fail = [&](std::string_view reason, std::string_view hint) {
-      refuse(concat("the zip member ", quote(member.name), reason), hint);
-    };
-    if (encrypted) fail(" is encrypted", "unpack it first");
-    if (member.method != 0 && member.method != Z_DEFLATED) {
-      fail(concat(" has compression method ", member.method), "only stored and deflated are read");
-    }
-    const std::string_view header = part(bytes_, member.offset, header_size);
-    const std::string_view name =
-        part(bytes_, member.offset + header_size, number<std::uint16_t>(header, NameLength));
-    const std::uint64_t start = member.offset;
-    member.offset += header_size + name.size() + number<std::uint16_t>(header, ExtraLength);
-    const std::uint64_t end = saturating_add(member.offset, member.stored_size);
-    // No checksum covers a name, but it is stored twice.
-    if (!header.starts_with("PK\x03\x04") || name != member.name || end > size ||
-        (member.method == 0 && member.size != member.stored_size)) {
-      fail(" is not as the directory describes it", damaged_hint);
-    }
-    if (member.size > member.stored_size * best_deflate_ratio) {
-      fail(
-          concat(" claims ", member.size, " bytes, which its ", member.stored_size, " cannot hold"),
-          damaged_hint);
-    }
-    extents_.push_back({start, end, member.name});
-  }
-
-  /// Members that overlap would let a small file hold the same bytes any number of times.
-  void require_apart() {
-    std::sort(extents_.begin(), extents_.end(),
-              [](const Extent& left, const Extent& right) { return left.start < right.start; });
-    for (std::size_t at = 1; at < extents_.size(); ++at) {
-      if (extents_[at - 1].end <= extents_[at].start) continue;
-      refuse(concat("expected zip members that lie apart, found that ",
-                    quote(extents_[at - 1].name), " overlaps ", quote(extents_[at].name)),
-             "is the file damaged, or a zip bomb?");
-    }
-  }
-
-  /// A member's header and data.
-  struct Extent {
-    std::uint64_t start;
-    std::uint64_t end;
-    std::string_view name;
+/// Removes the first entry from `directory`.
+inline Member take_entry(std::string_view& directory) {
+  const auto take = [&](std::uint64_t length) {
+    const std::string_view taken = part(directory, 0, length);
+    directory.remove_prefix(length);
+    return taken;
   };
-
-  struct Close {
-    void operator()(void* handle) const { unzClose(handle); }
+  const std::string_view entry = take(directory_entry.size);
+  if (!entry.starts_with(directory_entry.mark)) {
+    refuse(concat("expected an entry of the zip directory, found ", quote(entry, 4, true)),
+           damaged_hint);
+  }
+  const std::string_view name = take(number<std::uint16_t>(entry, 28));
+  const std::string_view large = zip64_field(take(number<std::uint16_t>(entry, 30)));
+  take(number<std::uint16_t>(entry, 32));  // The comment.
+  std::uint64_t large_fields = 0;
+  const auto widened = [&](std::uint64_t field) {
+    const std::uint64_t small = number<std::uint32_t>(entry, field);
+    if (small != large_size || large.empty()) return small;
+    return number<std::uint64_t>(large, sizeof(std::uint64_t) * large_fields++);
   };
+  return {.name = name,
+          .size = widened(24),
+          .stored_size = widened(20),
+          .header = widened(42),
+          .crc = static_cast<std::uint32_t>(number<std::uint32_t>(entry, 16)),
+          .method = static_cast<unsigned>(number<std::uint16_t>(entry, 10)),
+          .is_encrypted = (number<std::uint16_t>(entry, 8) & 1U) != 0};
+}
 
-  std::string_view bytes_;
-  std::uint64_t count_ = 0;
-  std::vector<Extent> extents_;
-  std::unique_ptr<void, Close> handle_;
-};
+/// Reads only the directory. A file that holds anything before or after its archive is refused.
+[[gnu::noinline]] inline std::vector<Member> list_members(std::span<const std::byte> file) {
+  const std::string_view bytes = chars_of(file);
+  const std::optional<Ending> ending = last_ending(bytes);
+  if (!ending) refuse_extent(bytes, 0);
+  if (ending->start != 0) refuse_extent(bytes, ending->start);
+  std::vector<Member> members;
+  members.reserve(std::min(ending->count, ending->directory.size() / directory_entry.size));
+  auto first = static_cast<std::uint64_t>(ending->directory.data() - bytes.data());
+  for (std::string_view rest = ending->directory; !rest.empty();) {
+    first = std::min(first, members.emplace_back(take_entry(rest)).header);
+  }
+  // Writers that lack zip64 let the count stop at its highest, or wrap around.
+  if (members.size() != ending->count && ending->count != large_count &&
+      members.size() % (large_count + 1) != ending->count) {
+    refuse(
+        concat("expected ", ending->count, " entries in the zip directory, found ", members.size()),
+        damaged_hint);
+  }
+  // Python counts offsets from the start of the file, whatever that held before the archive.
+  if (first != 0) refuse_extent(bytes, first);
+  return members;
+}
+
+[[gnu::cold]] inline std::string method_name(unsigned method) {
+  // clang-format off
+  switch (method) {
+    case 9: return "Deflate64";
+    case 12: return "bzip2";
+    case 14: return "LZMA";
+    case 93: return "Zstandard";
+    case 95: return "xz";
+    case 98: return "PPMd";
+    default: return "unknown";
+  }
+  // clang-format on
+}
+
+inline void locate(std::string_view bytes, Member& member) {
+  constexpr std::uint64_t best_deflate_ratio = 1032;  // Two bits can stand for 258 bytes.
+  const auto fail = [&](std::string_view reason, std::string_view hint) {
+    refuse(concat("the zip member ", quote(member.name), reason), hint);
+  };
+  if (member.is_encrypted) fail(" is encrypted", "unpack it first");
+  if (member.size == 0 && member.crc == 0) {  // Nothing is nothing, however it was packed.
+    member.method = stored_method;
+    member.stored_size = 0;
+  }
+  if (member.method != stored_method && member.method != deflated_method) {
+    fail(concat(" has compression method ", member.method, " (", method_name(member.method), ")"),
+         "only stored and deflated are read, so unpack the archive and zip it again");
+  }
+  const std::string_view header = part(bytes, member.header, local_header.size);
+  const std::string_view name =
+      part(bytes, member.header + header.size(), number<std::uint16_t>(header, 26));
+  member.offset = member.header + header.size() + name.size() + number<std::uint16_t>(header, 28);
+  // No checksum covers a name, but it is stored twice.
+  if (!header.starts_with(local_header.mark) || name != member.name ||
+      saturating_add(member.offset, member.stored_size) > bytes.size() ||
+      (member.method == stored_method && member.size != member.stored_size)) {
+    fail(" is not as the directory describes it", damaged_hint);
+  }
+  if (member.size > member.stored_size * best_deflate_ratio) {
+    fail(concat(" claims ", member.size, " bytes, which its ", member.stored_size, " cannot hold"),
+         damaged_hint);
+  }
+}
+
+/// Members that overlap would let a small file hold the same bytes any number of times.
+inline void require_apart(const std::vector<Member>& members) {
+  std::vector<const Member*> order;
+  order.reserve(members.size());
+  for (const Member& member : members) order.push_back(&member);
+  std::sort(order.begin(), order.end(),
+            [](const Member* left, const Member* right) { return left->header < right->header; });
+  for (std::size_t at = 1; at < order.size(); ++at) {
+    const Member& before = *order[at - 1];
+    if (before.offset + before.stored_size <= order[at]->header) continue;
+    refuse(concat("expected zip members that lie apart, found that ", quote(before.name),
+                  " overlaps ", quote(order[at]->name)),
+           "is the file damaged, or a zip bomb?");
+  }
+}
+
+/// The members, each of which can be read, with the places of their data.
+[[gnu::noinline]] inline std::vector<Member> locate_members(std::span<const std::byte> file) {
+  std::vector<Member> members = list_members(file);
+  for (Member& member : members) locate(chars_of(file), member);
+  require_apart(members);
+  return members;
+}
 
 }  // namespace statekit::formats::detail::zip

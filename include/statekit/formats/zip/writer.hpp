@@ -1,42 +1,31 @@
 // writer.hpp: a zip archive of stored members, with bulk data aligned for viewing in place.
 #pragma once
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
-#include <new>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "statekit/formats/document.hpp"
-#include "statekit/formats/zip/minizip.hpp"
+#include "statekit/formats/zip/records.hpp"
 
 namespace statekit::formats::detail::zip {
 
 /// The same members always give the same bytes.
 ///
-/// minizip goes back to put a member's checksum in its header, which a pipe does not allow. So what
-/// it writes around the data is held until the member is complete, and the data is produced twice:
-/// for minizip, and then for the output.
-class Writer : Stream {
+/// A member's checksum goes in its header, where readers that do not seek look for it. In a file it
+/// is put there afterwards. For a stream, the data is produced twice, and must not change between.
+class Writer {
  public:
   static constexpr std::size_t alignment = 64;
   static constexpr std::size_t longest_name = 0xFFFF;
 
-  explicit Writer(Output& file) : file_(file) {
-    zlib_filefunc64_def table = callbacks();
-    table.zwrite_file = &receive;
-    handle_ = zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &table);
-    if (handle_ == nullptr) throw std::bad_alloc();
-  }
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  ~Writer() {
-    if (handle_ != nullptr) zipClose(handle_, nullptr);
-  }
+  explicit Writer(Output& file) : file_(file) {}
 
   /// An aligned member, for which `produce` passes `length` bytes to `write` each time it is
   /// called.
@@ -50,45 +39,42 @@ class Writer : Stream {
   }
 
   void write(std::span<const std::byte> bytes) {
-    if (!summing_) return file_.write(bytes);
     while (!bytes.empty()) {
-      const std::size_t count = std::min(bytes.size(), Meter::step);
-      if (count == Meter::step) file_.meter().report();
-      check(zipWriteInFileInZip(handle_, bytes.data(), static_cast<unsigned>(count)));
-      bytes = bytes.subspan(count);
+      auto piece = bytes.first(std::min(bytes.size(), Output::rest_of_block(file_.size())));
+      bytes = bytes.subspan(piece.size());
+      if (!only_summing_) {
+        // Another thread may change a tensor, so what is summed and written is a copy.
+        piece = bytes_of(copy_.assign(chars_of(piece)));
+        file_.write(piece);
+      } else if (!bytes.empty()) {
+        file_.meter().report();
+      }
+      crc_ = static_cast<std::uint32_t>(crc32(crc_, reinterpret_cast<const Bytef*>(piece.data()),
+                                              static_cast<uInt>(piece.size())));
     }
   }
 
   void finish() {
-    const std::uint64_t directory = size;
-    check(zipClose(std::exchange(handle_, nullptr), nullptr));
-    constexpr std::size_t end_size = 22;
-    constexpr std::size_t locator_size = 20;
-    const std::size_t end = after_.size() - end_size;
-    if (count_ >= 0xFFFF && after_.compare(end - locator_size, 4, "PK\x06\x07") != 0) {
-      after_.insert(end, zip64_end(directory, end));
+    const std::uint64_t start = file_.size();
+    const std::uint64_t size = directory_.size();
+    if (count_ >= large_count || size >= large_size || start >= large_size) {
+      directory_ += concat(zip64_end_record.mark,
+                           pack(zip64_end_record.size - 12, zip64_version, zip64_version, U64{0},
+                                count_, count_, size, start),
+                           zip64_locator.mark, pack(U32{0}, start + size, U32{1}));
     }
-    file_.write(bytes_of(after_));
+    const auto count = static_cast<U16>(std::min(count_, large_count));
+    directory_ +=
+        concat(end_record.mark, pack(U32{0}, count, count, narrow(size), narrow(start), U16{0}));
+    file_.write(bytes_of(directory_));
   }
 
  private:
-  template <class Produce>
-  void add_member(const std::string& name, std::uint64_t length, bool aligned,
-                  const Produce& produce) {
-    open(name, length, aligned);
-    header_ = std::exchange(after_, {});
-    data_start_ = size;
-    data_end_ = size + length;
-    summing_ = true;
-    produce();
-    summing_ = false;
-    check(zipCloseFileInZip(handle_));
-    file_.write(bytes_of(header_));
-    produce();
-    file_.write(bytes_of(std::exchange(after_, {})));
-    data_start_ = data_end_ = size;
-    ++count_;
-  }
+  using U16 = std::uint16_t;
+  using U32 = std::uint32_t;
+  using U64 = std::uint64_t;
+  static constexpr U16 plain_version = 20;
+  static constexpr U16 zip64_version = 45;
 
   template <class... Numbers>
   static std::string pack(Numbers... numbers) {
@@ -97,76 +83,74 @@ class Writer : Stream {
     return bytes;
   }
 
-  /// The record and its locator. minizip 1.1 leaves them out when only the count needs them.
-  [[nodiscard]] std::string zip64_end(std::uint64_t directory, std::uint64_t length) const {
-    constexpr std::uint16_t version = 45;
-    return concat("PK\x06\x06",
-                  pack(std::uint64_t{44}, version, version, std::uint64_t{0}, count_, count_,
-                       length, directory),
-                  "PK\x06\x07", pack(std::uint32_t{0}, directory + length, std::uint32_t{1}));
+  static U32 narrow(U64 number) { return static_cast<U32>(std::min(number, large_size)); }
+
+  /// Those of `numbers` that do not fit their own fields, as an extra field.
+  static std::string zip64_extra(std::initializer_list<U64> numbers) {
+    std::string large;
+    for (const U64 number : numbers) large += number >= large_size ? pack(number) : "";
+    return large.empty() ? "" : pack(zip64_field_id, static_cast<U16>(large.size())) + large;
   }
 
-  void open(const std::string& name, std::uint64_t length, bool aligned) {
-    constexpr std::size_t header_size = 30;
-    constexpr std::size_t zip64_field_size = 20;
-    constexpr unsigned utf8_flag = 0x800;
-    const bool large = length >= 0xFFFFFFFF;
-    // torch pads with an extra field of the same id.
-    const std::uint64_t unpadded =
-        size + header_size + name.size() + 4 + (large ? zip64_field_size : 0);
-    const auto padding = static_cast<std::uint16_t>((0 - unpadded) % alignment);
-    const std::string extra = aligned ? concat("FB", pack(padding), std::string(padding, 'Z')) : "";
-    zip_fileinfo info{};
-    info.tmz_date.tm_year = 1980;
-    info.tmz_date.tm_mday = 1;
-    // The field goes in the directory too, as minizip-ng takes the local one from there.
-    const auto extra_size = static_cast<std::uint16_t>(extra.size());
-    check(zipOpenNewFileInZip4_64(handle_, name.c_str(), &info, extra.data(), extra_size,
-                                  extra.data(), extra_size, nullptr, 0, 0, 0, -MAX_WBITS, 8,
-                                  Z_DEFAULT_STRATEGY, nullptr, 0, 0, utf8_flag, large ? 1 : 0));
+  /// What a local header and a directory entry have in common.
+  [[nodiscard]] std::string shared_fields(std::string_view name, U64 length, U64 start,
+                                          std::string_view extra) const {
+    constexpr U16 utf8_flag = 0x800;
+    constexpr U32 start_of_1980 = 0x210000;
+    return pack(std::max(length, start) >= large_size ? zip64_version : plain_version, utf8_flag,
+                U16{stored_method}, start_of_1980, crc_, narrow(length), narrow(length),
+                static_cast<U16>(name.size()), static_cast<U16>(extra.size()));
   }
 
-  void check(int status) const {
-    if (failure_) std::rethrow_exception(failure_);
-    if (status != ZIP_OK) throw EncodeError(concat("minizip failed with the code ", status));
-  }
-
-  /// Keeps the part of `bytes` that is not the member's data.
-  void hold(std::string_view bytes) {
-    const auto place = [&](std::string& held, std::uint64_t offset) {
-      held.replace(offset, bytes.size(), bytes);
-    };
-    if (position < data_start_) return place(header_, header_.size() - (data_start_ - position));
-    const std::uint64_t start = std::max(position, data_end_);
-    if (position + bytes.size() <= start) return;
-    bytes.remove_prefix(start - position);
-    place(after_, start - data_end_);
-  }
-
-  /// No exception may pass through minizip, so one is kept for `check`.
-  static uLong receive(void* self, void* /*stream*/, const void* data, uLong count) noexcept {
-    auto& to = static_cast<Writer&>(*static_cast<Stream*>(self));
-    try {
-      if (to.failure_) return 0;
-      to.hold({static_cast<const char*>(data), count});
-    } catch (...) {
-      to.failure_ = std::current_exception();
-      return 0;
+  void write_header(std::string_view name, U64 length, bool aligned) {
+    std::string extra = zip64_extra({length, length});
+    if (aligned) {  // torch pads with an extra field of the same id.
+      const U64 unpadded = file_.size() + local_header.size + name.size() + extra.size() + 4;
+      const auto padding = static_cast<U16>((0 - unpadded) % alignment);
+      extra += concat("FB", pack(padding), std::string(padding, 'Z'));
     }
-    to.position += count;
-    to.size = std::max(to.size, to.position);
-    return count;
+    file_.write(bytes_of(
+        concat(local_header.mark, shared_fields(name, length, file_.size(), extra), name, extra)));
+  }
+
+  void list(std::string_view name, U64 length, U64 start) {
+    const std::string extra = zip64_extra({length, length, start});
+    // The zeros are the comment's length, the disk and two kinds of attributes.
+    directory_ +=
+        concat(directory_entry.mark, pack(zip64_version), shared_fields(name, length, start, extra),
+               pack(U16{0}, U16{0}, U16{0}, U32{0}, narrow(start)), name, extra);
+    ++count_;
+  }
+
+  void add_member(const std::string& name, U64 length, bool aligned, Action produce) {
+    constexpr U64 crc_place = 14;
+    const auto sum = [&](bool only_summing) {
+      only_summing_ = only_summing;
+      crc_ = 0;
+      produce();
+      return crc_;
+    };
+    const U64 start = file_.size();
+    const U32 foreseen = file_.can_amend() ? 0 : sum(true);
+    write_header(name, length, aligned);
+    const U32 written = sum(false);
+    if (file_.can_amend()) {
+      file_.amend(start + crc_place, bytes_of(pack(written)));
+    } else if (written != foreseen) {
+      throw EncodeError(
+          ErrorDetails{.reason = concat("the data of the zip member ", quote(name),
+                                        " changed while it was written to a stream"),
+                       .hint = "save to a path, or let no thread change a tensor during the save"});
+    }
+    list(name, length, start);
   }
 
   Output& file_;
-  zipFile handle_ = nullptr;
-  std::uint64_t count_ = 0;
-  bool summing_ = false;
-  std::uint64_t data_start_ = 0;
-  std::uint64_t data_end_ = 0;
-  std::string header_;  // What ends at `data_start_`.
-  std::string after_;   // What starts at `data_end_`: a trailer, the next header or the directory.
-  std::exception_ptr failure_;
+  std::string directory_;
+  std::string copy_;
+  U64 count_ = 0;
+  U32 crc_ = 0;
+  bool only_summing_ = false;
 };
 
 }  // namespace statekit::formats::detail::zip
