@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <pybind11/pybind11.h>
 
@@ -73,6 +74,10 @@ py::tuple load(const py::tuple& source, const py::tuple& reading, bool classes) 
   });
 }
 
+files::Metadata to_metadata(const py::dict& metadata) {
+  return metadata.empty() ? files::Metadata() : files::Metadata(value_of(metadata));
+}
+
 void save(const py::tuple& target, py::handle object, bool durable, py::handle limits,
           const py::dict& metadata, py::handle max_shard_size, const py::bytes& format_name) {
   const Channel channel(target);
@@ -80,9 +85,7 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
                                 .limits = to_limits(limits),
                                 .format = format_name,
                                 .progress = channel.progress()};
-  for (const auto& [key, text] : metadata) {
-    options.metadata.emplace(key.cast<std::string>(), text.cast<std::string>());
-  }
+  options.metadata = to_metadata(metadata);
   if (!max_shard_size.is_none()) options.max_shard_size = max_shard_size.cast<std::uint64_t>();
   core::naming_file(channel.name().string(), [&] {
     const files::Format format = files::format_to_write(channel.name(), options);
@@ -102,14 +105,24 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
   });
 }
 
-void replace_index(const py::tuple& target, std::string_view text, bool durable) {
+/// `weight_map` holds pairs of a key and its shard's name, as bytes.
+void replace_index(const py::tuple& target, [[maybe_unused]] const py::list& weight_map,
+                   [[maybe_unused]] const py::dict& metadata,
+                   [[maybe_unused]] std::uint64_t total_size, [[maybe_unused]] bool durable) {
   const Channel channel(target);
   core::naming_file(channel.name().string(), [&] {
+#if STATEKIT_HAS_JSON
+    const files::IndexText text(to_metadata(metadata), total_size);
+    std::vector<files::IndexText::Entry> entries;
+    for (const py::handle entry : weight_map)
+      entries.push_back(entry.cast<files::IndexText::Entry>());
     const WithoutGil released;
     files::check_index_place(channel.name());
     core::AtomicFile file(channel.name());
-    file.write(core::bytes_of(text));
-    file.commit(durable);
+    text.write(file, entries, durable);
+#else
+    throw EncodeError(core::missing_library("an index of shards", core::json_library));
+#endif
   });
 }
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from statekit import _native
 from statekit._channels import PathLike, ProgressCallback, Readable, Writable, source, target
-from statekit._errors import ConversionError
+from statekit._errors import ConversionError, EncodeError
 
 TensorStyle = Literal["statekit", "numpy", "torch"]
 _STYLES = ("statekit", "numpy", "torch")
@@ -68,18 +68,21 @@ def dumps(obj: Any, *, limits: LimitsLike = None) -> bytes:
     return _native._dumps(obj, _limits(limits))
 
 
-def checked_metadata(metadata: Mapping[str, str] | None) -> dict[str, str]:
-    for key, text in (metadata or {}).items():
-        if not (isinstance(key, str) and isinstance(text, str)):
-            raise ConversionError(f"expected metadata of str and str, found {key!r}: {text!r}")
-    return dict(metadata or {})
+def _plain_text(text: str) -> str:
+    try:
+        return text.encode().decode()
+    except UnicodeEncodeError:
+        raise EncodeError(f"expected metadata that UTF-8 can hold, found {text[:80]!r}") from None
 
 
-def _metadata(metadata: Mapping[str, str] | None) -> dict[bytes, bytes]:
-    return {
-        key.encode(errors="surrogatepass"): text.encode(errors="surrogatepass")
-        for key, text in checked_metadata(metadata).items()
-    }
+def checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The format's writer judges the values that are no strs."""
+    checked = {}
+    for key, value in (metadata or {}).items():
+        if not isinstance(key, str):
+            raise ConversionError(f"expected metadata with str keys, found {type(key).__name__}")
+        checked[_plain_text(key)] = _plain_text(value) if isinstance(value, str) else value
+    return checked
 
 
 def save(
@@ -88,7 +91,7 @@ def save(
     durable: bool = True,
     *,
     limits: LimitsLike = None,
-    metadata: Mapping[str, str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
     max_shard_size: int | None = None,
     format: str | None = None,
     progress: ProgressCallback | None = None,
@@ -115,7 +118,7 @@ def save(
         raise ConversionError(f"expected format to be a name such as 'torch', found {format!r}")
     name = (format or "").encode(errors="replace")
     channel = target(path, progress)
-    _native._save(channel, obj, durable, _limits(limits), _metadata(metadata), size, name)
+    _native._save(channel, obj, durable, _limits(limits), checked_metadata(metadata), size, name)
 
 
 def _bytes_in(data: Any) -> bytes:

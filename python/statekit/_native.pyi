@@ -333,13 +333,20 @@ class Scope(metaclass=_Metaclass):
 
 def _dumps(obj: object, limits: Limits, /) -> bytes: ...
 def _loads(data: bytes, reading: Reading, /) -> Any: ...
-def _replace_index(target: Channel, text: bytes, durable: bool, /) -> None: ...
+def _replace_index(
+    target: Channel,
+    weight_map: list[tuple[bytes, bytes]],
+    metadata: dict[str, Any],
+    total_size: int,
+    durable: bool,
+    /,
+) -> None: ...
 def _save(
     target: Channel,
     obj: object,
     durable: bool,
     limits: Limits,
-    metadata: dict[bytes, bytes],
+    metadata: dict[str, Any],
     max_shard_size: int | None,
     format: bytes,
     /,

@@ -1,9 +1,9 @@
 """An index over shards that several workers have saved."""
 
-import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from statekit import _native
 from statekit._channels import target
@@ -44,13 +44,14 @@ def save_index(
     shards: Iterable[_PathLike],
     durable: bool = True,
     *,
-    metadata: Mapping[str, str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
 ) -> None:
     """Writes an index through which `load` gives the entries of all ``shards`` as one dict.
 
     Each shard is a ``.sk``, safetensors or torch file in the index's folder or below it, and holds
     a dict with str keys. A key that two shards have is an error. The index appears at once or not
     at all, so give each checkpoint a new folder and write the index last: one that has it is whole.
+    ``metadata`` goes in the index, as with `save`.
     """
     index = Path(path)
     if not index.name.endswith(".index.json"):
@@ -72,9 +73,7 @@ def save_index(
         total_size += Tree(content).totals(content).nbytes
     if not owners:
         raise EncodeError(f"{index}: expected shards that hold something, found none")
-    listing = {"metadata": {**metadata, "total_size": total_size}, "weight_map": owners}
-    try:
-        encoded = f"{json.dumps(listing, indent=2, ensure_ascii=False)}\n".encode()
-    except UnicodeEncodeError:
-        raise EncodeError(f"{index}: expected names and metadata that UTF-8 can hold") from None
-    _native._replace_index(target(index, None), encoded, durable)
+    weight_map = [
+        (key.encode(errors="surrogatepass"), os.fsencode(name)) for key, name in owners.items()
+    ]
+    _native._replace_index(target(index, None), weight_map, metadata, total_size, durable)

@@ -127,6 +127,23 @@ TEST_CASE("A save refuses what the format cannot take") {
   CHECK(dir.names().empty());
 }
 
+#if STATEKIT_HAS_JSON
+TEST_CASE("The metadata of shards is saved again as it was loaded") {
+  const TempDir dir;
+  formats::WriteOptions options{.metadata = {{"format", "pt"}}};
+  options.metadata["note"] = "é";
+  formats::save(dir / "m.index.json", flat_weights(), options);
+  Value metadata = formats::load_document(dir / "m.index.json").metadata;
+  CHECK(metadata == Value::dict({{"format", "pt"}, {"note", "é"}, {"total_size", 48}}));
+  formats::save(dir / "one.safetensors", flat_weights(), {.metadata = metadata});
+  CHECK(formats::load_document(dir / "one.safetensors").metadata ==
+        Value::dict({{"format", "pt"}, {"note", "é"}}));
+  metadata.set("nested", Value::dict({{"a", Value::list({1, 2.0, true, {}})}}));
+  formats::save(dir / "m.index.json", flat_weights(), {.metadata = metadata});
+  CHECK(formats::load_document(dir / "m.index.json").metadata == metadata);
+}
+#endif
+
 #if STATEKIT_HAS_JSON && STATEKIT_HAS_PROTOZERO
 /// True if the bytes load. Anything but a `DecodeError`, or a missing shard, fails the test.
 bool loads(const fs::path& path, const std::string& bytes) {

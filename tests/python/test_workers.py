@@ -117,8 +117,8 @@ def test_mistakes_in_the_arguments_of_an_index(folder):
     ]:
         with pytest.raises(statekit.Error, match=message):
             statekit.save_index(path, shards)
-    with pytest.raises(statekit.ConversionError, match="expected metadata of str and str"):
-        statekit.save_index("run/m.index.json", ["run/a.sk"], metadata={"step": 1})
+    with pytest.raises(statekit.EncodeError, match="metadata.step: expected what JSON holds"):
+        statekit.save_index("run/m.index.json", ["run/a.sk"], metadata={"step": b"1"})
     assert sorted(folder.iterdir()) == before
 
 

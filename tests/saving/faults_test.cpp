@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -17,6 +16,7 @@
 #include "core/file_support.hpp"
 #include "saving/any_format.hpp"
 #include "saving/system_faults.hpp"
+#include "saving/writers.hpp"
 #include "statekit/core/folder.hpp"
 #include "support/catch.hpp"
 #include "support/temp_dir.hpp"
@@ -26,44 +26,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace statekit;
 using namespace statekit::testing;
-using Names = std::vector<std::string>;
-
-constexpr std::int64_t size = 100'000;
-
-/// Which of the `weights` from 0 to 2 the file holds, or -1.
-int version_in(const fs::path& path) {
-  const Value found = load_any(path);
-  for (int version = 0; version < 3; ++version) {
-    if (found == weights(version, size)) return version;
-  }
-  return -1;
-}
-
-void save_version(const fs::path& path, int version, bool durable = false) {
-  save_any(path, weights(version, size), options_for(path.filename(), durable));
-}
-
-template <class Action>
-pid_t start_process(Action action) {
-  const pid_t child = ::fork();
-  if (child == 0) {
-    try {
-      action();
-    } catch (...) {
-      ::_exit(1);
-    }
-    ::_exit(0);
-  }
-  REQUIRE(child > 0);
-  return child;
-}
-
-/// The exit status, or the negative of the signal.
-int wait_for(pid_t child) {
-  int status = 0;
-  REQUIRE(::waitpid(child, &status, 0) == child);
-  return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-}
 
 TEST_CASE("A writer that is killed at 200 random times leaves the old file or the new one") {
   const TempDir dir;
@@ -82,27 +44,27 @@ TEST_CASE("A writer that is killed at 200 random times leaves the old file or th
     REQUIRE(wait_for(writer) == -SIGKILL);
     REQUIRE(version_in(path) >= 0);
   }
-  CHECK(dir.names().size() > 1);  // Some were killed with a temporary file open.
+  CHECK(dir.names().size() <= 2);  // Each removed what the last one left.
 }
 
 TEST_CASE("A writer that is killed before any one system call leaves a whole checkpoint") {
   const std::string name = GENERATE(from_range(file_names()));
-  CAPTURE(name);
+  const TemporaryNames temporary_names(GENERATE(false, true));
+  CAPTURE(name, lacks_nameless_files);
   int last_version = 0;
   for (int survived = 0, status = -SIGKILL; status != 0; ++survived) {
     CAPTURE(survived);
     const TempDir dir;
     save_version(dir / name, 0);
-    status = wait_for(start_process([&, left = survived]() mutable {
-      const SystemFaults faults([&](auto) { return left-- == 0 ? ::raise(SIGKILL) : 0; });
-      save_version(dir / name, 1);
-    }));
+    const Names before = dir.names();
+    status = save_until_killed(dir / name, 1, survived);
     REQUIRE((status == -SIGKILL || (status == 0 && survived > 2)));
     const int version = version_in(dir / name);
     REQUIRE(version >= last_version);
     last_version = version;
     save_version(dir / name, 2);
     REQUIRE(version_in(dir / name) == 2);
+    REQUIRE(dir.names() == before);
   }
   CHECK(last_version == 1);
 }
@@ -136,6 +98,8 @@ TEST_CASE("When any one system call fails, the error tells which checkpoint is l
       REQUIRE(dir.names() == before);
       if (!is_first) REQUIRE(version_in(dir / name) == 0);
     }
+    save_version(dir / name, 2);
+    REQUIRE(dir.names().size() == (is_index(name) ? 4 : 1));
     if (failed.empty()) {
       CHECK(succeeding > 4);
       break;
@@ -162,6 +126,7 @@ TEST_CASE("Short and interrupted calls give the same file") {
 
 TEST_CASE("A durable save syncs the file before the rename, and the folder after it") {
   const TempDir dir;
+  const TemporaryNames temporary_names(true);
   const auto calls = [&](bool durable, int sync_error) {
     std::string all;
     const SystemFaults faults([&](std::string_view call) {
@@ -172,9 +137,9 @@ TEST_CASE("A durable save syncs the file before the rename, and the folder after
     return all;
   };
   CHECK(calls(false, 0) == "write close rename ");
-  CHECK(calls(true, 0) == "write fsync close rename fsync ");
+  CHECK(calls(true, 0) == "write fsync close rename fsync fsync ");
   // A file system that cannot sync.
-  CHECK(calls(true, EINVAL) == "write fsync close rename fsync ");
+  CHECK(calls(true, EINVAL) == "write fsync close rename fsync fsync ");
 }
 
 TEST_CASE("An error of the disk is not lost when it is met before the last sync") {
@@ -197,7 +162,8 @@ TEST_CASE("A full device is an error") {
 
 TEST_CASE("Writers on one path all succeed, and a reader never sees a mixture") {
   const std::string name = GENERATE(from_range(file_names()));
-  CAPTURE(name);
+  const TemporaryNames temporary_names(GENERATE(false, true));
+  CAPTURE(name, lacks_nameless_files);
   const TempDir dir;
   save_version(dir / name, 0);
   const Names before = dir.names();

@@ -14,6 +14,7 @@ namespace statekit::testing {
 namespace {
 
 const SystemFaults* active = nullptr;
+int last_written = -1;
 
 bool fails(std::string_view call) {
   const int code = active != nullptr ? active->decide(call) : 0;
@@ -28,6 +29,8 @@ int unless_it_fails(std::string_view call, long number, Arguments... arguments) 
 
 }  // namespace
 
+bool lacks_nameless_files = false;
+
 SystemFaults::SystemFaults(std::function<int(std::string_view)> decider, std::size_t longest)
     : decide(std::move(decider)), longest_write(longest) {
   active = this;
@@ -35,6 +38,7 @@ SystemFaults::SystemFaults(std::function<int(std::string_view)> decider, std::si
 
 SystemFaults::~SystemFaults() { active = nullptr; }
 
+#pragma GCC visibility push(default)  // The C++ library's own calls must come here too.
 extern "C" {
 
 ssize_t write(int file, const void* bytes, std::size_t size) {
@@ -42,12 +46,24 @@ ssize_t write(int file, const void* bytes, std::size_t size) {
   if (active == nullptr || ::lseek(file, 0, SEEK_CUR) < 0) {
     return ::syscall(SYS_write, file, bytes, size);
   }
+  last_written = file;
   return unless_it_fails("write", SYS_write, file, bytes, std::min(size, active->longest_write));
 }
 
+ssize_t pwrite(int file, const void* bytes, std::size_t size, off_t offset) {
+  if (active != nullptr) size = std::min(size, active->longest_write);
+  return unless_it_fails("write", SYS_pwrite64, file, bytes, size, offset);
+}
+
+int access(const char* name, int mode) noexcept {
+  if (lacks_nameless_files && std::string_view(name).starts_with("/proc/self/fd/")) name = "";
+  return static_cast<int>(::syscall(SYS_faccessat, AT_FDCWD, name, mode));
+}
+
 int close(int file) {
-  const bool is_written =
-      (::fcntl(file, F_GETFL) & O_ACCMODE) == O_WRONLY && ::lseek(file, 0, SEEK_CUR) >= 0;
+  // Only the first close after a write can report that it failed.
+  const bool is_written = last_written == file;
+  if (is_written) last_written = -1;
   const auto result = static_cast<int>(::syscall(SYS_close, file));
   return is_written && fails("close") ? -1 : result;
 }
@@ -75,10 +91,15 @@ int remove(const char* name) noexcept {
   return result != 0 && errno == EISDIR ? ::rmdir(name) : result;
 }
 
+int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
+  return unless_it_fails("link", SYS_linkat, from_folder, from, to_folder, to, flags);
+}
+
 int link(const char* from, const char* to) noexcept {
-  return unless_it_fails("link", SYS_linkat, AT_FDCWD, from, AT_FDCWD, to, 0);
+  return linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 
 }  // namespace statekit::testing

@@ -21,4 +21,7 @@ struct SystemFaults {
   std::size_t longest_write;
 };
 
+/// While this is set, a file without a name cannot be given one, so none is used.
+extern bool lacks_nameless_files;
+
 }  // namespace statekit::testing

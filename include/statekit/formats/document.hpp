@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,6 +13,7 @@
 
 #include "statekit/core/error.hpp"
 #include "statekit/core/file.hpp"
+#include "statekit/formats/metadata.hpp"
 #include "statekit/formats/regroup.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/tensor/reflection.hpp"
@@ -34,7 +34,8 @@ struct Document {
 struct WriteOptions {
   bool durable = true;
   Limits limits{};
-  std::map<std::string, std::string> metadata{};
+  /// A `std::map<std::string, std::string>`, which also takes `Document::metadata`.
+  detail::Metadata metadata{};
   /// The most bytes of tensors in each shard of an index, unless one tensor is larger. Unset: 5 GB.
   std::optional<std::uint64_t> max_shard_size{};
   /// A name that `Document::format` can have. Empty: as the suffix says, or else "statekit".

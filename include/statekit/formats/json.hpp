@@ -1,6 +1,7 @@
 // json.hpp: JSON text to a Value and back, with nlohmann_json.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -107,6 +108,71 @@ class JsonReader {
 
 /// `text`, which is UTF-8, as a JSON string.
 inline std::string json_string(std::string_view text) { return nlohmann::json(text).dump(); }
+
+/// Appends `value`, which must be one that `JsonReader` gives back.
+inline void append_json(std::string& text, const Value& value, Trail& trail) {
+  const Kind kind = value.kind();
+  const auto is_narrow = [](const Integer& number) {
+    return number.fits<std::int64_t>() || number.fits<std::uint64_t>();
+  };
+  if (kind == Kind::None) {
+    text += "null";
+  } else if (kind == Kind::Bool) {
+    text += value.as<bool>() ? "true" : "false";
+  } else if (kind == Kind::Int && is_narrow(ValueAccess::integer(ValueAccess::target(value)))) {
+    text += to_text(ValueAccess::integer(ValueAccess::target(value)));
+  } else if (kind == Kind::Float && std::isfinite(value.as<double>())) {
+    text += nlohmann::json(value.as<double>()).dump();
+  } else if (kind == Kind::Str) {
+    text += json_string(value.as<std::string_view>());
+  } else if (kind == Kind::List || kind == Kind::Dict) {
+    text += kind == Kind::List ? '[' : '{';
+    Step step(trail);
+    for (std::size_t index = 0; index < value.size(); ++index) {
+      step.at(index);
+      if (index != 0) text += ", ";
+      if (kind == Kind::Dict) {
+        const Value& key = value.items()[index].first;
+        step.name_by(&name_value_key, &key);
+        if (key.kind() != Kind::Str) {
+          trail.fail(concat("expected a str in UTF-8 as a key, found ", kind_name(key.kind())));
+        }
+        text += json_string(key.as<std::string_view>()) + ": ";
+      }
+      append_json(text, kind == Kind::List ? value.elements()[index] : value.items()[index].second,
+                  trail);
+    }
+    text += kind == Kind::List ? ']' : '}';
+  } else {
+    trail.fail(
+        concat("expected what JSON holds (None, a bool, a finite 64-bit number, a str in "
+               "UTF-8, a list or a dict), found ",
+               printable(repr(value))));
+  }
+}
+
+/// JSON in UTF-16, which starts with its byte-order mark, as ASCII. Other characters can only stand
+/// in strings, so they become escapes.
+inline std::string json_from_utf16(std::string_view wide) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  const std::size_t high_at = wide[0] == '\xFE' ? 0 : 1;
+  if (wide.size() % 2 != 0) {
+    throw DecodeError(ErrorDetails{.reason = "expected UTF-16, found an odd number of bytes",
+                                   .hint = "was the file cut short?"});
+  }
+  std::string text;
+  for (std::size_t at = 2; at < wide.size(); at += 2) {
+    const unsigned high = static_cast<unsigned char>(wide[at + high_at]);
+    const unsigned low = static_cast<unsigned char>(wide[at + 1 - high_at]);
+    if (high == 0 && low < 0x80) {
+      text += static_cast<char>(low);
+    } else {
+      text +=
+          {'\\', 'u', digits[high >> 4U], digits[high & 15U], digits[low >> 4U], digits[low & 15U]};
+    }
+  }
+  return text;
+}
 
 /// The field `name` of a JSON object, which must be of this kind.
 inline const Value& json_field(const Value& object, std::string_view name, Kind kind) {

@@ -3,10 +3,15 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
 
 #include "statekit/formats/safetensors.hpp"
 
@@ -19,10 +24,12 @@ inline Value parse_index_file(std::span<const std::byte> bytes, const Limits& li
                                       describe_foreign_file(bytes)),
                      .hint = foreign_file_hint(bytes)});
   };
-  if (!looks_like_json_object(bytes)) refuse();
+  if (!looks_like_json_file(bytes)) refuse();
   Budget budget(limits, bytes.size());
-  Value index = JsonReader::parse(chars_of(bytes), 0, limits, budget);
-  const Value* map = index.find("weight_map");
+  Value index = has_utf16_mark(bytes)
+                    ? JsonReader::parse(json_from_utf16(chars_of(bytes)), 0, limits, budget)
+                    : JsonReader::parse(chars_of(bytes), 0, limits, budget);
+  const Value* map = index.kind() == Kind::Dict ? index.find("weight_map") : nullptr;
   if (map == nullptr || map->kind() != Kind::Dict) refuse();
   return index;
 }
@@ -40,5 +47,54 @@ inline std::string checked_shard_name(const Value& key, const Value& name) {
   }
   return path.lexically_normal().string();
 }
+
+/// None if there is no index at `path`. One that cannot be read is an `IoError`.
+inline std::set<std::string> shards_listed_by(const std::filesystem::path& path) {
+  std::set<std::string> names;
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return names;
+  try {
+    const Value index = parse_index_file(read_file(path, false).bytes, {});
+    for (const auto& [key, shard] : index.at("weight_map").items()) {
+      names.insert(checked_shard_name(key, shard));
+    }
+  } catch (const DecodeError&) {
+    return {};
+  }
+  return names;
+}
+
+/// The text of an index, for any names of its shards. The metadata is checked when it is made.
+class IndexText {
+ public:
+  /// A key, and the name of its shard.
+  using Entry = std::pair<std::string, std::string>;
+
+  /// `total_size` is that of the tensors, and replaces any in `metadata`.
+  IndexText(const Metadata& metadata, std::uint64_t total_size) {
+    auto all = metadata.all();
+    all["total_size"] = total_size;
+    Trail trail(Activity::Encoding, Limits().max_depth);
+    append_json(start_, Value::dict({{"metadata", Value::dict({all.begin(), all.end()})}}), trail);
+    start_ = concat("{\n  ", std::string_view(start_).substr(1, start_.size() - 2));
+  }
+
+  void write(AtomicFile& file, const std::vector<Entry>& weight_map, bool durable) const {
+    std::string lines;
+    for (const auto& [key, shard] : weight_map) {
+      if (!is_utf8(key) || !is_utf8(shard)) {
+        refuse_to_write(key, concat("expected names that UTF-8 can hold, found ", quote(shard)),
+                        "");
+      }
+      lines +=
+          concat(lines.empty() ? "" : ",", "\n    ", json_string(key), ": ", json_string(shard));
+    }
+    file.write(bytes_of(concat(start_, ",\n  \"weight_map\": {", lines, "\n  }\n}\n")));
+    file.commit(durable);
+  }
+
+ private:
+  std::string start_;
+};
 
 }  // namespace statekit::formats::detail

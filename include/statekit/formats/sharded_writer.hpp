@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,46 +16,53 @@
 #include <vector>
 
 #include "statekit/core/folder.hpp"
-#include "statekit/formats/sharded_index.hpp"
+#include "statekit/formats/sharded_journal.hpp"
 
 namespace statekit::formats::detail {
 
 /// The shards are written under names of their own. The index is renamed into place after them, and
 /// no file that the old one lists is touched before that, so it always stands for a whole
-/// checkpoint.
+/// checkpoint. Each file is in the journal for as long as it may be unlisted.
 class ShardedWriter {
  public:
   ShardedWriter(const std::filesystem::path& path, const Value& state, const WriteOptions& options)
       : path_(real_place(path)),
-        stem_(path_.filename().string()),
+        stem_(shard_stem(path_.filename().string())),
         flat_(flatten_for_safetensors(state, options)),
-        options_(options) {
-    for (const std::string_view suffix : {".json", ".index", ".safetensors"}) {
-      if (stem_.ends_with(suffix)) stem_.resize(stem_.size() - suffix.size());
+        options_(options),
+        text_(options.metadata, total_size()),
+        journal_(path_, options.durable) {
+    if (!is_utf8(path_.filename().native())) {
+      refuse_to_write("", "an index lists its shards by names in UTF-8", "");
     }
-    if (!is_utf8(stem_)) refuse_to_write("", "an index lists its shards by names in UTF-8", "");
-    // The shards' names are longer than the index's, and must fit as well.
-    constexpr std::size_t longest_stem = 200;
-    while (stem_.size() > longest_stem || !is_utf8(stem_)) stem_.pop_back();
-    if (flat_.tensors.empty() && !flat_.metadata.empty()) {
+    if (flat_.tensors.empty() && flat_.metadata.contains(std::string(kept_values_key))) {
       refuse_to_write("", "expected at least one tensor for an index to list", any_state_hint);
     }
     split(options.max_shard_size.value_or(5'000'000'000));
   }
 
-  void write() const {
+  void write() {
     constexpr std::int64_t ten_digits = 10'000'000'000;
     const auto now = std::chrono::system_clock::now().time_since_epoch().count();
     Names names = shard_names(concat(".", now % ten_digits));
     AtomicFile index(path_);
     // It outlives the cleaning up, or that could remove the next writer's shards.
-    std::optional<FolderLock> lock;
+    std::optional<FolderLock> lock(std::in_place, beside("."));
+    journal_.clear_leftovers();  // First, since their room may be needed.
+    lock.reset();
+    for (const std::string& name : names) journal_.add(name);
+    journal_.write();
     try {
       write_shards(names);
       lock.emplace(beside("."));
+      journal_.clear_leftovers();
       publish(index, names);
     } catch (...) {
-      if (!index.is_in_place()) remove(names);
+      if (index.is_in_place()) {
+        journal_.leave();
+      } else {
+        remove(names);
+      }
       throw;
     }
   }
@@ -73,29 +81,40 @@ class ShardedWriter {
     return place;
   }
 
+  [[nodiscard]] std::uint64_t total_size() const {
+    std::uint64_t size = 0;
+    for (const NamedTensor& named : flat_.tensors) size += named.tensor.nbytes();
+    return size;
+  }
+
   void write_shards(const Names& names) const {
     Meter meter(options_.progress);
-    std::uint64_t estimate = 0;
-    for (const NamedTensor& named : flat_.tensors) estimate += named.tensor.nbytes();
-    meter.expect(estimate);
+    meter.expect(total_size());
     const Names old_names = listed_shards();
     const std::string forerunner = old_names.empty() ? "" : beside(old_names.front()).string();
     std::uint64_t done = 0;
     for (std::size_t at = 0; at < shards_.size(); ++at) {
       AtomicFile file(beside(names[at]), meter.part(done), options_.durable, forerunner);
       // Only the first shard holds the values that are kept in the metadata.
-      write_safetensors(file, shards_[at], at == 0 ? flat_.metadata : options_.metadata);
+      write_safetensors(
+          file, shards_[at],
+          at == 0 ? flat_.metadata : static_cast<const Metadata::Texts&>(options_.metadata));
       file.finish(options_.durable);
       file.commit(false);  // The folder is synced once, for all of them.
+      if (options_.durable && !file.sync_link()) {
+        const int code = errno;
+        throw_io_error(beside(names[at]).string(), "sync", code);
+      }
       done += file.size();
     }
     meter.finish(done);
   }
 
   /// Makes `index` list the shards, and keeps `names` true as it renames them.
-  void publish(AtomicFile& index, Names& names) const {
+  void publish(AtomicFile& index, Names& names) {
     const Names old_names = listed_shards();
     const Names usual = shard_names("");
+    enter_in_journal(old_names, names, usual);
     bool taken = false;
     bool foreign = false;  // Then another index may list it, so the marked names stay.
     for (const std::string& name : usual) {
@@ -115,10 +134,23 @@ class ShardedWriter {
       }
     }
     sync_names();
-    index.write(bytes_of(index_text(names)));
-    index.commit(options_.durable);
+    write_index(index, names);
     remove(old_names);
     if (taken && !foreign) take_usual_names(names, usual);
+  }
+
+  /// Other programs use the old names and the usual ones too, so these go with a stamp.
+  void enter_in_journal(const Names& old_names, const Names& names, const Names& usual) {
+    for (const std::string& name : old_names)
+      journal_.add(name, ShardJournal::stamp_of(beside(name)));
+    for (std::size_t at = 0; at < names.size(); ++at) {
+      if (std::error_code ignored; !std::filesystem::exists(beside(names[at]), ignored)) {
+        throw_io_error(beside(names[at]).string(), "list", ENOENT,
+                       "was it removed during the save?");
+      }
+      journal_.add(usual[at], ShardJournal::stamp_of(beside(names[at])));
+    }
+    journal_.write();
   }
 
   /// The shards' names must reach the disk before an index that lists them.
@@ -155,68 +187,48 @@ class ShardedWriter {
     return names;
   }
 
-  [[nodiscard]] bool is_own_shard(std::string_view name) const {
-    constexpr std::string_view suffix = ".safetensors";
-    if (!name.ends_with(suffix)) return false;
-    name.remove_suffix(suffix.size());
-    if (!name.starts_with(stem_ + "-")) return false;
-    name.remove_prefix(stem_.size());
-    return name.find("-of-") != std::string_view::npos &&
-           name.find_first_not_of("0123456789-of.") == std::string_view::npos;
-  }
-
   /// The shards of the index that is there now. Only those named after it are its to remove.
   [[nodiscard]] Names listed_shards() const {
     Names names;
-    std::error_code ignored;
-    if (!std::filesystem::is_regular_file(path_, ignored)) return names;
     try {
-      const Value index = parse_index_file(read_file(path_, false).bytes, {});
-      for (const auto& [key, shard] : index.at("weight_map").items()) {
-        std::string name = checked_shard_name(key, shard);
-        if (is_own_shard(name)) names.push_back(std::move(name));
+      for (const std::string& name : shards_listed_by(path_)) {
+        if (is_shard_name(name, stem_)) names.push_back(name);
       }
-    } catch (const Error&) {
+    } catch (const IoError&) {
       return {};
     }
-    std::sort(names.begin(), names.end());
-    names.erase(std::unique(names.begin(), names.end()), names.end());
     return names;
   }
 
-  [[nodiscard]] std::string index_text(const Names& names) const {
-    std::uint64_t total_size = 0;
-    std::string lines;
+  void write_index(AtomicFile& index, const Names& names) const {
+    std::vector<IndexText::Entry> weight_map;
     for (std::size_t at = 0; at < shards_.size(); ++at) {
-      for (const auto& [name, tensor] : shards_[at]) {
-        total_size += tensor.nbytes();
-        lines += concat(lines.empty() ? "" : ",", "\n    ", json_string(name), ": ",
-                        json_string(names[at]));
-      }
+      for (const NamedTensor& named : shards_[at]) weight_map.emplace_back(named.name, names[at]);
     }
-    return concat("{\n  \"metadata\": {\"total_size\": ", total_size, "},\n  \"weight_map\": {",
-                  lines, "\n  }\n}\n");
+    text_.write(index, weight_map, options_.durable);
   }
 
-  void remove(const Names& names) const {
-    std::error_code ignored;
-    for (const std::string& name : names) std::filesystem::remove(beside(name), ignored);
+  void remove(std::span<const std::string> names) {
+    for (const std::string& name : names) {
+      std::error_code error;
+      std::filesystem::remove(beside(name), error);
+      if (error) journal_.leave();
+    }
   }
 
   /// The save is complete before this, and stays so where a file system has no hard links.
-  void take_usual_names(const Names& names, const Names& usual) const {
-    std::error_code error;
-    for (std::size_t at = 0; at < names.size() && !error; ++at) {
+  void take_usual_names(const Names& names, const Names& usual) {
+    for (std::size_t at = 0; at < names.size(); ++at) {
+      std::error_code error;
       std::filesystem::create_hard_link(beside(names[at]), beside(usual[at]), error);
+      if (error) return remove(std::span(usual).first(at));
     }
-    if (error) return remove(usual);
     try {
       sync_names();
       AtomicFile index(path_);
-      index.write(bytes_of(index_text(usual)));
-      index.commit(options_.durable);
+      write_index(index, usual);
     } catch (const IoError&) {
-      return;  // The index lists one set of names or the other, so both stay.
+      return journal_.leave();  // The index lists one set of names or the other, so both stay.
     }
     remove(names);
   }
@@ -225,6 +237,8 @@ class ShardedWriter {
   std::string stem_;
   FlatState flat_;
   const WriteOptions& options_;
+  IndexText text_;
+  ShardJournal journal_;
   std::vector<std::span<const NamedTensor>> shards_;
 };
 
