@@ -129,6 +129,7 @@ inline std::unique_ptr<core::Output> Channel::open_output(bool durable) const {
 }
 
 /// Saves `object` in the state encoding.
-void save_message(const Channel& channel, py::handle object, const SaveOptions& options);
+void save_message(const Channel& channel, py::handle object, const SaveOptions& options,
+                  core::Losses& losses);
 
 }  // namespace statekit::python::detail

@@ -78,8 +78,31 @@ files::Metadata to_metadata(const py::dict& metadata) {
   return metadata.empty() ? files::Metadata() : files::Metadata(value_of(metadata));
 }
 
+/// Adds to `options` the metadata by which transformers knows torch's weights.
+Value state_to_save(py::handle object, files::Format format, formats::WriteOptions& options,
+                    core::Losses& losses) {
+  using enum files::Format;
+  bool met_torch = false;
+  Value state;
+  try {
+    state = value_of(object,
+                     {.to_host = true,
+                      .limits = options.limits,
+                      .shares_text = format == Pickle || format == Torch,
+                      .met_torch = &met_torch},
+                     &losses);
+  } catch (const ConversionError& error) {
+    throw EncodeError(error.details());
+  }
+  if (met_torch && (format == Safetensors || format == Sharded)) {
+    files::mark_as_torch(state, options.metadata);
+  }
+  return state;
+}
+
 void save(const py::tuple& target, py::handle object, bool durable, py::handle limits,
-          const py::dict& metadata, py::handle max_shard_size, const py::bytes& format_name) {
+          const py::dict& metadata, py::handle max_shard_size, const py::bytes& format_name,
+          bool strict) {
   const Channel channel(target);
   formats::WriteOptions options{.durable = durable,
                                 .limits = to_limits(limits),
@@ -89,15 +112,12 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
   if (!max_shard_size.is_none()) options.max_shard_size = max_shard_size.cast<std::uint64_t>();
   core::naming_file(channel.name().string(), [&] {
     const files::Format format = files::format_to_write(channel.name(), options);
+    core::Losses losses(strict, warn_of_losses());
     if (format == files::Format::State) {
-      return save_message(channel, object, files::plain_options(options));
+      return save_message(channel, object, files::plain_options(options), losses);
     }
-    Value state;
-    try {
-      state = value_of(object, {.to_host = true, .limits = options.limits});
-    } catch (const ConversionError& error) {
-      throw EncodeError(error.details());
-    }
+    const Value state = state_to_save(object, format, options, losses);
+    files::report_losses(state, files::audit_of(format), losses);
     const WithoutGil released;
     channel.is_stream()
         ? files::write_checkpoint(*channel.open_output(durable), format, state, options)

@@ -8,7 +8,7 @@
 
 PYBIND11_MODULE(_native, module) {
   namespace detail = statekit::python::detail;
-  module.attr("_abi_tag") = detail::abi_tag;  // First: `import_statekit` reads it.
+  module.attr("_abi_tag") = detail::abi_tag();  // First: `import_statekit` reads it.
   module.attr("__version__") = statekit::detail::concat(
       STATEKIT_VERSION_MAJOR, ".", STATEKIT_VERSION_MINOR, ".", STATEKIT_VERSION_PATCH);
   // Also for modules that use only the casters, and so never register the errors themselves.

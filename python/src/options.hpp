@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include <pybind11/pybind11.h>
 
@@ -30,7 +31,19 @@ inline BuildOptions to_build_options(const py::tuple& reading) {
   options.load.limits = to_limits(reading[5]);
   options.load.allow_missing_tensors = reading[6].cast<bool>();
   options.load.allow_unknown_tensors = reading[7].cast<bool>();
+  options.rebuild = reading[8].cast<bool>();
   return options;
+}
+
+/// Warns, which raises where warnings are errors, and so cancels the save.
+inline const core::LossHandler& warn_of_losses() {
+  static const core::LossHandler handler = [](const std::vector<Loss>& losses) {
+    py::list pairs;
+    for (const Loss& loss : losses) pairs.append(py::make_tuple(loss.path, loss.change));
+    py::module_::import("statekit._errors")
+        .attr("warn_of_losses")(core::describe_losses(losses), pairs);
+  };
+  return handler;
 }
 
 /// Keeps the cycle collector from scanning, again and again, objects that are all still needed.

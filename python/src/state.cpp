@@ -21,34 +21,36 @@ constexpr std::size_t worth_releasing = std::size_t{64} << 10U;
 
 /// Walks `object` into a writer, which `finish` then completes.
 template <class Finish>
-auto write_message(py::handle object, const Limits& limits, Finish finish) {
+auto write_message(py::handle object, const Limits& limits, core::Losses& losses, Finish finish) {
   Bytes buffer;
-  core::Trail trail(core::Activity::Encoding, limits.max_depth);
+  core::Trail trail(core::Activity::Encoding, limits.max_depth, &losses);
   core::Writer writer(trail, buffer);
   writer.copy_to_host_with(&copy_to_host);
-  const WalkOptions options{.limits = limits};
+  const WalkOptions options{.limits = limits, .shares_text = true};
   Walker walker(writer, options);
   walker.walk(object);
   return finish(writer, buffer);
 }
 
-py::object dumps(py::handle object, py::handle limits) {
-  return write_message(object, to_limits(limits), [](core::Writer& writer, const Bytes& structure) {
-    const std::uint64_t length = writer.finish();
-    py::object result =
-        checked(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(length)));
-    char* to = PyBytes_AS_STRING(result.ptr());
-    const auto append = [&](std::span<const std::byte> chunk) {
-      if (!chunk.empty())
-        std::memcpy(std::exchange(to, to + chunk.size()), chunk.data(), chunk.size());
-    };
-    append(structure);
-    std::optional<WithoutGil> released;
-    if (length - structure.size() >= worth_releasing) released.emplace();
-    writer.stream_storages(append);
-    released.reset();
-    return result;
-  });
+py::object dumps(py::handle object, py::handle limits, bool strict) {
+  core::Losses losses(strict, warn_of_losses());
+  return write_message(
+      object, to_limits(limits), losses, [](core::Writer& writer, const Bytes& structure) {
+        const std::uint64_t length = writer.finish();
+        py::object result =
+            checked(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(length)));
+        char* to = PyBytes_AS_STRING(result.ptr());
+        const auto append = [&](std::span<const std::byte> chunk) {
+          if (!chunk.empty())
+            std::memcpy(std::exchange(to, to + chunk.size()), chunk.data(), chunk.size());
+        };
+        append(structure);
+        std::optional<WithoutGil> released;
+        if (length - structure.size() >= worth_releasing) released.emplace();
+        writer.stream_storages(append);
+        released.reset();
+        return result;
+      });
 }
 
 /// `data` is immutable, so no thread can change it between its checksum and its use.
@@ -98,10 +100,11 @@ STATEKIT_PYBIND_DEFINE(state, define_state, "tensor");
 
 }  // namespace
 
-void save_message(const Channel& channel, py::handle object, const SaveOptions& options) {
-  write_message(object, options.limits, [&](core::Writer& writer, const Bytes& structure) {
-    const WithoutGil released;
+void save_message(const Channel& channel, py::handle object, const SaveOptions& options,
+                  core::Losses& losses) {
+  write_message(object, options.limits, losses, [&](core::Writer& writer, const Bytes& structure) {
     const std::uint64_t length = writer.finish();
+    const WithoutGil released;
     core::commit_message(std::move(*channel.open_output(options.durable)), writer, structure,
                          length, options.durable);
   });

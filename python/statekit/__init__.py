@@ -7,6 +7,7 @@ from statekit._errors import (
     EncodeError,
     Error,
     IoError,
+    LossWarning,
     NotFoundError,
 )
 from statekit._io import Document, Limits, dumps, load, load_document, loads, save
@@ -89,6 +90,7 @@ __all__ = [
     "Int64",
     "IoError",
     "Limits",
+    "LossWarning",
     "NotFoundError",
     "ParamValue",
     "Property",

@@ -5,6 +5,7 @@ Users' extension modules have these names compiled in, so they stay here whereve
 
 from statekit._describe import describe, python_state, stored_names
 from statekit._errors import explain
+from statekit._notes import has_clashing_keys, rebuild, with_note
 from statekit._registry import (
     add_bound,
     bound,
@@ -27,15 +28,18 @@ __all__ = [
     "entry_for",
     "entry_in",
     "explain",
+    "has_clashing_keys",
     "innermost_entry",
     "is_flat_dict",
     "python_name",
     "python_state",
+    "rebuild",
     "remedy",
     "require_layout",
     "require_type",
     "resolve",
     "stand_in",
     "stored_names",
+    "with_note",
     "yields_to_namesakes",
 ]

@@ -5,13 +5,18 @@ import enum
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from statekit._entry import Form
+from statekit._entry import Entry, Form
 from statekit._errors import ConversionError
+from statekit._field_classes import STANDARD_FAMILIES, has_dict, own_attributes, slot_names
+from statekit._notes import NoteFinder, note_on_dict, note_on_member, note_on_object, note_on_record
 from statekit._records import EnumMember, Record
-from statekit._registry import bound_base, descriptions, entry_for
-from statekit._typing import slot_names
+from statekit._registry import bound_base, descriptions, entry_for, is_bound_enum
+from statekit._typing import qualified
+
+_BASES = (list, tuple, set, frozenset, int, float, complex, str, bytes, bytearray)
+_ARRAYS = ("torch.Tensor", "numpy.ndarray")
 
 
 def _path_text(path: os.PathLike[Any]) -> str | bytes:
@@ -38,27 +43,68 @@ def _conversion(cls: type) -> Callable[[Any], Any] | None:
     return bytes if cls is memoryview else None
 
 
-def _describe(cls: type) -> tuple[Form, str, int, tuple[str, ...], Any]:
+class Description(NamedTuple):
+    """In the order in which C++ reads the fields."""
+
+    form: Form
+    name: str = ""
+    version: int = 0
+    fields: tuple[str, ...] = ()
+    converter_or_capsule: Any = None
+    find_note: NoteFinder | None = None
+    notes_only_dict: bool = False
+    """Whether only names in an object's ``__dict__`` that are no fields can make a note."""
+    has_identity: bool = False
+
+
+def _with_attributes(cls: type, description: Description) -> Description:
+    has_slots = not set(slot_names(cls)) <= set(description.fields)
+    if not (has_dict(cls) or has_slots):
+        return description
+    return description._replace(find_note=note_on_object, notes_only_dict=not has_slots)
+
+
+def _describe_known(entry: Entry) -> Description:
+    if entry.hooks or entry.base:
+        has_identity = not issubclass(entry.cls, tuple | frozenset | int | float | str | bytes)
+        return Description(
+            "converted", entry.name, converter_or_capsule=entry.as_record, has_identity=has_identity
+        )
+    description = Description(entry.form, entry.name, entry.version, entry.fields)
+    if entry.form == "enum":
+        is_bound = is_bound_enum(entry.cls)  # It is stored as C++ stores it.
+        return description if is_bound else description._replace(find_note=note_on_member)
+    return _with_attributes(entry.cls, description) if entry.form == "fields" else description
+
+
+def _describe(cls: type) -> Description:
     if entry := entry_for(bound_base(cls)):
-        return "bound", entry.name, entry.version, (), entry.native
-    if issubclass(cls, EnumMember | Record):
-        return "open" if issubclass(cls, Record) else "enum", "", 0, (), None
+        return Description("bound", entry.name, entry.version, (), entry.native)
+    if issubclass(cls, Record):
+        return Description("open", find_note=note_on_record)
+    if issubclass(cls, EnumMember):
+        return Description("enum", find_note=note_on_member)
     if entry := entry_for(cls):
-        if entry.base and entry.form == "fields":
-            return "converted", "", 0, (), entry.as_record
-        return entry.form, entry.name, entry.version, entry.fields, None
+        # Other libraries' objects stay themselves inside C++, and have a stand-in for saving.
+        if entry.is_registered or entry.form == "enum" or entry.family in STANDARD_FAMILIES:
+            return _describe_known(entry)
+        if not entry.base:
+            return Description("other", has_identity=True)
     if convert := _conversion(cls):
-        return "converted", "", 0, (), convert
+        return Description("converted", converter_or_capsule=convert)
+    if issubclass(cls, dict):
+        return Description("other", find_note=note_on_dict)
     numpy = sys.modules.get("numpy")
     is_array = hasattr(cls, "__dlpack__") and not (numpy and issubclass(cls, numpy.generic))
-    return "tensor" if is_array else "other", "", 0, (), None
+    description = Description("tensor" if is_array else "other")
+    # Other libraries' arrays keep their own machinery in attributes.
+    is_stored = issubclass(cls, _BASES) or any(qualified(base) in _ARRAYS for base in cls.__mro__)
+    is_own = cls.__module__.partition(".")[0] == "statekit"
+    return _with_attributes(cls, description) if is_stored and not is_own else description
 
 
 def describe(cls: type) -> tuple[Any, ...]:
-    """The form, name, version and fields of a class, then its converter or its capsule.
-
-    C++ sorts the built-in classes and their subclasses itself.
-    """
+    """A `Description`. C++ sorts the built-in classes and their subclasses itself."""
     return descriptions.get(cls) or descriptions.setdefault(cls, _describe(cls))
 
 
@@ -96,6 +142,4 @@ def stored_names(value: Any) -> tuple[str, str | int | None]:
 
 def python_state(instance: object) -> dict[str, Any] | None:
     """The attributes that an instance of a bound class has in Python, if any."""
-    names = (name for name in slot_names(type(instance)) if hasattr(instance, name))
-    slots = {name: getattr(instance, name) for name in names}
-    return {**getattr(instance, "__dict__", {}), **slots} or None
+    return own_attributes(instance) or None

@@ -10,9 +10,20 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from statekit._errors import ConversionError
-from statekit._records import Record
+from statekit._field_classes import (
+    STANDARD_FAMILIES,
+    Family,
+    attributes_of,
+    family_of,
+    field_names,
+    is_plain,
+    own_attributes,
+    set_attributes,
+)
+from statekit._records import Record, attributes_in, noted
+from statekit._state_hooks import StateHooks, own_hooks
 from statekit._text import brief
-from statekit._typing import field_hints, field_names, has_init_vars, holds_tensors
+from statekit._typing import field_hints, holds_tensors, qualified
 
 Form = Literal["enum", "tensor", "fields", "open", "bound", "converted", "other"]
 Upgrade = Callable[[Record, int], Any]
@@ -64,29 +75,54 @@ class Entry:
     upgrade: Upgrade | None = None
     native: object = None
     """For a class that C++ has bound, the capsule of its functions."""
+    functions: StateHooks | None = None
+    """Those that `register` was given."""
+    is_registered: bool = False
 
-    @property
+    @functools.cached_property
     def form(self) -> Form:
         if self.native is not None:
             return "bound"
+        if self.functions:
+            return "open"
         if issubclass(self.cls, enum.Enum):
             return "enum"
-        return "open" if field_names(self.cls) is None else "fields"
+        # Any class that is registered and has all its state in its __dict__ is stored as that.
+        is_standard = self.family in STANDARD_FAMILIES
+        is_open = not self.family or (self.is_registered and not is_standard and is_plain(self.cls))
+        return "open" if is_open else "fields"
+
+    @functools.cached_property
+    def family(self) -> Family | None:
+        return family_of(self.cls)
+
+    @functools.cached_property
+    def hooks(self) -> StateHooks | None:
+        """What gives an instance's state and restores it, if that is not simply its fields."""
+        if self.functions or self.form not in ("open", "fields"):
+            return self.functions
+        return own_hooks(self.cls, needs_both=self.form == "fields" and not self.is_registered)
+
+    @property
+    def pickled_name(self) -> str:
+        return qualified(self.cls)
 
     @functools.cached_property
     def base(self) -> _Base | None:
-        """For a dataclass, the built-in class under it that has a content of its own."""
-        if not hasattr(self.cls, "__dataclass_fields__"):
+        """For a class with fields, the built-in class under it that has a content of its own."""
+        if self.form != "fields" or hasattr(self.cls, "_fields"):
             return None
         return next((base for base in _BASES if issubclass(self.cls, base.cls)), None)
 
     @functools.cached_property
     def fields(self) -> tuple[str, ...]:
-        return (field_names(self.cls) or ()) + ((self.base.field,) if self.base else ())
+        own = field_names(self.cls) if self.form == "fields" else None
+        return (own or ()) + ((self.base.field,) if self.base else ())
 
     @functools.cached_property
     def hints(self) -> list[Any]:
-        return field_hints(self.cls) + ([None] if self.base else [])
+        own = field_hints(self.cls) if self.form == "fields" else []
+        return own + ([None] if self.base else [])
 
     @functools.cached_property
     def holds_weights(self) -> list[bool]:
@@ -113,6 +149,22 @@ class Entry:
             return members[name]
         return functools.reduce(operator.or_, (members[part] for part in parts), self.cls(0))
 
+    @property
+    def members_are_values(self) -> bool:
+        return issubclass(self.cls, int | float | str)
+
+    def member_for(self, stored: str | float) -> Any:
+        """The member for what a format without enums holds: its value or its name."""
+        if self.members_are_values:
+            for member in self.cls.__members__.values():
+                if member == stored:
+                    return member
+            if issubclass(self.cls, enum.Flag) and isinstance(stored, int):
+                return self.cls(stored)
+        if not isinstance(stored, str):
+            raise ConversionError(f"expected a member of {self.name}, found {brief(stored)}")
+        return self.member(stored)
+
     def upgraded(self, stored: Record, version: int) -> Any:
         result = self.upgrade(stored, version) if self.upgrade else None
         if result is not None and not isinstance(result, Record | dict):
@@ -122,46 +174,76 @@ class Entry:
         return stored if result is None else result
 
     def as_record(self, instance: Any) -> Record:
-        """The fields and the content of a dataclass that has a `base`."""
-        assert self.base is not None
-        fields = {name: getattr(instance, name) for name in self.fields[:-1]}
-        return Record(self.name, {**fields, self.base.field: self.base.get(instance)}, self.version)
-
-    def build(self, values: dict[str, Any]) -> Any:
-        """An instance with exactly the stored values. As in pickle, ``__init__`` is not called."""
-        if len(values) < len(self.fields):
-            self._add_defaults(values)
+        """An instance as the record that it is stored as."""
+        if self.hooks:
+            record = Record(self.name, self.hooks.fields_of(instance), self.version)
+            return noted(record, {"is_state": True})
+        fields = {
+            name: getattr(instance, name) for name in self.fields if name != self._content_field
+        }
+        attributes = attributes_of(instance)
         if self.base:
-            instance = self.base.make(self.cls, values.pop(self.base.field, None))
-        elif issubclass(self.cls, tuple):
-            return tuple.__new__(self.cls, (values[name] for name in self.fields))
-        else:
-            instance = object.__new__(self.cls)
+            fields[self.base.field] = self.base.get(instance)
+        return noted(Record(self.name, fields, self.version), {"attributes": attributes})
+
+    @property
+    def _content_field(self) -> str | None:
+        return self.base.field if self.base else None
+
+    def build(self, values: dict[str, Any], note: dict[str, Any] | None, is_upgraded: bool) -> Any:
+        """An instance with exactly the stored values. As in pickle, ``__init__`` is not called."""
+        if self.functions or (note and "is_state" in note and self.hooks):
+            assert self.hooks
+            return self.hooks.instance_from(values)
+        attributes = attributes_in(note) if note else {}
         if self.form == "open":
-            vars(instance).update(values)
-            return instance
-        for name, value in values.items():
-            object.__setattr__(instance, name, value)
-        check = getattr(instance, "__post_init__", None)
-        if check is not None and not has_init_vars(self.cls):
-            check()
-            # What it did to the fields was done before they were saved.
-            for name, value in values.items():
-                object.__setattr__(instance, name, value)
+            return self._build_open(attributes | values)
+        if attributes:  # The class may have made a field of one since.
+            values = {k: attributes[k] for k in self.fields if k in attributes} | values
+        instance = self._build_fields(values)
+        if attributes:
+            # What the class has derived from upgraded fields is newer than what was stored.
+            taken = {*self.fields, *(own_attributes(instance) if is_upgraded else ())}
+            self._add(instance, {k: v for k, v in attributes.items() if k not in taken})
         return instance
 
-    def _add_defaults(self, values: dict[str, Any]) -> None:
-        for name, default in getattr(self.cls, "_field_defaults", {}).items():
-            values.setdefault(name, default)
-        derived = {self.base.field} if self.base else set()
-        for field in dataclasses.fields(self.cls) if dataclasses.is_dataclass(self.cls) else ():
-            if field.name in values:
-                continue
-            if field.default is not dataclasses.MISSING:
-                values[field.name] = field.default
-            elif field.default_factory is not dataclasses.MISSING:
-                values[field.name] = field.default_factory()
-            elif not field.init and not has_init_vars(self.cls):
-                derived.add(field.name)
-        if missing := [name for name in self.fields if name not in values and name not in derived]:
+    def _build_open(self, values: dict[str, Any]) -> Any:
+        if values.keys() == {"__state__"}:
+            raise ConversionError(
+                f"expected the attributes of {self.name}, found a state for __setstate__ or for "
+                "from_state; register the class as it was registered for saving"
+            )
+        instance = self.cls.__new__(self.cls)
+        self._add(instance, values)
+        return instance
+
+    def _build_fields(self, values: dict[str, Any]) -> Any:
+        assert self.family
+        if len(values) < len(self.fields) or values.keys() - self._field_set:
+            self._require_fields(values)
+        base = self.base
+        if base is None:
+            return self.family.make(self.cls, values, lambda: object.__new__(self.cls))
+        content = values.pop(base.field, None)
+        return self.family.make(self.cls, values, lambda: base.make(self.cls, content))
+
+    @functools.cached_property
+    def _field_set(self) -> frozenset[str]:
+        return frozenset(self.fields)
+
+    def _require_fields(self, values: dict[str, Any]) -> None:
+        assert self.family
+        if unknown := values.keys() - self._field_set:
+            raise ConversionError(
+                f"expected the fields of {self.name}, found a state that has {brief(unknown)}; "
+                "give the class its __setstate__ again"
+            )
+        optional = {*self.family.optional(self.cls), self._content_field}
+        if missing := [name for name in self.fields if name not in values and name not in optional]:
             raise ConversionError(f"missing fields that have no default: {', '.join(missing)}")
+
+    def _add(self, instance: Any, attributes: dict[str, Any]) -> None:
+        """One that has no place is skipped as an unknown field is, unless it is a tensor."""
+        for name, value in set_attributes(instance, attributes).items():
+            if hasattr(value, "__dlpack__"):
+                raise ConversionError(f"expected a place in {self.name} for the tensor {name!r}")

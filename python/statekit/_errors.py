@@ -3,6 +3,10 @@
 import builtins
 import functools
 import os
+import sys
+import warnings
+from collections.abc import Sequence
+from types import FrameType
 from typing import Any
 
 
@@ -49,6 +53,24 @@ class IoError(Error, OSError):
     def __reduce__(self) -> tuple[Any, ...]:
         state = {"errno": self.errno, "strerror": self.strerror, "filename": self.filename}
         return *_recipe(self), {**vars(self), **state}
+
+
+class LossWarning(UserWarning):
+    """A save has changed or left out a part of the state. ``strict=True`` makes that an error."""
+
+    losses: Sequence[tuple[str, str]] = ()
+    """The path of each such part, and what happens to it."""
+
+
+def warn_of_losses(listing: str, losses: list[tuple[str, str]]) -> None:
+    """Warns in the name of the first caller outside this package."""
+    warning = LossWarning(f"this state will not load as it is saved:{listing}")
+    warning.losses = losses
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
 
 
 def _recipe(error: Error) -> tuple[Any, ...]:

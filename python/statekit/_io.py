@@ -61,11 +61,15 @@ class Reading(NamedTuple):
     limits: Limits
     allow_missing_tensors: bool
     allow_unknown_tensors: bool
+    rebuild: bool = False
 
 
-def dumps(obj: Any, *, limits: LimitsLike = None) -> bytes:
-    """The state encoding of ``obj``. Equal state with the same sharing gives the same bytes."""
-    return _native._dumps(obj, _limits(limits))
+def dumps(obj: Any, *, limits: LimitsLike = None, strict: bool = False) -> bytes:
+    """The state encoding of ``obj``. Equal state with the same sharing gives the same bytes.
+
+    ``strict`` is as in `save`.
+    """
+    return _native._dumps(obj, _limits(limits), strict)
 
 
 def _plain_text(text: str) -> str:
@@ -95,6 +99,7 @@ def save(
     max_shard_size: int | None = None,
     format: str | None = None,
     progress: ProgressCallback | None = None,
+    strict: bool = False,
 ) -> None:
     """Replaces the file at once or not at all. With ``durable`` it also survives a power cut.
 
@@ -103,6 +108,9 @@ def save(
     ``.npz``, ``.meta``, or else statekit's own. Only the first two take ``metadata``. Tensor data
     goes to the file without a copy, so no thread may change it meanwhile. ``format`` overrides the
     suffix: "statekit", "safetensors", "sharded", "torch", "pickle", "npy", "npz" or "paddle-meta".
+
+    If a part of ``obj`` would not load as it is, a `LossWarning` names it. With ``strict`` that is
+    an `EncodeError` instead, and nothing is written.
 
     A binary file object is written from where it stands, and flushed. It is not synced, and a
     failure can leave it with a part of the data. To save over a file that is loaded, pass its path:
@@ -118,7 +126,8 @@ def save(
         raise ConversionError(f"expected format to be a name such as 'torch', found {format!r}")
     name = (format or "").encode(errors="replace")
     channel = target(path, progress)
-    _native._save(channel, obj, durable, _limits(limits), checked_metadata(metadata), size, name)
+    metadata = checked_metadata(metadata)
+    _native._save(channel, obj, durable, _limits(limits), metadata, size, name, strict)
 
 
 def _bytes_in(data: Any) -> bytes:
@@ -141,11 +150,12 @@ def loads(
     *,
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
+    rebuild: bool = False,
 ) -> Any:
     """What `dumps` was given. The keywords are those of `load`; tensors are copied out."""
     allowed = allow_missing_tensors, allow_unknown_tensors
     reading = Reading(
-        _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed
+        _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed, rebuild
     )
     return _native._loads(data if isinstance(data, bytes) else _bytes_in(data), reading)
 
@@ -161,15 +171,17 @@ def load(
     *,
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
+    rebuild: bool = False,
     progress: ProgressCallback | None = None,
 ) -> Any:
     """The state in a file of any format. Nothing that the file names is imported or run.
 
     A record becomes a `Record` unless its class is bound, registered, or is ``type`` or in its
     annotations. ``tensors`` chooses the kind of array. ``strict`` makes every missing or unknown
-    field an error; without it only those that hold tensors are, unless the last two keywords allow
-    it. ``verify_tensors=False`` skips the tensors' checksums, and ``mmap=False`` reads the file
-    instead of mapping it. ``progress`` is as in `save`.
+    field an error; without it only those that hold tensors are, unless the ``allow_`` keywords say
+    so. ``verify_tensors=False`` skips the tensors' checksums, and ``mmap=False`` reads the file
+    instead of mapping it. ``progress`` is as in `save`. ``rebuild`` turns a pickle's paths, dates,
+    decimals, UUIDs, namespaces and sparse or quantized tensors from records into real objects.
 
     From a binary file object it reads one statekit message, and no byte after it, or in another
     format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
@@ -184,6 +196,7 @@ def load(
         limits,
         allow_missing_tensors=allow_missing_tensors,
         allow_unknown_tensors=allow_unknown_tensors,
+        rebuild=rebuild,
         progress=progress,
     ).content
 
@@ -207,12 +220,13 @@ def load_document(
     *,
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
+    rebuild: bool = False,
     progress: ProgressCallback | None = None,
 ) -> Document:
     """What `load` gives, with the file's metadata and the name of its format."""
     allowed = allow_missing_tensors, allow_unknown_tensors
     reading = Reading(
-        _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed
+        _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed, rebuild
     )
     return Document(*_native._load(source(path, progress), reading, True))
 

@@ -10,22 +10,24 @@ from typing import Any, TypeVar, overload
 
 from statekit._entry import Entry, Upgrade
 from statekit._errors import ConversionError, NameTakenError
+from statekit._field_classes import field_names, is_plain
 from statekit._signatures import respell_keywords
+from statekit._state_hooks import StateHooks
 from statekit._typing import (
     class_in,
     element_hint,
-    field_names,
     qualified,
-    slot_names,
     walk_annotation,
     without_none,
 )
 
 _Class = TypeVar("_Class", bound=type)
+_Convert = Callable[[Any], Any]
 
 bound: dict[type, object] = {}
 """The capsule of each class that C++ has bound."""
 
+_bound_enums: set[type] = set()
 _layouts: dict[type, str] = {}
 _registered: dict[type, Entry] = {}
 _by_name: dict[str, list[Entry]] = collections.defaultdict(list)
@@ -69,6 +71,7 @@ def add_bound(cls: type, name: str, was: list[str], version: int, native: object
         bound[cls] = native
     elif issubclass(cls, enum.Enum):
         respell_keywords(cls)
+        _bound_enums.add(cls)
     _add(Entry(cls, name, tuple(was), version, native=native))
 
 
@@ -79,7 +82,12 @@ def register(
     was: str | Iterable[str] = (),
     version: int = 0,
     upgrade: Upgrade | None = None,
+    *,
+    get_state: _Convert | None = None,
+    from_state: _Convert | None = None,
 ) -> _Class: ...
+@overload
+def register(cls: _Class, get_state: _Convert, from_state: _Convert, /) -> _Class: ...
 @overload
 def register(
     *,
@@ -87,17 +95,26 @@ def register(
     was: str | Iterable[str] = (),
     version: int = 0,
     upgrade: Upgrade | None = None,
+    get_state: _Convert | None = None,
+    from_state: _Convert | None = None,
 ) -> Callable[[_Class], _Class]: ...
 def register(
     cls: Any = ...,
-    name: str | None = None,
-    was: str | Iterable[str] = (),
+    name: Any = None,
+    was: Any = (),
     version: int = 0,
     upgrade: Upgrade | None = None,
+    *,
+    get_state: _Convert | None = None,
+    from_state: _Convert | None = None,
 ) -> Any:
     """Makes stored records or enum members of this name load as ``cls``, and returns ``cls``.
 
-    It takes a dataclass, a named tuple, an enum, or a plain class, whose state is its ``vars``.
+    It takes an enum, a class with declared fields, or a plain class, whose state is its ``vars`` or
+    what its ``__getstate__`` gives. Any other class needs two functions, which may also follow it
+    by position: ``get_state(instance)`` gives something that can be stored, and
+    ``from_state(state)`` makes the instance again.
+
     ``name`` is by default the class's own, and ``was`` lists former ones. Data of an older
     ``version`` first goes through ``upgrade(record, stored_version)``, which edits the `Record` or
     returns another; a newer one is refused. Two classes of one name are an error.
@@ -105,7 +122,13 @@ def register(
     Without ``cls`` it gives a decorator: ``@statekit.register(version=1)``.
     """
     if cls is ...:
-        return functools.partial(register, name=name, was=was, version=version, upgrade=upgrade)
+        functions: dict[str, Any] = {"get_state": get_state, "from_state": from_state}
+        return functools.partial(
+            register, name=name, was=was, version=version, upgrade=upgrade, **functions
+        )
+    if callable(name) and get_state is None:
+        get_state, name = name, None
+        from_state, was = (was, ()) if callable(was) else (from_state, was)
     if not isinstance(cls, type):
         hint = f"register(name={cls!r})" if isinstance(cls, str) else "register(type(obj))"
         raise ConversionError(f"expected a class, found {type(cls).__name__}; write {hint}")
@@ -113,16 +136,17 @@ def register(
         raise ConversionError(f"expected a function as upgrade=, found {type(upgrade).__name__}")
     former = (was,) if isinstance(was, str) else tuple(was)
     entry = Entry(cls, cls.__name__ if name is None else name, former, version, upgrade)
+    entry.functions, entry.is_registered = _state_functions(cls, get_state, from_state), True
     if not all(isinstance(each, str) for each in (entry.name, *former)):
         raise ConversionError(f"expected names that are str, found {(entry.name, *former)!r}")
     if type(version) is not int or not 0 <= version < 2**31:
         raise ConversionError(f"expected a version from 0 to 2**31 - 1, found {version!r}")
     if bound_base(cls):
         raise ConversionError(f"{cls.__name__} is bound from C++, where describe<T> names it")
-    if entry.form == "open" and not _is_plain(cls):
+    if entry.form == "open" and not entry.hooks and not is_plain(cls):
         raise ConversionError(
             f"expected a class whose state is its __dict__, found {cls.__name__}; "
-            "make it a dataclass"
+            "pass get_state= and from_state=, or make it a dataclass"
         )
     for each in (entry.name, *former):
         for other in _by_name.get(each, ()):
@@ -135,9 +159,23 @@ def register(
     return cls
 
 
-def _is_plain(cls: Any) -> bool:
-    """Whether all the state of an instance is in its ``__dict__``."""
-    return cls.__new__ is object.__new__ and not slot_names(cls)
+def _state_functions(cls: type, get_state: Any, from_state: Any) -> StateHooks | None:
+    if get_state is None and from_state is None:
+        return None
+    if not (callable(get_state) and callable(from_state)):
+        raise ConversionError("expected two functions, as get_state= and from_state=")
+    if cls in (type(None), bool, int, float, str, bytes, list, tuple, dict):
+        raise ConversionError(f"expected a class with no stored form, found {cls.__name__}")
+    return StateHooks(get_state, from_state)
+
+
+def is_registered(cls: type) -> bool:
+    """Bound classes and enums are too."""
+    return cls in _registered
+
+
+def is_bound_enum(cls: type) -> bool:
+    return cls in _bound_enums
 
 
 def entry_for(annotation: Any) -> Entry | None:
@@ -168,8 +206,10 @@ def innermost_entry(hint: Any) -> tuple[Entry | None, int]:
 @functools.lru_cache(maxsize=64)
 def _classes_in(annotation: Any) -> list[Entry]:
     found: dict[type, Entry] = {}
-    if isinstance(annotation, type) and not entry_for(annotation) and _is_plain(annotation):
-        found[annotation] = Entry(annotation, annotation.__name__, (qualified(annotation),))
+    if isinstance(annotation, type) and not entry_for(annotation):
+        plain = Entry(annotation, annotation.__name__, (qualified(annotation),))
+        if is_plain(annotation) or plain.hooks:
+            found[annotation] = plain
     pending = [annotation]
     while pending:
         for part in walk_annotation(pending.pop()):

@@ -8,7 +8,8 @@ import inspect
 from collections.abc import Iterable, Mapping
 
 from statekit._errors import ConversionError
-from statekit._records import Record
+from statekit._records import Record, noted
+from statekit._registry import entry_for
 from statekit._typing import qualified
 
 _NAMESPACES = ("argparse.Namespace", "types.SimpleNamespace")
@@ -48,7 +49,12 @@ def stand_in(obj: object) -> object:
             return None  # A DType has no byte order and no fields.
         with contextlib.suppress(ConversionError):
             return Tensor([], obj).dtype
-    return None
+    if entry := entry_for(type(obj)):
+        return entry.as_record(obj)
+    from statekit._well_known import record_of  # Here, as it imports the modules of those types.
+
+    record = record_of(obj)
+    return record and noted(record, {"rebuild": True})
 
 
 def remedy(obj: object) -> str:

@@ -1,14 +1,13 @@
 """Annotations: those that statekit offers, and what it reads from those of a user's classes."""
 
 import collections
-import copyreg
-import dataclasses
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from statekit._errors import ConversionError
+from statekit._field_classes import field_names
 from statekit._records import Record
 from statekit._text import brief
 
@@ -23,22 +22,12 @@ def qualified(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
-def slot_names(cls: type) -> list[str]:
-    return typing.cast("list[str]", copyreg._slotnames(cls))  # type: ignore[attr-defined]
-
-
 def class_in(annotation: Any) -> Any:
     """``list`` for ``list[int]``, also inside ``Annotated``."""
     origin = typing.get_origin(annotation)
     if origin is typing.Annotated:
         return class_in(typing.get_args(annotation)[0])
     return origin or annotation
-
-
-def field_names(cls: type) -> tuple[str, ...] | None:
-    if dataclasses.is_dataclass(cls):
-        return tuple(field.name for field in dataclasses.fields(cls))
-    return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
 
 
 def walk_annotation(annotation: Any) -> Iterator[Any]:
@@ -86,12 +75,6 @@ def element_hint(hint: Any) -> Any:
     if issubclass(origin, Mapping):
         return parts[-1] if parts[0] in (str, int) else None
     return parts[0] if issubclass(origin, Sequence) else None
-
-
-def has_init_vars(cls: type) -> bool:
-    marker = dataclasses._FIELD_INITVAR  # type: ignore[attr-defined]
-    declared = getattr(cls, "__dataclass_fields__", {}).values()
-    return any(field._field_type is marker for field in declared)
 
 
 def is_flat_dict(hint: Any) -> bool:

@@ -36,3 +36,9 @@ two_units = executable(
   build_by_default: false,
 )
 test('two_units', two_units)
+
+test(
+  'header_digest',
+  find_program('python3'),
+  args: [files('../../tools/header_digest.py'), '--check'],
+)

@@ -4,7 +4,6 @@ import argparse
 import collections
 import copy
 import dataclasses
-import datetime
 import pickle
 import random
 import subprocess
@@ -65,7 +64,6 @@ def test_a_namespace_is_saved_as_a_record(cls):
     [
         (np.random.default_rng(), "bit_generator.state"),
         (random.Random(), r"getstate\(\)"),
-        (datetime.datetime(2020, 1, 1), r"isoformat\(\)"),
         (collections.UserDict(), r"dict\(\) of it"),
         ({}.keys(), r"list\(\) of it"),
         (np.dtype("U3"), "no such dtype"),

@@ -41,8 +41,24 @@ def test_what_has_no_identity_does_not_expand_without_end(make, walk):
         walk(value)
 
 
-@pytest.mark.parametrize("leaf", ["x" * 2**16, b"x" * 2**16, 1 << 2**19], ids=type)
-def test_max_bytes_bounds_only_what_recurs(leaf):
+@pytest.mark.parametrize("leaf", ["x" * 2**16, b"x" * 2**16], ids=type)
+def test_long_text_that_recurs_is_stored_once(leaf):
+    data = statekit.dumps([{"text": leaf, "pair": (leaf, 1)} for _ in range(1000)])
+    assert len(data) < 2 * len(leaf)
+    rows = statekit.loads(data)
+    assert rows[0]["text"] == leaf
+    assert rows[999]["pair"][0] is rows[0]["text"]
+    assert (data[4], statekit.dumps(rows)) == (1, data)
+
+
+@pytest.mark.parametrize("leaf", ["x" * 2**16, b"x" * 2**16], ids=type)
+def test_text_is_bounded_in_a_format_that_spells_it_out(leaf, tmp_path):
+    with pytest.raises(statekit.EncodeError, match=r": \[4\]: spelling out"):
+        statekit.save(tmp_path / "m.safetensors", [leaf] * 5, limits={"max_bytes": 2**18})
+
+
+def test_max_bytes_bounds_only_what_recurs():
+    leaf = 1 << 2**19
     limits = statekit.Limits(max_bytes=2**18)
     assert statekit.loads(statekit.dumps([leaf] * 4, limits=limits)) == [leaf] * 4
     with pytest.raises(statekit.EncodeError, match=r"^\[4\]: spelling out"):

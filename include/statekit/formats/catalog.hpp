@@ -16,6 +16,7 @@
 
 #include "statekit/binary/files.hpp"
 #include "statekit/core/foreign_file.hpp"
+#include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/libraries.hpp"
 #include "statekit/formats/npy.hpp"
 #include "statekit/formats/pdparams.hpp"
@@ -284,6 +285,8 @@ inline AuditFormat audit_of(Format format) {
   // clang-format off
   switch (format) {
     case Format::Pickle: return &audit_pickle;
+    case Format::Safetensors: case Format::Sharded: case Format::Npy: case Format::Npz:
+      return &audit_flat;
 #if STATEKIT_HAS_JSON
 #endif
 #if STATEKIT_HAS_MINIZIP

@@ -59,6 +59,13 @@ inline SaveOptions plain_options(const WriteOptions& options) {
   return {options.durable, options.limits, options.progress, options.strict, options.on_loss};
 }
 
+/// Adds the metadata without which transformers refuses torch's weights, unless its key is taken: a
+/// value that is no tensor is kept in the metadata too.
+inline void mark_as_torch(const Value& state, std::map<std::string, std::string>& metadata) {
+  const Value* namesake = includes(keyed_kinds, state.kind()) ? state.find("format") : nullptr;
+  if (namesake == nullptr) metadata.emplace("format", "pt");
+}
+
 /// Shards are looked for beside an index's name, but a save would replace what the name links to.
 inline void check_index_place(const std::filesystem::path& path) {
   std::error_code error;

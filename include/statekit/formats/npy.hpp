@@ -9,6 +9,7 @@
 
 #include "statekit/core/foreign_file.hpp"
 #include "statekit/formats/document.hpp"
+#include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/numpy/header.hpp"
 #include "statekit/formats/pickle/reader.hpp"
 #include "statekit/formats/pickle/writer.hpp"
@@ -75,7 +76,7 @@ T load_npy(const std::filesystem::path& path, const LoadOptions& options = {}) {
 /// `tensor` is a `Tensor`, or a `Value` of one.
 template <class T>
 void save_npy(const std::filesystem::path& path, const T& tensor, const SaveOptions& options = {}) {
-  detail::save_with(&detail::write_npy, path, tensor, options);
+  detail::save_with(&detail::write_npy, path, tensor, options, &detail::audit_flat);
 }
 
 }  // namespace statekit::formats

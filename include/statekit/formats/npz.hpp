@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "statekit/formats/document.hpp"
+#include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/npy.hpp"
 #include "statekit/formats/zip/kind.hpp"
 #include "statekit/formats/zip/writer.hpp"
@@ -146,7 +147,7 @@ T load_npz(const std::filesystem::path& path, const LoadOptions& options = {}) {
 /// Writes a dict or a record of tensors, uncompressed. Nested ones get dotted names.
 template <class T>
 void save_npz(const std::filesystem::path& path, const T& state, const SaveOptions& options = {}) {
-  detail::save_with(&detail::write_npz, path, state, options);
+  detail::save_with(&detail::write_npz, path, state, options, &detail::audit_flat);
 }
 
 }  // namespace statekit::formats

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -107,6 +108,15 @@ class Regrouping {
       : trail_(Activity::Converting, limits.max_depth), budget_(limits, 0) {}
 
   Value regroup(const Value& value, const Outline& outline) {
+    // A type that asks for the entries by their field's name gets the record as it is.
+    if (value.kind() == Kind::Record && outline.form != Form::Leaf &&
+        entries_of(value) != nullptr &&
+        (outline.record == nullptr || find_field(*outline.record, "__entries__").first == 0)) {
+      budget_.charge(entries_of(value)->size(), sizeof(Value::Item));
+      if (const Value dict = entries_or_self(value); dict.kind() == Kind::Dict) {
+        return regroup(merged_records_.emplace_back(dict), outline);
+      }
+    }
     const bool is_sequence = value.kind() == Kind::List || value.kind() == Kind::Tuple;
     if (value.kind() == Kind::Dict ? outline.form == Form::Leaf
                                    : !is_sequence || outline.form != Form::Sequence) {
@@ -310,6 +320,7 @@ class Regrouping {
   /// memory already costs nothing until one of these is merged again.
   std::set<const Node*> merged_;
   bool repeating_ = false;
+  std::list<Value> merged_records_;  ///< Kept, as nodes are known by their addresses.
   /// Each ref's target is regrouped once for each type, so that it stays one object.
   std::map<std::pair<const Node*, const Outline*>, Value> shared_;
 };

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "statekit/core/foreign_file.hpp"
+#include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/safetensors_writer.hpp"
 #include "statekit/formats/signatures.hpp"
 
@@ -194,7 +195,7 @@ void save_safetensors(const std::filesystem::path& path, const T& state,
   const auto write = [&](detail::Output& file, const Value& value) {
     detail::write_one_safetensors(file, value, options);
   };
-  detail::save_with(write, path, state, detail::plain_options(options));
+  detail::save_with(write, path, state, detail::plain_options(options), &detail::audit_flat);
 }
 
 }  // namespace statekit::formats

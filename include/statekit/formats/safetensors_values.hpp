@@ -14,13 +14,15 @@
 #include <vector>
 
 #include "statekit/formats/json.hpp"
+#include "statekit/value/note.hpp"
 
 namespace statekit::formats::detail {
 
 inline constexpr std::string_view kept_values_key = "statekit.values";
 
 /// A leaf of a flattened tree as JSON, with Python's words for the floats that JSON lacks. An enum
-/// member becomes its name, which fits it again. Empty if the leaf would not come back.
+/// member becomes its name, which fits it again, or the value that it is. Empty if the leaf would
+/// not come back.
 inline std::optional<std::string> leaf_as_json(const Value& leaf) {
   switch (leaf.kind()) {
     case Kind::None:
@@ -40,8 +42,10 @@ inline std::optional<std::string> leaf_as_json(const Value& leaf) {
     }
     case Kind::Str:
       return json_string(leaf.as<std::string_view>());
-    case Kind::Enum:
-      return json_string(leaf.member_name());
+    case Kind::Enum: {
+      const Value* value = value_of_member(leaf);
+      return value != nullptr ? leaf_as_json(*value) : json_string(leaf.member_name());
+    }
     case Kind::List:
     case Kind::Tuple:
       return "[]";

@@ -71,6 +71,10 @@ inline FlatState flatten_for_safetensors(const Value& state, const WriteOptions&
   }
 
   FlatState flat{{}, options.metadata};
+  // Only torch's state dicts have this attribute.
+  for (const auto& [name, attribute] : attributes_of(state)) {
+    if (name == "_metadata") mark_as_torch(state, flat.metadata);
+  }
   std::string kept_keys;
   for (const auto& [name, leaf] : leaves.items()) {
     const auto key = name.as<std::string_view>();

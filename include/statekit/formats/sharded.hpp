@@ -8,6 +8,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/sharded_index.hpp"
 #include "statekit/formats/sharded_writer.hpp"
 
@@ -141,7 +142,8 @@ template <class T>
 void save_sharded(const std::filesystem::path& path, const T& state,
                   const WriteOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
-    const Value value = detail::value_to_save(state, detail::plain_options(options));
+    const Value value =
+        detail::value_to_save(state, detail::plain_options(options), &detail::audit_flat);
     detail::ShardedWriter(path, value, options).write();
   });
 }

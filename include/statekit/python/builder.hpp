@@ -21,6 +21,7 @@
 #include "statekit/python/containers.hpp"
 #include "statekit/python/scalars.hpp"
 #include "statekit/python/walker.hpp"
+#include "statekit/value/note.hpp"
 
 namespace statekit::python::detail {
 
@@ -30,6 +31,8 @@ struct BuildOptions {
   bool frozen = false;
   /// Makes records of bound and registered names into their classes.
   bool classes = true;
+  /// Makes the inert records of well-known types into the objects that they stand for.
+  bool rebuild = false;
   /// The class, or the annotation, that the whole must be.
   py::handle type{};
   LoadOptions load{};
@@ -95,9 +98,25 @@ class BasicBuilder : public core::Sink<Self> {
     const Layout& layout = layouts_[layout_of(symbol)];
     const py::dict fields;
     for (std::size_t at = 0; at < count; ++at) fields[layout.names[at]] = stack_.above(mark)[at];
-    finish(mark, attribute<"make_record">(records_module())(layout.type_name, layout.version,
-                                                            fields, options_.frozen));
+    py::object record = attribute<"make_record">(records_module())(layout.type_name, layout.version,
+                                                                   fields, options_.frozen);
+    if (options_.rebuild)
+      record =
+          call_python(fitting_, [&] { return attribute<"rebuild">(classes_module())(record); });
+    finish(mark, std::move(record));
   }
+
+  // NOLINTBEGIN(*-shadowing-base-method): they replace the sink's defaults.
+  static bool open_note() { return true; }
+
+  [[gnu::noinline]] void close_note() {
+    const py::object note = take_note();
+    const py::object value = take();
+    push(call_python(fitting_, [&] {
+      return attribute<"with_note">(classes_module())(value, note, options_.classes);
+    }));
+  }
+  // NOLINTEND(*-shadowing-base-method)
 
   std::size_t open_shared(core::Identity identity) {
     const auto [id, is_new] = shared_.enter(fitting_, std::move(identity));
@@ -131,7 +150,7 @@ class BasicBuilder : public core::Sink<Self> {
     if (cls == nullptr || (may_be_namesake(*cls) && has_other_fields(source, *cls->bound)))
       return false;
     // A bound class keeps its identity in C++. For the rest, the walk comes back inside the marker.
-    if (cls->bound == nullptr && source.at_marker()) return false;
+    if (cls->bound == nullptr && source.at_marker() && !source.at_note()) return false;
     if (cls->bound == nullptr && options_.frozen &&
         !py::bool_(attribute<"is_immutable">(cls->entry)))
       return false;
@@ -169,7 +188,10 @@ class BasicBuilder : public core::Sink<Self> {
     if (wanted.depth == 0) {
       if (kind == Kind::Dict && source.at_marker() && wanted.cls->bound == nullptr)
         return read_shared_dict(source, *wanted.cls);
-      const bool is_plain = kind == Kind::Dict || kind == Kind::Str;
+      const bool is_plain =
+          kind == Kind::Dict || kind == Kind::Str ||
+          (wanted.cls->form == Form::Enum && (kind == Kind::Int || kind == Kind::Float) &&
+           py::bool_(attribute<"members_are_values">(wanted.cls->entry)));
       return is_plain ? read_as(source, *wanted.cls) : source.forward(self());
     }
     if (kind != Kind::List && kind != Kind::Tuple && kind != Kind::Dict)
@@ -246,7 +268,10 @@ class BasicBuilder : public core::Sink<Self> {
     const auto& token = core::ValueAccess::node<core::RefNode>(value).token;
     const std::size_t id = open_shared({token.get(), nullptr, token});
     if (id == core::met_before) return true;
-    core::ValueSource source(fitting_, core::ValueAccess::target(value));
+    const Value* note = core::ValueAccess::note(value);
+    const Value inner =
+        note != nullptr ? core::with_note(value, *note) : core::ValueAccess::target(value);
+    core::ValueSource source(fitting_, inner);
     read_as(source, *classes_.of(py::reinterpret_borrow<py::object>(entry)));
     close_shared(id);
     return true;
@@ -272,23 +297,67 @@ class BasicBuilder : public core::Sink<Self> {
   template <class Source>
   void read_as(Source& source, const PythonClass& cls) {
     if (cls.bound != nullptr) return read_bound(source, *cls.bound);
-    if (source.at_marker()) return source.through_marker([&] { read_as(source, cls); });
     const Kind kind = source.kind();
-    if (cls.form == Form::Enum) {
-      if (kind == Kind::Str) return push(member_named(cls, source.text()));
-      if (kind != Kind::Enum) core::refuse(source, cls.info.name);
-      core::check_stored_type(source, cls.info);
-      return push(member_named(cls, source.member()));
-    }
+    const bool is_noted = source.at_note() && kind == Kind::Record;
+    if (source.at_marker() && !is_noted)
+      return source.through_marker([&] { read_as(source, cls); });
+    if (cls.form == Form::Enum) return read_member(source, cls);
     if (kind != Kind::Record && kind != Kind::Dict) core::refuse(source, cls.info.name);
     const int version =
         kind == Kind::Record ? core::check_stored_type(source, cls.info) : cls.info.version;
     const bool upgrades = version < cls.info.version && !attribute<"upgrade">(cls.entry).is_none();
-    if (!upgrades && cls.form == Form::Fields) return read_fields(source, cls);
-    Value stored = core::make<Value>(source);
-    if (upgrades) stored = upgraded(stored, cls, version);
-    core::ValueSource fields(fitting_, core::ValueAccess::target(stored));
-    cls.form == Form::Fields ? read_fields(fields, cls) : read_attributes(fields.value(), cls);
+    if (!upgrades && !is_noted && cls.form == Form::Fields)
+      return construct(cls, read_fields(source, cls), py::none(), false);
+    read_stored(core::make<Value>(source), cls, upgrades ? std::optional(version) : std::nullopt);
+  }
+
+  template <class Source>
+  void read_member(Source& source, const PythonClass& cls) {
+    const Kind kind = source.kind();
+    if (kind == Kind::Enum) {
+      core::check_stored_type(source, cls.info);
+      return push(member_named(cls, source.member()));
+    }
+    // A format that has no enums holds a name or a value.
+    if (kind != Kind::Str && kind != Kind::Int && kind != Kind::Float)
+      core::refuse(source, cls.info.name);
+    source.forward(self());
+    push(call_python(fitting_, [&] { return attribute<"member_for">(cls.entry)(take()); }));
+  }
+
+  /// A record that must be seen whole first: for an upgrade, for its note, or as a state.
+  [[gnu::noinline]] void read_stored(const Value& given, const PythonClass& cls,
+                                     std::optional<int> older) {
+    const Value stored = older ? upgraded(given, cls, *older) : given;
+    const bool is_state = core::find_in_note(given, core::note_key::is_state) != nullptr;
+    py::object values;
+    if (cls.form == Form::Fields && !is_state) {
+      core::ValueSource fields(fitting_, core::ValueAccess::target(stored));
+      values = read_fields(fields, cls);
+    } else {
+      core::emit_value(self(), Value::dict({stored.items().begin(), stored.items().end()}));
+      values = take();
+    }
+    const Value* note = core::ValueAccess::note(stored);
+    core::emit_value(self(), note != nullptr ? *note : Value::dict());
+    const py::dict facts = take_note();
+    // A dict, or a record from a pickle, holds a state wherever the class has one.
+    const bool is_foreign = given.kind() == Kind::Dict ||
+                            attribute<"pickled_name">(cls.entry).equal(str_of(given.type_name()));
+    if (is_state || (is_foreign && cls.form == Form::Open))
+      facts[str_of(core::note_key::is_state)] = true;
+    construct(cls, values, facts, older.has_value());
+  }
+
+  /// Attributes are copied into their object, so those that a file shares are charged each time.
+  py::object take_note() {
+    py::object note = take();
+    PyObject* attributes = PyDict_GetItem(note.ptr(), interned<"attributes">());
+    if (attributes != nullptr && PyDict_Check(attributes) && Py_REFCNT(attributes) > 1) {
+      collision_budget_.charge(static_cast<std::uint64_t>(PyDict_GET_SIZE(attributes)),
+                               core::node_overhead);
+    }
+    return note;
   }
 
   template <class Source>
@@ -313,8 +382,8 @@ class BasicBuilder : public core::Sink<Self> {
   }
 
   template <class Source>
-  void read_fields(Source& source, const PythonClass& cls) {
-    const py::dict values;
+  py::dict read_fields(Source& source, const PythonClass& cls) {
+    py::dict values;
     {
       const bool from_dict = source.kind() == Kind::Dict;
       core::Step step(fitting_);
@@ -328,18 +397,15 @@ class BasicBuilder : public core::Sink<Self> {
         values[cls.fields[field]] = take();
       }
     }
-    construct(cls, values);
-  }
-
-  void read_attributes(const Value& stored, const PythonClass& cls) {
-    core::emit_value(self(), Value::dict({stored.items().begin(), stored.items().end()}));
-    construct(cls, take());
+    return values;
   }
 
   /// Once fields have failed to match, the result will be thrown away, so no user code sees it.
-  void construct(const PythonClass& cls, const py::object& values) {
+  void construct(const PythonClass& cls, const py::object& values, const py::object& note,
+                 bool is_upgraded) {
     if (fitting_.mismatch_count() != 0) return none();
-    push(call_python(fitting_, [&] { return attribute<"build">(cls.entry)(values); }));
+    push(call_python(fitting_,
+                     [&] { return attribute<"build">(cls.entry)(values, note, is_upgraded); }));
   }
 
   core::Fitting& fitting_;

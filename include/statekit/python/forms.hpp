@@ -60,12 +60,12 @@ inline Form form_named(py::handle name) {
 
 /// The module that knows which classes are registered.
 inline py::handle classes_module() {
-  return cached([] { return py::module_::import("statekit._classes"); });
+  return cached([] { return import_statekit(), py::module_::import("statekit._classes"); });
 }
 
 /// The module of `Record`, `EnumMember` and the frozen containers.
 inline py::handle records_module() {
-  return cached([] { return py::module_::import("statekit._records"); });
+  return cached([] { return import_statekit(), py::module_::import("statekit._records"); });
 }
 
 /// A field's name as an attribute: `lambda_` for `lambda`.
@@ -161,6 +161,9 @@ struct Description {
   std::uint32_t symbol_hash = 0;
   py::object convert;  ///< For `Converted`.
   const BoundType* bound = nullptr;
+  py::object note;               ///< Gives the parts of an object's note; None if none has any.
+  bool notes_only_dict = false;  ///< Only names in `__dict__` that are no fields make a note.
+  bool has_identity = false;     ///< For `Converted` and `Other`, even if an object can be hashed.
 };
 
 /// The form of an exact built-in type, with no lookup; `Other` for the rest.
@@ -197,7 +200,7 @@ inline bool is_unhashable(PyObject* object) {
 }
 
 /// Whether the object has an identity in stored state.
-inline bool is_mutable(PyObject* object, Form form) {
+inline bool is_mutable(PyObject* object, Form form, const Description* description) {
   switch (form) {
     case Form::List:
     case Form::Dict:
@@ -209,7 +212,7 @@ inline bool is_mutable(PyObject* object, Form form) {
     case Form::Fields:
       return !PyTuple_Check(object);
     case Form::Converted:
-      return is_unhashable(object);
+      return is_unhashable(object) || description->has_identity;
     default:
       return false;
   }
@@ -233,6 +236,9 @@ class Descriptions {
     made->version = answer[2].cast<std::uint64_t>();
     made->fields = answer[3];
     made->convert = answer[4];
+    made->note = answer[5];
+    made->notes_only_dict = answer[6].cast<bool>();
+    made->has_identity = answer[7].cast<bool>();
     if (made->form == Form::Bound)
       made->bound = py::capsule(answer[4]).get_pointer<const BoundType>();
     if (made->form == Form::Fields) {
@@ -253,9 +259,11 @@ class Descriptions {
         all = all && has_no_identity(part.ptr());
       return all;
     }
-    const Form form = of(key).form;
+    const Description& description = of(key);
+    const Form form = description.form;
     return form != Form::Bound && form != Form::Set && form != Form::Slice &&
-           !is_mutable(key, form) && !py::bool_(checked(PyObject_RichCompare(key, key, Py_NE)));
+           !is_mutable(key, form, &description) &&
+           !py::bool_(checked(PyObject_RichCompare(key, key, Py_NE)));
   }
 
  private:
@@ -273,6 +281,11 @@ inline StoredNames stored_names_of(PyObject* object) {
   return {answer[0], answer[1]};
 }
 
+/// A copy of the fields of an object of the form `Open`.
+inline py::object open_fields_of(py::handle object) {
+  return attribute<"fields_of">(records_module())(object);
+}
+
 /// An object of the form `Open`, as it is now.
 struct OpenRecord {
   py::dict fields;
@@ -281,8 +294,7 @@ struct OpenRecord {
 
 [[gnu::noinline]] inline OpenRecord open_record_of(PyObject* object, const core::Trail& trail) {
   const StoredNames stored = stored_names_of(object);
-  const py::dict fields =
-      checked(PyDict_Copy(checked(PyObject_GenericGetDict(object, nullptr)).ptr()));
+  const py::dict fields = open_fields_of(object);
   std::vector<std::string_view> names;
   for (const auto [name, value] : fields) {
     if (!PyUnicode_Check(name.ptr()))

@@ -40,7 +40,7 @@ class HostWalk {
       : setup_(setup), host_(setup->host), root_(root), options_(options) {}
 
   Value run(bool waits) {
-    WalkOptions walk{.opaque = true, .limits = {.max_depth = host_.max_depth}};
+    WalkOptions walk{.opaque = true, .limits = {.max_depth = host_.max_depth}, .notes = false};
     walk.substitute = [this](py::handle object) { return substitute(object); };
     walk.intercept = [this](py::handle object) { return intercept(object); };
     walk.finish = std::ref(tagger_);

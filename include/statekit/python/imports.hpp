@@ -11,6 +11,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/text.hpp"
+#include "statekit/python/abi.hpp"
 #include "statekit/python/gil.hpp"
 
 static_assert(PYBIND11_VERSION_MAJOR >= 3, "statekit needs pybind11 3 or later");
@@ -127,19 +128,16 @@ inline std::string type_name_of(PyObject* object) {
   return core::printable(Py_TYPE(object)->tp_name);
 }
 
-/// Modules hand each other statekit's C++ objects, so they must agree on this. Raise the number
-/// when the layout of such an object changes.
-inline constexpr const char* abi_tag = "statekit1_" PYBIND11_PLATFORM_ABI_ID;
-
-/// The module `statekit._native`, which owns the classes that all extension modules share.
+/// The module `statekit._native`, which owns the classes that all extension modules share. Every
+/// way to those classes leads through here, which refuses a package built from other headers.
 inline py::handle import_statekit() {
   return cached([] {
     py::object module = py::module_::import("statekit._native");
     const auto found = module.attr("_abi_tag").cast<std::string>();
-    if (found != abi_tag) {
-      throw py::import_error(core::concat("this module was built for ", abi_tag,
-                                          ", but the statekit package for ", found,
-                                          "; rebuild one of them to match the other"));
+    if (found != abi_tag()) {
+      throw py::import_error(
+          core::concat("this module was built for ", abi_tag(), ", but the statekit package for ",
+                       found, "; rebuild it with the headers in statekit.get_include()"));
     }
     return module;
   });

@@ -237,7 +237,7 @@ class PythonSource {
       if (state.kind() != Kind::Record) fitting_.misfit("a record", type_name_of(at_.ptr()));
       record = object_of(state, {.classes = false});
     }
-    return checked(PyObject_GenericGetDict(record.ptr(), nullptr));
+    return open_fields_of(record);
   }
 
   /// Adds the path to an error that knows none.

@@ -17,6 +17,12 @@ struct WalkOptions {
   /// Carries what has no stored form as an opaque object, instead of refusing it.
   bool opaque = false;
   Limits limits{};
+  /// Keeps what only Python needs, such as a dict's class, in notes.
+  bool notes = true;
+  /// Gives a long str or bytes an identity, for a format that stores it once.
+  bool shares_text = false;
+  /// Is set if the walk meets a torch tensor.
+  bool* met_torch = nullptr;
   /// Sees each object that is no exact str, int, float, bool, None, bytes, list, tuple or dict, and
   /// may give its Value.
   std::function<std::optional<Value>(py::handle)> intercept{};

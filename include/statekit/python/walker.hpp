@@ -16,11 +16,14 @@
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/bound_type.hpp"
 #include "statekit/python/forms.hpp"
+#include "statekit/python/met_objects.hpp"
+#include "statekit/python/notes.hpp"
 #include "statekit/python/number_lists.hpp"
 #include "statekit/python/open_dicts.hpp"
 #include "statekit/python/repeats.hpp"
 #include "statekit/python/value_object.hpp"
 #include "statekit/python/walk_options.hpp"
+#include "statekit/value/note.hpp"
 
 namespace statekit::python::detail {
 
@@ -29,8 +32,10 @@ namespace statekit::python::detail {
 template <class Out>
 class Walker {
  public:
-  /// Both must outlive the walker.
-  Walker(Out& sink, const WalkOptions& options) : sink_(sink), options_(options) {}
+  /// All must outlive the walker. With `outer`, this is a trial of a part of that walk: what the
+  /// walk has finished is passed over, and what it is inside is a cycle.
+  Walker(Out& sink, const WalkOptions& options, MetObjects* outer = nullptr)
+      : sink_(sink), options_(options), outer_(outer) {}
 
   void walk(py::handle object) { visit(object.ptr(), true); }
 
@@ -41,7 +46,7 @@ class Walker {
     const Form form = builtin_form(object);
     switch (form) {
       case Form::Str:
-        return visit_str(object);
+        return visit_str(object, exposed);
       case Form::Int:
         return visit_int(object);
       case Form::Float:
@@ -55,10 +60,40 @@ class Walker {
     }
   }
 
-  [[gnu::always_inline]] void visit_str(PyObject* text) {
+  [[gnu::always_inline]] void visit_str(PyObject* text, bool exposed) {
     const std::string_view content = text_of(text, trail());
-    charge_if_long(text, content);
+    if (content.size() > Repeats::small_size) [[unlikely]]
+      return visit_long_text(text, content, exposed || Py_REFCNT(text) > 1);
     sink_.text(content);
+  }
+
+  /// A str or bytes. One in a key is spelled out, as readers charge for hashing what keys share.
+  [[gnu::noinline]] void visit_long_text(PyObject* text, std::string_view content, bool may_recur) {
+    const auto write = [&] { PyUnicode_Check(text) ? sink_.text(content) : sink_.bytes(content); };
+    if (may_recur && options_.shares_text && key_depth_ == 0 && !PyByteArray_Check(text) &&
+        !std::is_same_v<Out, core::SortKey>)
+      return with_identity(text, write);
+    charge_if_long(text, content);
+    write();
+  }
+
+  /// Runs `write` unless the sink has met the object before.
+  template <class Write>
+  void with_identity(PyObject* object, Write write) {
+    if (outer_ != nullptr && is_known_to_outer(object)) [[unlikely]]
+      return sink_.integer(core::Integer::of(reinterpret_cast<std::uintptr_t>(object)));
+    const std::size_t id = sink_.open_shared({object});
+    if (id == core::met_before) return;
+    const MetObjects::Inside inside(met_, object);
+    const bool was_charged = std::exchange(is_charged_, false);
+    write();
+    is_charged_ = was_charged;
+    sink_.close_shared(id);
+  }
+
+  [[gnu::noinline]] bool is_known_to_outer(PyObject* object) {
+    if (outer_->is_inside(object)) trail().fail("expected state without cycles, found one");
+    return outer_->has(object);
   }
 
   [[gnu::always_inline]] void visit_int(PyObject* number) {
@@ -80,7 +115,7 @@ class Walker {
   }
 
   [[gnu::noinline]] void visit_composite(PyObject* object, Form form, bool may_recur) {
-    if (form == Form::Bytes) return visit_bytes(object);
+    if (form == Form::Bytes) return visit_bytes(object, may_recur);
     const bool is_shared = Py_REFCNT(object) > 1;
     const auto held = py::reinterpret_borrow<py::object>(object);
     const Description* description = nullptr;
@@ -91,26 +126,20 @@ class Walker {
       form = description->form;
     }
     if (form == Form::Bound) return visit_bound(object, *description->bound);
-    const bool has_identity = may_recur && is_mutable(object, form);
-    if (!has_identity && (!is_shared || is_charged_ || !Repeats::is_container(object)))
+    if (may_recur && is_mutable(object, form, description))
+      return with_identity(object, [&] { visit_content(object, form, description, false); });
+    if (!is_shared || is_charged_ || !Repeats::is_container(object))
       return visit_content(object, form, description, may_recur);
-    std::size_t id = 0;
-    if (has_identity) {
-      id = sink_.open_shared({object});
-      if (id == core::met_before) return;
-      kept_.push_back(held);
-    } else {
-      repeats_.charge(trail(), object);
-    }
-    const bool was_charged = std::exchange(is_charged_, !has_identity);
-    visit_content(object, form, description, !has_identity);
-    is_charged_ = was_charged;
-    if (has_identity) sink_.close_shared(id);
+    repeats_.charge(trail(), object);
+    is_charged_ = true;
+    visit_content(object, form, description, true);
+    is_charged_ = false;
   }
 
-  void visit_bytes(PyObject* bytes) {
-    charge_if_long(bytes, bytes_in(bytes));
-    sink_.bytes(bytes_in(bytes));
+  void visit_bytes(PyObject* bytes, bool may_recur) {
+    const std::string_view content = bytes_in(bytes);
+    content.size() > Repeats::small_size ? visit_long_text(bytes, content, may_recur)
+                                         : sink_.bytes(content);
   }
 
   /// False if the hooks leave the object to the walker.
@@ -138,23 +167,78 @@ class Walker {
 
   [[gnu::always_inline]] void visit_content(PyObject* object, Form form,
                                             const Description* description, bool exposed) {
-    if (form == Form::List) return visit_elements(Kind::List, object, false);
-    if (form == Form::Tuple) return visit_elements(Kind::Tuple, object, exposed);
-    // A copy of a mapping adds a reference to each value, so they count as exposed by themselves.
-    if (form == Form::Dict)
-      return visit_dict(description != nullptr ? plain_dict(object).ptr() : object);
-    visit_rare(object, *description, exposed);
+    if (description != nullptr) return visit_described(object, *description, exposed);
+    if (form == Form::Dict) return visit_dict(object);
+    visit_elements(static_cast<Kind>(form), object, exposed && form == Form::Tuple);
+  }
+
+  [[gnu::noinline]] void visit_described(PyObject* object, const Description& description,
+                                         bool exposed) {
+    constexpr bool is_key = std::is_same_v<Out, core::SortKey>;
+    std::optional<Note> note =
+        options_.notes && !is_key ? note_on(object, description) : std::nullopt;
+    if (note) leave_out_unstorable(note->attributes, can_have_note(description.form));
+    const bool is_noted = note && !note->empty() && sink_.open_note();
+    visit_rare(object, description, exposed);
+    if (is_noted) visit_note(*note);
+    if (description.form == Form::Enum || description.form == Form::Fields) finish(object);
+  }
+
+  /// An attribute outside the fields never makes a save fail, so each is tried on its own first.
+  [[gnu::noinline]] void leave_out_unstorable(py::dict& attributes, bool has_place) {
+    for (const py::handle name : py::list(attributes)) {
+      const std::string why =
+          has_place ? why_unstorable(name, attributes[name]) : "only dicts and records keep any";
+      if (why.empty()) continue;
+      lose_attribute(trail(), name, why);
+      attributes.attr("pop")(name);
+    }
+  }
+
+  std::string why_unstorable(py::handle name, const py::object& attribute) {
+    constexpr std::size_t levels_of_note = 2;
+    const std::size_t room = trail().max_depth() - trail().depth();
+    if (room < levels_of_note) return core::too_deep(trail().max_depth()).reason;
+    core::Trail trial(core::Activity::Encoding, room - levels_of_note);
+    core::ValueBuilder builder(trial);
+    const WalkOptions options{.limits = options_.limits, .notes = false, .shares_text = true};
+    Walker<core::ValueBuilder> walker(builder, options, &met_);
+    try {
+      if (!PyUnicode_Check(name.ptr())) trial.fail("expected a str as its name");
+      walker.walk(name);
+      walker.walk(attribute);
+      return {};
+    } catch (const Error& error) {
+      return error.details().reason;
+    } catch (const py::error_already_set& error) {
+      if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
+      return "reading it raised " + type_name_of(error.value().ptr());
+    }
+  }
+
+  /// The attributes are named as the fields are, in the paths of errors and losses.
+  [[gnu::noinline]] void visit_note(const Note& note) {
+    const std::size_t count = note.facts.size() + (note.attributes.empty() ? 0 : 1);
+    core::Step step(trail());
+    const std::size_t mark = sink_.open(Kind::Dict, count);
+    visit_items(step, note.facts.ptr(), static_cast<Py_ssize_t>(note.facts.size()), true);
+    if (!note.attributes.empty()) {
+      sink_.key_text(core::note_key::attributes);
+      visit_dict(note.attributes.ptr());
+    }
+    sink_.close(Kind::Dict, count, mark);
+    sink_.close_note();
   }
 
   /// Apart from `visit_rare`, whose frame each level of records has on the stack.
   [[gnu::noinline]] void visit_scalar(PyObject* object, Form form) {
     switch (form) {
       case Form::Str:
-        return visit_str(object);
+        return visit_str(object, true);
       case Form::Int:
         return visit_int(object);
       case Form::Bytes:
-        return visit_bytes(object);
+        return visit_bytes(object, true);
       case Form::Float:
         return sink_.real(PyFloat_AS_DOUBLE(object));
       case Form::Complex:
@@ -169,6 +253,13 @@ class Walker {
     if (description.form <= Form::Bytes || description.form == Form::Ellipsis)
       return visit_scalar(object, description.form);
     switch (description.form) {
+      case Form::List:
+        return visit_elements(Kind::List, object, false);
+      case Form::Tuple:
+        return visit_elements(Kind::Tuple, object, exposed);
+      case Form::Dict:
+        // A copy adds a reference to each value, so they count as exposed by themselves.
+        return visit_dict(plain_dict(object).ptr());
       case Form::Set:
         return visit_set(object);
       case Form::Enum:
@@ -219,6 +310,7 @@ class Walker {
                                           bool with_keys) {
     OpenDict open(open_dict_, dict);
     bool may_merge = false;
+    bool has_members = false;
     Py_ssize_t position = 0;
     for (Py_ssize_t index = 0; index < count; ++index) {
       PyObject* key = nullptr;
@@ -234,7 +326,7 @@ class Walker {
         sink_.key_text(text);
       } else if (with_keys) {
         held_value = py::reinterpret_borrow<py::object>(value);
-        may_merge |= visit_key(key);
+        may_merge |= visit_key(key, has_members);
       }
       step.name_by(&name_python_key, key);
       step.at(static_cast<std::size_t>(index));
@@ -245,12 +337,17 @@ class Walker {
     if (PyDict_GET_SIZE(dict) != count || PyDict_Next(dict, &position, nullptr, nullptr) != 0)
       fail_changed(step);
     if (may_merge) require_distinct_keys(open.keys());
+    if (has_members) report_clashing_keys(trail(), dict);
   }
 
   /// Gives whether another key of the dict could be stored as the same value.
-  [[gnu::noinline]] bool visit_key(PyObject* key) {
+  [[gnu::noinline]] bool visit_key(PyObject* key, bool& has_members) {
     const std::size_t conversions = conversions_;
+    const std::size_t members = member_count_;
+    ++key_depth_;
     visit(key, true);
+    --key_depth_;
+    has_members |= member_count_ != members;
     return conversions_ != conversions;
   }
 
@@ -303,14 +400,18 @@ class Walker {
       for (const std::size_t at :
            distinct_in_order(sort_keys(elements), "a set of distinct values, found two elements"))
         sorted.append(elements[at]);
+      const std::size_t members = member_count_;
+      ++key_depth_;
       visit_elements(Kind::Set, sorted.ptr(), true);
+      --key_depth_;
+      if (member_count_ != members) report_clashing_keys(trail(), sorted);
     }
   }
 
   void visit_member(PyObject* member) {
     const auto [id, is_new] = members_.meet({member});
     if (is_new) {
-      kept_.push_back(py::reinterpret_borrow<py::object>(member));
+      met_.keep(member);
       const StoredNames names = stored_names_of(member);
       if (names.detail.is_none()) {
         trail().fail(core::concat("expected an enum value that has a name, found ",
@@ -320,7 +421,7 @@ class Walker {
                                               text_of(names.detail.ptr(), trail()));
     }
     sink_.member(core::make_symbol(members_[id], false));
-    finish(member);
+    ++member_count_;
   }
 
   void visit_array(PyObject* array) {
@@ -329,9 +430,13 @@ class Walker {
       const bool is_stored = trail().activity() == core::Activity::Encoding && !options_.to_host;
       tensor = is_stored ? to_stored_tensor(array) : to_tensor(array, options_.to_host);
     } catch (const ConversionError& error) {
-      if (!options_.opaque) trail().fail(error.details());
-      return visit_unknown(array);
+      if (options_.opaque) return visit_unknown(array);
+      const py::object other = stand_in_for(array);  // As a sparse tensor has.
+      if (other.is_none()) trail().fail(error.details());
+      return visit(other.ptr(), false);
     }
+    if (options_.met_torch != nullptr)
+      *options_.met_torch |= is_instance(array, torch_tensor_type());
     sink_.tensor(tensor);
   }
 
@@ -348,7 +453,6 @@ class Walker {
       visit(field.ptr(), false);
     }
     sink_.close_record(symbol, index, mark);
-    finish(object);
   }
 
   void visit_open(PyObject* object) {
@@ -377,7 +481,7 @@ class Walker {
     if (object == nullptr) return visit_unknown(instance);
     const std::size_t id = sink_.open_shared({object, bound.info->cpp_type});
     if (id == core::met_before) return;
-    kept_.push_back(py::reinterpret_borrow<py::object>(instance));
+    met_.keep(instance);
     if constexpr (std::is_same_v<Out, core::Writer>) {
       bound.write(sink_, object);
     } else if constexpr (std::is_same_v<Out, core::ValueBuilder>) {
@@ -393,21 +497,21 @@ class Walker {
   void visit_unknown(PyObject* object) {
     if (const Value* wrapped = value_in(object)) return core::emit_value(sink_, *wrapped);
     if (options_.opaque) return core::emit_value(sink_, opaque_of(object));
-    const py::object other = attribute<"stand_in">(classes_module())(py::handle(object));
+    const py::object other = stand_in_for(object);
     if (other.is_none()) {
       const py::str remedy = attribute<"remedy">(classes_module())(py::handle(object));
       trail().fail("expected state that can be stored, found " + type_name_of(object),
-                   core::printable(utf8_of(remedy.ptr())));
+                   core::printable(utf8_of(remedy.ptr()), longest_remedy));
     }
+    const auto write = [&] { visit(other.ptr(), false); };
+    const bool has_identity = is_unhashable(object) || descriptions_.of(object).has_identity;
+    has_identity ? with_identity(object, write) : write();
+  }
+
+  /// None if there is none.
+  py::object stand_in_for(py::handle object) {
     ++conversions_;
-    if (!is_unhashable(object)) return visit(other.ptr(), false);
-    const std::size_t id = sink_.open_shared({object});
-    if (id == core::met_before) return;
-    kept_.push_back(py::reinterpret_borrow<py::object>(object));
-    const bool was_charged = std::exchange(is_charged_, false);
-    visit(other.ptr(), false);
-    is_charged_ = was_charged;
-    sink_.close_shared(id);
+    return attribute<"stand_in">(classes_module())(object);
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_changed(core::Step& step) {
@@ -417,22 +521,28 @@ class Walker {
 
   core::Trail& trail() { return sink_.trail(); }
 
+  static constexpr std::size_t longest_remedy = 400;
+
   Out& sink_;
   const WalkOptions& options_;
   Descriptions descriptions_;
-  std::vector<py::object> kept_;  ///< So that no address that is an identity is reused.
+  MetObjects* outer_;
+  MetObjects met_;
   core::IdentityMap<std::string> members_;
   NumberLists numbers_;
   Repeats repeats_{options_.limits.max_bytes};
   bool is_charged_ = false;  ///< Whether `repeats_` has seen what is being visited.
   OpenDict* open_dict_ = nullptr;
   std::size_t conversions_ = 0;  ///< How many objects were stored as unequal ones.
+  std::size_t member_count_ = 0;
+  std::size_t key_depth_ = 0;  ///< The keys and set elements that the walk is inside.
   py::object wide_;
 };
 
 /// Any Python object as a Value. What has no place in one is a `ConversionError` with its path.
-inline Value value_of(py::handle object, const WalkOptions& options = {}) {
-  core::Trail trail(core::Activity::Converting, options.limits.max_depth);
+inline Value value_of(py::handle object, const WalkOptions& options = {},
+                      core::Losses* losses = nullptr) {
+  core::Trail trail(core::Activity::Converting, options.limits.max_depth, losses);
   core::ValueBuilder builder(trail);
   Walker walker(builder, options);
   walker.walk(object);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "statekit/core/limits.hpp"
+#include "statekit/value/note.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit {
@@ -28,8 +29,33 @@ inline bool is_branch(const Value& value) {
          value.size() != 0;
 }
 
-inline void flatten_into(Value& flat, std::string& key, const Value& value, ValueSource& source) {
+/// The record of a subclass of `dict` as a dict: its entries, then the fields that do not repeat
+/// one. Any other value is itself, as is such a record if a field and an entry disagree.
+inline Value entries_or_self(const Value& value) {
+  const Value* entries = value.kind() == Kind::Record ? entries_of(value) : nullptr;
+  if (entries == nullptr) return value;
+  Value merged = *entries;
+  for (const auto& [name, field] : value.items()) {
+    if (&field == entries) continue;
+    const Value* entry = entries->find(name);
+    if (entry != nullptr && *entry != field) return value;
+    if (entry == nullptr) merged.set(name, field);
+  }
+  return merged;
+}
+
+/// An enum member as a part of a dotted key.
+inline std::string member_in_key(const Value& member) {
+  const Value* value = value_of_member(member);
+  if (value != nullptr && value->kind() == Kind::Int)
+    return to_text(ValueAccess::integer(ValueAccess::target(*value)));
+  const bool is_text = value != nullptr && value->kind() == Kind::Str;
+  return std::string(is_text ? value->as<std::string_view>() : member.member_name());
+}
+
+inline void flatten_into(Value& flat, std::string& key, const Value& given, ValueSource& source) {
   Fitting& fitting = source.fitting();
+  const Value value = entries_or_self(given);
   if (!is_branch(value)) {
     const std::size_t before = flat.size();
     fitting.charge(1, key.size() + 4 * sizeof(Value));
@@ -38,9 +64,7 @@ inline void flatten_into(Value& flat, std::string& key, const Value& value, Valu
       fitting.misfit("distinct dotted keys", concat(quote(key.substr(1)), " twice"));
     return;
   }
-  // Going through the source charges the budget for refs that repeat.
-  source.rewind(&value);
-  source.through_markers([&] {
+  const auto flatten_children = [&] {
     const std::size_t length = key.size();
     const bool keyed = includes(keyed_kinds, value.kind());
     Step step(fitting);
@@ -54,7 +78,7 @@ inline void flatten_into(Value& flat, std::string& key, const Value& value, Valu
       } else if (name.kind() == Kind::Int) {
         key += to_text(ValueAccess::integer(ValueAccess::target(name)));
       } else if (name.kind() == Kind::Enum) {
-        key += name.member_name();
+        key += member_in_key(name);
       } else {
         fitting.misfit("a str, an int or an enum member as a key", kind_name(name.kind()));
       }
@@ -62,6 +86,13 @@ inline void flatten_into(Value& flat, std::string& key, const Value& value, Valu
                    source);
       key.resize(length);
     }
+  };
+  // Going through the source charges the budget for refs that repeat.
+  source.rewind(&given);
+  source.through_markers([&] {
+    if (value.kind() == given.kind()) return flatten_children();
+    source.rewind(entries_of(given));
+    source.through_markers(flatten_children);
   });
 }
 
@@ -127,7 +158,7 @@ inline Value flatten(const Value& tree, const Limits& limits = {}) {
   Value flat = Value::dict();
   detail::require_kind(tree, detail::keyed_kinds | detail::kind_set(Kind::List, Kind::Tuple),
                        "a dict, record, list or tuple");
-  if (tree.size() == 0) return flat;
+  if (detail::entries_or_self(tree).size() == 0) return flat;
   const LoadOptions options{.limits = limits};
   detail::Fitting fitting(detail::Activity::Converting, options, 0);
   detail::ValueSource source(fitting, tree);

@@ -45,11 +45,14 @@ inline std::span<const Value::Item> attributes_of(const Value& value) {
   return attributes->items();
 }
 
-/// The value of an enum member that is that value; null for anything else.
+/// The int, float or str that an enum member is; null for anything else.
 inline const Value* value_of_member(const Value& member) {
   const Value* is_value = find_in_note(member, note_key::is_value);
   if (is_value == nullptr || *is_value != true) return nullptr;
-  return find_in_note(member, note_key::value);
+  const Value* value = find_in_note(member, note_key::value);
+  const bool is_scalar =
+      value != nullptr && includes(kind_set(Kind::Int, Kind::Float, Kind::Str), value->kind());
+  return is_scalar ? value : nullptr;
 }
 
 }  // namespace statekit::detail

@@ -51,6 +51,15 @@ inline std::pair<std::size_t, bool> search_set(std::span<const Value> set, const
   return {static_cast<std::size_t>(at - set.begin()), at != set.end() && sort_key_of(*at) == key};
 }
 
+/// The dict in the record of an object whose class derives from `dict`; null for other records.
+[[gnu::noinline]] inline const Value* entries_of(const Value& record) {
+  const Table& table = ValueAccess::node<DictNode>(ValueAccess::target(record)).table;
+  const std::size_t position = table.find(KeyView(std::string_view("__entries__")));
+  if (position == Table::absent) return nullptr;
+  const Value& entries = table.items()[position].second;
+  return entries.kind() == Kind::Dict ? &entries : nullptr;
+}
+
 /// The table of a dict or a record that `value` now holds alone.
 inline Table& edit_table(Value& value) {
   if (value.kind() == Kind::Dict) return ValueAccess::edit<DictNode>(value).table;
@@ -231,7 +240,9 @@ const Value* Value::find(const Key& key) const {
   } else {
     position = table.find(KeyView(static_cast<const Value&>(key)));
   }
-  return position == Table::absent ? nullptr : &table.items()[position].second;
+  if (position != Table::absent) return &table.items()[position].second;
+  const Value* entries = kind() == Kind::Record ? entries_of(self) : nullptr;
+  return entries != nullptr ? entries->find(key) : nullptr;
 }
 
 template <class Key>

@@ -1,0 +1,98 @@
+"""Notes: what an object has besides the dict, record or enum member that it is stored as.
+
+docs/format.md specifies their keys. To the walk, a note is a pair: its facts and its attributes.
+"""
+
+import collections
+import enum
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from statekit._field_classes import attributes_of
+from statekit._records import EnumMember, Record, attributes_in, noted
+from statekit._registry import is_registered
+from statekit._typing import qualified
+
+Note = tuple[dict[str, Any], dict[Any, Any]]
+NoteFinder = Callable[[Any], Note | None]
+
+_DICT_CLASSES = {qualified(cls): cls for cls in (collections.OrderedDict, collections.Counter)}
+_SCALARS = (type(None), bool, int, float, complex, bytes)
+
+
+def note_on_object(instance: object) -> Note | None:
+    attributes = attributes_of(instance)
+    return ({}, attributes) if attributes else None
+
+
+def note_on_dict(mapping: dict[Any, Any]) -> Note | None:
+    # Some classes keep each item as an attribute too.
+    attributes = {
+        name: value
+        for name, value in attributes_of(mapping).items()
+        if name not in mapping or dict.get(mapping, name) is not value
+    }
+    name = next((name for name, cls in _DICT_CLASSES.items() if isinstance(mapping, cls)), None)
+    facts = {"class": name} if name else {}
+    return (facts, attributes) if facts or attributes else None
+
+
+def note_on_record(record: Record) -> Note | None:
+    if not record.__note__:
+        return None
+    facts, fields = dict(record.__note__), vars(record)
+    return facts, {name: fields[name] for name in facts.pop("attributes", ()) if name in fields}
+
+
+def _is_plain(value: object) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_plain, value))
+    if type(value) is str:
+        return value == value.encode(errors="replace").decode()
+    return type(value) in _SCALARS
+
+
+def note_on_member(member: enum.Enum | EnumMember) -> Note | None:
+    if isinstance(member, EnumMember):
+        return dict(member._note), {}
+    if not _is_plain(member.value):
+        return None
+    if isinstance(member, int | float | str) and member == member.value:
+        return {"value": member.value, "is_value": True}, {}
+    # A registered enum is stored as its twin in C++ is.
+    return None if is_registered(type(member)) else ({"value": member.value}, {})
+
+
+def has_clashing_keys(keys: Iterable[object]) -> bool:
+    """Whether two of them would be equal if the enums among them were not known."""
+    names = {
+        key.name for key in keys if isinstance(key, enum.Enum) and not is_registered(type(key))
+    }
+    return any(type(key) is str and key in names for key in keys)
+
+
+def rebuild(record: Record, implicit: bool = False) -> object:
+    from statekit import _well_known  # Here, as it imports the modules of all those types.
+
+    return _well_known.rebuild(record, implicit)
+
+
+def with_note(value: Any, note: dict[Any, Any], makes_classes: bool) -> object:
+    """What a loaded ``value`` is with its note. An instance of a known class has had it already."""
+    attributes = attributes_in(note)
+    if type(value) is dict:
+        name = note.get("class")
+        cls = _DICT_CLASSES.get(name) if isinstance(name, str) else None
+        if cls is None and not attributes:
+            return value
+        mapping = (cls or collections.OrderedDict)(value)  # A plain dict cannot have attributes.
+        vars(mapping).update(attributes)
+        return mapping
+    if isinstance(value, EnumMember):
+        member = EnumMember(value.type_name, value.name)
+        member._note = dict(note)
+        return member
+    if not isinstance(value, Record):
+        return value
+    record = noted(value, note)
+    return rebuild(record, implicit=True) if makes_classes and "rebuild" in note else record

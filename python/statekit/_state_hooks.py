@@ -1,0 +1,77 @@
+"""Classes that say themselves what their state is, or for which `register` was told."""
+
+import collections
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from statekit._errors import ConversionError
+from statekit._field_classes import is_plain, own_attributes, set_attributes
+
+_WHOLE = "__state__"
+"""The one field of a state that is no dict of names, as in a record from a pickle."""
+
+# Their methods only pass the fields on.
+_LIBRARIES = ("dataclasses", "attr", "pydantic", "builtins")
+# Pickle stores their content beside the state.
+_CONTAINERS = (
+    dict,
+    list,
+    tuple,
+    set,
+    frozenset,
+    collections.deque,
+    str,
+    bytes,
+    bytearray,
+    int,
+    float,
+)
+
+
+class StateHooks(NamedTuple):
+    get_state: Callable[[Any], Any]
+    from_state: Callable[[Any], Any]
+
+    def fields_of(self, instance: object) -> dict[str, Any]:
+        state = self.get_state(instance)
+        has_names = type(state) is dict and all(type(name) is str for name in state)
+        return state if has_names and _WHOLE not in state else {_WHOLE: state}
+
+    def instance_from(self, fields: dict[str, Any]) -> Any:
+        return self.from_state(fields[_WHOLE] if fields.keys() == {_WHOLE} else fields)
+
+
+def _has_own(cls: type, method: str) -> bool:
+    found = getattr(cls, method, None)
+    module = getattr(found, "__module__", None) or getattr(found, "__objclass__", cls).__module__
+    return found is not None and module.partition(".")[0] not in _LIBRARIES
+
+
+def _restore(cls: Any, state: Any) -> Any:
+    """As pickle does."""
+    instance = cls.__new__(cls)
+    if state is not None and _has_own(cls, "__setstate__"):
+        instance.__setstate__(state)
+        return instance
+    for part in state if type(state) is tuple and len(state) == 2 else (state,):
+        if not isinstance(part, dict | None) or set_attributes(instance, part or {}):
+            raise ConversionError(
+                f"expected a dict of the attributes of {cls.__name__}, which has no __setstate__"
+            )
+    return instance
+
+
+def own_hooks(cls: type, needs_both: bool) -> StateHooks | None:
+    """From ``__getstate__`` and ``__setstate__``, if the class has them and they are enough."""
+    gets, sets = _has_own(cls, "__getstate__"), _has_own(cls, "__setstate__")
+    if not (gets and sets if needs_both else gets or sets) or issubclass(cls, _CONTAINERS):
+        return None
+    others = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__")
+    if not is_plain(cls) and (
+        any(_has_own(cls, method) for method in others) or issubclass(cls, BaseException)
+    ):
+        return None
+    return StateHooks(
+        cls.__getstate__ if gets else own_attributes, functools.partial(_restore, cls)
+    )
