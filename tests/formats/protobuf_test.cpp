@@ -150,6 +150,16 @@ TEST_CASE("A property file keeps tensors, empty lists and unnamed entries") {
       ContainsSubstring("entries.a: expected a float"));
 }
 
+TEST_CASE("A strict save to a property file refuses what would change") {
+  const TempDir dir;
+  const Tensor from_torch = detail::with_torch_strides(grid_of_six(), {1, 2});
+  const Value state = Value::dict({{"rate", 0.1}, {"half", 0.5}, {"w", from_torch}});
+  CHECK_THAT(message_of<EncodeError>([&] { save_paddle_meta(dir / "m", state, {.strict = true}); }),
+             ContainsSubstring("rate: a float is rounded") && ContainsSubstring("w: its strides") &&
+                 !ContainsSubstring("half"));
+  CHECK(dir.names().empty());
+}
+
 TEST_CASE("A property file may pack its lists, repeat a name and store typed elements") {
   const TempDir dir;
   const auto load = [&](const std::string& content) {

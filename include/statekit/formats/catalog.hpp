@@ -287,12 +287,11 @@ inline AuditFormat audit_of(Format format) {
     case Format::Pickle: return &audit_pickle;
     case Format::Safetensors: case Format::Sharded: case Format::Npy: case Format::Npz:
       return &audit_flat;
-#if STATEKIT_HAS_JSON
-#endif
 #if STATEKIT_HAS_MINIZIP
     case Format::Torch: return &audit_torch;
 #endif
 #if STATEKIT_HAS_PROTOZERO
+    case Format::PaddleMeta: return &audit_paddle_meta;
 #endif
     default: return nullptr;
   }

@@ -49,42 +49,59 @@ inline std::vector<bool> find_ties(const std::vector<std::span<const std::byte>>
 /// Walks twice: ties are known only once all tensors have been met.
 class FlatAudit {
  public:
-  static void run(const Value& state, Losses& losses) {
-    FlatAudit survey(nullptr);
+  /// `Leaves` is for a format that has its own rules for containers and keys.
+  enum class Scope : std::uint8_t { All, Leaves };
+
+  static void run(const Value& state, Losses& losses, Scope scope = Scope::All) {
+    FlatAudit survey(nullptr, scope);
     survey.visit(state);
-    FlatAudit audit(&losses);
+    FlatAudit audit(&losses, scope);
     audit.tied_ = find_ties(survey.extents_);
     audit.visit(state);
   }
 
+  static void lose_attributes(const Value& value, const Trail& trail) {
+    for (const auto& [name, attribute] : attributes_of(value)) {
+      if (name != "_metadata" || !has_only_first_versions(attribute))
+        trail.lose("the attribute is left out", name_value_key(&name, 0));
+    }
+  }
+
+  static void lose_type(const Value& record, const Trail& trail) {
+    trail.lose(
+        concat("a record keeps its fields, but not its type ", printable(record.type_name())));
+  }
+
  private:
-  explicit FlatAudit(Losses* losses)
-      : trail_(Activity::Encoding, std::numeric_limits<std::size_t>::max(), losses) {}
+  FlatAudit(Losses* losses, Scope scope)
+      : trail_(Activity::Encoding, std::numeric_limits<std::size_t>::max(), losses),
+        scope_(scope) {}
 
   void visit(const Value& value) {
     const Kind kind = value.kind();
     const Value* entries = kind == Kind::Record ? entries_of(value) : nullptr;
     if (recurs(value) || (entries != nullptr && recurs(*entries)))
       return trail_.lose(std::string(untied));
-    for (const auto& [name, attribute] : attributes_of(value)) {
-      if (name != "_metadata" || !has_only_first_versions(attribute))
-        trail_.lose("the attribute is left out", name_value_key(&name, 0));
-    }
+    lose_attributes(value, trail_);
     if (kind == Kind::Tensor)
       return visit_tensor(ValueAccess::boxed<Tensor>(ValueAccess::target(value)));
     if (kind == Kind::Enum) {
       return trail_.lose(concat("a member of ", printable(value.type_name()), " becomes its ",
                                 value_of_member(value) != nullptr ? "value" : "name"));
     }
+    if (scope_ == Scope::All) audit_container(value);
+    if (is_branch(value)) visit_children(entries_or_self(value));
+  }
+
+  void audit_container(const Value& value) {
+    const Kind kind = value.kind();
     if (kind == Kind::Record) {
-      trail_.lose(
-          concat("a record keeps its fields, but not its type ", printable(value.type_name())));
+      lose_type(value, trail_);
     } else if (!is_branch(value)) {
       if (kind == Kind::Tuple) trail_.lose("an empty tuple becomes a list");
     } else if (kind != Kind::Dict || trail_.depth() == 1) {
       trail_.lose(concat("a ", kind_name(kind), " is flattened to dotted names"));
     }
-    if (is_branch(value)) visit_children(entries_or_self(value));
   }
 
   bool recurs(const Value& value) {
@@ -103,7 +120,7 @@ class FlatAudit {
       }
       const auto& [key, child] = branch.items()[index];
       step.name_by(&name_value_key, &key);
-      if (key.kind() != Kind::Str) trail_.lose("the key becomes a str");
+      if (scope_ == Scope::All && key.kind() != Kind::Str) trail_.lose("the key becomes a str");
       visit(child);
     }
   }
@@ -123,6 +140,7 @@ class FlatAudit {
   static constexpr std::string_view untied = "what it shares with another name is copied";
 
   Trail trail_;
+  Scope scope_;
   IdentityMap<bool> met_;
   std::vector<std::span<const std::byte>> extents_;
   std::vector<bool> tied_;

@@ -19,6 +19,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "statekit/core/foreign_file.hpp"
+#include "statekit/formats/paddle_meta_state.hpp"
 #include "statekit/formats/protobuf.hpp"
 #include "statekit/formats/signatures.hpp"
 #include "statekit/runtime/property.hpp"
@@ -269,11 +270,10 @@ inline std::string write_meta_entry(const Property& property, std::size_t at) {
 }
 
 inline void write_paddle_meta(Output& file, const Value& state) {
+  const Property property = meta_property(state);
   std::string content;
   std::string where;
   try {
-    const auto property = from_value<Property>(
-        state.kind() == Kind::Dict ? Value::dict({{"entries", state}}) : state);
     protozero::pbf_writer entries(content);
     for (std::size_t at = 0; at < property.size(); ++at) {
       where = printable(property.name(at).value_or(concat("[", at, "]")));
@@ -300,7 +300,7 @@ T load_paddle_meta(const std::filesystem::path& path, const LoadOptions& options
 template <class T>
 void save_paddle_meta(const std::filesystem::path& path, const T& state,
                       const SaveOptions& options = {}) {
-  detail::save_with(&detail::write_paddle_meta, path, state, options);
+  detail::save_with(&detail::write_paddle_meta, path, state, options, &detail::audit_paddle_meta);
 }
 
 }  // namespace statekit::formats

@@ -1,0 +1,85 @@
+// paddle_meta_state.hpp: state as the Property that a .meta file holds, and what that changes.
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <string>
+
+#include "statekit/formats/flat_audit.hpp"
+#include "statekit/runtime/property.hpp"
+
+namespace statekit::formats::detail {
+
+/// The dict of a Property's entries. The fields of any other record are its entries.
+inline Value meta_entries(const Value& state) {
+  if (state.kind() != Kind::Record) return state;
+  const Value* entries = state.size() == 1 ? state.find("entries") : nullptr;
+  if (entries != nullptr && entries->kind() == Kind::Dict) return *entries;
+  const Value fields = entries_or_self(state);
+  return Value::dict({fields.items().begin(), fields.items().end()});
+}
+
+/// What does not fit is an `EncodeError`.
+inline Property meta_property(const Value& state) {
+  const Value entries = meta_entries(state);
+  if (entries.kind() != Kind::Dict) {
+    throw EncodeError(concat("expected a Property or a dict, found ", kind_name(entries.kind())));
+  }
+  for (std::size_t at = 0; at < entries.size(); ++at) {
+    const Value& key = entries.items()[at].first;
+    // Only a Property uses ints: the positions of its entries that have no name.
+    if (key.kind() != Kind::Int || (state.type_name() == "Property" && key == at)) continue;
+    throw EncodeError(
+        ErrorDetails{.reason = concat("expected a name as a key, found ", repr(key)),
+                     .hint = "a property file stores no other keys, so make it a str"});
+  }
+  try {
+    return from_value<Property>(Value::dict({{"entries", entries}}));
+  } catch (const Error& error) {
+    throw EncodeError(error.details());
+  }
+}
+
+/// Reports how `given`, an entry or an element of one, differs from what it loads as.
+inline void audit_meta_entry(const Value& given, const Value& kept, Trail& trail) {
+  const Kind kind = given.kind();
+  if (kind == Kind::List || kind == Kind::Tuple) {
+    if (kind == Kind::Tuple) trail.lose("a tuple becomes a list");
+    Step step(trail);
+    for (std::size_t at = 0; at < given.size(); ++at) {
+      step.at(at);
+      audit_meta_entry(given.elements()[at], kept.elements()[at], trail);
+    }
+  } else if (kind == Kind::Tensor || kind == Kind::Enum || given == kept) {
+    return;  // The first two are `FlatAudit`'s.
+  } else if (kind == Kind::Float) {
+    trail.lose("a float is rounded to float32");
+  } else if (kind == Kind::Int) {
+    trail.lose("an int becomes a float, as it is among floats");
+  } else if (kind == Kind::Bytes) {
+    trail.lose("bytes that are UTF-8 become a str");
+  } else {
+    trail.lose(concat("a ", kind_name(kind), " becomes a ", kind_name(kept.kind())));
+  }
+}
+
+inline void audit_paddle_meta(const Value& state, Losses& losses) {
+  const Value given = meta_entries(state);
+  const Value kept = meta_entries(to_value(meta_property(state)));
+  Trail trail(Activity::Encoding, std::numeric_limits<std::size_t>::max(), &losses);
+  if (state.kind() == Kind::Record) {
+    if (state.type_name() != "Property") FlatAudit::lose_type(state, trail);
+    FlatAudit::lose_attributes(state, trail);
+  }
+  Step step(trail);
+  for (std::size_t at = 0; at < given.size(); ++at) {
+    const auto& [key, entry] = given.items()[at];
+    step.name_by(&name_value_key, &key);
+    step.at(at);
+    if (key != kept.items()[at].first) trail.lose("the key becomes a str");
+    audit_meta_entry(entry, kept.items()[at].second, trail);
+  }
+  FlatAudit::run(given, losses, FlatAudit::Scope::Leaves);
+}
+
+}  // namespace statekit::formats::detail
