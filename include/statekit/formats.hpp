@@ -85,8 +85,13 @@ template <class T>
 void save(const std::filesystem::path& path, const T& state, const WriteOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
     const SaveOptions plain = detail::plain_options(options);
-    const detail::Format format = detail::format_to_write(path, options);
-    if (format == detail::Format::State) return statekit::save(path, state, plain);
+    detail::Losses losses(options.strict, options.on_loss);
+    const detail::Format format = detail::format_to_write(path, options, &losses);
+    if (format == detail::Format::State) {
+      return detail::save_message(state, plain, losses, [&] {
+        return detail::AtomicFile(path, options.progress, options.durable);
+      });
+    }
     const Value value = detail::value_to_save(state, plain, detail::audit_of(format));
     detail::write_checkpoint(path, format, value, options);
   });

@@ -100,19 +100,21 @@ Value state_to_save(py::handle object, files::Format format, formats::WriteOptio
   return state;
 }
 
-void save(const py::tuple& target, py::handle object, bool durable, py::handle limits,
+void save(const py::tuple& target, py::handle object, py::handle durable, py::handle limits,
           const py::dict& metadata, py::handle max_shard_size, const py::bytes& format_name,
-          bool strict) {
+          py::handle strict) {
   const Channel channel(target);
-  formats::WriteOptions options{.durable = durable,
+  formats::WriteOptions options{.durable = to_flag(durable, "durable", "pass a format as format="),
                                 .limits = to_limits(limits),
                                 .format = format_name,
                                 .progress = channel.progress()};
   options.metadata = to_metadata(metadata);
   if (!max_shard_size.is_none()) options.max_shard_size = max_shard_size.cast<std::uint64_t>();
   core::naming_file(channel.name().string(), [&] {
-    const files::Format format = files::format_to_write(channel.name(), options);
-    core::Losses losses(strict, warn_of_losses());
+    core::Losses losses(to_flag(strict, "strict"), warn_of_losses());
+    const bool is_name_inferred = target[5].cast<bool>();
+    const files::Format format =
+        files::format_to_write(channel.name(), options, &losses, is_name_inferred);
     if (format == files::Format::State) {
       return save_message(channel, object, files::plain_options(options), losses);
     }
@@ -120,7 +122,7 @@ void save(const py::tuple& target, py::handle object, bool durable, py::handle l
     files::report_losses(state, files::audit_of(format), losses);
     const WithoutGil released;
     channel.is_stream()
-        ? files::write_checkpoint(*channel.open_output(durable), format, state, options)
+        ? files::write_checkpoint(*channel.open_output(options.durable), format, state, options)
         : files::write_checkpoint(channel.name(), format, state, options);
   });
 }
@@ -146,10 +148,23 @@ void replace_index(const py::tuple& target, [[maybe_unused]] const py::list& wei
   });
 }
 
+/// The name of the format that each suffix stands for; empty for those that statekit lacks.
+py::dict suffixes() {
+  py::dict names;
+  for (const files::FormatInfo& info : files::format_table) {
+    for (const std::string_view suffix : info.suffixes) {
+      if (!suffix.empty()) names[py::str(suffix)] = info.name;
+    }
+  }
+  for (const std::string_view suffix : files::foreign_suffixes) names[py::str(suffix)] = "";
+  return names;
+}
+
 void define_formats(py::module_& module) {
   module.def("_load", &load);
   module.def("_replace_index", &replace_index);
   module.def("_save", &save);
+  module.def("_suffixes", &suffixes);
 }
 
 STATEKIT_PYBIND_DEFINE(formats, define_formats);

@@ -1,8 +1,10 @@
-// options.hpp: the keywords of load and save, which _io.py has checked, as C++ options.
+// options.hpp: the keywords of load and save as C++ options.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -12,6 +14,18 @@
 #include "statekit/python/builder.hpp"
 
 namespace statekit::python::detail {
+
+/// pybind11's own error for an argument would repeat all the others, the state among them.
+inline bool to_flag(py::handle flag, std::string_view name, std::string_view hint = {}) {
+  try {
+    return flag.cast<bool>();
+  } catch (const py::cast_error&) {
+    throw ConversionError(
+        ErrorDetails{.reason = core::concat("expected ", name, " to be True or False, found ",
+                                            type_name_of(flag.ptr())),
+                     .hint = std::string(hint)});
+  }
+}
 
 /// From a `statekit.Limits`.
 inline Limits to_limits(py::handle limits) {
@@ -25,13 +39,13 @@ inline Limits to_limits(py::handle limits) {
 inline BuildOptions to_build_options(const py::tuple& reading) {
   BuildOptions options{.tensors = static_cast<TensorStyle>(reading[0].cast<int>())};
   if (!reading[1].is_none()) options.type = reading[1].ptr();
-  options.load.strict = reading[2].cast<bool>();
-  options.load.verify_tensors = reading[3].cast<bool>();
-  if (!reading[4].is_none()) options.load.mmap = reading[4].cast<bool>();
+  options.load.strict = to_flag(reading[2].ptr(), "strict");
+  options.load.verify_tensors = to_flag(reading[3].ptr(), "verify_tensors");
+  if (!reading[4].is_none()) options.load.mmap = to_flag(reading[4].ptr(), "mmap");
   options.load.limits = to_limits(reading[5]);
-  options.load.allow_missing_tensors = reading[6].cast<bool>();
-  options.load.allow_unknown_tensors = reading[7].cast<bool>();
-  options.rebuild = reading[8].cast<bool>();
+  options.load.allow_missing_tensors = to_flag(reading[6].ptr(), "allow_missing_tensors");
+  options.load.allow_unknown_tensors = to_flag(reading[7].ptr(), "allow_unknown_tensors");
+  options.rebuild = to_flag(reading[8].ptr(), "rebuild");
   return options;
 }
 

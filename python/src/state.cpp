@@ -32,8 +32,8 @@ auto write_message(py::handle object, const Limits& limits, core::Losses& losses
   return finish(writer, buffer);
 }
 
-py::object dumps(py::handle object, py::handle limits, bool strict) {
-  core::Losses losses(strict, warn_of_losses());
+py::object dumps(py::handle object, py::handle limits, py::handle strict) {
+  core::Losses losses(to_flag(strict, "strict"), warn_of_losses());
   return write_message(
       object, to_limits(limits), losses, [](core::Writer& writer, const Bytes& structure) {
         const std::uint64_t length = writer.finish();

@@ -6,14 +6,26 @@ import codecs
 import errno
 import io
 import os
+import re
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 from statekit._errors import ConversionError, EndOfStreamError, io_error
+from statekit._text import brief
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 ProgressCallback = Callable[[int, int], object]
+
+# Where wrappers keep the files that they wrap.
+_WRAPPED = ("raw", "fileobj", "_fp", "_file", "file")
+_COMPRESSORS = ("gzip", "bz2", "lzma", "compression", "backports", "isal", "lz4", "pyzstd")
+_COMPRESSED = re.compile(rb"\.(gz|gzip|bz2|xz|lzma|zst|zstd|lz4)\Z", re.IGNORECASE)
+
+_LONGEST_PATH = 4096
+# How a statekit message, a pickle, a zip archive and an npy file start.
+_DATA_STARTS = (b"\x89SK\n", *(bytes([0x80, n]) for n in range(2, 6)), b"PK\3\4", b"\x93NUMPY")
+_DATA_HINT = "; wrap it in io.BytesIO() or, if it is what dumps gives, pass that to loads"
 
 
 class Readable(Protocol):
@@ -84,6 +96,8 @@ class Channel(NamedTuple):
     """The bytes that a file object has left, or 0 if that is not known."""
     progress: ProgressCallback | None
     gets_signals: bool
+    is_name_inferred: bool
+    """The name is not a file object's own ``name``."""
 
 
 def _text_mode(mode: str) -> ConversionError:
@@ -93,9 +107,13 @@ def _text_mode(mode: str) -> ConversionError:
     )
 
 
-def _name_of_file(file: object, method: str, mode: str) -> bytes:
+def _require_binary(file: object, method: str, mode: str) -> None:
     if not hasattr(file, method):
         hint = "; the path comes first: save(path, obj)" if method == "write" else ""
+        if isinstance(file, bytearray | memoryview) and method == "read":
+            hint = _DATA_HINT
+        elif hasattr(file, "__enter__") and hasattr(file, "open"):  # As fsspec.open gives.
+            hint = "; open it, as a with statement does"
         raise ConversionError(
             f"expected a path or a binary file with {method}(), found {type(file).__name__}{hint}"
         )
@@ -103,8 +121,28 @@ def _name_of_file(file: object, method: str, mode: str) -> bytes:
     texts = io.TextIOBase, codecs.StreamReader, codecs.StreamWriter
     if isinstance(file, texts) or isinstance(getattr(file, "encoding", None), str):
         raise _text_mode(mode)
-    name = getattr(file, "name", None)
+
+
+def _name_in(file: object, attribute: str) -> bytes:
+    name = getattr(file, attribute, None)
     return os.fsencode(name) if isinstance(name, str | bytes | os.PathLike) else b""
+
+
+def _compresses(file: object) -> bool:
+    # A proxy gives the class of what it wraps as `__class__`.
+    return any(base.__module__.partition(".")[0] in _COMPRESSORS for base in file.__class__.__mro__)
+
+
+def _name_of_file(file: object, wrappers_left: int = 8) -> bytes:
+    """The name of what is written to ``file``, which for a compressor lacks its own suffix."""
+    name = _name_in(file, "name")
+    if b"." not in os.path.basename(name):  # A file of fsspec's has none, or that of its cache.
+        name = _name_in(file, "path") or name
+    if not name and wrappers_left:
+        inner = (getattr(file, attribute, None) for attribute in _WRAPPED)
+        if (wrapped := next((each for each in inner if each is not None), None)) is not None:
+            name = _name_of_file(wrapped, wrappers_left - 1)
+    return _COMPRESSED.sub(b"", name) if _compresses(file) else name
 
 
 def _size_left(file: object) -> int:
@@ -120,23 +158,44 @@ def _size_left(file: object) -> int:
 
 
 def _channel(
-    name: bytes, stream: _Reader | _Writer | None, size: int, progress: ProgressCallback | None
+    file: Any, stream: _Reader | _Writer | None, size: int, progress: ProgressCallback | None
 ) -> Channel:
     if progress is not None and not callable(progress):
-        raise ConversionError(f"expected progress to be callable, found {progress!r}")
+        raise ConversionError(f"expected progress to be callable, found {brief(progress)}")
     is_main = threading.get_ident() == threading.main_thread().ident
-    return Channel(name, stream, size, progress, is_main)
+    if stream is not None:
+        name = _name_of_file(file)
+        return Channel(name, stream, size, progress, is_main, name != _name_in(file, "name"))
+    name = os.fsencode(file)
+    if len(name) > _LONGEST_PATH:  # The system's error would repeat all of it.
+        cause = os.strerror(errno.ENAMETOOLONG)
+        raise io_error(errno.ENAMETOOLONG, f"cannot open {brief(os.fspath(file))}: {cause}")
+    return Channel(name, None, 0, progress, is_main, False)
+
+
+def _is_data(file: object) -> bool:
+    if not isinstance(file, bytes):
+        return False
+    # One NUL may be a slip in a name, and gets the error for that.
+    return file.startswith(_DATA_STARTS) or len(file) > _LONGEST_PATH or file.count(0) > 1
 
 
 def source(file: PathLike | Readable, progress: ProgressCallback | None) -> Channel:
-    if isinstance(file, bytes) and file.startswith(b"\x89SK\n"):
-        raise ConversionError("expected a path, found what dumps gives; pass that to loads")
+    if _is_data(file):
+        raise ConversionError(f"expected a path, found the content of a file{_DATA_HINT}")
     if isinstance(file, str | bytes | os.PathLike):
-        return _channel(os.fsencode(file), None, 0, progress)
-    return _channel(_name_of_file(file, "read", "rb"), _Reader(file), _size_left(file), progress)
+        return _channel(file, None, 0, progress)
+    _require_binary(file, "read", "rb")
+    return _channel(file, _Reader(file), _size_left(file), progress)
 
 
 def target(file: PathLike | Writable, progress: ProgressCallback | None) -> Channel:
-    if isinstance(file, str | bytes | os.PathLike):
-        return _channel(os.fsencode(file), None, 0, progress)
-    return _channel(_name_of_file(file, "write", "wb"), _Writer(file), 0, progress)
+    if _is_data(file):
+        raise ConversionError("expected a path, found data; the path comes first: save(path, obj)")
+    # An open file of fsspec's is a path too, but replacing that would leave the file behind. Only
+    # shards need the path.
+    is_open = isinstance(file, io.IOBase) and not _name_of_file(file).endswith(b".index.json")
+    if isinstance(file, str | bytes | os.PathLike) and not is_open:
+        return _channel(file, None, 0, progress)
+    _require_binary(file, "write", "wb")
+    return _channel(file, _Writer(cast(Writable, file)), 0, progress)

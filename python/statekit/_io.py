@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from statekit import _native
 from statekit._channels import PathLike, ProgressCallback, Readable, Writable, source, target
 from statekit._errors import ConversionError, EncodeError
+from statekit._text import brief
 
 TensorStyle = Literal["statekit", "numpy", "torch"]
 _STYLES = ("statekit", "numpy", "torch")
@@ -28,7 +29,7 @@ class Limits:
     def __post_init__(self) -> None:
         for limit in (self.max_depth, 0 if self.max_bytes is None else self.max_bytes):
             if type(limit) is not int or not 0 <= limit < 2**64:
-                raise ConversionError(f"expected a limit from 0 to 2**64 - 1, found {limit!r}")
+                raise ConversionError(f"expected a limit from 0 to 2**64 - 1, found {brief(limit)}")
 
 
 LimitsLike = Limits | Mapping[str, int] | None
@@ -38,13 +39,20 @@ _DEFAULT_LIMITS = Limits()
 def _limits(limits: LimitsLike) -> Limits:
     if limits is None:
         return _DEFAULT_LIMITS
-    return limits if isinstance(limits, Limits) else Limits(**limits)
+    if isinstance(limits, Limits):
+        return limits
+    if not (isinstance(limits, Mapping) and limits.keys() <= vars(_DEFAULT_LIMITS).keys()):
+        found = list(limits) if isinstance(limits, Mapping) else limits
+        raise ConversionError(
+            f"expected Limits, or a dict of max_depth and max_bytes, found {brief(found)}"
+        )
+    return Limits(**limits)
 
 
 def _style(tensors: str) -> int:
     if tensors not in _STYLES:
         hint = "; pass a class as type=" if isinstance(tensors, type) else ""
-        raise ValueError(f"expected tensors= to be one of {_STYLES}, found {tensors!r}{hint}")
+        raise ValueError(f"expected tensors= to be one of {_STYLES}, found {brief(tensors)}{hint}")
     if tensors == "torch":
         importlib.import_module("torch")  # If it is missing, that is no fault of the file.
     return _STYLES.index(tensors)
@@ -81,6 +89,8 @@ def _plain_text(text: str) -> str:
 
 def checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
     """The format's writer judges the values that are no strs."""
+    if metadata and not hasattr(metadata, "items"):
+        raise ConversionError(f"expected a dict as metadata, found {type(metadata).__name__}")
     checked = {}
     for key, value in (metadata or {}).items():
         if not isinstance(key, str):
@@ -121,9 +131,13 @@ def save(
     """
     size = max_shard_size
     if size is not None and not (isinstance(size, int) and 0 <= size < 2**64):
-        raise ConversionError(f"expected max_shard_size to be a number of bytes, found {size!r}")
+        raise ConversionError(
+            f"expected max_shard_size to be a number of bytes, found {brief(size)}"
+        )
     if not isinstance(format, str | None):
-        raise ConversionError(f"expected format to be a name such as 'torch', found {format!r}")
+        raise ConversionError(
+            f"expected format to be a name such as 'torch', found {brief(format)}"
+        )
     name = (format or "").encode(errors="replace")
     channel = target(path, progress)
     metadata = checked_metadata(metadata)

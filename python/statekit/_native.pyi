@@ -341,6 +341,7 @@ def _replace_index(
     durable: bool,
     /,
 ) -> None: ...
+def _suffixes() -> dict[str, str]: ...
 def _save(
     target: Channel,
     obj: object,

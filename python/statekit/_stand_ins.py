@@ -4,8 +4,10 @@ Each stand-in is what `load` gives for the same object in a PyTorch file.
 """
 
 import contextlib
+import functools
 import inspect
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
 
 from statekit._errors import ConversionError
 from statekit._records import Record, noted
@@ -13,6 +15,19 @@ from statekit._registry import entry_for
 from statekit._typing import qualified
 
 _NAMESPACES = ("argparse.Namespace", "types.SimpleNamespace")
+
+_FRAME = "save the bytes of its to_parquet(), which keep its index and dtypes"
+_SERIES = "save the bytes of its to_frame().to_parquet(), which keep its index and dtype"
+_REGISTER = (
+    "pass the class to statekit.register, with the functions get_state= and from_state= unless its "
+    "attributes are all that it holds"
+)
+_CODE = "code is never stored; leave it out, or save its name and look that up after loading"
+_FLAX = (
+    "; of a flax TrainState, save flax.serialization.to_state_dict(), and restore that with "
+    "from_state_dict()"
+)
+_STATE_GETTERS = ("state_dict", "get_state", "getstate")
 
 # By the name of a class or of a base, so that nothing has to be imported.
 _REMEDIES = {
@@ -22,9 +37,17 @@ _REMEDIES = {
     "numpy.random._generator.Generator": "save its bit_generator.state",
     "numpy.random.mtrand.RandomState": "save its get_state()",
     "random.Random": "save its getstate()",
-    "datetime.date": "save its isoformat()",
-    "datetime.time": "save its isoformat()",
-    "datetime.timedelta": "save its total_seconds()",
+    "datetime.tzinfo": "use a zoneinfo.ZoneInfo or a datetime.timezone, as with astimezone()",
+    "array.array": "save numpy.asarray() of it",
+    "omegaconf.basecontainer.BaseContainer": (
+        "pass the class to statekit.register with get_state=OmegaConf.to_container and "
+        "from_state=OmegaConf.create"
+    ),
+    "flax.core.frozen_dict.FrozenDict": "save its unfreeze()",
+    "pandas.DataFrame": _FRAME,
+    "pandas.core.frame.DataFrame": _FRAME,
+    "pandas.Series": _SERIES,
+    "pandas.core.series.Series": _SERIES,
     "decimal.Decimal": "save str() of it",
     "fractions.Fraction": "save str() of it",
     "uuid.UUID": "save str() of it",
@@ -58,20 +81,19 @@ def stand_in(obj: object) -> object:
 
 
 def remedy(obj: object) -> str:
-    """How to save what an object that is refused holds."""
+    """How to save all that an object that is refused holds."""
     if known := next(filter(None, map(_REMEDIES.get, _base_names(obj))), None):
         return known
-    if inspect.ismethod(obj):
+    if inspect.isroutine(obj) and getattr(obj, "__name__", "") in _STATE_GETTERS:
         return f"call it: {obj.__name__}()"
-    if isinstance(obj, type) or inspect.isroutine(obj):
-        return "code is never stored; save its name, and look that up after loading"
+    if isinstance(obj, type | functools.partial) or inspect.isroutine(obj):
+        return _CODE + (_FLAX if "flax.training.train_state" in sys.modules else "")
     if hasattr(type(obj), "state_dict"):
         return "save its state_dict()"
-    if isinstance(obj, Mapping):
-        return "save dict() of it"
-    if isinstance(obj, Iterable):
-        return "save list() of it, or pass the class to statekit.register"
-    return (
-        "use built-in containers, arrays, dataclasses, named tuples or enums, or pass the class to "
-        "statekit.register"
-    )
+    if isinstance(obj, Iterator | MappingView):
+        return "save list() of it"
+    # What merely iterates, as a table does over its columns' names, holds more than it yields.
+    for kind, plain in (Mapping, "dict"), (Sequence, "list"), (Set, "set"):
+        if isinstance(obj, kind):
+            return f"save {plain}() of it if its items are all that it holds, or {_REGISTER}"
+    return _REGISTER

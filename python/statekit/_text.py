@@ -41,6 +41,10 @@ class _Short(reprlib.Repr):
         # Python refuses to print a very long int.
         return repr(x) if x.bit_length() <= 256 else f"<int of {x.bit_length()} bits>"
 
+    def repr_bytes(self, x: bytes, level: int) -> str:
+        ends = x if len(x) <= 2 * self.maxother else x[: self.maxother] + x[-self.maxother :]
+        return super().repr_instance(ends, level)
+
     def repr_slice(self, x: slice, level: int) -> str:
         return "slice" + self.repr_tuple((x.start, x.stop, x.step), level)
 
@@ -52,6 +56,8 @@ class _Short(reprlib.Repr):
     def repr_instance(self, x: Any, level: int) -> str:
         from statekit._records import Record  # It imports this module.
 
+        if isinstance(x, dict):  # The repr of an OrderedDict would spell out all that it holds.
+            return self.repr_dict(x, level)
         if not isinstance(x, Record):
             return super().repr_instance(x, level)
         self._open_records.add(id(x))

@@ -105,7 +105,7 @@ def require_type(value: Any, annotation: Any) -> Any:
     if any(cls is Any or not isinstance(cls, type) for cls in classes):
         if type(annotation).__module__ not in ("typing", "types", "typing_extensions"):
             raise ConversionError(
-                f"expected a class or an annotation as type=, found {annotation!r}"
+                f"expected a class or an annotation as type=, found {brief(annotation)}"
             )
         return value
     if any(isinstance(value, cls) and (cls, type(value)) != (int, bool) for cls in classes):

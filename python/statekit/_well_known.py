@@ -24,6 +24,7 @@ from statekit import _well_known_arrays as arrays
 from statekit._errors import ConversionError
 from statekit._record_checks import arguments, fields, require
 from statekit._records import Record
+from statekit._registry import entry_for, is_registered, resolve
 from statekit._text import printable
 from statekit._typing import qualified
 
@@ -49,6 +50,9 @@ def record_of(obj: Any) -> Record | None:
         return Record("uuid.UUID", obj.__getstate__())
     if cls is range and _are_modest(obj.start, obj.stop, obj.step):
         return _call("builtins.range", obj.start, obj.stop, obj.step)
+    if isinstance(obj, type) and is_registered(obj) and (entry := entry_for(obj)):
+        # A checkpoint of Lightning's holds the class of its hyperparameters.
+        return Record("statekit.Class", {"name": entry.name, "is_enum": entry.form == "enum"})
     return arrays.numpy_record(obj) or arrays.torch_record(obj)
 
 
@@ -95,7 +99,7 @@ def _packed(state: str | bytes, size: int) -> bytes:
 
 
 def _date(record: Record) -> object:
-    state = _packed(*arguments(record, (str, bytes)), 4)
+    state = _packed(arguments(record, (str, bytes))[0], 4)
     return datetime.date(state[0] << 8 | state[1], state[2], state[3])
 
 
@@ -115,10 +119,9 @@ def _time(state: bytes, zone: Any) -> datetime.time:
 
 def _datetime(state: bytes, zone: Any) -> datetime.datetime:
     fold, month = divmod(state[2], 128)
-    time = *state[4:7], int.from_bytes(state[7:], "big")
-    return datetime.datetime(  # type: ignore[misc]
-        state[0] << 8 | state[1], month, state[3], *time, tzinfo=zone, fold=fold
-    )
+    hour, minute, second = state[4:7]
+    time = datetime.time(hour, minute, second, int.from_bytes(state[7:], "big"), zone, fold=fold)
+    return datetime.datetime.combine(datetime.date(state[0] << 8 | state[1], month, state[3]), time)
 
 
 def _timedelta(record: Record) -> object:
@@ -176,6 +179,12 @@ def _namespace(cls: type, record: Record) -> object:
     return namespace
 
 
+def _registered_class(record: Record) -> object:
+    name, is_enum = fields(record, {"name": str, "is_enum": bool})
+    entry = resolve(name, is_enum, None)
+    return entry.cls if entry else record
+
+
 _PATHS = {
     "PurePosixPath": pathlib.PurePosixPath,
     "PureWindowsPath": pathlib.PureWindowsPath,
@@ -194,6 +203,7 @@ _MAKERS: dict[str, Callable[[Record], object]] = {
     "uuid.UUID": _uuid,
     "builtins.range": _range,
     "builtins.xrange": _range,  # Its name up to protocol 2, which torch uses.
+    "statekit.Class": _registered_class,
     "argparse.Namespace": functools.partial(_namespace, argparse.Namespace),
     "types.SimpleNamespace": functools.partial(_namespace, types.SimpleNamespace),
     **{

@@ -261,7 +261,7 @@ def _quantized(record: Record) -> object:
 def _constant(name: str, record: Record) -> object:
     import torch
 
-    require(*fields(record, {"__global__": bool}), "the name of a constant", record)
+    require(fields(record, {"__global__": bool})[0], "the name of a constant", record)
     return getattr(torch, name.removeprefix("torch."))
 
 

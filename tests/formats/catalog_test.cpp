@@ -112,9 +112,24 @@ TEST_CASE("A file that is no checkpoint is named for what it is") {
   }
 }
 
+TEST_CASE("A suffix of a format that cannot be written is a loss, unless the format is named") {
+  const TempDir dir;
+  std::vector<Loss> found;
+  formats::WriteOptions options{.on_loss = [&](const std::vector<Loss>& all) { found = all; }};
+  formats::save(dir / "m.pkl.gz", 1, options);
+  CHECK(found.size() == 1);
+  CHECK(load<int>(dir / "m.pkl.gz") == 1);
+  found.clear();
+  options.format = "statekit";
+  formats::save(dir / "m.pkl.gz", 1, options);
+  CHECK(found.empty());
+}
+
 TEST_CASE("A save refuses what the format cannot take") {
   const std::vector<std::tuple<const char*, formats::WriteOptions, const char*>> cases{
       {"m.ckpt", {}, "m.ckpt: cannot write a MindSpore checkpoint"},
+      {"m.ckpt", {}, "for Lightning, which reads torch's format, pass {.format = \"torch\"}"},
+      {"m.GGUF", {.strict = true}, "statekit's own format, not in the one that .gguf stands for"},
       {"m.pdopt", {}, "cannot write Paddle's"},
       {"m.sk", {.metadata = {{"a", "b"}}}, "has no place for metadata"},
       {"m.pkl", {.max_shard_size = 1}, "has no shards"}};

@@ -24,14 +24,19 @@ inline void commit_message(Output&& output, const Writer& writer, const Bytes& b
 
 /// `open` gives the output, and is called only once the state is known to be storable.
 template <class T, class Open>
-void save_message(const T& state, const SaveOptions& options, Open open) {
+void save_message(const T& state, const SaveOptions& options, Losses& losses, Open open) {
   Bytes buffer;
-  Losses losses(options.strict, options.on_loss);
   Trail trail(Activity::Encoding, options.limits.max_depth, &losses);
   Writer writer(trail, buffer);
   emit(writer, as_state(state));
   const std::uint64_t length = writer.finish();
   commit_message(open(), writer, buffer, length, options.durable);
+}
+
+template <class T, class Open>
+void save_message(const T& state, const SaveOptions& options, Open open) {
+  Losses losses(options.strict, options.on_loss);
+  save_message(state, options, losses, open);
 }
 
 /// Takes one message, and leaves what follows it. Of anything else it takes enough to name it.

@@ -55,7 +55,7 @@ enum class Format : std::uint8_t {
 struct FormatInfo {
   std::string_view name;
   std::string_view description;
-  std::array<std::string_view, 3> suffixes;
+  std::array<std::string_view, 5> suffixes;
   const Library* library = nullptr;
 };
 
@@ -63,7 +63,7 @@ inline constexpr std::array<FormatInfo, 10> format_table{{
     {"statekit", "a statekit file", {".sk"}},
     {"safetensors", "a safetensors file", {".safetensors"}, &json_library},
     {"sharded", "an index of shards", {".index.json"}, &json_library},
-    {"torch", "a torch archive", {".pt", ".pth", ".bin"}, &zip_library},
+    {"torch", "a torch archive", {".pt", ".pth", ".bin", ".pth.tar", ".pt.tar"}, &zip_library},
     {"pickle", "a pickle", {".pkl", ".pickle"}},
     {"npy", "an npy file", {".npy"}},
     {"npz", "an npz file", {".npz"}, &zip_library},
@@ -76,15 +76,32 @@ constexpr const FormatInfo& info_of(Format format) {
   return format_table[static_cast<std::size_t>(format)];
 }
 
-inline Format format_by_suffix(const std::filesystem::path& path) {
+/// The suffixes of formats that statekit does not write.
+inline constexpr auto foreign_suffixes = std::to_array<std::string_view>(
+    {".7z",      ".arrow", ".bson",  ".bz2",  ".cbor",    ".csv", ".dill",      ".distcp",
+     ".feather", ".ggml",  ".gguf",  ".gz",   ".h5",      ".hdf", ".hdf5",      ".joblib",
+     ".json",    ".jsonl", ".keras", ".lz4",  ".lzma",    ".mat", ".mindir",    ".mlmodel",
+     ".msgpack", ".nc",    ".nemo",  ".onnx", ".parquet", ".pb",  ".pdiparams", ".pdmodel",
+     ".pt2",     ".pte",   ".ptl",   ".tar",  ".tflite",  ".tgz", ".toml",      ".torchscript",
+     ".tsv",     ".txt",   ".xml",   ".xz",   ".yaml",    ".yml", ".zarr",      ".zip",
+     ".zst",     ".zstd"});
+
+/// The one of `suffixes` that the name ends in, in either case; empty if there is none.
+inline std::string_view find_suffix(const std::filesystem::path& path,
+                                    std::span<const std::string_view> suffixes) {
   std::string name = path.filename().string();
   for (char& letter : name) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
+  for (const std::string_view suffix : suffixes) {
+    if (!suffix.empty() && name.ends_with(suffix)) return suffix;
+  }
+  return {};
+}
+
+inline Format format_by_suffix(const std::filesystem::path& path) {
   for (std::size_t at = 0; at < format_table.size(); ++at) {
-    for (const std::string_view suffix : format_table[at].suffixes) {
-      if (!suffix.empty() && name.ends_with(suffix)) return static_cast<Format>(at);
-    }
+    if (!find_suffix(path, format_table[at].suffixes).empty()) return static_cast<Format>(at);
   }
   return Format::State;
 }
@@ -260,14 +277,39 @@ inline Format format_by_name(std::string_view name) {
   refuse_format_name(name);
 }
 
+/// If the suffix names a format that cannot be written, statekit's own takes its place as a loss.
+/// Those that can only be read are refused instead, unless the name is a guess from a file object.
+inline Format format_to_write_by_suffix(const std::filesystem::path& path, Losses* losses,
+                                        bool is_name_inferred) {
+  const Format format = format_by_suffix(path);
+  std::string_view suffix;
+  if (format == Format::State) {
+    suffix = find_suffix(path, foreign_suffixes);
+  } else if (is_name_inferred && (format == Format::Pdparams || format == Format::Mindspore)) {
+    suffix = find_suffix(path, info_of(format).suffixes);
+  }
+  if (suffix.empty()) return format;
+  if (losses != nullptr)
+    losses->add("", concat("it is written in statekit's own format, not in the one that ", suffix,
+                           " stands for"));
+  return Format::State;
+}
+
 /// The format that the options or else the suffix name, if it can be written with these options.
-inline Format format_to_write(const std::filesystem::path& path, const WriteOptions& options) {
-  const Format format =
-      options.format.empty() ? format_by_suffix(path) : format_by_name(options.format);
+inline Format format_to_write(const std::filesystem::path& path, const WriteOptions& options,
+                              Losses* losses = nullptr, bool is_name_inferred = false) {
+  const Format format = options.format.empty()
+                            ? format_to_write_by_suffix(path, losses, is_name_inferred)
+                            : format_by_name(options.format);
   const std::string_view what = info_of(format).description;
   const auto refuse = [](std::string reason, const char* hint) {
     throw EncodeError(ErrorDetails{.reason = std::move(reason), .hint = hint});
   };
+  if (format == Format::Mindspore && options.format.empty()) {
+    refuse("cannot write a MindSpore checkpoint, and .ckpt may mean that or one of Lightning's",
+           "use a suffix such as .sk, .safetensors or .pt; or for Lightning, which reads torch's "
+           "format, pass {.format = \"torch\"}");
+  }
   if (format == Format::Pdparams || format == Format::Mindspore) {
     refuse(concat("cannot write ", what), "use a suffix such as .sk, .safetensors or .pt");
   }

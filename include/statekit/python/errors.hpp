@@ -44,7 +44,8 @@ inline py::object python_cause(const std::exception& error) {
 /// The Python exception for `error`.
 [[gnu::cold, gnu::noinline]] inline py::object to_exception(const Error& error) {
   const py::handle classes = cached([] { return py::module_::import("statekit._errors"); });
-  const py::object message = lenient_str(error.what());
+  const py::handle hints = cached([] { return py::module_::import("statekit._hints"); });
+  const py::object message = hints.attr("in_python")(lenient_str(error.what()));
   py::object exception;
   if (const auto* io_error = dynamic_cast<const IoError*>(&error)) {
     const std::error_condition code = io_error->code().default_error_condition();
