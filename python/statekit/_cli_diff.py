@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from statekit import Record, Tensor
+from statekit import EnumMember, Record, Tensor
 from statekit._tree import Tree, describe, dotted
 
 # Tensors are compared this many elements at a time, so that memory stays flat.
@@ -96,10 +96,12 @@ def _difference(old: Any, new: Any, tolerance: Tolerance) -> str | None:
         return _tensor_difference(old, new, tolerance)
     if isinstance(old, list | tuple) and isinstance(new, list | tuple):
         same = True  # Both are empty, and not every format tells the two apart.
-    elif {type(old), type(new)} == {dict, Record}:
+    elif isinstance(old, Record) and isinstance(new, Record):
+        same = (old.type_name, old.type_version) == (new.type_name, new.type_version)
+    elif isinstance(old, dict | Record) and isinstance(new, dict | Record):
         same = True  # Both are empty, and most formats write a record as a dict.
-    elif isinstance(old, str) and isinstance(new, str):
-        same = old == new  # An enum member equals its name, which is all that some formats keep.
+    elif isinstance(old, EnumMember) or isinstance(new, EnumMember):
+        same = old == new  # It equals its name or its value, which is all that some formats keep.
     elif type(old) is not type(new):
         same = False
     elif isinstance(old, float | complex) and tolerance != Tolerance():

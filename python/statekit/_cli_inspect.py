@@ -34,37 +34,50 @@ class Row(NamedTuple):
     detail: str
 
 
-def _rows(tree: Tree, node: object, path: Path, seen: dict[int, Path]) -> Iterator[Row]:
-    depth = len(path)
-    name = (key_text(path[-1]) or "''") if path else ""
-    below = children(node)
-    totals = tree.totals(node)
+def _rows(tree: Tree) -> Iterator[Row]:
+    seen: dict[int, Path] = {}
+    pending: list[Row | tuple[Path, object]] = [((), tree.root)]
+    while pending:
+        if isinstance(item := pending.pop(), Row):
+            yield item
+            continue
+        path, node = item
+        detail, is_open = _detail(tree, node, path, seen)
+        yield Row(len(path), (key_text(path[-1]) or "''") if path else "", detail)
+        if is_open:
+            pending += reversed(list(_shown_children(tree, node, path)))
+
+
+def _detail(tree: Tree, node: object, path: Path, seen: dict[int, Path]) -> tuple[str, bool]:
+    """What a row says of a node, and whether its children follow."""
     if isinstance(node, Tensor):
-        yield Row(depth, name, f"{describe(node)}  {size_text(node.nbytes)}")
-    elif not below:
-        yield Row(depth, name, brief(node))
-    elif isinstance(node, list | tuple) and not totals.tensors and totals.leaves == len(below):
-        count = f"  {counted(len(below), 'item')}" if len(below) > 6 else ""
-        yield Row(depth, name, brief(node) + count)
-    elif seen.setdefault(id(node), path) is not path:
-        yield Row(depth, name, f"same as {dotted(seen[id(node)])}")
-    else:
-        yield Row(depth, name, type_name(node) + (f"  {totals}" if totals.tensors else ""))
-        plain = 0
-        for key, child in below:
-            has_tensors = tree.totals(child).tensors != 0
-            plain += not has_tensors
-            if has_tensors or plain <= MOST_PLAIN:
-                yield from _rows(tree, child, (*path, key), seen)
-        if plain > MOST_PLAIN:
-            yield Row(depth + 1, "...", f"{plain - MOST_PLAIN:,} more values; --json lists all")
+        return f"{describe(node)}  {size_text(node.nbytes)}", False
+    if not (below := children(node)):
+        return brief(node), False
+    totals = tree.totals(node)
+    if isinstance(node, list | tuple) and not totals.tensors and totals.leaves == len(below):
+        return brief(node) + (f"  {counted(len(below), 'item')}" if len(below) > 6 else ""), False
+    if seen.setdefault(id(node), path) is not path:
+        return f"same as {dotted(seen[id(node)])}", False
+    return type_name(node) + (f"  {totals}" if totals.tensors else ""), True
+
+
+def _shown_children(tree: Tree, node: object, path: Path) -> Iterator[Row | tuple[Path, object]]:
+    plain = 0
+    for key, child in children(node):
+        has_tensors = tree.totals(child).tensors != 0
+        plain += not has_tensors
+        if has_tensors or plain <= MOST_PLAIN:
+            yield (*path, key), child
+    if plain > MOST_PLAIN:
+        yield Row(len(path) + 1, "...", f"{plain - MOST_PLAIN:,} more values; --json lists all")
 
 
 def show_tree(file: str, document: Document, console: Console) -> None:
     tree = Tree(document.content)
     kind = f"  {tree.root.type_name}" if isinstance(tree.root, Record) else ""
     rows = [Row(0, file, document.format + kind)]
-    content = list(_rows(tree, tree.root, (), {}))
+    content = list(_rows(tree))
     # The file's own row stands for a root that is a container.
     rows += content[1:] or [Row(1, "(root)", content[0].detail)]
     notes = [f"metadata {key_text(k)}: {brief(v)}" for k, v in document.metadata.items()]

@@ -1,22 +1,53 @@
 """Walks and describes what a checkpoint holds, for the command line and for notebooks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from statekit._errors import DecodeError
 from statekit._native import Tensor
-from statekit._records import Record
+from statekit._records import EnumMember, Record
 from statekit._text import brief
 
 Path = tuple[Any, ...]
 _CONTAINERS = (dict, Record, list, tuple, slice)
 
+VERSIONS = "_metadata"
+"""The attribute in which a state dict has its modules' versions. It is no part of the content."""
+
+
+def attributes(node: object) -> dict[Any, Any]:
+    """Those that a dict has besides its items."""
+    return getattr(node, "__dict__", {}) if isinstance(node, dict) else {}
+
+
+def _repeats(field: Any, entry: Any) -> bool:
+    if field is entry or type(field) is not type(entry):
+        return field is entry
+    if isinstance(field, tuple):
+        return len(field) == len(entry) and all(map(_repeats, field, entry))
+    if isinstance(field, float | complex):
+        return repr(field) == repr(entry)
+    return not isinstance(field, _CONTAINERS) and bool(field == entry)
+
+
+def _record_items(record: Record) -> dict[Any, Any]:
+    """A subclass of dict has its entries, and then the fields that do not repeat one."""
+    fields = dict(vars(record))
+    entries = fields.pop("__entries__", None)
+    if isinstance(entries, dict) and all(
+        _repeats(fields[name], entries[name]) for name in fields.keys() & entries.keys()
+    ):
+        return {**entries, **fields}
+    return vars(record)
+
 
 def children(node: object) -> list[tuple[Any, Any]]:
     """The keys and values inside a container. An empty one counts as a leaf."""
-    if isinstance(node, dict | Record):
-        return list((node if isinstance(node, dict) else vars(node)).items())
+    if isinstance(node, dict):
+        return [*node.items(), *(pair for pair in attributes(node).items() if pair[0] != VERSIONS)]
+    if isinstance(node, Record):
+        return list(_record_items(node).items())
     if isinstance(node, slice):  # It is a leaf, unless it holds more than single values.
         parts = [(name, getattr(node, name)) for name in ("start", "stop", "step")]
         return parts if any(isinstance(part, _CONTAINERS) for _, part in parts) else []
@@ -24,10 +55,14 @@ def children(node: object) -> list[tuple[Any, Any]]:
 
 
 def type_name(node: object) -> str:
-    return node.type_name if isinstance(node, Record) else type(node).__name__
+    if isinstance(node, Record):
+        return node.type_name
+    return "dict" if isinstance(node, dict) else type(node).__name__
 
 
 def key_text(key: object) -> str:
+    if isinstance(key, EnumMember) and key._is_value and isinstance(key.value, int | str):
+        key = key.value  # As the formats that have no enums name it.
     return key if isinstance(key, str) else brief(key)
 
 
@@ -75,6 +110,26 @@ class Totals:
         return ", ".join((*parts, size_text(self.nbytes)))
 
 
+def all_parts(roots: Iterable[object], seen: set[int], into_records: bool = True) -> Iterator[Any]:
+    """Each object in ``roots`` that is not yet ``seen``, with those that have no name, as keys."""
+    pending = list(roots)
+    while pending:
+        if id(node := pending.pop()) in seen:
+            continue
+        seen.add(id(node))
+        yield node
+        if isinstance(node, dict):
+            pending += [*node, *node.values(), *attributes(node).values()]
+        elif isinstance(node, Record) and into_records:
+            pending += vars(node).values()
+        elif isinstance(node, list | tuple | set | frozenset):
+            pending += node
+        elif isinstance(node, slice):
+            pending += [node.start, node.stop, node.step]
+        elif isinstance(node, EnumMember):
+            pending += node._note.values()
+
+
 DEFAULT_BYTES = 256 << 20
 BYTES_FOR_A_NAME = 256
 
@@ -93,12 +148,24 @@ class Tree:
     def totals(self, node: object) -> Totals:
         if isinstance(node, Tensor):
             return Totals(1, 1, node.numel(), node.nbytes)
-        if id(node) in self._totals:
-            return self._totals[id(node)]
-        if not (below := children(node)):
-            return Totals(1)
+        if isinstance(node, _CONTAINERS) and id(node) not in self._totals:
+            self._count(node)
+        return self._totals.get(id(node)) or Totals(1)
+
+    def _count(self, root: object) -> None:
+        """It does not recurse, as a file may nest deeper than Python's calls may."""
+        pending: list[tuple[object, list[tuple[Any, Any]] | None]] = [(root, None)]
+        while pending:
+            node, below = pending.pop()
+            if below is not None:
+                self._totals[id(node)] = self._sum(below) if below else Totals(1)
+            elif id(node) not in self._totals:
+                pending.append((node, below := children(node)))
+                pending += [(child, None) for _, child in below if isinstance(child, _CONTAINERS)]
+
+    def _sum(self, below: list[tuple[Any, Any]]) -> Totals:
         self._distinct += len(below)
-        total = self._totals[id(node)] = Totals()
+        total = Totals()
         for key, child in below:
             part = self.totals(child)
             key_length = 1 + (len(key) if isinstance(key, str) else 0)
@@ -110,22 +177,13 @@ class Tree:
             total.nbytes += part.nbytes
         return total
 
-    def record_types(self) -> list[str]:
-        """The type name of each kind of record, once. A shared container is visited once."""
-        names: dict[str, None] = {}
-        seen, pending = set(), [self.root]
-        while pending:
-            if id(node := pending.pop()) not in seen:
-                seen.add(id(node))
-                if isinstance(node, Record):
-                    names[node.type_name] = None
-                pending += [child for _, child in reversed(children(node))]
-        return list(names)
+    def require_listable(self, more: int = 0) -> None:
+        """Shared containers, or a long key over many leaves, can spell out endless names.
 
-    def require_listable(self) -> None:
-        """Shared containers, or a long key over many leaves, can spell out endless names."""
+        ``more`` is the size of what is listed besides.
+        """
         totals = self.totals(self.root)
-        size = totals.leaves * BYTES_FOR_A_NAME + totals.name_length
+        size = totals.leaves * BYTES_FOR_A_NAME + totals.name_length + more
         most = self._max_bytes + 64 * (self._distinct * BYTES_FOR_A_NAME + self._distinct_length)
         if size > most:
             raise DecodeError(

@@ -90,8 +90,8 @@ def test_convert_says_what_it_leaves_out(run):
 
 
 def test_convert_says_what_the_target_does_not_keep(run):
-    assert "left out their types ['argparse.Namespace']" in run("convert", "last.ckpt", "m.pt")[2]
-    assert run("convert", "last.ckpt", "m.sk")[2] == ""
+    assert "args: a record keeps its fields" in run("convert", "last.ckpt", "m.safetensors")[2]
+    assert run("convert", "last.ckpt", "m.sk")[2] == run("convert", "last.ckpt", "m.pt")[2] == ""
     assert "wrote statekit's own format" in run("convert", "last.ckpt", "m.safetensor")[2]
 
 
@@ -194,6 +194,9 @@ def test_diff_names_each_difference(run):
         (["inspect", "page.pth"], 1, "an HTML page"),
         (["diff", "last.ckpt", "page.pth"], 2, "an HTML page"),
         (["convert", "last.ckpt", "m.pdparams"], 1, "m.pdparams: cannot write"),
+        (["convert", "last.ckpt", "m.ckpt"], 1, "convert to a .pt file and rename that"),
+        (["convert", "last.ckpt", "m.pt", "--metadata=k=v"], 1, "leave out --metadata"),
+        (["verify", "last.ckpt", "--max-bytes=100"], 1, "raise --max-bytes"),
         (["convert", "last.ckpt", "m.sk", "--select=model"], 1, "['state_dict', 'epoch', 'args']"),
         (["convert", "last.ckpt", "m.sk", "--select=state_dcit"], 1, "did you mean 'state_dict'?"),
         (["convert", "last.ckpt", "m.npz"], 1, "or pass --tensors-only"),
@@ -281,5 +284,31 @@ def test_a_new_users_slips_get_a_hint(run, capsys):
 def test_the_depth_limit_can_be_raised(run):
     Path("deep.pkl").write_bytes(b"\x80\x04" + b"]" * 260 + b"a" * 259 + b".")
     status, _, error = run("verify", "deep.pkl")
-    assert status == 1 and "raise limits.max_depth" in error
+    assert status == 1 and error.endswith("raise --max-depth\n")
     assert run("verify", "deep.pkl", "--max-depth", 260)[0] == 0
+
+
+@pytest.mark.parametrize("in_set", [False, True])
+def test_every_command_takes_what_nests_deeper_than_pythons_calls(run, in_set):
+    deep = 1 if in_set else WEIGHTS
+    for _ in range(1500):
+        deep = (deep,) if in_set else {"a": deep}
+    statekit.save("deep.sk", [{deep} if in_set else deep, WEIGHTS], limits={"max_depth": 2000})
+    for args in (
+        ["verify"],
+        ["inspect"],
+        ["inspect", "--json"],
+        ["diff", "deep.sk"],
+    ):
+        assert run(*args, "deep.sk", "--max-depth=2000")[::2] == (0, "")
+    for options in [], ["--tensors-only"], ["--select", "0" + ".a" * (0 if in_set else 1400)]:
+        assert run("convert", "deep.sk", "m.sk", "--max-depth=2000", *options)[0] == 0
+
+
+def test_a_stack_that_is_too_small_has_a_remedy(run):
+    levels = 100_000
+    Path("deep.pkl").write_bytes(b"\x80\x04" + b"]" * levels + b"a" * (levels - 1) + b".")
+    command = f'ulimit -s 4096 && exec "$0" -m statekit verify deep.pkl --max-depth {levels}'
+    result = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, check=False)
+    assert result.returncode == 1
+    assert result.stderr.endswith(b"give it a larger stack with ulimit -s\n")

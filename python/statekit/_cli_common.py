@@ -1,0 +1,57 @@
+"""What the commands share: reading a file, showing progress, and warning."""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+import statekit
+from statekit._hints import on_command_line
+from statekit._io import load_plain
+from statekit._text import printable
+from statekit._tree import counted
+
+
+def warn(message: object) -> None:
+    print(f"statekit: {printable(on_command_line(str(message)))}", file=sys.stderr)
+
+
+def progress_bar() -> Progress:
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn()
+    return Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+
+
+@contextlib.contextmanager
+def working(verb: str, file: str) -> Iterator[None]:
+    """Shows that work goes on, and turns any fault that the file can cause into an Error."""
+    try:
+        with progress_bar() as progress:
+            progress.add_task(printable(f"{verb} {file}"), total=None)
+            yield
+    except statekit.Error as error:
+        if isinstance(error, OSError) or file in str(error):
+            raise
+        raise statekit.Error(f"{file}: {error}") from error
+    except (MemoryError, RecursionError) as error:
+        cause = "out of memory" if isinstance(error, MemoryError) else "nests too deeply"
+        raise statekit.Error(f"{file}: {cause}") from error
+
+
+def read(file: str, args: argparse.Namespace, verify: bool = True) -> statekit.Document:
+    # Mapping reads only the parts that are looked at.
+    with working("Reading", file):
+        limits = statekit.Limits(max_depth=args.max_depth, max_bytes=args.max_bytes)
+        document = load_plain(file, verify, None if verify else True, limits)
+    if isinstance(unread := document.metadata.get("unread_bytes"), int):
+        warn(f"{file}: read only its first object, and not the {counted(unread, 'byte')} after it")
+    return document
