@@ -7,7 +7,6 @@ torch as many threads as before, since its sums depend on them.
 """
 
 import argparse
-import collections
 import random
 from pathlib import Path
 from typing import Any
@@ -34,8 +33,8 @@ class Run:
         ).to(settings.device)
         self.optimizer = torch.optim.Adam(self.model.parameters(), settings.lr)
         warm_up = lr_scheduler.LinearLR(self.optimizer, 0.1, total_iters=3)
-        self.decay = lr_scheduler.MultiStepLR(self.optimizer, milestones=[2, 3])
-        self.scheduler = lr_scheduler.SequentialLR(self.optimizer, [warm_up, self.decay], [3])
+        decay = lr_scheduler.MultiStepLR(self.optimizer, milestones=[2, 3])
+        self.scheduler = lr_scheduler.SequentialLR(self.optimizer, [warm_up, decay], [3])
         self.scaler = torch.amp.GradScaler(settings.device.type, growth_interval=5)
         self.noise = np.random.default_rng(0)
 
@@ -61,8 +60,6 @@ class Run:
         self.model.load_state_dict(state["model"])
         self.optimizer.load_state_dict(state["optimizer"])
         self.scheduler.load_state_dict(state["scheduler"])
-        # A Counter loads as a dict, and SequentialLR needs the Counter when it switches.
-        self.decay.milestones = collections.Counter(self.decay.milestones)
         self.scaler.load_state_dict(state["scaler"])
         torch.set_rng_state(state["random"]["torch"])
         torch.cuda.set_rng_state_all(state["random"]["cuda"])

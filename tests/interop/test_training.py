@@ -105,7 +105,7 @@ def test_a_parameter_loads_as_a_tensor():
     assert (type(loaded), loaded.requires_grad, loaded.tolist()) == (torch.Tensor, False, [1, 1])
 
 
-def test_modules_that_keep_a_version_load_without_it():
+def test_modules_keep_their_versions():
     def make():
         linear = torch.nn.utils.spectral_norm(torch.nn.Linear(2, 2))
         norms = torch.nn.BatchNorm1d(2), torch.nn.InstanceNorm1d(2, track_running_stats=True)
@@ -114,7 +114,7 @@ def test_modules_that_keep_a_version_load_without_it():
     model, fresh = make(), make()
     model(torch.randn(4, 2, 2))
     state = again(model.state_dict())
-    assert not hasattr(state, "_metadata")
+    assert state._metadata == model.state_dict()._metadata
     fresh.load_state_dict(state)
     torch.testing.assert_close(fresh.state_dict(), model.state_dict(), rtol=0, atol=0)
 
@@ -128,8 +128,8 @@ def test_modules_that_keep_a_version_load_without_it():
         (lambda model: model.parameters(), r"save list\(\) of it"),
         (lambda model: torch.Generator(), r"save its get_state\(\)"),
         (lambda model: torch.nn.ReLU, "save its name"),
-        (lambda model: torch.qint8, "no such dtype; save its name"),
-        (lambda model: model.weight.to_sparse(), r"to_dense\(\)"),
+        (lambda model: model.forward, "code is never stored"),
+        (lambda model: torch.bits8, "no such dtype; save its name"),
     ],
 )
 def test_a_refusal_names_the_place_and_the_remedy(pick, remedy):
