@@ -21,6 +21,9 @@ using sk::Tensor;
 
 namespace {
 
+template <class T>
+constexpr T* null = nullptr;
+
 template <class T = int>
 Tensor counting(const Shape& shape) {
   std::vector<T> values(static_cast<std::size_t>(shape.numel()));
@@ -92,6 +95,59 @@ TEST_CASE("borrow keeps its owner, and respects const") {
   CHECK(whole.shares_storage(tail));
   CHECK_FALSE(head.shares_storage(tail));
   CHECK_THROWS_AS(Tensor::borrow(static_cast<float*>(nullptr), {{1}}), sk::ConversionError);
+}
+
+TEST_CASE("borrow takes no pointer for another dtype than its own") {
+  alignas(16) std::array<std::byte, 64> memory{};
+  const auto borrows = [&]<class T>(T* /*type*/, DType dtype = sk::TensorProperties().dtype) {
+    try {
+      void* start = memory.data();
+      return Tensor::borrow(static_cast<T*>(start), {.shape = {2}, .dtype = dtype}).defined();
+    } catch (const sk::ConversionError&) {
+      return false;
+    }
+  };
+  struct Half {
+    std::uint16_t bits;
+  };
+  struct Opaque;
+  CHECK_FALSE(borrows(null<std::int8_t>));
+  CHECK_FALSE(borrows(null<const double>));
+  CHECK_FALSE(borrows(null<std::uint64_t>));
+  CHECK_FALSE(borrows(null<bool>));
+  CHECK_FALSE(borrows(null<std::complex<float>>));
+  CHECK_FALSE(borrows(null<Half>));
+  CHECK_FALSE(borrows(null<float>, DType::Float64));
+  CHECK_FALSE(borrows(null<std::int64_t>, DType::Int32));
+  CHECK_FALSE(borrows(null<sk::float16>, DType::BFloat16));
+  CHECK(borrows(null<void>));
+  CHECK(borrows(null<const char>));
+  CHECK(borrows(null<std::uint8_t>));
+  CHECK(borrows(null<std::byte>));
+  CHECK(borrows(null<Opaque>));
+  CHECK(borrows(null<std::array<float, 2>>));
+  CHECK(borrows(null<std::uint16_t>, DType::BFloat16));
+  CHECK(borrows(null<Half>, DType::Float16));
+  CHECK(borrows(null<std::uint64_t>, DType::Int16));
+  CHECK(borrows(null<float>, DType::Complex64));
+  std::int8_t number = 0;
+  CHECK_THROWS_WITH(Tensor::borrow(&number, {.shape = {1}}),
+                    ContainsSubstring("set .dtype = DType::Int8"));
+}
+
+TEST_CASE("torch strides are the dense ones of the same order, unless that is C's") {
+  const auto kept = [](const Shape& shape, const Shape& strides) {
+    const Tensor tensor = sk::detail::with_torch_strides(counting(shape), strides);
+    const Shape* found = sk::detail::torch_strides_of(tensor);
+    return found != nullptr ? *found : Shape();
+  };
+  CHECK(kept({2, 3, 4}, {12, 1, 3}) == Shape{12, 1, 3});
+  CHECK(kept({2, 3, 4}, {100, 2, 9}) == Shape{12, 1, 3});
+  CHECK(kept({8, 4, 1, 1}, {4, 1, 4, 4}) == Shape{4, 1, 4, 4});
+  for (const Shape& strides : {Shape{3, 1}, {9, 2}, {0, 1}, {1, 0}, {-1, 2}, {1}}) {
+    CHECK(kept({2, 3}, strides).empty());
+  }
+  CHECK(kept({0, 3}, {1, 1}).empty());
 }
 
 TEST_CASE("data needs the dtype, C order and valid bools") {

@@ -14,6 +14,7 @@
 #include "statekit/tensor/device.hpp"
 #include "statekit/tensor/dtype.hpp"
 #include "statekit/tensor/layout.hpp"
+#include "statekit/tensor/pointee.hpp"
 #include "statekit/tensor/properties.hpp"
 #include "statekit/tensor/shape.hpp"
 #include "statekit/tensor/storage.hpp"
@@ -46,9 +47,11 @@ class Tensor {
 
   /// Views C-ordered memory, which `owner`, or else the caller, keeps valid. The tensor is
   /// read-only if the pointer is to const. Memory that is misaligned for the dtype is copied.
+  /// The dtype must be the pointer's, unless that is to void, to bytes or to integers as wide.
   template <class T>
   static Tensor borrow(T* data, const TensorProperties& properties,
                        const std::shared_ptr<const void>& owner = nullptr) {
+    detail::require_pointee<std::remove_cv_t<T>>(properties.dtype);
     return borrow_bytes(data, std::is_const_v<T>, properties, owner);
   }
 
@@ -96,7 +99,11 @@ class Tensor {
   [[nodiscard]] std::vector<T> to_vector() const;
 
   /// This tensor if it is contiguous, or else a clone.
-  [[nodiscard]] Tensor contiguous() const { return is_contiguous() ? *this : clone(); }
+  [[nodiscard]] Tensor contiguous() const {
+    Tensor result = is_contiguous() ? *this : clone();
+    result.torch_strides_.reset();
+    return result;
+  }
 
   /// A contiguous, writable copy.
   [[nodiscard]] Tensor clone() const;
