@@ -148,7 +148,7 @@ TEST_CASE("Written tensors are stored once, stay tied, and are viewed in place")
   const Value again = read_torch(file, {}).content;
   const Tensor emb = tensor_in(again.at("emb"));
   CHECK(detail::first_element(emb) == detail::first_element(tensor_in(again.at("head"))));
-  CHECK(detail::storage_of(emb)->owner == file.owner);
+  CHECK(static_cast<std::size_t>(detail::first_element(emb) - file.bytes.data()) < 1000);
   CHECK((detail::first_element(emb) - file.bytes.data()) % 64 == 0);
   CHECK(written_with(write_torch, table.reshape({-1}).slice(0, 0, 10)).size() < 1000);
 }

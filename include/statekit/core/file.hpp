@@ -35,9 +35,11 @@ class InputFile final : public Intake {
     expect(size_);
   }
 
-  /// With `map`, a private and writable mapping; what cannot be mapped, such as a pipe, is read.
+  /// With `map`, a private and writable mapping; what cannot be mapped, such as a pipe, is read. So
+  /// is a small file, which is as quick, and uses up none of the mappings that a process may have.
   [[gnu::noinline]] FileContent whole(bool map, const Limits& limits = {}) {
-    if (!map || size_ == 0) return take(limits);
+    constexpr std::size_t smallest_mapped = std::size_t{256} << 10U;
+    if (!map || size_ < smallest_mapped) return take(limits);
     // Without MAP_NORESERVE, a file larger than memory is refused in case all of it gets written.
     void* start =
         ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file_.get(), 0);
@@ -46,7 +48,7 @@ class InputFile final : public Intake {
       return take(limits);
     }
     meter().expect(size_);
-    return {{static_cast<std::byte*>(start), size_}, adopt_mapping(start, size_)};
+    return FileImage::of_mapping(adopt_mapping(start, size_), size_);
   }
 
   /// Whether its name has been given to another file since it was opened.

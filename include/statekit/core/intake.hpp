@@ -7,17 +7,12 @@
 #include <memory>
 #include <span>
 
+#include "statekit/core/file_image.hpp"
 #include "statekit/core/limits.hpp"
 #include "statekit/core/memory.hpp"
 #include "statekit/core/progress.hpp"
 
 namespace statekit::detail {
-
-/// `bytes` is 64-byte aligned and lasts as long as `owner`. Writing to it never changes the file.
-struct FileContent {
-  std::span<std::byte> bytes;
-  std::shared_ptr<void> owner;
-};
 
 /// Memory grows with the bytes that have come, never with a length that they declare.
 class Intake {
@@ -50,7 +45,7 @@ class Intake {
     if (known_size_ != 0) reserve(std::min(length, known_size_ + 1));
     fill(std::min(length, saturating_add(most, 1)));
     if (size_ > most) refuse_size(most);
-    return {{block_.get(), size_}, block_};
+    return FileImage::of_block(block_, size_, capacity_);
   }
 
   /// What has come so far. The next read may move it.

@@ -26,6 +26,12 @@ inline std::shared_ptr<std::byte> adopt_mapping(void* start, std::size_t size) {
   return {static_cast<std::byte*>(start), Unmap{size}};
 }
 
+/// Gives the system back whole pages of an anonymous mapping, which stays as it is. Unmapping them
+/// would split it, and a process may have only so many mappings.
+inline void discard_pages(std::byte* start, std::size_t size) noexcept {
+  ::madvise(start, size, MADV_DONTNEED);
+}
+
 /// At least `size` bytes, 64-byte aligned and never null. Throws `std::bad_alloc`.
 [[gnu::noinline]] inline std::shared_ptr<std::byte> allocate_aligned(std::size_t size,
                                                                      bool zeroed) {

@@ -167,8 +167,8 @@ inline Document read_safetensors(const FileContent& file, const LoadOptions& opt
   std::vector<Value::Item> tensors;
   tensors.reserve(entries.size());
   for (SafetensorsEntry& entry : entries) {
-    auto storage = std::make_shared<Storage>(
-        Storage{file.bytes.data() + data_start + entry.begin, entry.end - entry.begin, file.owner});
+    auto storage = storage_from_file(
+        {file.bytes.subspan(data_start + entry.begin, entry.end - entry.begin), file.owner});
     tensors.emplace_back(*entry.name,
                          make_tensor(std::move(storage), entry.dtype, std::move(entry.shape)));
   }
@@ -181,7 +181,7 @@ inline Document read_safetensors(const FileContent& file, const LoadOptions& opt
 }  // namespace detail
 
 /// A dict from dotted names to tensors, which view a private mapping of the file. Only a tensor
-/// that the file leaves misaligned is copied.
+/// that is small, or that the file leaves misaligned, is copied.
 template <class T = Value>
 T load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_safetensors, path, options, true);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "statekit/core/file_image.hpp"
 #include "statekit/core/memory.hpp"
 #include "statekit/tensor/device.hpp"
 
@@ -28,6 +29,13 @@ inline std::shared_ptr<Storage> allocate_storage(std::size_t size, bool zeroed) 
   std::shared_ptr<std::byte> memory = allocate_aligned(size, zeroed);
   std::byte* data = memory.get();
   return std::make_shared<Storage>(Storage{.data = data, .size = size, .owner = std::move(memory)});
+}
+
+/// A storage for a part of a file, which does not keep the rest in memory.
+inline std::shared_ptr<Storage> storage_from_file(FileContent part) {
+  part = FileImage::keep(std::move(part));
+  return std::make_shared<Storage>(Storage{
+      .data = part.bytes.data(), .size = part.bytes.size(), .owner = std::move(part.owner)});
 }
 
 inline bool same_device(const Storage& left, const Storage& right) noexcept {

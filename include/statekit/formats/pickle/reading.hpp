@@ -87,7 +87,7 @@ class Reading : public Trail {
     return made;
   }
 
-  /// `content` itself if it is aligned and little-endian, or else a copy that is. `swap_unit` is
+  /// Views `content` if it is aligned and little-endian, or else a copy that is. `swap_unit` is
   /// the width of its big-endian numbers, or 1.
   std::shared_ptr<Storage> storage(FileContent content, std::size_t alignment,
                                    std::size_t swap_unit = 1) {
@@ -98,8 +98,7 @@ class Reading : public Trail {
     if (swap_unit == 2) swap_each<std::uint16_t>(bytes);
     if (swap_unit == 4) swap_each<std::uint32_t>(bytes);
     if (swap_unit == 8) swap_each<std::uint64_t>(bytes);
-    return std::make_shared<Storage>(
-        Storage{.data = bytes.data(), .size = bytes.size(), .owner = std::move(content.owner)});
+    return storage_from_file(std::move(content));
   }
 
   // NOLINTBEGIN(*-non-private-member-variables-in-classes)
