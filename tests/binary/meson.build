@@ -6,5 +6,6 @@ cpp_tests += {
     'plain_test.cpp',
     'samples.cpp',
     'saving_test.cpp',
+    'tensor_table_test.cpp',
   ),
 }

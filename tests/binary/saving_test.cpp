@@ -105,8 +105,9 @@ TEST_CASE("Loaded tensors are aligned and private, and outlive their file") {
   const Value loaded = sk::load(path, {.mmap = GENERATE(true, false)});
   auto weight = loaded.at(1).as<Tensor>();
   CHECK(reinterpret_cast<std::uintptr_t>(weight.bytes().data()) % 64 == 0);
-  // Both view the file's image, so neither was copied.
-  CHECK(weight.bytes().data() - loaded.at(0).as<Tensor>().bytes().data() <= 64);
+  // It views the file's image, where its checksum follows it.
+  CHECK(sk::detail::load_raw<std::uint32_t>(weight.bytes().data() + weight.nbytes() + 4) ==
+        sk::detail::crc32c(weight.bytes()));
 
   weight.data<float>()[0] = 2;
   CHECK((read_whole(path) == saved));

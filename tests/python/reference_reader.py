@@ -14,7 +14,7 @@ Member = namedtuple("Member", "type name")
 Set = namedtuple("Set", "elements")
 Dict = namedtuple("Dict", "items")
 # `data` is the elements in C order; `start` is where the first one lies in the file.
-Tensor = namedtuple("Tensor", "dtype shape data start")
+Tensor = namedtuple("Tensor", "dtype shape data start torch_strides", defaults=[None])
 
 NUMBERS = "BHIQbhiqfd"
 ITEM_SIZES = [1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 1, 1, 1, 1, 1]
@@ -89,8 +89,10 @@ def attached_storages(table, attachments):
     return [(0, content) for content in contents]
 
 
-def read_tensor(table, storages):
-    dtype, layout = table.take(2)
+def read_tensor(table, storages, version):
+    flagged, layout = table.take(2)
+    dtype = flagged % 0x80
+    require(flagged == dtype or version >= 2, "no torch strides in version 1")
     shape = table.varints(layout % 0x80)
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     if layout >= 0x80:
@@ -101,7 +103,8 @@ def read_tensor(table, storages):
         at = offset + size * sum(i * stride for i, stride in zip(index, strides, strict=True))
         require(0 <= at <= len(content) - size, "an element within its storage")
         data += content[at : at + size]
-    return Tensor(dtype, tuple(shape), data, start + offset)
+    torch_strides = tuple(table.varints(len(shape))) if flagged != dtype else None
+    return Tensor(dtype, tuple(shape), data, start + offset, torch_strides)
 
 
 class Body(Cursor):
@@ -163,7 +166,7 @@ def read(data, attachments=None):
     tensors = []
     if not table.done():
         storages = attached_storages(table, attachments) if features else read_storages(table, file)
-        tensors = [read_tensor(table, storages) for _ in range(table.varint())]
+        tensors = [read_tensor(table, storages, data[4]) for _ in range(table.varint())]
     cursor = Body(body, symbols, tensors, attachments)
     value = cursor.value()
     require(cursor.take(1) == b"\xff", "the end of the body")

@@ -23,7 +23,7 @@ class TensorInput {
   /// that uses it, so that the error has a path.
   [[gnu::noinline]] TensorInput(const Input& input, const Frame& frame, TableCursor table,
                                 Fitting& fitting)
-      : input_(input), frame_(frame) {
+      : input_(input), frame_(frame), repeats_(fitting.options().limits) {
     const std::uint64_t storage_count = table.count();
     fitting.charge(storage_count, sizeof(Stored) + sizeof(Storage));
     storages_.resize(storage_count);
@@ -59,11 +59,12 @@ class TensorInput {
                  ? make_tensor(stored.storage, view.dtype, std::move(view.shape), offset)
                  : make_tensor(stored.storage, view.dtype, std::move(view.shape),
                                std::move(view.strides), offset);
+      if (view.torch_strides != nullptr)
+        made = with_stored_strides(std::move(made), view.torch_strides);
     } catch (const ConversionError& error) {
       fitting.fail(error.details());
     }
-    // Strides that repeat elements cost nothing now, but do to whoever copies or compares them.
-    if (made.nbytes() > stored.size) fitting.charge(made.nbytes() - stored.size, 1);
+    fitting.charge(repeats_.excess(made.nbytes(), stored.size), 1);
     return made;
   }
 
@@ -89,7 +90,20 @@ class TensorInput {
     Shape strides;
     std::uint64_t storage = 0;
     std::uint64_t offset = 0;
+    const char* torch_strides = nullptr;  ///< Where they are in the table.
   };
+
+  [[gnu::noinline]] Tensor with_stored_strides(Tensor tensor, const char* at) const {
+    TableCursor table(frame_, at);
+    Shape strides = tensor.shape();
+    for (std::int64_t& stride : strides) stride = static_cast<std::int64_t>(table.number());
+    tensor = with_torch_strides(std::move(tensor), strides);
+    if (const Shape* kept = torch_strides_of(tensor); kept == nullptr || *kept != strides) {
+      throw_bad_strides("torch strides that have no gaps and are not the C ones", tensor.shape(),
+                        strides);
+    }
+    return tensor;
+  }
 
   View checked_view(const Fitting& fitting, std::uint64_t index) const {
     if (index >= views_.size()) {
@@ -103,7 +117,8 @@ class TensorInput {
 
   View read_view(TableCursor& table) const {
     View view;
-    const unsigned dtype = table.byte();
+    const unsigned flagged = table.byte();
+    const unsigned dtype = frame_.version < 2 ? flagged : flagged & ~wire::has_torch_strides;
     if (dtype >= dtype_count)
       table.refuse(concat("the dtype number ", dtype, " is unknown to this version"));
     view.dtype = static_cast<DType>(dtype);
@@ -117,6 +132,11 @@ class TensorInput {
     for (std::int64_t& stride : view.strides) stride = unzigzag(table.number());
     view.storage = table.number();
     view.offset = table.number();
+    if (flagged != dtype) {
+      if (rank == 0) table.refuse("expected no torch strides at rank 0");
+      view.torch_strides = table.at();
+      for (unsigned axis = 0; axis < rank; ++axis) table.number();
+    }
     if (view.storage >= storages_.size() || view.offset > storages_[view.storage].size ||
         view.offset % item_alignment(view.dtype) != 0) {
       table.refuse("expected a tensor that starts, aligned, within a storage");
@@ -217,8 +237,7 @@ class TensorInput {
     const std::byte* data = input_.bytes.data() + stored.start;
     if (input_.owner) {
       // NOLINTNEXTLINE(*-const-cast): an input that has an owner is writable.
-      return std::make_shared<Storage>(
-          Storage{const_cast<std::byte*>(data), stored.size, input_.owner});
+      return storage_from_file({{const_cast<std::byte*>(data), stored.size}, input_.owner});
     }
     std::shared_ptr<Storage> copy = allocate_storage(stored.size, false);
     if (stored.size != 0) std::memcpy(copy->data, data, stored.size);
@@ -234,6 +253,7 @@ class TensorInput {
 
   const Input& input_;
   Frame frame_;
+  RepeatAllowance repeats_;
   std::vector<Stored> storages_;
   std::vector<const char*> views_;
 };

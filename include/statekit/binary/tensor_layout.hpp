@@ -26,6 +26,8 @@ class TensorLayout {
     std::size_t storage = 0;
     std::uint64_t offset = 0;  ///< Of the first element, in bytes.
     Shape strides;             ///< Empty in C order.
+    /// Whether torch could have its order only by a copy, which would cut it from its ties.
+    bool loses_torch_order = false;
   };
 
   /// The elements of `content` in C order, at `offset` in the storage.
@@ -63,6 +65,7 @@ class TensorLayout {
     std::uintptr_t end = 0;
     std::size_t alignment = 1;
     bool one_view = true;
+    bool one_torch_order = true;
     const Tensor* whole = nullptr;  ///< The longest contiguous view that starts where the run does.
     std::size_t leader = 0;  ///< A run of the same stored storage; itself in the one that decides.
     std::size_t storage = unplaced;
@@ -72,13 +75,6 @@ class TensorLayout {
   /// Where a byte of the tensor lies: its address, or its offset in a device's buffer.
   static std::uintptr_t position_of(const Tensor& tensor, const std::byte* byte) {
     return reinterpret_cast<std::uintptr_t>(byte) - handle_of(*storage_of(tensor));
-  }
-
-  static bool same_view(const Tensor& left, const Tensor& right) {
-    return first_element(left) == first_element(right) && left.dtype() == right.dtype() &&
-           left.shape() == right.shape() &&
-           used_strides(left.shape(), left.strides()) ==
-               used_strides(right.shape(), right.strides());
   }
 
   /// The tensor without the repeats that zero strides make.
@@ -114,6 +110,8 @@ class TensorLayout {
         runs_.push_back({.begin = begin, .leader = runs_.size()});
       } else if (!same_view(tensors[index], tensors[extents[at - 1][4]])) {
         runs_.back().one_view = false;
+      } else if (torch_order_of(tensors[index]) != torch_order_of(tensors[extents[at - 1][4]])) {
+        runs_.back().one_torch_order = false;
       }
       Run& run = runs_.back();
       run.end = std::max(run.end, end);
@@ -174,6 +172,8 @@ class TensorLayout {
 
   static View view_of(const Run& run, const Tensor& tensor) {
     View view{run.storage, run.offset, {}};
+    view.loses_torch_order = has_other_torch_order(tensor) &&
+                             (run.one_view ? !run.one_torch_order : tensor.is_contiguous());
     if (!run.one_view) view.offset += position_of(tensor, first_element(tensor)) - run.begin;
     if (tensor.numel() == 0 || tensor.is_contiguous()) return view;
     const Shape shape = run.one_view ? without_repeats(tensor).shape() : tensor.shape();

@@ -12,7 +12,9 @@
 
 #include "statekit/binary/tensor_layout.hpp"
 #include "statekit/core/crc32c.hpp"
+#include "statekit/core/limits.hpp"
 #include "statekit/core/output.hpp"
+#include "statekit/core/trail.hpp"
 #include "statekit/core/varint.hpp"
 #include "statekit/value/value.hpp"
 
@@ -37,6 +39,11 @@ class ChunkWriter {
   void (*call_)(void*, std::span<const std::byte>);
 };
 
+struct TensorTable {
+  std::string bytes;
+  std::uint8_t version = wire::first_version;  ///< The lowest that can hold it.
+};
+
 /// The tensors of a message. It is abstract so that only code that writes a tensor compiles the
 /// rest.
 class TensorOutput {
@@ -47,11 +54,11 @@ class TensorOutput {
   virtual ~TensorOutput() = default;
 
   /// Gives the tensor's number.
-  virtual std::size_t add(const Tensor& tensor) = 0;
-  /// Lays the tensors out, and gives the tensor table. The functions below follow this one.
-  virtual std::string finish(HostCopier to_host) = 0;
+  virtual std::size_t add(const Tensor& tensor, const Trail& trail) = 0;
+  /// Lays the tensors out, and tells `trail` of the losses. The functions below follow this one.
+  virtual TensorTable finish(HostCopier to_host, const Trail& trail) = 0;
   [[nodiscard]] virtual std::uint64_t total_length(std::uint64_t structure_length) const = 0;
-  /// Gives `write` everything after the structure, with no copy of contiguous data.
+  /// Gives `write` everything after the structure.
   virtual void stream(std::uint64_t structure_length, ChunkWriter write) const = 0;
   /// Appends each storage as a tensor of bytes, which is a view wherever it can be.
   virtual void detach(std::vector<Value>& attachments) const = 0;
@@ -59,15 +66,21 @@ class TensorOutput {
 
 class LaidOutTensors final : public TensorOutput {
  public:
-  std::size_t add(const Tensor& tensor) override {
+  std::size_t add(const Tensor& tensor, const Trail& trail) override {
+    const bool may_lose = !tensor.is_contiguous() || has_other_torch_order(tensor);
+    if (may_lose && trail.losses() != nullptr && trail.losses()->are_wanted()) {
+      paths_.emplace_back(tensors_.size(), trail.path());
+    }
     tensors_.push_back(tensor);
     return tensors_.size() - 1;
   }
 
-  std::string finish(HostCopier to_host) override {
+  TensorTable finish(HostCopier to_host, const Trail& trail) override {
     to_host_ = to_host;
     layout_ = TensorLayout(tensors_);
-    std::string text;
+    if (!paths_.empty()) find_losses(*trail.losses());
+    TensorTable table;
+    std::string& text = table.bytes;
     const auto put = [&](std::uint64_t number) {
       std::array<char, max_varint_size> digits{};
       text.append(digits.data(), write_varint(digits.data(), number));
@@ -78,14 +91,20 @@ class LaidOutTensors final : public TensorOutput {
     for (std::size_t index = 0; index < tensors_.size(); ++index) {
       const Shape& shape = tensors_[index].shape();
       const TensorLayout::View& view = layout_.views()[index];
-      text += static_cast<char>(tensors_[index].dtype());
+      const Shape* torch_strides =
+          view.loses_torch_order ? nullptr : torch_strides_of(tensors_[index]);
+      text += static_cast<char>(static_cast<unsigned>(tensors_[index].dtype()) |
+                                (torch_strides == nullptr ? 0 : wire::has_torch_strides));
       text += static_cast<char>(shape.rank() | (view.strides.empty() ? 0 : wire::has_strides));
       for (const std::int64_t dimension : shape) put(static_cast<std::uint64_t>(dimension));
       for (const std::int64_t stride : view.strides) put(zigzag(stride));
       put(view.storage);
       put(view.offset);
+      if (torch_strides == nullptr) continue;
+      for (const std::int64_t stride : *torch_strides) put(static_cast<std::uint64_t>(stride));
+      table.version = 2;
     }
-    return text;
+    return table;
   }
 
   [[nodiscard]] std::uint64_t total_length(std::uint64_t structure_length) const override {
@@ -100,17 +119,20 @@ class LaidOutTensors final : public TensorOutput {
     std::vector<std::uint32_t> checksums;
     checksums.reserve(layout_.storages().size());
     std::uint64_t offset = structure_length;
+    Bytes block;
     for (const auto& storage : layout_.storages()) {
       const std::uint64_t start = wire::storage_start(offset, storage.size);
       write(zeros(start - offset));
       offset = start;
       std::uint32_t checksum = 0;
       for_each_span(storage, [&](std::span<const std::byte> bytes) {
-        // A block is written while the checksum has left it in the cache.
+        // Another thread may be changing the tensor, so what is summed and written is one copy.
         while (!bytes.empty()) {
           const auto chunk = bytes.first(std::min(bytes.size(), Output::rest_of_block(offset)));
-          checksum = crc32c(chunk, checksum);
-          write(chunk);
+          block.clear();
+          block.append(chunk);
+          checksum = crc32c(block, checksum);
+          write(block);
           bytes = bytes.subspan(chunk.size());
           offset += chunk.size();
         }
@@ -143,6 +165,23 @@ class LaidOutTensors final : public TensorOutput {
     return {padding.data(), count};
   }
 
+  /// Charges as `TensorInput` will. The structure is taken to use up its own share of the budget.
+  void find_losses(Losses& losses) const {
+    const std::uint64_t length = total_length(0);
+    Budget budget({}, length);
+    budget.charge(length);
+    for (const auto& [index, path] : paths_) {
+      const TensorLayout::View& view = layout_.views()[index];
+      const std::uint64_t stored = layout_.storages()[view.storage].size;
+      if (!budget.try_charge(budget.cost_of_repeats(tensors_[index].nbytes(), stored))) {
+        losses.add(path, past_default_budget);
+      }
+      if (view.loses_torch_order) {
+        losses.add(path, "a tensor that other views overlap loses the layout that it had in torch");
+      }
+    }
+  }
+
   [[nodiscard]] Tensor on_host(const Tensor& tensor) const {
     return tensor.device() == Device::CPU ? tensor : to_host_(tensor);
   }
@@ -158,6 +197,7 @@ class LaidOutTensors final : public TensorOutput {
   }
 
   std::vector<Tensor> tensors_;
+  std::vector<std::pair<std::size_t, std::string>> paths_;  ///< Of those that may have a loss.
   TensorLayout layout_;
   HostCopier to_host_ = nullptr;
 };

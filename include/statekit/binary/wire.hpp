@@ -115,6 +115,8 @@ inline constexpr std::array<Kind, 256> kinds = [] {
 
 /// In a tensor's rank byte: strides follow the dimensions.
 inline constexpr unsigned has_strides = 0x80;
+/// In a tensor's dtype byte, from version 2: its torch strides follow the offset.
+inline constexpr unsigned has_torch_strides = 0x80;
 
 /// Where a storage of `size` bytes starts, if what precedes it ends at `offset`.
 constexpr std::uint64_t storage_start(std::uint64_t offset, std::uint64_t size) {

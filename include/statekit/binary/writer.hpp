@@ -83,7 +83,7 @@ class Writer : public Sink<Writer> {
                    "copy it to the host first");
     }
     if (!tensors_) tensors_ = std::make_unique<LaidOutTensors>();
-    put_counted(wire::Tensor, tensors_->add(value));
+    put_counted(wire::Tensor, tensors_->add(value, trail()));
   }
 
   template <class Number>
@@ -263,7 +263,8 @@ class Writer : public Sink<Writer> {
   }
 
   [[gnu::noinline]] void put_tensor_table() {
-    const std::string table = tensors_->finish(to_host_);
+    const auto [table, version] = tensors_->finish(to_host_, trail());
+    if (version > version_) version_ = version;
     table.copy(room(table.size()), table.size());
     at_ += table.size();
     if (attachments_ != nullptr) std::exchange(tensors_, nullptr)->detach(attachments_->values);

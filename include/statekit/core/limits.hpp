@@ -14,7 +14,7 @@ struct Limits {
   /// Levels of nested containers and records.
   std::size_t max_depth = 256;
   /// The input's size plus all that it expands to. Unset: 256 MiB plus 64 times the input's size,
-  /// and 4 GiB more for tensors that an archive holds compressed.
+  /// 4 GiB more for tensors that an archive holds compressed, and 2 GiB for broadcast ones.
   std::optional<std::uint64_t> max_bytes{};
 };
 
@@ -37,13 +37,33 @@ constexpr std::uint64_t saturating_multiply(std::uint64_t left, std::uint64_t ri
   return __builtin_mul_overflow(left, right, &product) ? max_uint64 : product;
 }
 
+/// What is left of the bytes that tensors may repeat by their strides outside the budget. Repeats
+/// cost nothing until someone copies or compares them, and an attention mask has gigabytes.
+class RepeatAllowance {
+ public:
+  explicit RepeatAllowance(const Limits& limits)
+      : left_(limits.max_bytes ? 0 : std::uint64_t{2} << 30U) {}
+
+  /// Covers a tensor of `nbytes` as far as it can, and gives what the budget must.
+  [[nodiscard]] std::uint64_t excess(std::uint64_t nbytes, std::uint64_t storage_size) noexcept {
+    const std::uint64_t repeated = nbytes > storage_size ? nbytes - storage_size : 0;
+    const std::uint64_t covered = repeated < left_ ? repeated : left_;
+    left_ -= covered;
+    return repeated - covered;
+  }
+
+ private:
+  std::uint64_t left_;
+};
+
 /// What is left of `Limits::max_bytes`. Charge it before allocating.
 class Budget {
  public:
   Budget(const Limits& limits, std::uint64_t input_size)
       : total_(limits.max_bytes.value_or(
             saturating_add(default_base, saturating_multiply(input_size, default_factor)))),
-        left_(total_) {}
+        left_(total_),
+        repeats_(limits) {}
 
   [[nodiscard]] bool try_charge(std::uint64_t count, std::uint64_t unit = 1) noexcept {
     const std::uint64_t bytes = saturating_multiply(count, unit);
@@ -54,6 +74,11 @@ class Budget {
 
   void charge(std::uint64_t count, std::uint64_t unit = 1) {
     if (!try_charge(count, unit)) throw DecodeError(refusal(count, unit));
+  }
+
+  /// What to charge for the bytes that a tensor's strides repeat of its storage.
+  [[nodiscard]] std::uint64_t cost_of_repeats(std::uint64_t nbytes, std::uint64_t storage_size) {
+    return repeats_.excess(nbytes, storage_size);
   }
 
   void extend(std::uint64_t bytes) noexcept {
@@ -77,7 +102,12 @@ class Budget {
 
   std::uint64_t total_;
   std::uint64_t left_;
+  RepeatAllowance repeats_;
 };
+
+/// The loss of a save whose result the default budget refuses.
+inline constexpr const char* past_default_budget =
+    "it expands so far that it loads only with a larger limits.max_bytes";
 
 [[gnu::cold, gnu::noinline]] inline ErrorDetails too_deep(std::size_t max_depth) {
   return {.reason = concat("nests deeper than the limit of ", max_depth, " levels"),

@@ -20,6 +20,7 @@
 #include "statekit/python/classes.hpp"
 #include "statekit/python/containers.hpp"
 #include "statekit/python/scalars.hpp"
+#include "statekit/python/torch_storages.hpp"
 #include "statekit/python/walker.hpp"
 #include "statekit/value/note.hpp"
 
@@ -63,7 +64,11 @@ class BasicBuilder : public core::Sink<Self> {
   [[gnu::always_inline]] void key_text(std::string_view content) { push(keys_.get(content)); }
 
   void tensor(const Tensor& value) {
-    push(call_python(fitting_, [&] { return from_tensor(value, options_.tensors); }));
+    push(call_python(fitting_, [&] {
+      return options_.tensors == TensorStyle::Torch && value.defined()
+                 ? torch_storages_.view(fitting_, value)
+                 : from_tensor(value, options_.tensors);
+    }));
   }
 
   [[gnu::noinline]] void member(const core::Symbol& symbol) {
@@ -414,6 +419,7 @@ class BasicBuilder : public core::Sink<Self> {
   core::Budget collision_budget_{options_.load.limits, 0};
   KeyCache keys_;
   RowMaker rows_;
+  TorchStorages torch_storages_;
   ClassTable classes_;
   std::vector<Layout> layouts_;
   core::SharedWalk<py::object> shared_;

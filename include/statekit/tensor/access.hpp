@@ -48,7 +48,7 @@ inline const std::shared_ptr<Storage>& storage_of(const Tensor& tensor) noexcept
 
 /// The layout that the tensor had in torch, and is to have there again, whatever its own strides
 /// are: dense strides that are not the C ones, or null. Copies, `clone` and `to` keep it, new views
-/// drop it, and equality ignores it.
+/// and `contiguous` drop it, and equality ignores it.
 inline const Shape* torch_strides_of(const Tensor& tensor) noexcept {
   return TensorAccess::torch_strides(tensor).get();
 }
@@ -64,6 +64,25 @@ inline Tensor with_torch_strides(Tensor tensor, const Shape& strides) {
 /// The address of the element whose indices are all 0, which may be on a device.
 inline std::byte* first_element(const Tensor& tensor) noexcept {
   return tensor.defined() ? storage_of(tensor)->data + TensorAccess::byte_offset(tensor) : nullptr;
+}
+
+/// The torch strides, or else those of C order, with 0 for those that no step uses.
+inline Shape torch_order_of(const Tensor& tensor) {
+  const Shape* strides = torch_strides_of(tensor);
+  return used_strides(tensor.shape(),
+                      strides != nullptr ? *strides : contiguous_strides(tensor.shape()));
+}
+
+/// Whether torch is to have the elements in another order than C's.
+inline bool has_other_torch_order(const Tensor& tensor) noexcept {
+  const Shape* strides = torch_strides_of(tensor);
+  return strides != nullptr && !is_c_order(tensor.shape(), *strides);
+}
+
+inline bool same_view(const Tensor& left, const Tensor& right) {
+  return first_element(left) == first_element(right) && left.dtype() == right.dtype() &&
+         left.shape() == right.shape() &&
+         used_strides(left.shape(), left.strides()) == used_strides(right.shape(), right.strides());
 }
 
 /// From the lowest byte that the tensor touches to the highest; empty if it has no elements.
@@ -127,6 +146,21 @@ inline void copy_elements(const Tensor& tensor, std::byte* out) {
   } else {
     gather(strided_bytes_of(tensor), out);
   }
+}
+
+/// A copy of a host tensor that has these dense strides.
+inline Tensor clone_in_strides(const Tensor& tensor, const Shape& strides) {
+  Shape shape;
+  Shape steps;
+  for (const std::int64_t axis : axes_by_stride(strides)) {
+    shape.push_back(tensor.shape()[static_cast<std::size_t>(axis)]);
+    steps.push_back(tensor.strides()[static_cast<std::size_t>(axis)]);
+  }
+  const Tensor permuted =
+      TensorAccess::assemble(storage_of(tensor), tensor.dtype(), std::move(shape), std::move(steps),
+                             TensorAccess::byte_offset(tensor));
+  return TensorAccess::assemble(storage_of(permuted.clone()), tensor.dtype(), tensor.shape(),
+                                strides, 0);
 }
 
 /// A copy in aligned memory. It is never larger than the bytes viewed, whatever the strides repeat.

@@ -118,7 +118,7 @@ class TorchTensors {
                     graph_.require_shape(parts[3], "the strides of a tensor"), offset);
     // A view of a part of a storage can be misaligned, and has then been copied.
     if (storage_of(made) != found.bytes) reading_.budget.charge(storage_of(made)->size);
-    if (made.nbytes() > available) reading_.budget.charge(made.nbytes() - available);
+    reading_.budget.charge(reading_.budget.cost_of_repeats(made.nbytes(), available));
     if (made.shape().rank() > 1 && made.strides() != contiguous_strides(made.shape())) {
       made = with_layout(made, graph_.is_tagged(parts[0]));
     }
