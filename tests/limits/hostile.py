@@ -104,6 +104,10 @@ AT_ONCE = {
     "pickle: deep wrappers": (lambda: b.pickled(wrappers(5000)), DEPTH),
     "pickle: doubling tuples": (lambda: b.pickled(b")", b"2\x86" * 60), BYTES),
     "pickle: doubling key": (lambda: b.pickled(b"}]", b"2\x86" * 60, b"Ns"), BYTES),
+    "pickle: doubling lists of numbers": (
+        lambda: b.pickled(b.call("torch.FloatTensor", b"K\0" + b"q\x010(h\1h\1l" * 40)),
+        BYTES,
+    ),
     "torch: huge storage": (lambda: b.torch_file(b.storage_id(HUGE)), "should have"),
     "torch: huge legacy storage": (lambda: b.legacy_torch(b.storage_id(HUGE), HUGE, b""), SHORT),
     "torch: overflowing shape": (

@@ -107,6 +107,20 @@ def test_compressed_zeros_load_with_the_defaults_but_count_against_a_set_limit(c
     assert re.search(hostile.BYTES, confined(content, "summarise", 50 * MIB)["error"])
 
 
+def test_rows_that_share_a_long_str_load(confined):
+    text = "x" * 4096
+    assert confined(pickle.dumps([(n, text) for n in range(100_000)]))["result"] == [100_000, 0]
+
+
+@pytest.mark.parametrize("suffix", ["pkl", "pt"])
+@pytest.mark.parametrize("cls", [list, tuple])
+def test_values_of_one_byte_are_saved_within_the_default_factor(confined, tmp_path, suffix, cls):
+    path = tmp_path / f"dense.{suffix}"
+    statekit.save(path, cls([None, True] * 100_000), durable=False, strict=True)
+    # Without the base of the default budget, so that this holds for any number of them.
+    assert confined(path, "summarise", 64 * path.stat().st_size)["result"] == [200_000, 0]
+
+
 @pytest.mark.parametrize("suffix", ["sk", "safetensors", "pt", "pkl", "npz"])
 def test_a_file_larger_than_the_base_budget_loads(confined, tmp_path, suffix):
     path = tmp_path / f"large.{suffix}"

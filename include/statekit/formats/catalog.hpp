@@ -327,10 +327,11 @@ inline AuditFormat audit_of(Format format) {
   // clang-format off
   switch (format) {
     case Format::Pickle: return &audit_pickle;
-    case Format::Safetensors: case Format::Sharded: case Format::Npy: case Format::Npz:
-      return &audit_flat;
+    case Format::Npy: return &audit_npy;
+    case Format::Safetensors: case Format::Sharded: return &audit_flat;
 #if STATEKIT_HAS_MINIZIP
     case Format::Torch: return &audit_torch;
+    case Format::Npz: return &audit_npz;
 #endif
 #if STATEKIT_HAS_PROTOZERO
     case Format::PaddleMeta: return &audit_paddle_meta;

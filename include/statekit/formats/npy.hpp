@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -11,8 +12,8 @@
 #include "statekit/formats/document.hpp"
 #include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/numpy/header.hpp"
+#include "statekit/formats/numpy/spelling.hpp"
 #include "statekit/formats/pickle/reader.hpp"
-#include "statekit/formats/pickle/writer.hpp"
 
 namespace statekit::formats {
 namespace detail {
@@ -56,7 +57,21 @@ inline const Tensor& require_npy_tensor(const Value& value, const Trail& trail) 
   return pickle::require_savable_tensor(value, trail);
 }
 
+/// The whole file, if `value` is the record of an array of strings.
+inline std::optional<std::string> npy_of_strings(const Value& value) {
+  const std::optional<pickle::StringArray> array = pickle::StringArray::of(value);
+  if (!array) return std::nullopt;
+  return pickle::make_npy_header(array->type.name, array->shape) + array->data;
+}
+
+inline constexpr const char* strings_become_lists = "an array of strings loads as lists";
+
+inline void audit_npy(const Value& state, Losses& losses) {
+  pickle::StringArray::of(state) ? losses.add("", strings_become_lists) : audit_flat(state, losses);
+}
+
 inline void write_npy(Output& file, const Value& state) {
+  if (const auto strings = npy_of_strings(state)) return file.write(bytes_of(*strings));
   const Trail trail(Activity::Encoding, 0);
   const Tensor& tensor = require_npy_tensor(state, trail);
   const std::string header = pickle::make_npy_header(tensor, trail);
@@ -76,7 +91,7 @@ T load_npy(const std::filesystem::path& path, const LoadOptions& options = {}) {
 /// `tensor` is a `Tensor`, or a `Value` of one.
 template <class T>
 void save_npy(const std::filesystem::path& path, const T& tensor, const SaveOptions& options = {}) {
-  detail::save_with(&detail::write_npy, path, tensor, options, &detail::audit_flat);
+  detail::save_with(&detail::write_npy, path, tensor, options, &detail::audit_npy);
 }
 
 }  // namespace statekit::formats

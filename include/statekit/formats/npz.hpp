@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -107,6 +108,24 @@ inline std::string npz_member_name(const Value& flat, std::string_view key, cons
   return std::string(key);
 }
 
+/// `state`, with None for each of its own items that is an array of strings, which `flatten` would
+/// take apart. `trail` is told of them.
+inline Value without_strings(const Value& state, Trail& trail) {
+  Value rest = state;
+  if (state.kind() != Kind::Dict) return rest;
+  for (const auto& [key, value] : state.items()) {
+    if (key.kind() != Kind::Str || !pickle::StringArray::of(value)) continue;
+    trail.lose(strings_become_lists, name_value_key(&key, 0));
+    rest.set(key, {});
+  }
+  return rest;
+}
+
+inline void audit_npz(const Value& state, Losses& losses) {
+  Trail trail(Activity::Encoding, 0, &losses);
+  audit_flat(without_strings(state, trail), losses);
+}
+
 /// A tree is stored under dotted names.
 inline void write_npz(Output& file, const Value& state) {
   Trail trail(Activity::Encoding, 1);
@@ -116,7 +135,7 @@ inline void write_npz(Output& file, const Value& state) {
   }
   Value flat;
   try {
-    flat = flatten(state);
+    flat = flatten(without_strings(state, trail));
   } catch (const ConversionError& error) {
     throw EncodeError(error.details());
   }
@@ -126,6 +145,11 @@ inline void write_npz(Output& file, const Value& state) {
   for (const auto& [key, value] : flat.items()) {
     step.name_by(&name_value_key, &key);
     const std::string name = npz_member_name(flat, ValueAccess::text(key), trail);
+    const Value* const given = value.is_none() ? state.find(key) : nullptr;
+    if (const auto strings = given != nullptr ? npy_of_strings(*given) : std::nullopt) {
+      archive.add(name, *strings);
+      continue;
+    }
     const Tensor& tensor = require_npy_tensor(value, trail);
     const std::string header = pickle::make_npy_header(tensor, trail);
     archive.add(name, header.size() + tensor.nbytes(), [&] {
@@ -147,7 +171,7 @@ T load_npz(const std::filesystem::path& path, const LoadOptions& options = {}) {
 /// Writes a dict or a record of tensors, uncompressed. Nested ones get dotted names.
 template <class T>
 void save_npz(const std::filesystem::path& path, const T& state, const SaveOptions& options = {}) {
-  detail::save_with(&detail::write_npz, path, state, options, &detail::audit_flat);
+  detail::save_with(&detail::write_npz, path, state, options, &detail::audit_npz);
 }
 
 }  // namespace statekit::formats

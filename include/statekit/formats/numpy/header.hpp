@@ -186,19 +186,23 @@ struct NpyHeader {
           start + length};
 }
 
-/// All that precedes the elements of `tensor` in C order: a multiple of 64 bytes.
+/// All that precedes the elements in C order: a multiple of 64 bytes.
+inline std::string make_npy_header(std::string_view dtype, const Shape& shape) {
+  std::string text =
+      concat("{'descr': '", dtype, "', 'fortran_order': False, 'shape': ", to_text(shape), ", }");
+  text.append(63 - (10 + text.size()) % 64, ' ').push_back('\n');
+  std::string header(npy_magic);
+  header += {1, 0, static_cast<char>(text.size() & 0xFFU), static_cast<char>(text.size() >> 8U)};
+  return header + text;
+}
+
 inline std::string make_npy_header(const Tensor& tensor, const Trail& trail) {
   const std::optional<std::string> code = numpy_code(tensor.dtype());
   if (!code) {
     trail.fail(concat("expected a dtype that npy has, found ", dtype_name(tensor.dtype())),
                "convert the tensor, or save as .safetensors or .sk");
   }
-  std::string text = concat("{'descr': '", item_size(tensor.dtype()) == 1 ? "|" : "<", *code,
-                            "', 'fortran_order': False, 'shape': ", to_text(tensor.shape()), ", }");
-  text.append(63 - (10 + text.size()) % 64, ' ').push_back('\n');
-  std::string header(npy_magic);
-  header += {1, 0, static_cast<char>(text.size() & 0xFFU), static_cast<char>(text.size() >> 8U)};
-  return header + text;
+  return make_npy_header(concat(item_size(tensor.dtype()) == 1 ? "|" : "<", *code), tensor.shape());
 }
 
 }  // namespace statekit::formats::detail::pickle

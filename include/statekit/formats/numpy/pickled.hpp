@@ -46,6 +46,21 @@ class NumpyObjects {
     }
   }
 
+  /// The array of `shape, dtype, fortran, data`.
+  [[gnu::noinline]] Value from_state(Slots parts, bool tagged) {
+    const Shape shape = graph_.require_shape(parts[0], "the shape of a NumPy array");
+    if (parts[2].type != Type::Bool && parts[2].type != Type::Int) {
+      graph_.refuse_slot("a bool for an array's order", parts[2]);
+    }
+    if (tagged && parts[3].type != Type::List) {
+      const ElementType type = element_type(parts[1]);
+      if (type.kind == 'S' || type.kind == 'U') return string_array(type, shape, parts[3]);
+    }
+    return parts[3].type == Type::List
+               ? listed_array(parts[1], shape, graph_.elements(parts[3]))
+               : raw_array(parts[1], shape, parts[2].payload != 0, parts[3]);
+  }
+
  private:
   // The parts of a dtype's state.
   enum State : std::uint8_t { ByteOrder = 1, Subarray, Names, Fields, Size, Extra = 8 };
@@ -145,18 +160,7 @@ class NumpyObjects {
     std::optional<Slots> state = graph_.sequence(call.states[0]);
     if (state && state->size() == 5 && (*state)[0].type == Type::Int) state = state->subspan(1);
     if (!state || state->size() != 4) return std::nullopt;  // A subclass with a state of its own.
-    const Slots parts = *state;
-    const Shape shape = graph_.require_shape(parts[0], "the shape of a NumPy array");
-    if (parts[2].type != Type::Bool && parts[2].type != Type::Int) {
-      graph_.refuse_slot("a bool for an array's order", parts[2]);
-    }
-    if (tagged && parts[3].type != Type::List) {
-      const ElementType type = element_type(parts[1]);
-      if (type.kind == 'S' || type.kind == 'U') return string_array(type, shape, parts[3]);
-    }
-    return parts[3].type == Type::List
-               ? listed_array(parts[1], shape, graph_.elements(parts[3]))
-               : raw_array(parts[1], shape, parts[2].payload != 0, parts[3]);
+    return from_state(*state, tagged);
   }
 
   [[gnu::noinline]] Value raw_array(Slot dtype, const Shape& shape, bool fortran, Slot data) {

@@ -16,9 +16,11 @@ enum class Known : std::uint8_t {
   Dict, DefaultDict, List, Deque, Tuple, Set, FrozenSet, Bytes, Encode, Complex, Slice, Ellipsis,
   Reconstructor, NewObject, GetAttribute, Eval, PaddleTensor,
   NumpyArray, NumpyFromBuffer, NumpyScalar, NumpyDtype,
+  JaxArray, DillArray, MaskedArray, PythonArray, BuiltinByName, Repr,
+  OwnTensor, OwnStorage, OwnValue, OwnBlank, OwnRecord, OwnMember, OwnDType,
   Tensor, TensorWithDtype, OldTensor, Parameter, ParameterWithState, OldParameter, FromType,
   FromHost, MetaTensor, WrapperTensor, SparseTensor, QuantizedTensor, NestedTensor,
-  StorageFromBytes, TorchDevice, TorchLayout, FirstArgument,
+  StorageFromBytes, ListedStorage, TorchDevice, TorchLayout, FirstArgument,
 };
 // clang-format on
 
@@ -104,6 +106,27 @@ inline Known find_known(std::string_view name) {
       {"numpy._core.multiarray.scalar", NumpyScalar},
       {"numpy.core._multiarray_umath.scalar", NumpyScalar},
       {"numpy.dtype", NumpyDtype},
+      {"jax._src.array._reconstruct_array", JaxArray},
+      {"dill._dill._create_array", DillArray},
+      {"dill.dill._create_array", DillArray},
+      {"numpy.ma.core._mareconstruct", MaskedArray},
+      {"array._array_reconstructor", PythonArray},
+      {"dill._dill._load_type", BuiltinByName},
+      {"dill.dill._load_type", BuiltinByName},
+      {"cloudpickle.cloudpickle._builtin_type", BuiltinByName},
+      {"dill._dill._eval_repr", Repr},
+      {"dill.dill._eval_repr", Repr},
+      {"types.MappingProxyType", Dict},
+      {"cloudpickle.cloudpickle._make_dict_keys", FirstArgument},
+      {"cloudpickle.cloudpickle._make_dict_values", FirstArgument},
+      {"cloudpickle.cloudpickle._make_dict_items", FirstArgument},
+      {"statekit._pickling.tensor", OwnTensor},
+      {"statekit._pickling.storage", OwnStorage},
+      {"statekit._pickling.value", OwnValue},
+      {"statekit._pickling.blank", OwnBlank},
+      {"statekit.Record", OwnRecord},
+      {"statekit.EnumMember", OwnMember},
+      {"statekit.DType", OwnDType},
       {"torch._utils._rebuild_tensor", Tensor},
       {"torch._utils._rebuild_tensor_v2", Tensor},
       {"torch._utils._rebuild_tensor_v3", TensorWithDtype},
@@ -112,6 +135,7 @@ inline Known find_known(std::string_view name) {
       {"torch._utils._rebuild_parameter_v2", ParameterWithState},
       {"torch.nn.parameter.Parameter", OldParameter},
       {"torch.autograd.variable.Variable", OldParameter},
+      {"torch.Tensor", OldParameter},
       {"torch._tensor._rebuild_from_type", FromType},
       {"torch.tensor._rebuild_from_type", FromType},
       {"torch._tensor._rebuild_from_type_v2", FromType},
@@ -136,7 +160,18 @@ inline Known find_known(std::string_view name) {
   for (const auto& [spelling, known] : table) {
     if (spelling == name) return known;
   }
+  if (find_storage_class(name, "Storage") != nullptr) return ListedStorage;
   return find_storage_class(name, "Tensor") != nullptr ? OldTensor : Unknown;
+}
+
+/// The module of a type that dill and cloudpickle ask for by its name alone; or empty.
+inline std::string_view module_of_builtin(std::string_view name) {
+  if (name == "SimpleNamespace" || name == "MappingProxyType") return "types";
+  for (const std::string_view type : {"dict", "list", "tuple", "set", "frozenset", "bytes",
+                                      "bytearray", "complex", "slice", "range"}) {
+    if (name == type) return "builtins";
+  }
+  return {};
 }
 
 }  // namespace statekit::formats::detail::pickle

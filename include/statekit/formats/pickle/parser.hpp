@@ -418,6 +418,16 @@ class Parser {
     }
     gather(Type::Call, start);
     if (callee.type == Type::Global) stack_.back().known = graph_.call(top()).known();
+    if (top().known == Known::BuiltinByName) name_builtin();
+  }
+
+  /// Replaces a call that looks up a built-in type with that type's global.
+  void name_builtin() {
+    const Slots arguments = graph_.call(top()).arguments;
+    if (arguments.size() != 1 || !arguments[0].is_text()) return;
+    const std::string_view name = graph_.text(arguments[0]);
+    const std::string_view module = module_of_builtin(name);
+    if (!module.empty()) stack_.back() = make_global(module, name);
   }
 
   /// An instance of a Python 2 class, which is named next or is the first after the mark.

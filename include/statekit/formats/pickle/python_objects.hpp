@@ -1,9 +1,11 @@
 // python_objects.hpp: the calls that stand for Python's own types, and inert records for the rest.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <complex>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,8 +47,29 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
   return std::move(*content);
 }
 
-/// A dict, an OrderedDict, a Counter or a defaultdict. Its class and its attributes go to its note,
-/// and the attributes to the metadata too.
+/// `made`, with the note for the dict of `call`. The attributes go to the metadata too.
+[[gnu::noinline]] inline Value with_class_and_attributes(Resolver& resolver, const Call& call,
+                                                         const Value& made) {
+  std::vector<Value::Item> attributes;
+  for (const Slot state : call.states) {
+    Resolver::Fields fields(resolver);
+    fields.add_state(state);
+    attributes.insert(attributes.end(), fields.items().begin(), fields.items().end());
+  }
+  for (const auto& [name, value] : attributes) resolver.set_aside(ValueAccess::text(name), value);
+
+  std::vector<Value::Item> note;
+  if (const std::string_view type = resolver.graph().text(call.callee); is_noted_dict_class(type)) {
+    note.emplace_back(note_key::type, type);
+  }
+  if (!attributes.empty())
+    note.emplace_back(note_key::attributes, Value::dict(std::move(attributes)));
+  if (note.empty() || made.kind() != Kind::Dict) return made;
+  resolver.reading().grow(note.size(), record_size);
+  return with_note(made, Value::dict(std::move(note)));
+}
+
+/// A dict, an OrderedDict, a Counter or a defaultdict.
 [[gnu::noinline]] inline std::optional<Value> dict_call(Resolver& resolver, const Call& call) {
   const Graph& graph = resolver.graph();
   if (!call.elements.empty() || call.arguments.size() > 1) return std::nullopt;
@@ -67,25 +90,8 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
     }
   }
   if (!entries.empty()) entries.insert(entries.end(), call.entries.begin(), call.entries.end());
-  Value made = resolver.dict(entries.empty() ? call.entries : entries);
-
-  std::vector<Value::Item> attributes;
-  for (const Slot state : call.states) {
-    Resolver::Fields fields(resolver);
-    fields.add_state(state);
-    attributes.insert(attributes.end(), fields.items().begin(), fields.items().end());
-  }
-  for (const auto& [name, value] : attributes) resolver.set_aside(ValueAccess::text(name), value);
-
-  std::vector<Value::Item> note;
-  if (const std::string_view type = graph.text(call.callee); is_noted_dict_class(type)) {
-    note.emplace_back(note_key::type, type);
-  }
-  if (!attributes.empty())
-    note.emplace_back(note_key::attributes, Value::dict(std::move(attributes)));
-  if (note.empty() || made.kind() != Kind::Dict) return made;
-  resolver.reading().grow(note.size(), record_size);
-  return with_note(made, Value::dict(std::move(note)));
+  return with_class_and_attributes(resolver, call,
+                                   resolver.dict(entries.empty() ? call.entries : entries));
 }
 
 /// A list, a deque, a tuple, a `torch.Size`, a set or a frozenset.
@@ -103,6 +109,28 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
   const Slots elements = first->empty() ? call.elements : *first;
   if (known == Known::Set || known == Known::FrozenSet) return resolver.set(elements);
   return (known == Known::Tuple ? Value::tuple : Value::list)(resolver.convert_each(elements));
+}
+
+/// dill spells `Ellipsis` and a range as their reprs.
+[[gnu::noinline]] inline std::optional<Value> from_repr(Resolver& resolver, std::string_view text) {
+  constexpr std::size_t longest = 80;
+  if (text == "Ellipsis") return Value::ellipsis();
+  if (!text.starts_with("range(") || !text.ends_with(')') || text.size() > longest)
+    return std::nullopt;
+  std::vector<Value> numbers;
+  for (std::size_t at = text.find('(') + 1; at < text.size();) {
+    const std::size_t end = std::min(text.find(", ", at), text.size() - 1);
+    const auto number = parse_number<std::int64_t>(text.substr(at, end - at));
+    if (!number) return std::nullopt;
+    numbers.emplace_back(*number);
+    at = end + 2;
+  }
+  if (numbers.size() == 2) numbers.emplace_back(1);
+  if (numbers.size() != 3) return std::nullopt;
+  Resolver::Fields fields(resolver);
+  resolver.reading().require_room(1);
+  fields.put("__args__", Value::tuple(std::move(numbers)));
+  return fields.finish("builtins.range");
 }
 
 /// Empty if the call is not one that Python writes for a type of its own.
@@ -134,6 +162,9 @@ inline std::optional<Value> python_object(Resolver& resolver, Slot slot, const C
       return ValueAccess::box(Kind::Complex,
                               std::complex(std::bit_cast<double>(arguments[0].payload),
                                            std::bit_cast<double>(arguments[1].payload)));
+    case Known::Repr:
+      if (!call.is_bare() || arguments.size() != 1 || !arguments[0].is_text()) return std::nullopt;
+      return from_repr(resolver, resolver.graph().text(arguments[0]));
     case Known::Slice: {
       if (!call.is_bare() || arguments.size() != 3) return std::nullopt;
       const std::vector<Value> parts = resolver.convert_each(arguments);
@@ -168,9 +199,8 @@ inline std::optional<std::string> class_name(const Graph& graph, Slot slot) {
   return concat(graph.text(slot), suffix);
 }
 
-/// All that the pickle says about an object of a class that the reader does not know.
-[[gnu::noinline]] inline Value inert_record(Resolver& resolver, Call call) {
-  const Graph& graph = resolver.graph();
+/// `call` as the later protocols spell it, which have instructions for what copyreg did.
+inline Call without_copyreg(const Graph& graph, Call call) {
   const Slots given = call.arguments;
   if (call.known() == Known::NewObject && !given.empty()) {
     call.callee = given[0];
@@ -178,7 +208,20 @@ inline std::optional<std::string> class_name(const Graph& graph, Slot slot) {
   } else if (call.known() == Known::Reconstructor && given.size() == 3) {
     call.callee = given[0];  // Then come its built-in base, and its value as one of those.
     call.arguments = given[2].type == Type::None ? Slots() : given.subspan(2);
+    if (given[2].type == Type::Dict && call.entries.empty()) {
+      call.arguments = {};
+      call.entries = graph.entries(given[2]);
+    } else if (given[2].type == Type::List && call.elements.empty()) {
+      call.arguments = {};
+      call.elements = graph.elements(given[2]);
+    }
   }
+  return call;
+}
+
+/// All that the pickle says about an object of a class that the reader does not know.
+[[gnu::noinline]] inline Value inert_record(Resolver& resolver, const Call& call) {
+  const Graph& graph = resolver.graph();
   const std::optional<std::string> name = class_name(graph, call.callee);
   Resolver::Fields fields(resolver);
   const auto add_each = [&](std::string_view field, Slots slots, auto make) {

@@ -5,7 +5,8 @@
 #include <string_view>
 #include <utility>
 
-#include "statekit/formats/numpy/pickled.hpp"
+#include "statekit/formats/numpy/wrapped.hpp"
+#include "statekit/formats/pickle/own_objects.hpp"
 #include "statekit/formats/pickle/paddle_objects.hpp"
 #include "statekit/formats/pickle/parser.hpp"
 #include "statekit/formats/pickle/python_objects.hpp"
@@ -24,16 +25,22 @@ class Reader final : public Resolver {
       : Resolver(graph, reading),
         numpy_(*this, dialect.paddle),
         paddle_numpy_(*this, true),
-        torch_(*this, dialect.storages) {}
+        wrapped_(*this, numpy_),
+        torch_(*this, dialect.storages),
+        own_(*this) {}
 
  private:
   Value interpret(Slot slot) override {
     if (slot.type == Type::Global) return global(slot);
     if (slot.type == Type::External) return external(slot);
-    const Call call = graph().call(slot);
+    const Call call = without_copyreg(graph(), graph().call(slot));
     std::optional<Value> value = known_object(slot, call);
     if (!value) value = inert_record(*this, call);
     return graph().is_tagged(slot) ? to_be_rebuilt(*value) : std::move(*value);
+  }
+
+  std::optional<Value> interpret_state(Slots elements) override {
+    return wrapped_.in_tuple(elements);
   }
 
   /// It was an object of a well-known type when statekit saved it.
@@ -44,10 +51,16 @@ class Reader final : public Resolver {
   }
 
   [[gnu::noinline]] std::optional<Value> known_object(Slot slot, const Call& call) {
-    if (call.known() == Known::Unknown) return std::nullopt;
-    if (call.known() == Known::StorageFromBytes) return torch_.storage(slot);
-    std::optional<Value> value = torch_.object(call);
+    if (call.known() == Known::Unknown) return own_.object(call);
+    if (call.known() == Known::FirstArgument) {
+      const bool wraps = call.is_bare() && !call.arguments.empty() && call.arguments.size() <= 2;
+      return wraps ? std::optional(torch_.inner(call.arguments[0])) : std::nullopt;
+    }
+    std::optional<Value> value = torch_.storage(slot);
+    if (!value) value = torch_.object(call);
     if (!value) value = numpy_.object(slot, call);
+    if (!value) value = wrapped_.object(call);
+    if (!value) value = own_.object(call);
     if (!value) value = paddle_tensor(call);
     return value ? std::move(value) : python_object(*this, slot, call);
   }
@@ -84,7 +97,9 @@ class Reader final : public Resolver {
 
   NumpyObjects numpy_;
   NumpyObjects paddle_numpy_;
+  WrappedArrays wrapped_;
   TorchObjects torch_;
+  OwnObjects own_;
 };
 
 [[gnu::noinline]] inline Document read_graph(const Graph& graph, Reading& reading,

@@ -23,6 +23,9 @@ inline constexpr std::string_view cut_short_hint = "was the file cut short?";
 inline constexpr std::size_t container_size = 48;
 inline constexpr std::size_t record_size = 4 * container_size;
 
+/// Tensors of any dtype may view a storage.
+inline constexpr std::size_t widest_alignment = 8;
+
 inline constexpr std::string_view cycle_type = "statekit.Cycle";
 
 /// What a pickle holds twice keeps its identity if it holds one of these, or is long text.

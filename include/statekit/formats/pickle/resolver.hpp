@@ -115,6 +115,8 @@ class Resolver {
  protected:
   /// What a global, a call or a persistent id stands for.
   virtual Value interpret(Slot slot) = 0;
+  /// What a tuple inside an inert record stands for, if that is more than its elements.
+  virtual std::optional<Value> interpret_state(Slots elements) = 0;
 
  private:
   /// An object that the pickle refers to more than once.
@@ -224,7 +226,15 @@ class Resolver {
   Value contents(Slot slot) {
     if (slot.type == Type::Dict) return dict(graph_.entries(slot));
     if (slot.type == Type::Call || slot.type == Type::External) return interpret(slot);
+    return collection(slot);
+  }
+
+  [[gnu::noinline]] Value collection(Slot slot) {
     if (slot.type == Type::Set || slot.type == Type::FrozenSet) return set(graph_.elements(slot));
+    if (slot.type == Type::Tuple && open_records_ != 0) {
+      if (std::optional<Value> state = interpret_state(graph_.elements(slot)))
+        return std::move(*state);
+    }
     std::vector<Value> elements = convert_each(graph_.elements(slot));
     return (slot.type == Type::List ? Value::list : Value::tuple)(std::move(elements));
   }
@@ -339,9 +349,9 @@ class Resolver::Fields {
     }
   }
 
-  Value finish(std::string_view type_name) {
+  Value finish(std::string_view type_name, int version = 0) {
     resolver_.reading_.grow(type_name.size());
-    return Value::record(type_name, std::move(items_));
+    return Value::record(type_name, std::move(items_), version);
   }
 
  private:

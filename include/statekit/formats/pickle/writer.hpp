@@ -266,9 +266,8 @@ class Writer : public Pickler {
     }
     std::vector<Value::Item> room;
     const Items fields = fields_and_attributes(record, room);
-    const Value* const entries = record.find("__entries__");
-    entries != nullptr && entries->kind() == Kind::Dict ? dict_subclass(*entries, fields)
-                                                        : dict(fields);
+    const Value* const entries = entries_of(record);
+    entries != nullptr ? dict_subclass(*entries, fields) : dict(fields);
   }
 
   /// Its entries, and then the fields that say more than those do.

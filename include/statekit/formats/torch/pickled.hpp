@@ -75,17 +75,11 @@ class TorchObjects {
       case Known::TorchLayout:
         if (takes(1, 1) && arguments[0].is_text()) return resolver_.convert(arguments[0]);
         break;
-      case Known::FirstArgument:
-        if (takes(1, 2)) return inner(arguments[0]);
-        break;
       default:
         break;
     }
     return std::nullopt;
   }
-
- private:
-  using Names = std::array<std::string_view, 4>;
 
   /// What a wrapper holds. That is a level of nesting unless it is a tensor, which holds nothing.
   Value inner(Slot slot) {
@@ -93,6 +87,9 @@ class TorchObjects {
         slot.is_call_of(Known::Tensor) || slot.is_call_of(Known::TensorWithDtype);
     return is_tensor ? resolver_.convert(slot) : resolver_.convert_wrapped(slot);
   }
+
+ private:
+  using Names = std::array<std::string_view, 4>;
 
   Value parameter(Slot data, Slot state) {
     return with_attributes("torch.nn.parameter.Parameter", inner(data), state);
@@ -137,12 +134,19 @@ class TorchObjects {
   [[gnu::noinline]] std::optional<Value> old_object(const Call& call) {
     const std::optional<Slots> state =
         call.has_states(1) ? graph_.sequence(call.states[0]) : std::nullopt;
+    const std::size_t count = state ? state->size() : 0;
+    if (count == 4 && tensors_.is_storage((*state)[0])) return tensors_.tensor(*state);
     if (call.known() == Known::OldTensor) {
-      if (!state || state->size() != 4 || !tensors_.is_storage((*state)[0])) return std::nullopt;
-      return tensors_.tensor(*state);
+      if (!TorchTensors::is_listed(call)) return std::nullopt;
+      const DType dtype = find_storage_class(graph_.text(call.callee), "Tensor")->dtype;
+      return tensor_value(reading_,
+                          ListedNumbers::tensor(graph_, reading_, call.arguments[0], dtype));
     }
-    if (state && state->size() == 5) return inner((*state)[0]);
-    if (call.is_bare() && call.arguments.size() == 2) return inner(call.arguments[0]);
+    if (count == 5) return inner((*state)[0]);
+    // A state of three is about the gradient.
+    const Slots given = call.arguments;
+    const bool wraps = given.size() == 2 || (given.size() == 1 && given[0].type == Type::Call);
+    if (wraps && (call.is_bare() || count == 3)) return inner(given[0]);
     return std::nullopt;
   }
 

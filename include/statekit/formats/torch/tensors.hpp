@@ -15,6 +15,7 @@
 
 #include "statekit/formats/numpy/arrays.hpp"
 #include "statekit/formats/pickle/python_objects.hpp"
+#include "statekit/formats/torch/listed.hpp"
 #include "statekit/formats/torch/storages.hpp"
 
 namespace statekit::formats::detail::pickle {
@@ -70,12 +71,14 @@ class TorchTensors {
 
   [[nodiscard]] bool is_storage(Slot slot) const {
     return slot.is_call_of(Known::StorageFromBytes) ||
+           (slot.is_call_of(Known::ListedStorage) && is_listed(graph_.call(slot))) ||
            (slot.type == Type::External && StorageId::of(graph_, slot, reading_.budget));
   }
 
   /// `dtype` is that of the tensor to view it, if that is not the storage's own.
   [[gnu::noinline]] TypedStorage storage(Slot slot, std::optional<DType> dtype = {}) {
     if (slot.is_call_of(Known::StorageFromBytes)) return embedded_storage(slot);
+    if (slot.is_call_of(Known::ListedStorage) && is_storage(slot)) return listed_storage(slot);
     const std::optional<StorageId> id =
         slot.type == Type::External ? StorageId::of(graph_, slot, reading_.budget) : std::nullopt;
     if (!id) graph_.refuse_slot("a storage", slot);
@@ -95,6 +98,11 @@ class TorchTensors {
       refuse("expected one element size for a big-endian storage, found two");
     }
     return view_of(whole, *id);
+  }
+
+  /// Whether it makes a storage or a tensor of a list of numbers.
+  static bool is_listed(const Call& call) {
+    return call.is_bare() && call.arguments.size() == 1 && call.arguments[0].type == Type::List;
   }
 
   /// A storage that is not inside a tensor, as a tensor of one dimension.
@@ -154,9 +162,6 @@ class TorchTensors {
     std::size_t swapped_unit;
   };
 
-  /// Tensors of any dtype may view a storage.
-  static constexpr std::size_t widest_alignment = 8;
-
   static TypedStorage view_of(const std::shared_ptr<Storage>& whole, const StorageId& id) {
     id.require_size(whole->size);
     if (id.view_size == id.size) return {whole, id.type};
@@ -164,6 +169,17 @@ class TorchTensors {
     part->data += id.view_start;
     part->size = id.view_size;
     return {std::move(part), id.type};
+  }
+
+  [[gnu::noinline]] TypedStorage listed_storage(Slot slot) {
+    TypedStorage& known = embedded_[slot.payload];
+    if (known.bytes) return known;
+    const Call call = graph_.call(slot);
+    const StorageClass* const type = find_storage_class(graph_.text(call.callee), "Storage");
+    reading_.budget.charge(record_size);
+    return known = {
+               storage_of(ListedNumbers::tensor(graph_, reading_, call.arguments[0], type->dtype)),
+               type};
   }
 
   [[gnu::noinline]] TypedStorage embedded_storage(Slot slot) {
