@@ -1,5 +1,6 @@
 // pickle_fidelity_test.cpp: what pickles and torch files keep, and what their audits report.
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -202,6 +203,15 @@ TEST_CASE("A pickle that default limits would refuse is reported") {
   CHECK_THAT(format.losses(doubled).back(), ContainsSubstring("limits.max_bytes"));
   CHECK_THROWS_AS(format.again(doubled), DecodeError);
   CHECK(format.losses(lists).empty());
+}
+
+TEST_CASE("A broadcast tensor in a torch file loads, or is reported") {
+  const Tensor mask = grid_of_six().view({16, 12, 1024, 1024}, {0, 0, 0, 0}, 0);
+  CHECK(pt.losses(mask).empty());
+  CHECK(tensor_in(pt.again(mask)).shape() == mask.shape());
+  const Value vast = Value::list({mask.view({1 << 20, 1 << 20}, {0, 0}, 0)});
+  CHECK(pt.losses(vast) == Lines{"[0]: "s + detail::past_default_budget});
+  CHECK_THROWS_AS(pt.again(vast), DecodeError);
 }
 
 }  // namespace

@@ -124,7 +124,7 @@ void find_cut_ties(std::span<const Tensor> tensors, const StayTied& stay_tied,
   } catch (const DecodeError& error) {
     // Any other refusal is of what stands in for a tensor.
     if (error.details().hint.find("max_bytes") == std::string::npos) return;
-    losses.add("", "it expands so much that it loads only if limits.max_bytes is raised");
+    losses.add("", past_default_budget);
   }
 }
 
