@@ -106,7 +106,7 @@ def test_torch_keeps_the_same_values_with_no_conversion():
     """So the comparison asks for nothing that `torch.save`, and with it pickle, does not give."""
     for seed in SEEDS:
         state, file = random_state(random.Random(seed), EVERYTHING, 3), io.BytesIO()
-        torch.save(state, file)
+        torch.save(state, file, pickle_protocol=4)
         loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
         assert not Comparison(state, loaded, lambda value: value).differences, f"seed {seed}"
 

@@ -57,10 +57,10 @@ class Plain:
 @statekit.register(name="zoo.Hooked")
 class Hooked(Plain):
     def __getstate__(self):
-        return [self.content]
+        return {"content": self.content, "layout": 2}
 
     def __setstate__(self, state):
-        (self.content,) = state
+        self.content = state["content"]
 
 
 @statekit.register(name="zoo.Attrs")
@@ -260,8 +260,19 @@ class Comparison:
                 self.compare(value, attributes(loaded)[name], child_path(path, name))
             else:
                 self.differences.append((child_path(path, name),))
+                self.pass_over(value, child_path(path, name))
         if not self.is_same(saved, self.convert(saved), loaded, path):
             self.differences.append((path,))
+            self.pass_over(saved, path)
+
+    def pass_over(self, saved, path):
+        """What is inside a part that differs is reported there, also where it recurs."""
+        if isinstance(saved, WITH_IDENTITY):
+            self.met.setdefault(id(saved), (saved, None, path))
+        is_sequence = isinstance(saved, list | tuple | collections.deque)
+        parts = saved.values() if isinstance(saved, dict) else saved if is_sequence else ()
+        for part in *parts, *attributes(saved).values():
+            self.pass_over(part, f"{path}[...]")
 
     def is_same(self, original, saved, loaded, path):
         if isinstance(saved, torch.Tensor):
