@@ -99,8 +99,8 @@ TEST_CASE("A header that this version does not know is refused by name") {
   std::string message = encoded(Value(1));
   message[5] = 4;
   CHECK_THAT(refusal(message), ContainsSubstring("unknown feature 2 (offset 5)"));
-  message[4] = 2;
-  CHECK_THAT(refusal(message), ContainsSubstring("found version 2 (offset 4)"));
+  message[4] = 3;
+  CHECK_THAT(refusal(message), ContainsSubstring("found version 3 (offset 4)"));
   CHECK_THAT(refusal(message.insert(3, "\r")), ContainsSubstring("rewritten as text"));
 }
 

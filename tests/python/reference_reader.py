@@ -11,6 +11,7 @@ from collections import namedtuple
 
 Record = namedtuple("Record", "type version fields")
 Member = namedtuple("Member", "type name")
+Noted = namedtuple("Noted", "value note")
 Set = namedtuple("Set", "elements")
 Dict = namedtuple("Dict", "items")
 # `data` is the elements in C order; `start` is where the first one lies in the file.
@@ -108,9 +109,9 @@ def read_tensor(table, storages, version):
 
 
 class Body(Cursor):
-    def __init__(self, data, symbols, tensors, attachments):
+    def __init__(self, data, symbols, tensors, attachments, version):
         super().__init__(data)
-        self.attachments = attachments
+        self.attachments, self.version = attachments, version
         self.symbols, self.tensors, self.shared, self.next_shared = symbols, tensors, {}, 0
 
     def values(self, count):
@@ -133,6 +134,9 @@ class Body(Cursor):
             if tag < 0xE0:
                 return self.numbers(tag % 16, 1)[0]
             return (list if tag < 0xF0 else tuple)(self.numbers(tag % 16, self.varint()))
+        if tag == 0xDE:
+            require(self.version >= 2, "no note in version 1")
+            return Noted(*self.values(2))
         if tag == 0xDC:
             number, self.next_shared = self.next_shared, self.next_shared + 1
             self.shared[number] = self.value()
@@ -155,7 +159,8 @@ class Body(Cursor):
 def read(data, attachments=None):
     """A message that is detached needs `attachments`: its objects, then its storages' bytes."""
     file = Cursor(data)
-    require(file.take(5) == b"\x89SK\n\x01", "a message of version 1")
+    require(file.take(4) == b"\x89SK\n", "the magic")
+    require((version := file.take(1)[0]) in (1, 2), "version 1 or 2")
     features = file.take(1)[0]
     require(features == 0 or (features == 1 and attachments is not None), "known features")
     length, structure, tables = (int.from_bytes(file.take(6), "little") for _ in range(3))
@@ -166,8 +171,8 @@ def read(data, attachments=None):
     tensors = []
     if not table.done():
         storages = attached_storages(table, attachments) if features else read_storages(table, file)
-        tensors = [read_tensor(table, storages, data[4]) for _ in range(table.varint())]
-    cursor = Body(body, symbols, tensors, attachments)
+        tensors = [read_tensor(table, storages, version) for _ in range(table.varint())]
+    cursor = Body(body, symbols, tensors, attachments, version)
     value = cursor.value()
     require(cursor.take(1) == b"\xff", "the end of the body")
     require(cursor.done() and table.done() and file.done(), "no more bytes")

@@ -1,0 +1,78 @@
+"""The objects in the golden files of format version 2. The files are frozen, and so are these.
+
+Run as a script, which needs torch, this writes the files that are missing, and never replaces one.
+"""
+
+import collections
+import dataclasses
+import datetime
+import decimal
+import enum
+import pickle
+from pathlib import Path
+
+import statekit
+
+FOLDER = Path(__file__).with_name("v2")
+
+
+class GoldenPhase(enum.IntEnum):
+    WARMUP = 0
+
+
+class GoldenColour(enum.Enum):
+    RED = (255, 0, 0)
+
+
+@dataclasses.dataclass
+class GoldenRun:
+    step: int
+
+
+@dataclasses.dataclass
+class GoldenHooked:
+    host: str
+
+    def __getstate__(self):
+        return (self.host,)
+
+    def __setstate__(self, state):
+        (self.host,) = state
+
+
+def notes():
+    weight = statekit.Tensor([1, 2], statekit.Int8)
+    model = collections.OrderedDict(weight=weight)
+    model._metadata = collections.OrderedDict({"": {"version": 2}})
+    run = GoldenRun(7)
+    run.ema = weight
+    return {
+        "model": model,
+        "again": model,
+        "milestones": collections.Counter({30: 2}),
+        "members": {GoldenPhase.WARMUP: GoldenColour.RED},
+        "run": run,
+        "hooked": GoldenHooked("a"),
+        "known": [datetime.date(2020, 1, 2), decimal.Decimal("1.10"), range(3)],
+    }
+
+
+def layouts():
+    import torch
+
+    weight = torch.arange(12, dtype=torch.int16).reshape(2, 3, 2, 1)
+    weight = weight.contiguous(memory_format=torch.channels_last)
+    return {"weight": weight, "tied": weight.detach(), "plain": torch.ones(1, dtype=torch.int16)}
+
+
+def files():
+    data = statekit.dumps(notes())
+    yield "notes.sk", data
+    yield "notes.pkl", pickle.dumps(statekit.loads(data), 4)
+    yield "layouts.sk", statekit.dumps(layouts())
+
+
+if __name__ == "__main__":
+    for name, data in files():
+        if not (FOLDER / name).exists():
+            (FOLDER / name).write_bytes(data)
