@@ -112,8 +112,20 @@ constexpr std::size_t count_names(std::string_view list) {
 /// Stands for the members of an aggregate that has bit-fields, which have no address.
 struct NoAddresses {};
 
-// A structured binding needs its names written out, so each count has an overload. The macro
-// defines the one for its arguments, drops the first and recurs; RESCAN drives the recursion.
+/// Whether `T` takes that many `{}`, and then a `Next`.
+template <class T, class... Next>
+constexpr bool takes_braces(Count<0> /*unused*/) {
+  return requires { T{Next{}...}; };
+}
+
+// Names in a structured binding, and empty braces, must be written out, so each count has an
+// overload. EACH defines the one for its arguments, drops the first and recurs; RESCAN drives that.
+#define STATEKIT_BRACES(...)                                                 \
+  template <class T, class... Next>                                          \
+  constexpr bool takes_braces(Count<count_names(#__VA_ARGS__)> /*unused*/) { \
+    return requires { T{__VA_ARGS__, Next{}...}; };                          \
+  }
+#define STATEKIT_EIGHT(each) each, each, each, each, each, each, each, each
 #define STATEKIT_BIND(...)                                           \
   template <class T>                                                 \
   [[gnu::always_inline]] constexpr auto bind_members(                \
@@ -127,9 +139,9 @@ struct NoAddresses {};
   }
 #define STATEKIT_NO_ARGUMENTS ()
 #define STATEKIT_BIND_AGAIN() STATEKIT_BIND_EACH
-#define STATEKIT_BIND_EACH(first, ...)           \
-  STATEKIT_BIND(first __VA_OPT__(, __VA_ARGS__)) \
-  __VA_OPT__(STATEKIT_BIND_AGAIN STATEKIT_NO_ARGUMENTS(__VA_ARGS__))
+#define STATEKIT_BIND_EACH(define, first, ...) \
+  define(first __VA_OPT__(, __VA_ARGS__))      \
+  __VA_OPT__(STATEKIT_BIND_AGAIN STATEKIT_NO_ARGUMENTS(define, __VA_ARGS__))
 #define STATEKIT_RESCAN(...) __VA_ARGS__
 #define STATEKIT_RESCAN_4(...) STATEKIT_RESCAN(STATEKIT_RESCAN(STATEKIT_RESCAN(__VA_ARGS__)))
 #define STATEKIT_RESCAN_16(...) \
@@ -137,12 +149,26 @@ struct NoAddresses {};
 #define STATEKIT_RESCAN_64(...) \
   STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(__VA_ARGS__))))
 
-STATEKIT_RESCAN_64(STATEKIT_BIND_EACH(a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6,
+STATEKIT_RESCAN_64(STATEKIT_BIND_EACH(STATEKIT_BIND, a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6,
                                       b7, c0, c1, c2, c3, c4, c5, c6, c7, d0, d1, d2, d3, d4, d5,
                                       d6, d7, e0, e1, e2, e3, e4, e5, e6, e7, f0, f1, f2, f3, f4,
                                       f5, f6, f7, g0, g1, g2, g3, g4, g5, g6, g7, h0, h1, h2, h3,
                                       h4, h5, h6, h7))
 
+#define STATEKIT_APPLY(macro, ...) macro(__VA_ARGS__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wmissing-braces"
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+STATEKIT_RESCAN_64(STATEKIT_APPLY(STATEKIT_BIND_EACH, STATEKIT_BRACES, STATEKIT_EIGHT({}),
+                                  STATEKIT_EIGHT({}), STATEKIT_EIGHT({}), STATEKIT_EIGHT({}),
+                                  STATEKIT_EIGHT({}), STATEKIT_EIGHT({}), STATEKIT_EIGHT({}),
+                                  STATEKIT_EIGHT({})))
+#pragma GCC diagnostic pop
+
+#undef STATEKIT_APPLY
+#undef STATEKIT_BRACES
+#undef STATEKIT_EIGHT
 #undef STATEKIT_BIND
 #undef STATEKIT_NO_ARGUMENTS
 #undef STATEKIT_BIND_AGAIN
@@ -171,10 +197,14 @@ inline constexpr bool is_plain_aggregate = [] {
   }
 }();
 
+/// The names that a structured binding of `T` takes.
+template <class T>
+inline constexpr std::size_t binding_count = member_count<T>;
+
 template <std::size_t Index, class T>
 [[gnu::always_inline]] constexpr auto& member_at(T& object) {
   return *detail::address_at<Index>(
-      detail::bind_members(object, Count<member_count<std::remove_const_t<T>>>()));
+      detail::bind_members(object, Count<binding_count<std::remove_const_t<T>>>()));
 }
 
 /// Room for a `T` that is never made: its members have addresses at compile time all the same.

@@ -103,6 +103,9 @@ template <class T>
 concept HasSubtypes = requires { typename describe<T>::subtypes; };
 
 template <class T>
+concept HasBases = is_instance_of<typename describe<T>::bases, bases>;
+
+template <class T>
 struct Element {
   using type = typename T::value_type;
 };
@@ -159,7 +162,7 @@ constexpr Category classify() {
     return Category::Enum;
   } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>) {
     return Category::Text;
-  } else if constexpr (HasFields<T> || HasSubtypes<T>) {
+  } else if constexpr (HasFields<T> || HasSubtypes<T> || HasBases<T>) {
     return Category::Record;
   } else if constexpr (std::is_same_v<T, std::complex<float>> ||
                        std::is_same_v<T, std::complex<double>>) {

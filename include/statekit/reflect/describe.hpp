@@ -8,6 +8,8 @@
 #include <tuple>
 #include <type_traits>
 
+#include "statekit/reflect/noted_classes.hpp"
+
 namespace statekit {
 
 class Value;
@@ -20,7 +22,8 @@ struct Unspecialised {};
 ///
 ///   name         the stored name; by default the type's own, without scope or template arguments
 ///   was          a former name, or an array of them
-///   fields       a tuple of `field` and `skip`; for a plain aggregate it amends the automatic list
+///   bases        `bases<A, B>`: base classes, whose fields come first
+///   fields       a tuple of `field` and `skip`; for an aggregate it amends the automatic list
 ///   dropped      the name, or an array of names, of removed fields whose tensors may be ignored
 ///   version      an int, 0 by default; newer stored versions are refused
 ///   upgrade      `void(Value& stored, int from)`, called when the stored version is older
@@ -39,6 +42,9 @@ struct adapt : detail::Unspecialised {};
 template <class... Types>
 struct subtypes {};
 
+template <class... Types>
+struct bases {};
+
 namespace detail {
 
 /// A current name and the former ones.
@@ -52,6 +58,10 @@ struct Names {
   constexpr void add_former(std::string_view name) {
     if (former_count == max_former) throw std::length_error("statekit: at most 6 former names");
     former[former_count++] = name;
+  }
+
+  [[nodiscard]] constexpr bool has(std::string_view name) const {
+    return name == current || was(name);
   }
 
   [[nodiscard]] constexpr bool was(std::string_view name) const {
@@ -124,18 +134,21 @@ template <class Member, class Class>
 constexpr auto field(std::string_view name, Member Class::* member) {
   static_assert(!std::is_function_v<Member>,
                 "statekit: a getter needs a setter: field(name, &T::getter, &T::setter)");
+  static_assert(detail::notes_its_class<Member Class::*>);
   return detail::FieldDescription<Member Class::*, detail::Direct>{{name}, member, {}};
 }
 
 /// A field reached through two member functions, or two callables that take the object first.
 template <class Getter, class Setter>
 constexpr auto field(std::string_view name, Getter getter, Setter setter) {
+  static_assert(detail::notes_its_class<Getter>);
   return detail::FieldDescription<Getter, Setter>{{name}, getter, setter};
 }
 
-/// Leaves a member of an aggregate out of its state.
+/// Leaves a member, also a base's, out of the state.
 template <class Member, class Class>
 constexpr auto skip(Member Class::* member) {
+  static_assert(detail::notes_its_class<Member Class::*>);
   return detail::SkipDescription<Member Class::*>{member};
 }
 

@@ -16,6 +16,7 @@
 #include "statekit/reflect/sink.hpp"
 #include "statekit/reflect/sort_key.hpp"
 #include "statekit/reflect/standard.hpp"
+#include "statekit/reflect/supported.hpp"
 #include "statekit/reflect/traits.hpp"
 #include "statekit/reflect/wrappers.hpp"
 

@@ -27,21 +27,23 @@ struct RecordInfo {
   /// Former names with their fields, and names to ignore with `nowhere`.
   std::span<const std::pair<std::string_view, std::size_t>> other_names;
   std::span<const std::string_view> former_type_names;
+  /// For each field, or empty: whether it is `added`. Data that has none of those may lack them.
+  std::span<const bool> added{};
 };
 
 template <class T, class Visit>
 constexpr void for_each_other_name(Visit visit) {
   [&]<std::size_t... Index>(std::index_sequence<Index...>) {
     [[maybe_unused]] const auto visit_field = [&](const Names& names, std::size_t index) {
-      if (index >= field_count<T>) visit(names.current, nowhere);
+      if (index >= field_count<T> && !names.current.empty()) visit(names.current, nowhere);
       for (std::size_t at = 0; at < names.former_count; ++at) visit(names.former[at], index);
     };
     (visit_field(Field<T, Index>::names, Index), ...);
-  }(std::make_index_sequence<field_origins<T>.size>());
-  if constexpr (requires { describe<T>::dropped; }) {
-    detail::for_each_listed(describe<T>::dropped,
-                            [&](std::string_view name) { visit(name, nowhere); });
-  }
+  }(std::make_index_sequence<field_counts<T>.with_skipped>());
+  detail::for_each_dropped<T>([&](std::string_view name) { visit(name, nowhere); });
+  [&]<class... Bases>(TypeList<Bases...>) {
+    (detail::for_each_dropped<Bases>([&](std::string_view name) { visit(name, nowhere); }), ...);
+  }(ancestors_t<T>());
 }
 
 template <class T>
@@ -68,13 +70,19 @@ inline constexpr auto field_holds_weights =
     }(FieldIndices<T>());
 
 template <class T>
+inline constexpr auto field_is_added = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  return std::array<bool, sizeof...(Index)>{Field<T, Index>::added...};
+}(std::make_index_sequence<Extended<T> ? field_count<T> : 0>());
+
+template <class T>
 inline constexpr RecordInfo record_info{type_name<T>,
                                         version_of<T>,
                                         record_symbol<T>.bytes,
                                         field_names<T>,
                                         field_holds_weights<T>,
                                         other_field_names<T>,
-                                        {type_names<T>.former.data(), type_names<T>.former_count}};
+                                        {type_names<T>.former.data(), type_names<T>.former_count},
+ field_is_added<T>};
 
 /// Takes the names of one record's data in any order.
 class FieldMatcher {
@@ -96,11 +104,15 @@ class FieldMatcher {
     return field;
   }
 
-  /// Calls `visit` with each field that no name has matched.
+  /// Calls `visit` with each field that no name has matched, and that the data should have.
   template <class Visit>
   void for_each_missing(Visit visit) const {
+    bool predates_added = !info_.added.empty();
+    for (std::size_t field = 0; field < info_.added.size(); ++field) {
+      if (info_.added[field] && has(field)) predates_added = false;
+    }
     for (std::size_t field = 0; field < info_.field_names.size(); ++field) {
-      if (!has(field)) visit(field);
+      if (!has(field) && !(predates_added && info_.added[field])) visit(field);
     }
   }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "statekit/reflect/source.hpp"
+#include "statekit/reflect/supported.hpp"
 
 namespace statekit::detail {
 

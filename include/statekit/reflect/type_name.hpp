@@ -32,11 +32,18 @@ struct FixedText {
   [[nodiscard]] constexpr std::string_view view() const { return {characters.data(), Size}; }
 };
 
+/// The type in full, as this compiler spells it.
 template <class T>
-constexpr auto unqualified_name() {
+constexpr auto spelling_of() {
   std::string_view text = __PRETTY_FUNCTION__;
   text.remove_suffix(1);
-  for (int open = 0; open > 0 || text.back() == '>'; text.remove_suffix(1)) {
+  return text.substr(text.find("T = ") + 4);
+}
+
+template <class T>
+constexpr auto unqualified_name() {
+  std::string_view text = spelling_of<T>();
+  for (int open = 0; !text.empty() && (open > 0 || text.back() == '>'); text.remove_suffix(1)) {
     open += static_cast<int>(text.back() == '>') - static_cast<int>(text.back() == '<');
   }
   return last_identifier(text);

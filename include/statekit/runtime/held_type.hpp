@@ -2,8 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -11,75 +9,10 @@
 #include <utility>
 
 #include "statekit/reflect/any_sink.hpp"
+#include "statekit/reflect/supported.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit::detail {
-
-template <class T>
-concept Complete = std::is_object_v<T> && requires { sizeof(T); };
-
-/// Whether reading can make a `T` from nothing.
-template <class T>
-concept Makeable = In<T, Category::Adapted> || is_default_constructible<T>;
-
-template <class T, std::size_t... Index>
-constexpr bool has_writable_fields(std::index_sequence<Index...> /*unused*/) {
-  return ((Field<T, Index>::direct
-               ? !std::is_const_v<
-                     std::remove_reference_t<decltype(Field<T, Index>::get(std::declval<T&>()))>>
-               : Makeable<field_t<T, Index>>) &&
-          ...);
-}
-
-/// Whether `fit` takes a `T`, given that it takes the `Parts` inside.
-template <class T, class... Parts>
-constexpr bool reads_around(TypeList<Parts...> /*parts*/) {
-  if constexpr (In<T, Category::Record>) {
-    return Concrete<T> && has_writable_fields<T>(FieldIndices<T>());
-  } else if constexpr (In<T, Category::Adapted>) {
-    return std::is_move_assignable_v<T> && (Makeable<Parts> && ...) && Restorable<T>;
-  } else {
-    return !std::is_same_v<T, std::string_view> && (Makeable<Parts> && ...);
-  }
-}
-
-template <class T>
-constexpr bool has_category() {
-  if constexpr (!Complete<T>) {
-    return false;
-  } else if constexpr (In<T, Category::Pointer>) {
-    return has_category<pointee_t<T>>();
-  } else {
-    return !In<T, Category::Unsupported>;
-  }
-}
-
-/// Whether `emit`, and with `Reading` also `fit`, would compile for `T` and all that is inside.
-template <bool Reading, class T, class... Enclosing>
-constexpr bool is_supported() {
-  if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
-    return true;
-  } else if constexpr (!has_category<T>()) {
-    return false;
-  } else {
-    return []<class... Parts>(TypeList<Parts...> parts) {
-      if constexpr (!(is_supported<Reading, Parts, T, Enclosing...>() && ...) ||
-                    (Reading && !reads_around<T>(TypeList<Parts...>()))) {
-        return false;
-      } else if constexpr (In<T, Category::Variant>) {
-        return all_distinct(std::array<std::string_view, sizeof...(Parts)>{label_of<Parts>...});
-      } else {
-        return !In<T, Category::Pointer> || !std::is_same_v<decltype(parts), TypeList<>>;
-      }
-    }(parts_of<T>());
-  }
-}
-
-template <class T>
-concept Encodable = is_supported<false, T>();
-
-template <class T>
-concept Decodable = Encodable<T> && is_supported<true, T>() && Makeable<T>;
 
 /// How messages name any type.
 template <class T>
