@@ -18,6 +18,11 @@ void define_functions(py::module_& module) {
       "inner_of", [](Holder& holder) -> Item& { return holder.inner; },
       py::return_value_policy::reference_internal);
   module.def("grow", [](Item& item) { ++item.size; });
+  module.def("grow_both", [](Item* first, Item& second) { return first->size += ++second.size; });
+  module.def("grow_shared", [](const std::shared_ptr<Item>& item) { ++item->size; });
+  module.def(
+      "grow_unlocked", [](Item& item) { ++item.size; }, py::call_guard<py::gil_scoped_release>());
+  module.def("size_of", [](Item* item) { return item != nullptr ? item->size : -1; });
   module.def("same", [](std::shared_ptr<Item> item) { return item; });
   module.def("mode_number", [](Mode mode) { return static_cast<int>(mode); });
   module.def("width_of", [](const Unit& unit) { return unit.width(); });
@@ -45,7 +50,8 @@ void define_functions(py::module_& module) {
 STATEKIT_PYBIND_DEFINE(functions, define_functions, "types");
 
 STATEKIT_PYBIND_DEFINE("types", [](py::module_& module) {
-  sk::python::bind<Holder>(module, "Holder", "Holds one of everything.");
+  sk::python::bind<Holder>(module, "Holder", "Holds one of everything.")
+      .def("grow", [](const Holder& /*holder*/, Item& item) { ++item.size; });
   sk::python::bind<Item>(module)
       .def("doubled", [](const Item& item) { return 2 * item.size; })
       .def("grow", [](Item& item) { ++item.size; })

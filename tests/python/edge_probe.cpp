@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -65,6 +66,16 @@ struct Plant {
 /// Bound before its base.
 struct Tree : Plant {};
 
+struct Body {
+  int id = 0;
+};
+
+/// Only `bind` names its base.
+struct Ball : Body {
+  Ball() {}  // NOLINT(*-use-equals-default): it must be no aggregate.
+  int radius = 1;
+};
+
 struct Mixed {
   Grade grade = Grade::Poor;
   Left::Side left = Left::Side::Out;
@@ -95,7 +106,21 @@ struct statekit::describe<Tree> {
   static constexpr auto fields = describe<Plant>::fields;
 };
 
+template <>
+struct statekit::describe<Body> {
+  static constexpr auto fields = std::tuple{field("id", &Body::id)};
+  static void validate(const Body& body) {
+    if (body.id < 0) throw std::invalid_argument("an id cannot be negative");
+  }
+};
+
+template <>
+struct statekit::describe<Ball> {
+  static constexpr auto fields = std::tuple{field("radius", &Ball::radius)};
+};
+
 PYBIND11_MODULE(edge_probe, module) {
+  sk::python::bind<Ball, Body>(module);
   sk::python::bind<Tree>(module).def(py::init([](int metres) {
                                        Tree tree;
                                        tree.height = 100 * metres;

@@ -9,7 +9,7 @@ import weakref
 import bind_probe
 import pytest
 from bind_probe import Dense, Holder, Item
-from edge_probe import Legacy, Mixed, Tree
+from edge_probe import Ball, Legacy, Mixed, Tree
 
 import statekit
 
@@ -31,6 +31,49 @@ def test_a_method_that_changes_a_frozen_copy_raises_and_is_undone(write):
     thawed = copy.copy(frozen)
     write(thawed)
     assert thawed != Item(2)
+
+
+@pytest.mark.skipif(not bind_probe.uses_internals, reason="only the internals show the arguments")
+@pytest.mark.parametrize(
+    "write",
+    [
+        bind_probe.grow,
+        bind_probe.grow_shared,
+        bind_probe.grow_unlocked,
+        lambda item: bind_probe.grow_both(item, Item()),
+        lambda item: bind_probe.grow_both(item, item),
+        lambda item: Holder().grow(item),
+    ],
+)
+def test_a_function_that_changes_a_frozen_copy_raises_and_is_undone(write):
+    for frozen in (
+        Holder(items=[Item(2)]).items[0],
+        Holder(extra=[Holder(Item(2))]).extra[0].inner,
+    ):
+        with pytest.raises(statekit.Error, match="assign the field back"):
+            write(frozen)
+        assert frozen == Item(2)
+    thawed = Item(2)
+    write(thawed)
+    assert thawed.size > 2
+
+
+def test_a_function_that_could_change_a_frozen_copy_may_read_it():
+    frozen = Holder(items=[Item(2)]).items[0]
+    assert (bind_probe.size_of(frozen), bind_probe.size_of(None)) == (2, -1)
+    assert bind_probe.same(frozen) is frozen
+
+
+def test_the_fields_of_a_base_are_kept_and_come_last_in_the_constructor():
+    ball = Ball(2, id=7)
+    assert (repr(ball), Ball.__match_args__) == ("Ball(id=7, radius=2)", ("radius", "id"))
+    assert ball != Ball(2)
+    assert pickle.loads(pickle.dumps(ball)).id == statekit.loads(statekit.dumps(ball)).id == 7
+    older = statekit.dumps(statekit.Record("Ball", {"radius": 2}))
+    assert statekit.loads(older, strict=True) == Ball(2)
+    with pytest.raises(statekit.ConversionError, match="cannot be negative"):
+        ball.id = -1
+    assert ball.id == 7
 
 
 def test_the_member_of_a_frozen_copy_is_guarded_too():

@@ -150,8 +150,9 @@ TEST_CASE("a pointer keeps its dynamic type, and never slices") {
   CHECK(!sk::equal(dropout, Pointer(std::make_shared<Dense>())));
   CHECK(through_value(Pointer()) == nullptr);
   CHECK(misfit<Pointer>(Value::record("Dense", {{"width", -1}})) == "too narrow");
-  CHECK_THROWS_WITH(sk::to_value(Pointer(std::make_shared<Tied>())),
-                    EndsWith("add it to statekit::describe<Layer>::subtypes"));
+  CHECK_THROWS_WITH(
+      sk::to_value(Pointer(std::make_shared<Tied>())),
+      ContainsSubstring("(Tied)") && EndsWith("add it to statekit::describe<Layer>::subtypes"));
   CHECK_THAT(misfit<Pointer>(Value::record("Conv")),
              StartsWith("expected a subtype of Layer (Dense, DropoutState), found a record"));
 }

@@ -15,6 +15,7 @@
 
 #include "runtime/golden.hpp"
 #include "statekit/binary/files.hpp"
+#include "statekit/runtime/param_value.hpp"
 
 namespace sk = statekit;
 
@@ -281,4 +282,16 @@ TEST_CASE("A Scope that holds itself, or None for a variable, is refused") {
   const sk::Value stored = sk::Value::dict({{"variables", sk::Value::dict({{"w", nullptr}})}});
   CHECK_THROWS_WITH(sk::from_value<sk::Scope>(stored),
                     "variables.w: expected Variable, found None");
+}
+
+TEST_CASE("A variable that is read as another type names the type to read it as") {
+  const sk::Variable shared(std::make_shared<sk::ParamValue>());
+  CHECK_THROWS_WITH(shared.get<sk::ParamValue>(),
+                    "expected statekit::ParamValue, found a variable that holds "
+                    "std::shared_ptr<statekit::ParamValue>; read it with "
+                    "get<std::shared_ptr<statekit::ParamValue>>(), or convert a copy with as<T>()");
+  CHECK(*shared.get<std::shared_ptr<statekit::ParamValue>>() == shared.as<sk::ParamValue>());
+  CHECK_THROWS_WITH(
+      sk::Variable("text").get<std::mutex>(),
+      "expected mutex, found a variable that holds str; read it with get<std::string>()");
 }

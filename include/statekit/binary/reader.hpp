@@ -400,14 +400,15 @@ class Reader::Fields {
     step_.name_by(info_.field_names.data());
     step_.at_no_child();
     if (plan_->targets[stored_] == FieldMatcher::unknown) {
-      reader_.fitting_.note_unknown(plan_->stored_names[stored_], holds_tensors);
+      reader_.fitting_.note_unknown(plan_->stored_names[stored_], holds_tensors, *info_.remedies);
     }
   }
 
   [[gnu::noinline]] void note_missing() {
     step_.at_no_child();
     for (const std::size_t field : plan_->missing) {
-      reader_.fitting_.note_missing(info_.field_names[field], info_.holds_weights[field]);
+      reader_.fitting_.note_missing(info_.field_names[field], info_.holds_weights[field],
+                                    *info_.remedies);
     }
   }
 

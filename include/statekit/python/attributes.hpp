@@ -53,6 +53,14 @@ inline bool set_plainly([[maybe_unused]] void* object, [[maybe_unused]] PyObject
   }
 }
 
+/// Whether the field is a base's, whose `validate` has a say in it too.
+template <class T, std::size_t Index, class Base = typename core::Field<T, Index>::Owner>
+concept ValidatedByBase =
+    !std::is_same_v<Base, T> && core::HasOne<T, Base> && core::Validated<Base>;
+
+template <class T, std::size_t Index>
+concept ValidatedField = core::Validated<T> || ValidatedByBase<T, Index>;
+
 /// Replaces the field whole or not at all, and puts the old value back if `validate` objects.
 template <class T, std::size_t Index>
 void set_field(PythonSource& source, core::Step& step, void* address) {
@@ -62,7 +70,7 @@ void set_field(PythonSource& source, core::Step& step, void* address) {
   const auto replace = [&](Content& content) {
     if constexpr (Field::direct) {
       std::swap(Field::get(object), content);
-    } else if constexpr (core::Validated<T>) {
+    } else if constexpr (ValidatedField<T, Index>) {
       Content old(Field::get(std::as_const(object)));
       source.fitting().run_hook(
           [&] { Field::set(object, std::exchange(content, std::move(old))); });
@@ -78,8 +86,10 @@ void set_field(PythonSource& source, core::Step& step, void* address) {
       Walks::require_none_over(std::addressof(Field::get(object)), sizeof(Content));
     }
     replace(content);
-    if constexpr (core::Validated<T>) {
+    if constexpr (ValidatedField<T, Index>) {
       try {
+        if constexpr (ValidatedByBase<T, Index>)
+          core::validate<typename Field::Owner>(source.fitting(), object);
         core::validate(source.fitting(), object);
       } catch (...) {
         step.at_no_child();

@@ -142,7 +142,7 @@ template <class T>
                                                        BoundType& bound,
                                                        std::span<const Attribute> attributes) {
   static Constructor constructor;
-  constructor = {&info, core::field_names<T>};
+  constructor = {&info, parameter_names<T>};
   auto defaults = py::reinterpret_borrow<py::object>(info.cls());
   if constexpr (core::is_default_constructible<T>) {
     constructor.make = &construct<T>;
@@ -171,10 +171,10 @@ template <class T, std::size_t... Index>
   (bind_met<core::field_t<T, Index>>(scope), ...);
   static const std::array<Attribute, sizeof...(Index)> attributes{Attribute{
       &info, core::field_names<T>[Index], &hint_for<core::field_t<T, Index>>, &get_field<T, Index>,
-      &set_field<T, Index>, core::Validated<T> ? nullptr : &set_plainly<T, Index>}...};
+      &set_field<T, Index>, ValidatedField<T, Index> ? nullptr : &set_plainly<T, Index>}...};
   const std::string class_hint = qualified_name(info.cls());
   for (const Attribute& field : attributes) FieldProperty::define(field, class_hint);
-  if constexpr (core::Concrete<T>) define_construction(info, bound, attributes);
+  if constexpr (core::Concrete<T>) define_construction(info, bound, as_parameters<T>(attributes));
 }
 
 template <class T, class... Bases, class... Extra>
@@ -189,6 +189,7 @@ void bind_class(py::handle scope, const char* name, const Extra&... extra) {
   announce(cls, core::type_names<T>, core::version_of<T>, py::capsule(bound));
   define_protocols(cls, qualified_name(cls), bound);
   if constexpr (core::In<T, core::Category::Record>) {
+    (core::warn_if_base_is_omitted<T, Bases>(), ...);
     [&]<class... Subtypes>(subtypes<Subtypes...>) {
       (bind_subtype<T, Subtypes>(scope), ...);
     }(typename core::SubtypesOf<T>::type());

@@ -55,6 +55,12 @@ class ClassInfo {
   bool casts_blanks = false;
 };
 
+/// An argument of a call. `frozen` is the instance if it is frozen and the function may change it.
+struct Lent {
+  PyObject* frozen;
+  bool is_holder;
+};
+
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_blank() {
   throw ConversionError("expected an initialised object, found one that was made by __new__ alone");
 }

@@ -34,6 +34,14 @@ py::object call_python(const core::Trail& trail, Call call) {
   }
 }
 
+inline constexpr core::Remedies python_remedies{
+    "if the class was renamed, give its former name with statekit.register(cls, was=...)",
+    "was it saved by a newer program? if this class is as new, say so with "
+    "statekit.register(cls, version=...)",
+    "they hold tensors, so rename a record's fields with statekit.register(cls, version=..., "
+    "upgrade=...), or allow the loss with allow_unknown_tensors=True, or with a default value and "
+    "allow_missing_tensors=True"};
+
 class PythonClass;
 
 /// The class that an annotation has inside `depth` containers, as `list[Stage]` has in one.
@@ -69,6 +77,7 @@ class PythonClass {
     info.field_names = field_names_;
     info.holds_weights = {holds_weights_.data(), index};
     info.former_type_names = former_names_;
+    info.remedies = &python_remedies;
   }
   PythonClass(const PythonClass&) = delete;
   PythonClass& operator=(const PythonClass&) = delete;

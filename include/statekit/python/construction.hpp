@@ -1,6 +1,7 @@
 // construction.hpp: how instances of a bound class get their C++ objects.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -15,6 +16,34 @@
 
 namespace statekit::python::detail {
 
+/// Each field's place among the constructor's parameters. Added fields come last, so that finding
+/// one moves no parameter that `describe` lists; but declared bases come first, as they are stored.
+template <class T>
+inline constexpr auto parameter_of = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  const std::array<bool, sizeof...(Index)> is_late{
+      (core::Field<T, Index>::added && !core::HasBases<T>)...};
+  std::array<std::size_t, sizeof...(Index)> places{};
+  std::size_t next = 0;
+  for (const bool late : {false, true}) {
+    for (std::size_t field = 0; field < places.size(); ++field) {
+      if (is_late[field] == late) places[field] = next++;
+    }
+  }
+  return places;
+}(core::FieldIndices<T>());
+
+/// `by_field` in the order of the parameters.
+template <class T, class Item, std::size_t Size>
+constexpr std::array<Item, Size> as_parameters(const std::array<Item, Size>& by_field) {
+  std::array<Item, Size> sorted{};
+  for (std::size_t field = 0; field < by_field.size(); ++field)
+    sorted[parameter_of<T>[field]] = by_field[field];
+  return sorted;
+}
+
+template <class T>
+inline constexpr auto parameter_names = as_parameters<T>(core::field_names<T>);
+
 /// Sets the given fields from `first` on, and validates.
 template <class T, std::size_t... Index>
 [[gnu::noinline]] void fit_arguments(T& object, [[maybe_unused]] PyObject* const* given,
@@ -24,8 +53,9 @@ template <class T, std::size_t... Index>
   {
     core::Step step(fitting, core::field_names<T>.data());
     PythonSource source(fitting, Py_None);
-    ((Index >= first && given[Index] != nullptr
-          ? (step.at(Index), source.stand_at(given[Index]), core::fit_field<Index>(source, object))
+    ((Index >= first && given[parameter_of<T>[Index]] != nullptr
+          ? (step.at(Index), source.stand_at(given[parameter_of<T>[Index]]),
+             core::fit_field<Index>(source, object))
           : void()),
      ...);
   }
@@ -39,7 +69,8 @@ std::shared_ptr<void> construct(PyObject* const* given) {
   auto object = std::make_shared<T>();
   std::size_t done = 0;
   const bool is_plain = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-    return (((given[Index] == nullptr || set_plainly<T, Index>(object.get(), given[Index])) &&
+    return (((given[parameter_of<T>[Index]] == nullptr ||
+              set_plainly<T, Index>(object.get(), given[parameter_of<T>[Index]])) &&
              ++done != 0) &&
             ...);
   }(core::FieldIndices<T>());
@@ -51,7 +82,7 @@ std::shared_ptr<void> construct(PyObject* const* given) {
 template <class T>
 std::shared_ptr<void> construct_from_parts(PyObject* const* given) {
   const py::dict fields;
-  for (const std::string_view name : core::field_names<T>) {
+  for (const std::string_view name : parameter_names<T>) {
     if (PyObject* value = *given++) fields[str_of(name)] = py::handle(value);
   }
   core::Fitting fitting(core::Activity::Converting, argument_options, 0);

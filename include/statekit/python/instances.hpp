@@ -24,9 +24,6 @@ namespace backend = internals;
 namespace backend = public_api;
 #endif
 
-/// On a copy of what C++ holds, and on an object that Python has reached only as const.
-using Frozen = Mark<"_frozen">;
-
 /// The Python enum for the type, or null.
 template <class E>
 py::handle find_enum() {

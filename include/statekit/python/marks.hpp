@@ -47,4 +47,7 @@ class Mark {
   }
 };
 
+/// On a copy of what C++ holds, and on an object that Python has reached only as const.
+using Frozen = Mark<"_frozen">;
+
 }  // namespace statekit::python::detail

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstring>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +14,7 @@
 
 #include "statekit/python/bound_type.hpp"
 #include "statekit/python/calls.hpp"
+#include "statekit/python/snapshot.hpp"
 
 namespace statekit::python::detail {
 
@@ -120,30 +120,6 @@ class GuardedMethod {
     }
     throw error;  // NOLINT(*-throw-by-value-catch-by-reference)
   }
-
-  /// The state of a frozen copy before a call. pybind11 does not say which methods are const.
-  class Snapshot {
-   public:
-    [[gnu::noinline]] explicit Snapshot(PyObject* instance)
-        : instance_(instance), bound_(*Descriptions().of(instance).bound) {
-      // A change to an object that C++ holds too is not lost.
-      const bool is_copy = bound_.info->holder_in(instance).use_count() == 2;
-      if (is_copy && bound_.copy != nullptr && !bound_.refuses_writes_itself)
-        before_ = bound_.copy(bound_.info->address_in(instance));
-    }
-
-    [[gnu::noinline]] void require_unchanged() const {
-      void* object = bound_.info->address_in(instance_);
-      if (!before_ || bound_.equal(before_.get(), object)) return;
-      if (bound_.assign != nullptr) bound_.assign(object, before_.get());
-      require_writable(instance_);
-    }
-
-   private:
-    PyObject* instance_;
-    const BoundType& bound_;
-    std::shared_ptr<void> before_;
-  };
 
   PyObject* function_;
   PyCFunction original_;

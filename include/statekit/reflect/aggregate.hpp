@@ -141,7 +141,7 @@ constexpr bool takes_braces(Count<0> /*unused*/) {
 #define STATEKIT_BIND_AGAIN() STATEKIT_BIND_EACH
 #define STATEKIT_BIND_EACH(define, first, ...) \
   define(first __VA_OPT__(, __VA_ARGS__))      \
-  __VA_OPT__(STATEKIT_BIND_AGAIN STATEKIT_NO_ARGUMENTS(define, __VA_ARGS__))
+      __VA_OPT__(STATEKIT_BIND_AGAIN STATEKIT_NO_ARGUMENTS(define, __VA_ARGS__))
 #define STATEKIT_RESCAN(...) __VA_ARGS__
 #define STATEKIT_RESCAN_4(...) STATEKIT_RESCAN(STATEKIT_RESCAN(STATEKIT_RESCAN(__VA_ARGS__)))
 #define STATEKIT_RESCAN_16(...) \
@@ -149,11 +149,11 @@ constexpr bool takes_braces(Count<0> /*unused*/) {
 #define STATEKIT_RESCAN_64(...) \
   STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(__VA_ARGS__))))
 
-STATEKIT_RESCAN_64(STATEKIT_BIND_EACH(STATEKIT_BIND, a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6,
-                                      b7, c0, c1, c2, c3, c4, c5, c6, c7, d0, d1, d2, d3, d4, d5,
-                                      d6, d7, e0, e1, e2, e3, e4, e5, e6, e7, f0, f1, f2, f3, f4,
-                                      f5, f6, f7, g0, g1, g2, g3, g4, g5, g6, g7, h0, h1, h2, h3,
-                                      h4, h5, h6, h7))
+STATEKIT_RESCAN_64(STATEKIT_BIND_EACH(STATEKIT_BIND, a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3,
+                                      b4, b5, b6, b7, c0, c1, c2, c3, c4, c5, c6, c7, d0, d1, d2,
+                                      d3, d4, d5, d6, d7, e0, e1, e2, e3, e4, e5, e6, e7, f0, f1,
+                                      f2, f3, f4, f5, f6, f7, g0, g1, g2, g3, g4, g5, g6, g7, h0,
+                                      h1, h2, h3, h4, h5, h6, h7))
 
 #define STATEKIT_APPLY(macro, ...) macro(__VA_ARGS__)
 #pragma GCC diagnostic push

@@ -26,9 +26,9 @@ struct NotedBase {
 };
 
 template <class T>
-inline constexpr bool is_unnamed = spelling_of<T>().ends_with(')') ||
-                                   spelling_of<T>().ends_with("<unnamed struct>") ||
-                                   spelling_of<T>().ends_with("<unnamed union>");
+inline constexpr bool is_unnamed =
+    spelling_of<T>().ends_with(')') || spelling_of<T>().ends_with("<unnamed struct>") ||
+    spelling_of<T>().ends_with("<unnamed union>");
 
 /// Converts to an anonymous struct or union, which no structured binding takes.
 struct UnnamedMember {
@@ -71,9 +71,8 @@ concept Inspectable = !Aggregate<T> || HasFields<T> || Specialised<adapt<T>> || 
 template <class T, std::size_t Found = 0>
 constexpr auto find_aggregate_bases() {
   using All = std::make_index_sequence<member_count<T>>;
-  constexpr bool takes_base =
-      Found < member_count<T> && takes_at<T, Found, NotedBase<T>>(All()) &&
-      !takes_at<T, Found, NoMember>(All());
+  constexpr bool takes_base = Found < member_count<T> && takes_at<T, Found, NotedBase<T>>(All()) &&
+                              !takes_at<T, Found, NoMember>(All());
   // A member of a base's type takes the probe too, but notes nothing new.
   if constexpr (takes_base && noted_count<T, Count<2 * Found + takes_base>>() > Found) {
     return find_aggregate_bases<T, Found + 1>();
@@ -147,7 +146,8 @@ inline constexpr bool has_usable_address = alignof(Member) <= alignof(T) && requ
 template <class T, class... Bases>
 constexpr bool has_reachable_members(TypeList<Bases...> /*bases*/) {
   if constexpr (!(std::is_empty_v<Bases> && ...) || !braces_cover_all<T> ||
-                !detail::takes_braces<T>(Count<0>()) || own_member_count<T> == 0 || requires { std::tuple_size<T>::value; }) {
+                !detail::takes_braces<T>(Count<0>()) || own_member_count<T> == 0 ||
+                requires { std::tuple_size<T>::value; }) {
     return false;
   } else if constexpr (has_unnamed_part<T>(std::make_index_sequence<count_braces<T>()>())) {
     return false;

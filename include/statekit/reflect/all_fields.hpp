@@ -143,7 +143,7 @@ constexpr Candidate candidate_for() {
     // The class's own entries prevail, and then those of an earlier base.
     bool earlier = true;
     if ((((earlier = earlier && !std::is_same_v<typename All::Via, typename F::Via>) ||
-          std::is_same_v<typename All::Via, T>
+                  std::is_same_v<typename All::Via, T>
               ? is_same_field<T, typename All::Own, typename F::Own>()
               : false) ||
          ...)) {
@@ -160,7 +160,8 @@ constexpr void settle_names(std::array<Candidate, Size>& all) {
   for (std::size_t at = 0; at < Size; ++at) settled[at] = !all[at].added;
   const auto is_taken = [&](std::string_view name) {
     bool taken = false;
-    detail::for_each_dropped<T>([&](std::string_view dropped) { taken = taken || name == dropped; });
+    detail::for_each_dropped<T>(
+        [&](std::string_view dropped) { taken = taken || name == dropped; });
     for (std::size_t at = 0; at < Size; ++at)
       taken = taken || (settled[at] && all[at].fate == Fate::Stored && all[at].names.has(name));
     return taken;
@@ -199,9 +200,9 @@ template <class T, class... Bases, std::size_t... Index>
 typename Chained<inherited_t<Bases>..., TypeList<OwnField<T, Index>...>>::type candidates_of(
     TypeList<Bases...> direct, std::index_sequence<Index...> own);
 
-template <class T, class Candidates = decltype(detail::candidates_of<T>(
-                       typename KnownBases<T>::Direct(),
-                       std::make_index_sequence<field_origins<T>.size>()))>
+template <class T,
+          class Candidates = decltype(detail::candidates_of<T>(
+              typename KnownBases<T>::Direct(), std::make_index_sequence<field_origins<T>.size>()))>
 struct Merged;
 
 template <class T, class... All>

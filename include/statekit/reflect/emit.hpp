@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "statekit/core/demangle.hpp"
 #include "statekit/reflect/enum.hpp"
 #include "statekit/reflect/sink.hpp"
 #include "statekit/reflect/sort_key.hpp"
@@ -178,6 +179,11 @@ inline void emit_fields(Out& sink, const T& record, std::index_sequence<Index...
   detail::emit_as_record<T>(sink, Field<T, Index>::get(record)...);
 }
 
+[[gnu::cold, gnu::noinline]] inline std::string remedy_for_unlisted(const std::type_info& base) {
+  return concat("give it fields in a describe of its own, and add it to statekit::describe<",
+                cpp_name(base), ">::subtypes");
+}
+
 /// Writes an object as its dynamic type, which is never a part of it alone.
 template <class Out, class T>
 void emit_object(Out& sink, const T& object) {
@@ -193,8 +199,8 @@ void emit_object(Out& sink, const T& object) {
     sink.unstorable(
         concat("<unlisted subtype of ", type_name<T>, ">"),
         concat("expected ", type_name<T>, " or a listed subtype, found one that is not (",
-               typeid(object).name(), ")"),
-        concat("add it to statekit::describe<", type_name<T>, ">::subtypes"));
+               cpp_name(typeid(object)), ")"),
+        remedy_for_unlisted(typeid(T)));
   }
 }
 

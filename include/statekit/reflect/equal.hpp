@@ -103,8 +103,9 @@ bool same_object(Comparison& comparison, const T& left, const T& right) {
   });
   if (!listed) {
     throw ConversionError(
-        ErrorDetails{.reason = concat("cannot compare an unlisted subtype of ", type_name<T>),
-                     .hint = concat("add it to statekit::describe<", type_name<T>, ">::subtypes")});
+        ErrorDetails{.reason = concat("cannot compare an unlisted subtype of ", type_name<T>, " (",
+                                      cpp_name(typeid(left)), ")"),
+                     .hint = remedy_for_unlisted(typeid(T))});
   }
   return same;
 }

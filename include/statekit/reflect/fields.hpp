@@ -29,6 +29,7 @@ struct RecordInfo {
   std::span<const std::string_view> former_type_names;
   /// For each field, or empty: whether it is `added`. Data that has none of those may lack them.
   std::span<const bool> added{};
+  const Remedies* remedies = &cpp_remedies;
 };
 
 template <class T, class Visit>
@@ -82,7 +83,7 @@ inline constexpr RecordInfo record_info{type_name<T>,
                                         field_holds_weights<T>,
                                         other_field_names<T>,
                                         {type_names<T>.former.data(), type_names<T>.former_count},
- field_is_added<T>};
+                                        field_is_added<T>};
 
 /// Takes the names of one record's data in any order.
 class FieldMatcher {
@@ -174,12 +175,11 @@ template <class Source>
   for (const std::string_view former : info.former_type_names)
     known = known || stored.name == former;
   if (!known) {
-    source.fitting().misfit(info.name, found_at(source),
-                            "if the type was renamed, list its former name in describe<T>::was");
+    source.fitting().misfit(info.name, found_at(source), info.remedies->other_name);
   }
   if (stored.version > static_cast<std::uint64_t>(info.version)) {
     source.fitting().misfit(concat(info.name, " of version ", info.version, " or older"),
-                            concat("version ", stored.version), "was it saved by a newer program?");
+                            concat("version ", stored.version), info.remedies->newer_version);
   }
   return static_cast<int>(stored.version);
 }
@@ -212,10 +212,11 @@ class NamedFields {
       const std::size_t field = matcher_.match(fitting, name);
       if (field < FieldMatcher::unknown) return field;
       const bool holds_tensors = source_.skip();
-      if (field == FieldMatcher::unknown) fitting.note_unknown(name, holds_tensors);
+      if (field == FieldMatcher::unknown)
+        fitting.note_unknown(name, holds_tensors, *info_.remedies);
     }
     matcher_.for_each_missing([&](std::size_t field) {
-      fitting.note_missing(info_.field_names[field], info_.holds_weights[field]);
+      fitting.note_missing(info_.field_names[field], info_.holds_weights[field], *info_.remedies);
     });
     return nowhere;
   }

@@ -62,6 +62,19 @@ struct SharedObjects {
   LoadLock lock;
 };
 
+/// What can be done about data that does not match a record, in the language that defines that.
+struct Remedies {
+  std::string_view other_name;
+  std::string_view newer_version;
+  std::string_view lost_tensors;
+};
+
+inline constexpr Remedies cpp_remedies{
+    "if the type was renamed, list its former name in describe<T>::was",
+    "was it saved by a newer program?",
+    "they hold tensors, so describe a rename with was(), or allow the loss with "
+    "may_be_missing(), dropped, allow_missing_tensors or allow_unknown_tensors"};
+
 class Fitting : public Trail {
  public:
   /// `options` must outlive this.
@@ -125,14 +138,14 @@ class Fitting : public Trail {
     }
   }
 
-  void note_missing(std::string_view field, bool holds_tensors) {
+  void note_missing(std::string_view field, bool holds_tensors, const Remedies& remedies) {
     const bool loses_weights = holds_tensors && !options_.allow_missing_tensors;
-    if (options_.strict || loses_weights) note(field, true);
+    if (options_.strict || loses_weights) note(field, true, remedies);
   }
 
-  void note_unknown(std::string_view field, bool holds_tensors) {
+  void note_unknown(std::string_view field, bool holds_tensors, const Remedies& remedies) {
     const bool loses_weights = holds_tensors && !options_.allow_unknown_tensors;
-    if (minds_unknown_fields() || loses_weights) note(field, false);
+    if (minds_unknown_fields() || loses_weights) note(field, false, remedies);
   }
 
   [[nodiscard]] bool minds_unknown_fields() const { return options_.strict || refuses_unknown_; }
@@ -156,6 +169,7 @@ class Fitting : public Trail {
   struct Mismatch {
     std::string path;
     bool missing = false;
+    std::string_view remedy;
   };
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_over_budget(std::uint64_t count,
@@ -163,9 +177,10 @@ class Fitting : public Trail {
     fail_over_limit(budget_.refusal(count, unit));
   }
 
-  [[gnu::cold, gnu::noinline]] void note(std::string_view field, bool missing) {
+  [[gnu::cold, gnu::noinline]] void note(std::string_view field, bool missing,
+                                         const Remedies& remedies) {
     if (mismatch_count_++ < most_listed)
-      mismatches_.push_back({path(name_in_path(field)), missing});
+      mismatches_.push_back({path(name_in_path(field)), missing, remedies.lost_tensors});
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_on_mismatches() const {
@@ -185,11 +200,7 @@ class Fitting : public Trail {
     }
     details.path = mismatches_.front().path;
     details.reason_names_path = true;
-    if (!minds_unknown_fields()) {
-      details.hint =
-          "they hold tensors, so describe a rename with was(), or allow the loss with "
-          "may_be_missing(), dropped, allow_missing_tensors or allow_unknown_tensors";
-    }
+    if (!minds_unknown_fields()) details.hint = mismatches_.front().remedy;
     throw ConversionError(std::move(details));
   }
 

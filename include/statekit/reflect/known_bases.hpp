@@ -68,10 +68,12 @@ template <template <class...> class Template, class... Arguments>
 TypeList<Template<Arguments...>> template_base(const Template<Arguments...>* object);
 TypeList<> template_base(const void* object);
 
-/// A template's `describe` may not have been instantiated yet, so its being noted counts for nothing.
+/// A template's `describe` may not have been instantiated yet, so its being noted counts for
+/// nothing.
 template <class T, class Base>
-concept DescribedBaseOf = std::is_base_of_v<Base, T> && !std::is_same_v<Base, T> &&
-                          spelling_of<Base>().find('<') == std::string_view::npos && HasFields<Base>;
+concept DescribedBaseOf =
+    std::is_base_of_v<Base, T> && !std::is_same_v<Base, T> &&
+    spelling_of<Base>().find('<') == std::string_view::npos && HasFields<Base>;
 
 template <class T, class Class>
 constexpr std::pair<std::string_view, std::string_view> name_if_base() {
@@ -114,7 +116,8 @@ constexpr auto evident_bases(std::index_sequence<Entry...> /*unused*/) {
         decltype(described_bases<T>(std::make_index_sequence<noted_count<Mentioned, T>()>()));
     using Deduced = decltype(detail::template_base(static_cast<T*>(nullptr)));
     return []<class... Classes>(TypeList<Classes...>) {
-      return Union<ListIf<std::is_base_of_v<Classes, T> && !std::is_same_v<Classes, T>, Classes>...>();
+      return Union<
+          ListIf<std::is_base_of_v<Classes, T> && !std::is_same_v<Classes, T>, Classes>...>();
     }(Union<Declared, Described, Deduced, TypeList<reached_t<getter_t<T, Entry>>...>>());
   }
 }

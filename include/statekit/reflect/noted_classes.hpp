@@ -1,8 +1,8 @@
 // noted_classes.hpp: lists of classes that grow while a file compiles.
 //
-// C++20 cannot name a class's bases, but it can ask whether a given class is one. These lists supply
-// the classes to ask about. An entry is the deduced result of a friend that is never called, so the
-// lists leave nothing in the binary.
+// C++20 cannot name a class's bases, but it can ask whether a given class is one. These lists
+// supply the classes to ask about. An entry is the deduced result of a friend that is never called,
+// so the lists leave nothing in the binary.
 #pragma once
 
 #include <cstddef>

@@ -40,9 +40,9 @@ struct TrueBases {
 
 /// Whether a class that cannot be looked into surely has data, beside pointers to virtual tables.
 template <class T>
-concept HasHiddenState =
-    !std::is_empty_v<T> && !requires(T& object) { object.weak_from_this(); } &&
-    (!std::is_polymorphic_v<T> || (TrueBases<T>::are_none && sizeof(T) > sizeof(void*)));
+concept HasHiddenState = !std::is_empty_v<T> && !requires(T& object) {
+  object.weak_from_this();
+} && (!std::is_polymorphic_v<T> || (TrueBases<T>::are_none && sizeof(T) > sizeof(void*)));
 
 template <class T, class Indices = std::make_index_sequence<field_counts<T>.with_lost>>
 struct Coverage;

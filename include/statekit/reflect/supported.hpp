@@ -21,7 +21,8 @@ concept Makeable = In<T, Category::Adapted> || is_default_constructible<T>;
 
 template <class F>
 concept Writable =
-    (F::direct && std::is_same_v<decltype(F::get(std::declval<typename F::Owner&>())), content_t<F>&>) ||
+    (F::direct &&
+     std::is_same_v<decltype(F::get(std::declval<typename F::Owner&>())), content_t<F>&>) ||
     (!F::direct && Makeable<content_t<F>>);
 
 template <class T>

@@ -9,6 +9,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include "statekit/core/demangle.hpp"
 #include "statekit/runtime/variable_content.hpp"
 
 namespace statekit {
@@ -68,7 +69,8 @@ class Variable {
     using Plain = std::remove_cv_t<T>;
     if (empty()) refuse_empty(detail::held_name<Plain>);
     if (content_->untyped) return *static_cast<const T*>(read_as<Plain>().get());
-    if (content_->type->type != typeid(Plain)) refuse_type(detail::held_name<Plain>);
+    if (content_->type->type != typeid(Plain))
+      refuse_type(detail::held_name<Plain>, typeid(Plain), detail::Decodable<Plain>);
     return *static_cast<const T*>(content_->object.get());
   }
 
@@ -175,7 +177,8 @@ class Variable {
     if constexpr (detail::Decodable<T>) {
       return untyped.read(typeid(T), &convert<T>);
     } else {
-      refuse_type(detail::held_name<T>, "no stored data can be read as that type");
+      refuse(detail::held_name<T>, detail::printable(type_name()),
+             "no stored data can be read as that type");
     }
   }
 
@@ -183,14 +186,25 @@ class Variable {
     throw NotFoundError(detail::concat("expected ", wanted, ", found an empty variable"));
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse_type(
-      std::string_view wanted,
-      std::string_view hint = "as<T>() gives a converted copy, and set() changes the type") const {
-    const std::string found = detail::printable(type_name());
-    throw ConversionError(
-        ErrorDetails{.reason = detail::concat("expected ", wanted, ", found a variable that holds ",
-                                              found, found == wanted ? " as another C++ type" : ""),
-                     .hint = std::string(hint)});
+  /// Types that are stored alike are told apart by their C++ names.
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse_type(std::string_view label,
+                                                          const std::type_info& wanted,
+                                                          bool can_be_read) const {
+    const detail::HeldType& held = *content_->type;
+    const std::string found = detail::cpp_name(held.type);
+    const bool converts = can_be_read && held.emit != nullptr;
+    const std::string hint = detail::concat("read it with get<", found, ">()",
+                                            converts ? ", or convert a copy with as<T>()" : "");
+    if (label == held.name) refuse(detail::cpp_name(wanted), found, hint);
+    refuse(label, held.name, hint);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(std::string_view wanted,
+                                                            std::string_view found,
+                                                            std::string_view hint) {
+    throw ConversionError(ErrorDetails{
+        .reason = detail::concat("expected ", wanted, ", found a variable that holds ", found),
+        .hint = std::string(hint)});
   }
 
   std::shared_ptr<detail::VariableContent> content_;
