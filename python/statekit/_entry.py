@@ -240,7 +240,11 @@ class Entry:
             )
         optional = {*self.family.optional(self.cls), self._content_field}
         if missing := [name for name in self.fields if name not in values and name not in optional]:
-            raise ConversionError(f"missing fields that have no default: {', '.join(missing)}")
+            raise ConversionError(
+                f"missing fields that have no default: {', '.join(missing)}; give each a default "
+                "value, or rename a record's fields with statekit.register(cls, version=..., "
+                "upgrade=...)"
+            )
 
     def _add(self, instance: Any, attributes: dict[str, Any]) -> None:
         """One that has no place is skipped as an unknown field is, unless it is a tensor."""

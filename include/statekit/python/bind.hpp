@@ -165,8 +165,8 @@ template <class T>
 }
 
 template <class T, std::size_t... Index>
-[[gnu::visibility("hidden")]] void define_fields(py::handle scope, const backend::Class<T>& info,
-                                                 BoundType& bound,
+[[gnu::visibility("hidden")]] void define_fields([[maybe_unused]] py::handle scope,
+                                                 const backend::Class<T>& info, BoundType& bound,
                                                  std::index_sequence<Index...> /*unused*/) {
   (bind_met<core::field_t<T, Index>>(scope), ...);
   static const std::array<Attribute, sizeof...(Index)> attributes{Attribute{

@@ -68,7 +68,7 @@ template <class T>
 concept Inspectable = !Aggregate<T> || HasFields<T> || Specialised<adapt<T>> || is_fixed_array<T> ||
                       !takes_unnamed<T>(std::make_index_sequence<member_count<T>>());
 
-template <class T, std::size_t Found = 0>
+template <Aggregate T, std::size_t Found = 0>
 constexpr auto find_aggregate_bases() {
   using All = std::make_index_sequence<member_count<T>>;
   constexpr bool takes_base = Found < member_count<T> && takes_at<T, Found, NotedBase<T>>(All()) &&
@@ -83,7 +83,11 @@ constexpr auto find_aggregate_bases() {
   }
 }
 
-/// The direct bases, in their order.
+template <class T>
+  requires(!Aggregate<T>)
+TypeList<> find_aggregate_bases();
+
+/// The direct bases of an aggregate, in their order.
 template <class T>
 using aggregate_bases_t = decltype(find_aggregate_bases<T>());
 
@@ -130,15 +134,14 @@ constexpr bool has_unnamed_part(std::index_sequence<Index...> /*unused*/) {
           ...);
 }
 
-template <auto Address>
-struct ConstantAddress {};
+template <auto Given>
+struct Constant {};
 
 /// False for a reference, and for a member of a packed struct that may be misaligned.
 template <class T, std::size_t Index,
           class Member = std::remove_cvref_t<decltype(detail::member_at<Index>(shell<T>.object))>>
 inline constexpr bool has_usable_address = alignof(Member) <= alignof(T) && requires {
-  typename ConstantAddress<Pointing<Member>{
-      std::addressof(detail::member_at<Index>(shell<T>.object))}>;
+  typename Constant<Pointing<Member>{std::addressof(detail::member_at<Index>(shell<T>.object))}>;
 };
 
 /// Whether `member_at` and `member_name` serve an aggregate that is not plain, as they do one with

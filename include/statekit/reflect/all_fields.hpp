@@ -73,13 +73,12 @@ constexpr auto getter_of() {
 
 /// The class that declares the field's member, or that its getter takes.
 template <class F, class Reached = reached_t<decltype(getter_of<typename F::Own>())>>
-using declarer_t = std::conditional_t<std::is_void_v<Reached>, typename F::Owner, Reached>;
+using declarer_t =
+    std::conditional_t<std::is_base_of_v<Reached, typename F::Owner>, Reached, typename F::Owner>;
 
+/// As template arguments, pointers to virtual functions can be compared too.
 template <class First, class Second>
-concept SameGetter =
-    (std::is_empty_v<decltype(getter_of<First>())> &&
-     std::is_same_v<decltype(getter_of<First>()), decltype(getter_of<Second>())>) ||
-    requires { typename std::enable_if_t<getter_of<First>() == getter_of<Second>()>; };
+concept SameGetter = std::is_same_v<Constant<getter_of<First>()>, Constant<getter_of<Second>()>>;
 
 /// Whether two `OwnField`s are one piece of the state of a `T`. `First` is of the nearer class.
 template <class T, class First, class Second>

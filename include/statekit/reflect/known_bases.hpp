@@ -66,7 +66,16 @@ constexpr auto declared_bases() {
 
 template <template <class...> class Template, class... Arguments>
 TypeList<Template<Arguments...>> template_base(const Template<Arguments...>* object);
-TypeList<> template_base(const void* object);
+
+/// Deduction finds a base that is a template, if there is but one and `T` is none itself.
+template <class T>
+constexpr auto deduced_bases() {
+  if constexpr (requires(T* object) { detail::template_base(object); }) {
+    return decltype(detail::template_base(std::declval<T*>()))();
+  } else {
+    return TypeList<>();
+  }
+}
 
 /// A template's `describe` may not have been instantiated yet, so its being noted counts for
 /// nothing.
@@ -109,16 +118,15 @@ constexpr auto evident_bases(std::index_sequence<Entry...> /*unused*/) {
   using Declared = decltype(declared_bases<T>());
   if constexpr (is_plain_aggregate<T> || (HasBases<T> && std::is_same_v<Declared, TypeList<>>)) {
     return Declared();
-  } else if constexpr (Aggregate<T>) {
-    return Union<Declared, aggregate_bases_t<T>>();
   } else {
     using Described =
         decltype(described_bases<T>(std::make_index_sequence<noted_count<Mentioned, T>()>()));
-    using Deduced = decltype(detail::template_base(static_cast<T*>(nullptr)));
+    using Deduced = decltype(deduced_bases<T>());
     return []<class... Classes>(TypeList<Classes...>) {
       return Union<
           ListIf<std::is_base_of_v<Classes, T> && !std::is_same_v<Classes, T>, Classes>...>();
-    }(Union<Declared, Described, Deduced, TypeList<reached_t<getter_t<T, Entry>>...>>());
+    }(Union<Declared, aggregate_bases_t<T>, Described, Deduced,
+            TypeList<reached_t<getter_t<T, Entry>>...>>());
   }
 }
 
