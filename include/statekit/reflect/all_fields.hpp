@@ -26,8 +26,8 @@ constexpr void for_each_dropped([[maybe_unused]] Visit visit) {
 
 /// Whether `T` may have fields that are `added`.
 template <class T>
-concept Extended = !is_plain_aggregate<T> &&
-                   (automatic_count<T> != 0 || !std::is_same_v<ancestors_t<T>, TypeList<>>);
+concept Extended = (!is_plain_aggregate<T> || HasBases<T>) &&
+                   (!std::is_same_v<ancestors_t<T>, TypeList<>> || automatic_count<T> != 0);
 
 /// Field `Index` of `T`. After the last come the skipped members.
 template <class T, std::size_t Index>
