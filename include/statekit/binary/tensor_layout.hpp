@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "statekit/binary/wire.hpp"
+#include "statekit/core/limits.hpp"
 #include "statekit/reflect/identity.hpp"
 #include "statekit/tensor/tensor.hpp"
 
@@ -56,6 +57,23 @@ class TensorLayout {
 
   [[nodiscard]] const std::vector<View>& views() const { return views_; }
   [[nodiscard]] const std::vector<StoredStorage>& storages() const { return storages_; }
+
+  /// Those of the layout's tensors whose repeats a reader with the default limits would refuse. The
+  /// rest of the file is taken to use up its own share of the budget.
+  [[nodiscard]] std::vector<std::size_t> refused_by_default(std::span<const Tensor> tensors) const {
+    std::uint64_t size = 0;
+    for (const StoredStorage& storage : storages_) size += storage.size;
+    Budget budget({}, size);
+    budget.charge(size);
+    std::vector<std::size_t> refused;
+    for (std::size_t index = 0; index < tensors.size(); ++index) {
+      const std::uint64_t stored = storages_[views_[index].storage].size;
+      if (!budget.try_charge(budget.cost_of_repeats(tensors[index].nbytes(), stored))) {
+        refused.push_back(index);
+      }
+    }
+    return refused;
+  }
 
  private:
   static constexpr std::size_t unplaced = ~std::size_t{0};

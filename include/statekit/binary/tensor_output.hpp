@@ -165,18 +165,13 @@ class LaidOutTensors final : public TensorOutput {
     return {padding.data(), count};
   }
 
-  /// Charges as `TensorInput` will. The structure is taken to use up its own share of the budget.
   void find_losses(Losses& losses) const {
-    const std::uint64_t length = total_length(0);
-    Budget budget({}, length);
-    budget.charge(length);
+    const std::vector<std::size_t> refused = layout_.refused_by_default(tensors_);
     for (const auto& [index, path] : paths_) {
-      const TensorLayout::View& view = layout_.views()[index];
-      const std::uint64_t stored = layout_.storages()[view.storage].size;
-      if (!budget.try_charge(budget.cost_of_repeats(tensors_[index].nbytes(), stored))) {
+      if (std::binary_search(refused.begin(), refused.end(), index)) {
         losses.add(path, past_default_budget);
       }
-      if (view.loses_torch_order) {
+      if (layout_.views()[index].loses_torch_order) {
         losses.add(path, "a tensor that other views overlap loses the layout that it had in torch");
       }
     }
