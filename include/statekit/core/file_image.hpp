@@ -79,12 +79,9 @@ class FileImage {
   [[gnu::noinline]] static FileContent keep(FileContent part) {
     auto* image = std::get_deleter<FileImage>(part.owner);
     if (image == nullptr) return part;
-    if (image->is_worth_copying(part.bytes.size())) {
-      std::shared_ptr<std::byte> copy = allocate_aligned(part.bytes.size(), false);
-      const std::span<std::byte> bytes(copy.get(), part.bytes.size());
-      std::copy(part.bytes.begin(), part.bytes.end(), bytes.begin());
-      return {bytes, std::move(copy)};
-    }
+    const std::size_t size = part.bytes.size();
+    if (size <= tiny_size) return copy_into(image->tiny_room(size), part.bytes);
+    if (image->is_worth_copying(size)) return copy_into(allocate_aligned(size, false), part.bytes);
     if (image->memory_ == Memory::Pages) part.owner = image->claim(part.bytes);
     return part;
   }
@@ -95,6 +92,7 @@ class FileImage {
   enum class Memory : std::uint8_t { Mapping, Pages, Heap };
 
   static constexpr std::size_t tiny_size = 512;
+  static constexpr std::size_t slab_size = 4096;
   static constexpr std::size_t small_size = std::size_t{64} << 10U;
 
   FileImage(Memory memory, std::span<std::byte> bytes, std::shared_ptr<void> whole)
@@ -112,10 +110,26 @@ class FileImage {
     return (size + ClaimedPages::piece_size - 1) / ClaimedPages::piece_size;
   }
 
+  static FileContent copy_into(std::shared_ptr<std::byte> room, std::span<const std::byte> part) {
+    const std::span<std::byte> bytes(room.get(), part.size());
+    std::copy(part.begin(), part.end(), bytes.begin());
+    return {bytes, std::move(room)};
+  }
+
+  /// Tiny parts share slabs, as allocating each would take longer than the rest of loading it.
+  std::shared_ptr<std::byte> tiny_room(std::size_t size) {
+    const std::size_t taken = (size + memory_alignment - 1) / memory_alignment * memory_alignment;
+    if (!slab_ || taken > slab_left_.size()) {
+      const std::size_t capacity = std::max(taken, std::min(slab_size, bytes_.size()));
+      slab_ = allocate_aligned(capacity, false);
+      slab_left_ = {slab_.get(), capacity};
+    }
+    return {slab_, std::exchange(slab_left_, slab_left_.subspan(taken)).data()};
+  }
+
   /// Small parts have a ration, so that a file that has nothing else is not copied whole. A block
   /// on the heap is too small for that to matter.
   bool is_worth_copying(std::size_t size) {
-    if (size <= tiny_size) return true;
     if (memory_ == Memory::Heap) return size < capacity_ / 2;
     if (size > std::min(small_size, copies_left_)) return false;
     copies_left_ -= size;
@@ -137,6 +151,8 @@ class FileImage {
   std::size_t capacity_ = 0;
   std::shared_ptr<void> whole_;
   std::size_t copies_left_;
+  std::shared_ptr<std::byte> slab_;
+  std::span<std::byte> slab_left_;
   std::shared_ptr<ClaimedPages> pages_;
   std::pair<std::size_t, std::size_t> last_pieces_;  ///< Neighbours share their claim.
   std::shared_ptr<void> last_claim_;
