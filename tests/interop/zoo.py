@@ -255,15 +255,15 @@ class Comparison:
             _, first, first_path = self.met.setdefault(id(saved), (saved, loaded, path))
             if first_path != path:
                 return None if first is loaded else self.differences.append((path, first_path))
+        if not self.is_same(saved, self.convert(saved), loaded, path):
+            self.differences.append((path,))
+            self.pass_over(saved, path)
         for name, value in attributes(saved).items():
             if name in attributes(loaded):
                 self.compare(value, attributes(loaded)[name], child_path(path, name))
             else:
                 self.differences.append((child_path(path, name),))
                 self.pass_over(value, child_path(path, name))
-        if not self.is_same(saved, self.convert(saved), loaded, path):
-            self.differences.append((path,))
-            self.pass_over(saved, path)
 
     def pass_over(self, saved, path):
         """What is inside a part that differs is reported there, also where it recurs."""
