@@ -198,6 +198,11 @@ class Entry:
         attributes = attributes_in(note) if note else {}
         if self.form == "open":
             return self._build_open(attributes | values)
+        if note and "is_state" in note and (unknown := values.keys() - set(self.fields)):
+            raise ConversionError(
+                f"expected the fields of {self.name}, found a state that has {brief(unknown)}; "
+                "give the class its __setstate__ again"
+            )
         if attributes:  # The class may have made a field of one since.
             values = {k: attributes[k] for k in self.fields if k in attributes} | values
         instance = self._build_fields(values)
@@ -219,7 +224,7 @@ class Entry:
 
     def _build_fields(self, values: dict[str, Any]) -> Any:
         assert self.family
-        if len(values) < len(self.fields) or values.keys() - self._field_set:
+        if len(values) < len(self.fields):
             self._require_fields(values)
         base = self.base
         if base is None:
@@ -227,17 +232,8 @@ class Entry:
         content = values.pop(base.field, None)
         return self.family.make(self.cls, values, lambda: base.make(self.cls, content))
 
-    @functools.cached_property
-    def _field_set(self) -> frozenset[str]:
-        return frozenset(self.fields)
-
     def _require_fields(self, values: dict[str, Any]) -> None:
         assert self.family
-        if unknown := values.keys() - self._field_set:
-            raise ConversionError(
-                f"expected the fields of {self.name}, found a state that has {brief(unknown)}; "
-                "give the class its __setstate__ again"
-            )
         optional = {*self.family.optional(self.cls), self._content_field}
         if missing := [name for name in self.fields if name not in values and name not in optional]:
             raise ConversionError(

@@ -277,7 +277,7 @@ class FrozenKey(FrozenRecord):
     __slots__ = ()
 
     def __hash__(self) -> int:  # type: ignore[override]
-        return hash((self.type_name, frozenset(vars(self).items())))
+        return hash((self.type_name, frozenset(fields_of(self).items())))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return as_key, (_like(self, Record, vars(self)),)
@@ -300,8 +300,8 @@ def as_key(value: Any) -> Any:
     if isinstance(value, set):
         return frozenset(value)
     if isinstance(value, Record):
-        fields = {name: as_key(field) for name, field in vars(value).items()}
-        return _like(value, FrozenKey, fields)
+        fields = {name: as_key(field) for name, field in fields_of(value).items()}
+        return _like(value, FrozenKey, vars(value) | fields)
     if type(value).__hash__ is None:
         raise ConversionError(f"expected a key that Python can hash, found {type(value).__name__}")
     return value

@@ -102,6 +102,11 @@ def test_a_lone_array_survives_or_is_reported(tmp_path):
     assert results >= 200
 
 
+def test_a_tensor_as_a_key_is_reported(tmp_path):
+    loaded, reported = round_trip(tmp_path / "a.sk", {"state": {torch.ones(1): 1}})
+    assert (reported, [key.item() for key in loaded["state"]]) == ({"state"}, [1])
+
+
 def test_torch_keeps_the_same_values_with_no_conversion():
     """So the comparison asks for nothing that `torch.save`, and with it pickle, does not give."""
     for seed in SEEDS:

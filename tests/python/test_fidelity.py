@@ -121,6 +121,16 @@ def test_keys_that_only_a_known_enum_tells_apart_are_reported():
     assert losses_of(statekit.dumps, {"s": {Colour.RED, "RED"}}).keys() == {"s"}
 
 
+def test_keys_that_only_their_identity_tells_apart_are_reported():
+    @dataclasses.dataclass(eq=False)
+    class Node:
+        size: int
+
+    assert losses_of(statekit.dumps, {"d": {Node(1): 1, Node(1): 2}}).keys() == {"d"}
+    (key, _) = reloaded({with_attributes(Node(1), cache={}): 1, Node(2): 2})
+    assert (key.size, key.cache) == (1, {})
+
+
 def test_attributes_outside_the_fields_are_kept_with_their_ties():
     ema = np.arange(3.0)
     data = statekit.dumps([with_attributes(Progress(7), ema=ema), ema], strict=True)

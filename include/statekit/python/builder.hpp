@@ -85,6 +85,7 @@ class BasicBuilder : public core::Sink<Self> {
           is_known ? member_named(*cls, parts.next())
                    : attribute<"EnumMember">(records_module())(layouts_[id].type_name, name);
     }
+    last_member_ = id;
     push(layouts_[id].member);
   }
 
@@ -117,9 +118,17 @@ class BasicBuilder : public core::Sink<Self> {
   [[gnu::noinline]] void close_note() {
     const py::object note = take_note();
     const py::object value = take();
-    push(call_python(fitting_, [&] {
-      return attribute<"with_note">(classes_module())(value, note, options_.classes);
-    }));
+    // A member recurs with the same note, and is then the same object.
+    const bool is_member =
+        last_member_ < layouts_.size() && value.is(layouts_[last_member_].member);
+    Noted unkept;
+    Noted& last = is_member ? layouts_[last_member_].noted : unkept;
+    if (!last.note || !is_same_note(last.note, note)) {
+      last = {note, call_python(fitting_, [&] {
+                return attribute<"with_note">(classes_module())(value, note, options_.classes);
+              })};
+    }
+    push(last.result);
   }
   // NOLINTEND(*-shadowing-base-method)
 
@@ -178,12 +187,31 @@ class BasicBuilder : public core::Sink<Self> {
   }
 
  private:
+  struct Noted {
+    py::object note;
+    py::object result;
+  };
+
   struct Layout {
     py::object type_name;
     py::object version;
     std::vector<py::object> names;
     py::object member;
+    Noted noted{};
   };
+
+  /// Only scalars are compared, and with their types, so that this is quick and exact.
+  static bool is_same_note(py::handle left, py::handle right) {
+    if (PyDict_GET_SIZE(left.ptr()) != PyDict_GET_SIZE(right.ptr())) return false;
+    for (const auto [key, ours] : py::reinterpret_borrow<py::dict>(right)) {
+      const py::handle theirs = PyDict_GetItem(left.ptr(), key.ptr());
+      const Form form = builtin_form(ours.ptr());
+      if (!theirs || builtin_form(theirs.ptr()) != form) return false;
+      if (!ours.is(theirs) && ((form != Form::Int && form != Form::Str) || !ours.equal(theirs)))
+        return false;
+    }
+    return true;
+  }
 
   /// Reads dicts and names as the wanted class, and all else as it is.
   template <class Source>
@@ -422,6 +450,7 @@ class BasicBuilder : public core::Sink<Self> {
   TorchStorages torch_storages_;
   ClassTable classes_;
   std::vector<Layout> layouts_;
+  std::size_t last_member_ = core::nowhere;  ///< Of `layouts_`.
   core::SharedWalk<py::object> shared_;
   core::SymbolTable symbols_;
 };

@@ -1,14 +1,18 @@
 // notes.hpp: what a Python object has besides the value that it is stored as.
 #pragma once
 
+#include <cstddef>
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/trail.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/imports.hpp"
+#include "statekit/python/met_objects.hpp"
+#include "statekit/python/walk_options.hpp"
+#include "statekit/value/value.hpp"
 
 namespace statekit::python::detail {
 
@@ -48,17 +52,43 @@ constexpr bool can_have_note(Form form) {
   return form == Form::Dict || form == Form::Enum || form == Form::Fields || form == Form::Open;
 }
 
-[[gnu::cold]] inline void lose_attribute(const core::Trail& trail, py::handle name,
-                                         std::string_view why) {
-  trail.lose(core::concat("the attribute is left out (", why, ")"), name_python_key(name.ptr(), 0));
+/// Empty if the attribute can be stored. `Trial` is the walker into a `ValueBuilder`.
+template <class Trial>
+std::string why_unstorable(const core::Trail& trail, const Limits& limits, MetObjects& met,
+                           py::handle name, const py::object& attribute) {
+  constexpr std::size_t levels_of_note = 2;
+  const std::size_t room = trail.max_depth() - trail.depth();
+  if (room < levels_of_note) return core::too_deep(trail.max_depth()).reason;
+  core::Trail trial(core::Activity::Encoding, room - levels_of_note);
+  core::ValueBuilder builder(trial);
+  const WalkOptions options{.limits = limits, .notes = false, .shares_text = true};
+  Trial walker(builder, options, &met);
+  try {
+    if (!PyUnicode_Check(name.ptr())) trial.fail("expected a str as its name");
+    walker.walk(name);
+    walker.walk(attribute);
+    return {};
+  } catch (const Error& error) {
+    return error.details().reason;
+  } catch (const py::error_already_set& error) {
+    if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
+    return "reading it raised " + type_name_of(error.value().ptr());
+  }
 }
 
-/// Reports keys that differ here, and that are one key where their enum is not known.
-[[gnu::noinline]] inline void report_clashing_keys(const core::Trail& trail, py::handle keys) {
-  if (trail.losses() != nullptr &&
-      py::bool_(attribute<"has_clashing_keys">(classes_module())(keys))) {
-    trail.lose(
-        "an enum member's name is a key too, so this loads only where the enum is registered");
+/// An attribute outside the fields never makes a save fail, so each is tried on its own first.
+template <class Trial>
+[[gnu::noinline]] void leave_out_unstorable(const py::dict& attributes, Form form,
+                                            const core::Trail& trail, const Limits& limits,
+                                            MetObjects& met) {
+  for (const py::handle name : py::list(attributes)) {
+    const std::string why = can_have_note(form)
+                                ? why_unstorable<Trial>(trail, limits, met, name, attributes[name])
+                                : "only dicts and records keep any";
+    if (why.empty()) continue;
+    trail.lose(core::concat("the attribute is left out (", why, ")"),
+               name_python_key(name.ptr(), 0));
+    attributes.attr("pop")(name);
   }
 }
 

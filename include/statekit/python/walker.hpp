@@ -15,6 +15,7 @@
 
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/bound_type.hpp"
+#include "statekit/python/distinct_keys.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/met_objects.hpp"
 #include "statekit/python/notes.hpp"
@@ -174,46 +175,24 @@ class Walker {
 
   [[gnu::noinline]] void visit_described(PyObject* object, const Description& description,
                                          bool exposed) {
-    constexpr bool is_key = std::is_same_v<Out, core::SortKey>;
-    std::optional<Note> note =
-        options_.notes && !is_key ? note_on(object, description) : std::nullopt;
-    if (note) leave_out_unstorable(note->attributes, can_have_note(description.form));
+    if (description.form >= Form::Enum && description.form <= Form::Open) ++classes_met_;
+    const bool has_notes = options_.notes && !std::is_same_v<Out, core::SortKey>;
+    const std::optional<Note> note = has_notes ? storable_note(object, description) : std::nullopt;
     const bool is_noted = note && !note->empty() && sink_.open_note();
     visit_rare(object, description, exposed);
     if (is_noted) visit_note(*note);
     if (description.form == Form::Enum || description.form == Form::Fields) finish(object);
   }
 
-  /// An attribute outside the fields never makes a save fail, so each is tried on its own first.
-  [[gnu::noinline]] void leave_out_unstorable(py::dict& attributes, bool has_place) {
-    for (const py::handle name : py::list(attributes)) {
-      const std::string why =
-          has_place ? why_unstorable(name, attributes[name]) : "only dicts and records keep any";
-      if (why.empty()) continue;
-      lose_attribute(trail(), name, why);
-      attributes.attr("pop")(name);
+  [[gnu::noinline]] std::optional<Note> storable_note(PyObject* object,
+                                                      const Description& description) {
+    if (description.form == Form::Enum) return member_of(object, description).note;
+    std::optional<Note> note = note_on(object, description);
+    if (note) {
+      leave_out_unstorable<Walker<core::ValueBuilder>>(note->attributes, description.form, trail(),
+                                                       options_.limits, met_);
     }
-  }
-
-  std::string why_unstorable(py::handle name, const py::object& attribute) {
-    constexpr std::size_t levels_of_note = 2;
-    const std::size_t room = trail().max_depth() - trail().depth();
-    if (room < levels_of_note) return core::too_deep(trail().max_depth()).reason;
-    core::Trail trial(core::Activity::Encoding, room - levels_of_note);
-    core::ValueBuilder builder(trial);
-    const WalkOptions options{.limits = options_.limits, .notes = false, .shares_text = true};
-    Walker<core::ValueBuilder> walker(builder, options, &met_);
-    try {
-      if (!PyUnicode_Check(name.ptr())) trial.fail("expected a str as its name");
-      walker.walk(name);
-      walker.walk(attribute);
-      return {};
-    } catch (const Error& error) {
-      return error.details().reason;
-    } catch (const py::error_already_set& error) {
-      if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
-      return "reading it raised " + type_name_of(error.value().ptr());
-    }
+    return note;
   }
 
   /// The attributes are named as the fields are, in the paths of errors and losses.
@@ -263,7 +242,7 @@ class Walker {
       case Form::Set:
         return visit_set(object);
       case Form::Enum:
-        return visit_member(object);
+        return sink_.member(core::make_symbol(member_of(object, description).symbol, false));
       case Form::Tensor:
         return visit_array(object);
       case Form::Fields:
@@ -310,7 +289,7 @@ class Walker {
                                           bool with_keys) {
     OpenDict open(open_dict_, dict);
     bool may_merge = false;
-    bool has_members = false;
+    bool has_classes = false;
     Py_ssize_t position = 0;
     for (Py_ssize_t index = 0; index < count; ++index) {
       PyObject* key = nullptr;
@@ -326,7 +305,7 @@ class Walker {
         sink_.key_text(text);
       } else if (with_keys) {
         held_value = py::reinterpret_borrow<py::object>(value);
-        may_merge |= visit_key(key, has_members);
+        may_merge |= visit_key(key, has_classes);
       }
       step.name_by(&name_python_key, key);
       step.at(static_cast<std::size_t>(index));
@@ -337,18 +316,23 @@ class Walker {
     if (PyDict_GET_SIZE(dict) != count || PyDict_Next(dict, &position, nullptr, nullptr) != 0)
       fail_changed(step);
     if (may_merge) require_distinct_keys(open.keys());
-    if (has_members) report_clashing_keys(trail(), dict);
+    if (has_classes) report_on_keys(dict);
   }
 
   /// Gives whether another key of the dict could be stored as the same value.
-  [[gnu::noinline]] bool visit_key(PyObject* key, bool& has_members) {
+  [[gnu::noinline]] bool visit_key(PyObject* key, bool& has_classes) {
     const std::size_t conversions = conversions_;
-    const std::size_t members = member_count_;
+    const std::size_t classes = classes_met_;
     ++key_depth_;
     visit(key, true);
     --key_depth_;
-    has_members |= member_count_ != members;
+    has_classes |= classes_met_ != classes;
     return conversions_ != conversions;
+  }
+
+  [[gnu::noinline]] void report_on_keys(py::handle dict) {
+    if (is_saving())
+      report_clashing_keys(trail(), dict, sort_keys(checked(PyDict_Keys(dict.ptr()))));
   }
 
   [[gnu::noinline]] void require_distinct_keys(std::span<const py::object> keys) {
@@ -356,7 +340,7 @@ class Walker {
     for (const py::object& key : keys) {
       if (descriptions_.has_no_identity(key.ptr())) values.append(key);
     }
-    distinct_in_order(sort_keys(values), "a dict of distinct keys, found two");
+    distinct_in_order(trail(), sort_keys(values), "a dict of distinct keys, found two");
   }
 
   [[gnu::noinline]] void visit_dict(PyObject* dict) {
@@ -379,16 +363,6 @@ class Walker {
     return keys;
   }
 
-  std::vector<std::size_t> distinct_in_order(const std::vector<std::string>& keys,
-                                             std::string_view wanted) {
-    std::vector<std::size_t> order = core::sorted_positions(keys);
-    for (std::size_t at = 1; at < order.size(); ++at) {
-      if (keys[order[at - 1]] == keys[order[at]])
-        trail().fail(core::concat("expected ", wanted, " with the same state"));
-    }
-    return order;
-  }
-
   void visit_set(PyObject* set) {
     const py::list elements = checked(PySequence_List(set));
     if constexpr (std::is_same_v<Out, core::SortKey>) {
@@ -397,18 +371,24 @@ class Walker {
       sink_.close(Kind::Set, elements.size(), mark);
     } else {
       py::list sorted;
-      for (const std::size_t at :
-           distinct_in_order(sort_keys(elements), "a set of distinct values, found two elements"))
+      for (const std::size_t at : distinct_in_order(trail(), sort_keys(elements),
+                                                    "a set of distinct values, found two elements"))
         sorted.append(elements[at]);
-      const std::size_t members = member_count_;
+      const std::size_t classes = classes_met_;
       ++key_depth_;
       visit_elements(Kind::Set, sorted.ptr(), true);
       --key_depth_;
-      if (member_count_ != members) report_clashing_keys(trail(), sorted);
+      if (classes_met_ != classes && is_saving()) report_clashing_keys(trail(), sorted, {});
     }
   }
 
-  void visit_member(PyObject* member) {
+  struct Member {
+    std::string symbol;
+    std::optional<Note> note;
+  };
+
+  /// Asks about each member once a walk.
+  const Member& member_of(PyObject* member, const Description& description) {
     const auto [id, is_new] = members_.meet({member});
     if (is_new) {
       met_.keep(member);
@@ -417,11 +397,11 @@ class Walker {
         trail().fail(core::concat("expected an enum value that has a name, found ",
                                   core::printable(py::repr(member).template cast<std::string>())));
       }
-      members_[id] = core::pack_member_symbol(text_of(names.type_name.ptr(), trail()),
-                                              text_of(names.detail.ptr(), trail()));
+      members_[id] = {core::pack_member_symbol(text_of(names.type_name.ptr(), trail()),
+                                               text_of(names.detail.ptr(), trail())),
+                      note_on(member, description)};
     }
-    sink_.member(core::make_symbol(members_[id], false));
-    ++member_count_;
+    return members_[id];
   }
 
   void visit_array(PyObject* array) {
@@ -435,6 +415,8 @@ class Walker {
       if (other.is_none()) trail().fail(error.details());
       return visit(other.ptr(), false);
     }
+    if (key_depth_ != 0 && is_saving())
+      trail().lose("a tensor is a key, which loads only with tensors='torch'");
     if (options_.met_torch != nullptr)
       *options_.met_torch |= is_instance(array, torch_tensor_type());
     sink_.tensor(tensor);
@@ -521,6 +503,9 @@ class Walker {
 
   core::Trail& trail() { return sink_.trail(); }
 
+  /// Sorting keys is a part of a save too, but one that stores nothing.
+  bool is_saving() { return trail().losses() != nullptr && !std::is_same_v<Out, core::SortKey>; }
+
   static constexpr std::size_t longest_remedy = 400;
 
   Out& sink_;
@@ -528,14 +513,14 @@ class Walker {
   Descriptions descriptions_;
   MetObjects* outer_;
   MetObjects met_;
-  core::IdentityMap<std::string> members_;
+  core::IdentityMap<Member> members_;
   NumberLists numbers_;
   Repeats repeats_{options_.limits.max_bytes};
   bool is_charged_ = false;  ///< Whether `repeats_` has seen what is being visited.
   OpenDict* open_dict_ = nullptr;
   std::size_t conversions_ = 0;  ///< How many objects were stored as unequal ones.
-  std::size_t member_count_ = 0;
-  std::size_t key_depth_ = 0;  ///< The keys and set elements that the walk is inside.
+  std::size_t classes_met_ = 0;  ///< How many members, tensors and records were visited.
+  std::size_t key_depth_ = 0;    ///< The keys and set elements that the walk is inside.
   py::object wide_;
 };
 
