@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -119,7 +120,8 @@ class LaidOutTensors final : public TensorOutput {
     std::vector<std::uint32_t> checksums;
     checksums.reserve(layout_.storages().size());
     std::uint64_t offset = structure_length;
-    Bytes block;
+    const std::shared_ptr<std::byte> block =
+        allocate_aligned(std::min<std::uint64_t>(total_length(0), Output::rest_of_block(0)), false);
     for (const auto& storage : layout_.storages()) {
       const std::uint64_t start = wire::storage_start(offset, storage.size);
       write(zeros(start - offset));
@@ -129,10 +131,8 @@ class LaidOutTensors final : public TensorOutput {
         // Another thread may be changing the tensor, so what is summed and written is one copy.
         while (!bytes.empty()) {
           const auto chunk = bytes.first(std::min(bytes.size(), Output::rest_of_block(offset)));
-          block.clear();
-          block.append(chunk);
-          checksum = crc32c(block, checksum);
-          write(block);
+          checksum = crc32c_of_copy(chunk, block.get(), checksum);
+          write({block.get(), chunk.size()});
           bytes = bytes.subspan(chunk.size());
           offset += chunk.size();
         }

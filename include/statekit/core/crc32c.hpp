@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <span>
 
@@ -150,8 +151,17 @@ inline constexpr std::array<std::uint32_t, 9> crc_lane_factors = {
 }
 
 /// The instruction takes three cycles but can start on every one, so three lanes run side by side.
-[[STATEKIT_CRC_TARGET, gnu::noinline]] inline std::uint32_t crc_three_streams(
-    CrcRegister crc, const std::byte* at, std::size_t size) noexcept {
+/// With `Copies`, each byte is read once, and also goes to `copy`.
+template <bool Copies>
+[[STATEKIT_CRC_TARGET, gnu::noinline]] std::uint32_t crc_three_streams(
+    CrcRegister crc, const std::byte* at, std::size_t size,
+    [[maybe_unused]] std::byte* copy = nullptr) noexcept {
+  [[maybe_unused]] const std::byte* const start = at;
+  const auto take = [&](const std::byte* from) {
+    const auto word = load_raw<std::uint64_t>(from);
+    if constexpr (Copies) store_raw(copy + (from - start), word);
+    return word;
+  };
   for (std::size_t level = crc_lane_factors.size(); level-- != 0;) {
     const std::size_t lane = crc_shortest_lane << level;
     const std::uint32_t factor = crc_lane_factors[level];
@@ -160,14 +170,19 @@ inline constexpr std::array<std::uint32_t, 9> crc_lane_factors = {
       CrcRegister third = 0;
 #pragma GCC unroll 4
       for (const std::byte* end = at + lane; at != end; at += 8) {
-        crc = crc_step(crc, load_raw<std::uint64_t>(at));
-        second = crc_step(second, load_raw<std::uint64_t>(at + lane));
-        third = crc_step(third, load_raw<std::uint64_t>(at + 2 * lane));
+        crc = crc_step(crc, take(at));
+        second = crc_step(second, take(at + lane));
+        third = crc_step(third, take(at + 2 * lane));
       }
       for (const CrcRegister next : {second, third}) {
         crc = crc_step(0, carryless_multiply(static_cast<std::uint32_t>(crc), factor)) ^ next;
       }
     }
+  }
+  if constexpr (Copies) {
+    std::byte* const rest = copy + (at - start);
+    std::memcpy(rest, at, size);
+    at = rest;
   }
   return crc_one_stream(crc, at, size);
 }
@@ -180,10 +195,22 @@ inline std::uint32_t crc32c(std::span<const std::byte> bytes, std::uint32_t prev
   if (has_crc_instruction()) [[likely]] {
     return bytes.size() < 3 * crc_shortest_lane
                ? ~crc_one_stream(~previous, bytes.data(), bytes.size())
-               : ~crc_three_streams(~previous, bytes.data(), bytes.size());
+               : ~crc_three_streams<false>(~previous, bytes.data(), bytes.size());
   }
 #endif
   return crc32c_portable(bytes, previous);
+}
+
+/// Copies `bytes`, and gives the copy's checksum, in about the time of the checksum alone.
+inline std::uint32_t crc32c_of_copy(std::span<const std::byte> bytes, std::byte* copy,
+                                    std::uint32_t previous) noexcept {
+#ifdef STATEKIT_CRC_TARGET
+  if (has_crc_instruction() && bytes.size() >= 3 * crc_shortest_lane) {
+    return ~crc_three_streams<true>(~previous, bytes.data(), bytes.size(), copy);
+  }
+#endif
+  if (!bytes.empty()) std::memcpy(copy, bytes.data(), bytes.size());
+  return crc32c({copy, bytes.size()}, previous);
 }
 
 }  // namespace statekit::detail
