@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import re
 import threading
 from pathlib import Path
@@ -127,9 +128,15 @@ def test_a_broadcast_mask_loads_with_the_defaults(tmp_path, suffix, dtype):
         statekit.load(path, limits=statekit.Limits(max_bytes=64 * MIB))
 
 
-def test_a_broadcast_past_the_allowance_is_a_loss():
-    state = {"masks": [np.broadcast_to(np.float32(1), 2**30)]}
+def test_a_broadcast_mask_survives_pickling():
+    mask = statekit.Tensor(np.broadcast_to(np.ones(1024, "f4"), (16, 12, 1024, 1024)))
+    assert pickle.loads(pickle.dumps(mask)).strides == mask.strides
+
+
+@pytest.mark.parametrize("suffix", ["sk", "pt"])
+def test_a_broadcast_past_the_allowance_is_a_loss(tmp_path, suffix):
+    path = tmp_path / f"mask.{suffix}"
     with pytest.warns(statekit.LossWarning, match=r"masks\[0\]: .*max_bytes"):
-        data = statekit.dumps(state)
-    again = statekit.loads(data, limits=statekit.Limits(max_bytes=2**33))
+        statekit.save(path, {"masks": [np.broadcast_to(np.float32(1), 2**30)]}, durable=False)
+    again = statekit.load(path, limits=statekit.Limits(max_bytes=2**33))
     assert again["masks"][0].shape == (2**30,)

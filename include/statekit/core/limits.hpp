@@ -41,8 +41,9 @@ constexpr std::uint64_t saturating_multiply(std::uint64_t left, std::uint64_t ri
 /// cost nothing until someone copies or compares them, and an attention mask has gigabytes.
 class RepeatAllowance {
  public:
-  explicit RepeatAllowance(const Limits& limits)
-      : left_(limits.max_bytes ? 0 : std::uint64_t{2} << 30U) {}
+  static constexpr std::uint64_t by_default = std::uint64_t{2} << 30U;
+
+  explicit RepeatAllowance(const Limits& limits) : left_(limits.max_bytes ? 0 : by_default) {}
 
   /// Covers a tensor of `nbytes` as far as it can, and gives what the budget must.
   [[nodiscard]] std::uint64_t excess(std::uint64_t nbytes, std::uint64_t storage_size) noexcept {

@@ -204,7 +204,7 @@ class MindsporeReader {
     const std::string_view first = array.slices[0];
     if (array.slices.size() > 1 || first.empty()) return join_storage(array.slices);
     std::byte* data = file_.bytes.data() + (first.data() - chars_of(file_.bytes).data());
-    return std::make_shared<Storage>(Storage{data, first.size(), file_.owner});
+    return storage_from_file({{data, first.size()}, file_.owner});
   }
 
   [[nodiscard]] Value value_of(const Array& array) const {

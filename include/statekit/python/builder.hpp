@@ -34,6 +34,8 @@ struct BuildOptions {
   bool classes = true;
   /// Makes the inert records of well-known types into the objects that they stand for.
   bool rebuild = false;
+  /// Gives torch views of the memory as it lies, where a load would restore its layouts.
+  bool only_views = false;
   /// The class, or the annotation, that the whole must be.
   py::handle type{};
   LoadOptions load{};
@@ -65,7 +67,7 @@ class BasicBuilder : public core::Sink<Self> {
 
   void tensor(const Tensor& value) {
     push(call_python(fitting_, [&] {
-      return options_.tensors == TensorStyle::Torch && value.defined()
+      return options_.tensors == TensorStyle::Torch && !options_.only_views && value.defined()
                  ? torch_storages_.view(fitting_, value)
                  : from_tensor(value, options_.tensors);
     }));

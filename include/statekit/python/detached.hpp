@@ -71,7 +71,7 @@ auto read_detached(std::span<const std::byte> message, std::span<const Value> at
     std::uint64_t size = message.size();
     for (const Value& value : attachments)
       size += value.kind() == Kind::Tensor ? value.as<Tensor>().nbytes() : 0;
-    options.limits.max_bytes = core::Budget({}, size).left();
+    options.limits.max_bytes = core::Budget({}, size).left() + core::RepeatAllowance::by_default;
   }
   core::Reader reader(input, options);
   return reader.read_body([&] {

@@ -22,7 +22,7 @@ inline Value convert_object(const SharedSetup& setup, py::handle object, bool wa
                             const ConvertOptions& options = {});
 
 inline py::object restore_object(const HostSetup& setup, const Value& value, TensorStyle tensors) {
-  BuildOptions options{.tensors = tensors};
+  BuildOptions options{.tensors = tensors, .only_views = true};
   options.load.limits.max_depth = setup.host.max_depth;
   return object_of(value, options);
 }

@@ -36,6 +36,8 @@ class TorchPlan {
     }
     for (std::size_t index = 0; index < list.tensors.size(); ++index)
       settle(list.tensors[index], index);
+    for (const std::size_t index : layout.refused_by_default(list.tensors))
+      changes_.emplace_back(index, past_default_budget);
   }
 
   [[nodiscard]] const std::vector<Placement>& placements() const { return placements_; }
