@@ -1,5 +1,7 @@
 // tensor_table_test.cpp: torch's layouts, broadcasts and changing tensors in a message.
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -93,6 +95,14 @@ TEST_CASE("A broadcast loads with the default limits, or its save says that it w
   const Value mask = row.view({1 << 16, 1024}, {0, 1}, 0);
   CHECK_THAT(refusal(encoded(mask), {.limits = {.max_bytes = 1U << 20U}}),
              ContainsSubstring("raise limits.max_bytes"));
+}
+
+TEST_CASE("Empty elements that the default limits would refuse are a loss") {
+  using Rows = std::vector<std::optional<std::array<double, 1 << 14>>>;
+  CHECK_NOTHROW(sk::encode(Rows(100), {.strict = true}));
+  const Rows rows(2100);
+  CHECK_THROWS_WITH(sk::encode(rows, {.strict = true}), ContainsSubstring("limits.max_bytes"));
+  CHECK_THROWS_WITH(sk::decode<Rows>(sk::encode(rows)), ContainsSubstring("limits.max_bytes"));
 }
 
 TEST_CASE("The checksum is of the bytes written, though the tensor changes meanwhile") {

@@ -86,6 +86,9 @@ class Writer : public Sink<Writer> {
     put_counted(wire::Tensor, tensors_->add(value, trail()));
   }
 
+  /// Counts what a load will charge for a container, whose elements may take far less here.
+  void will_load_into(std::size_t bytes) { loaded_size_ += bytes; }
+
   template <class Number>
   STATEKIT_INLINE void numbers(Kind kind, std::span<const Number> values) {
     trail().require_room(1);
@@ -165,6 +168,8 @@ class Writer : public Sink<Writer> {
     const std::uint64_t structure = checked + wire::checksum_size;
     const std::uint64_t total = tensors_ ? tensors_->total_length(structure) : structure;
     if (total > wire::max_length) fail_too_long(total);
+    if (loaded_size_ > Budget({}, total).left() - total) [[unlikely]]
+      lose_to_budget();
     if (Losses* losses = trail().losses()) losses->report();
     const std::uint64_t features = attachments_ != nullptr ? wire::detached_feature : 0;
     buffer_.resize_for_overwrite(structure);
@@ -270,6 +275,8 @@ class Writer : public Sink<Writer> {
     if (attachments_ != nullptr) std::exchange(tensors_, nullptr)->detach(attachments_->values);
   }
 
+  [[gnu::cold, gnu::noinline]] void lose_to_budget() { trail().lose(past_default_budget); }
+
   [[noreturn, gnu::cold, gnu::noinline]] void fail_too_long(std::uint64_t length) {
     trail().fail(concat("expected a message below 256 TiB, found one of ", length, " bytes"));
   }
@@ -277,6 +284,7 @@ class Writer : public Sink<Writer> {
   char* at_;
   char* limit_;
   Bytes& buffer_;
+  std::uint64_t loaded_size_ = 0;
   std::size_t last_opened_ = 0;
   std::size_t place_count_ = 0;  ///< The objects that `markers_` has been told of.
   std::size_t places_at_open_ = 0;

@@ -116,6 +116,9 @@ void emit_container(Out& sink, const T& container) {
   constexpr Kind kind = container_kind<T>();
   const std::size_t count = detail::size_of(container);
   Step step(sink.trail());
+  if constexpr (requires { sink.will_load_into(count); }) {
+    sink.will_load_into(count * sizeof(element_t<T>));
+  }
   const std::size_t mark = sink.open(kind, count);
   std::size_t index = 0;
   [[maybe_unused]] const auto emit_element = [&](const auto& element) {
