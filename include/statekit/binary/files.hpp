@@ -59,8 +59,8 @@ T load_message(const FileContent& content, const LoadOptions& options, Meter& me
 
 }  // namespace detail
 
-/// Replaces the file at once or not at all. Tensor data goes to the file without a copy, so no
-/// thread may change it meanwhile.
+/// Replaces the file at once or not at all. Tensor data goes to the file block by block, so a
+/// tensor that a thread changes meanwhile is stored as a mixture.
 template <class T>
 void save(const std::filesystem::path& path, const T& state, const SaveOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
