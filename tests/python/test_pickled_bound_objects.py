@@ -20,6 +20,17 @@ def test_attached_objects_and_tensors_are_found(tmp_path, protocol):
     assert found["holder"].shared is found["holder"].next.shared is found["item"]
 
 
+def test_objects_in_a_cycle_are_inert_records(tmp_path):
+    holder = Holder(next=Holder(tensors={"w": np.arange(3.0)}))
+    holder.next.next = holder
+    path = tmp_path / "a.pkl"
+    path.write_bytes(pickle.dumps(holder))
+    holder.next = None
+    found = statekit.load(path).next
+    assert (found.type_name, found.next.type_name) == ("bind_probe.Holder", "statekit.Cycle")
+    assert found.tensors["w"].tolist() == [0, 1, 2]
+
+
 def test_a_damaged_message_is_refused_with_its_path(tmp_path):
     path = tmp_path / "a.pkl"
     path.write_bytes(pickle.dumps({"item": Item(name="abcd")}).replace(b"abcd", b"abce"))

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -27,7 +28,7 @@ class OwnObjects {
     const bool takes_one = call.is_bare() && arguments.size() == 1;
     switch (call.known()) {
       case Known::OwnTensor:
-        return takes_one ? from_state(arguments[0]) : std::nullopt;
+        return takes_one ? from_state(arguments[0], call.callee) : std::nullopt;
       case Known::OwnStorage:
         return takes_one ? storage(arguments[0]) : std::nullopt;
       case Known::OwnValue:
@@ -43,10 +44,12 @@ class OwnObjects {
         return record(call);
       // An instance of a bound class is made blank or new, and is then given its state.
       case Known::OwnBlank:
-        return call.has_states(1) && arguments.size() == 1 ? from_state(call.states[0])
-                                                           : std::nullopt;
+        return call.has_states(1) && arguments.size() == 1
+                   ? from_state(call.states[0], arguments[0])
+                   : std::nullopt;
       case Known::Unknown:
-        return call.has_states(1) && arguments.empty() ? from_state(call.states[0]) : std::nullopt;
+        return call.has_states(1) && arguments.empty() ? from_state(call.states[0], call.callee)
+                                                       : std::nullopt;
       default:
         return std::nullopt;
     }
@@ -101,7 +104,7 @@ class OwnObjects {
   }
 
   /// A message, or `(message, objects, storages, attributes)`.
-  [[gnu::noinline]] std::optional<Value> from_state(Slot state) {
+  [[gnu::noinline]] std::optional<Value> from_state(Slot state, Slot type) {
     const Slots parts = state.type == Type::Tuple ? graph_.elements(state) : Slots(&state, 1);
     const bool is_detached =
         parts.size() == 4 && parts[1].type == Type::Tuple && parts[2].type == Type::Tuple;
@@ -123,18 +126,29 @@ class OwnObjects {
             reading_.budget.charge(tensor_of(part).nbytes());
           }
           // The message may use an object many times, which only a ref makes cheap.
+          has_cut_cycle_ = has_cut_cycle_ || part.type_name() == cycle_type;
           attachments.push_back(part.is_ref() ? part : Value::ref(part));
         }
       }
       attributes = resolver_.convert(parts[3]);
     }
-    const Value made = decode(message, attachments, reading_.end_measure(measure));
+    Value made = decode(message, attachments, reading_.end_measure(measure));
+    if (has_cut_cycle_ && !graph_.elements(parts[1]).empty()) made = as_inert(made, type);
     if (attributes.is_none()) return made;
     if (made.kind() != Kind::Record || attributes.kind() != Kind::Dict) {
       graph_.refuse_slot("None, or the attributes of a record", parts[3]);
     }
     reading_.grow(record_size);
     return with_note(made, Value::dict({{note_key::attributes, attributes}}));
+  }
+
+  /// An object that may hold the marker of a cycle no longer fits its class, so it is named as
+  /// other inert records are.
+  [[gnu::noinline]] Value as_inert(const Value& made, Slot type) {
+    if (made.kind() != Kind::Record) return made;
+    const std::string name = class_name(graph_, type).value_or("statekit.Call");
+    reading_.grow(record_size + name.size());
+    return Value::record(name, {made.items().begin(), made.items().end()});
   }
 
   /// Protocols up to 2 spell bytes as text, in which the first byte of the magic takes two.
@@ -163,6 +177,7 @@ class OwnObjects {
   Resolver& resolver_;
   const Graph& graph_;
   Reading& reading_;
+  bool has_cut_cycle_ = false;
 };
 
 }  // namespace statekit::formats::detail::pickle
