@@ -127,9 +127,7 @@ class TorchTensors {
     // A view of a part of a storage can be misaligned, and has then been copied.
     if (storage_of(made) != found.bytes) reading_.budget.charge(storage_of(made)->size);
     reading_.budget.charge(reading_.budget.cost_of_repeats(made.nbytes(), available));
-    if (made.shape().rank() > 1 && made.strides() != contiguous_strides(made.shape())) {
-      made = with_layout(made, graph_.is_tagged(parts[0]));
-    }
+    if (!has_c_strides(made)) made = with_layout(made, graph_.is_tagged(parts[0]));
     return tensor_value(reading_, flags.type == Type::None ? std::move(made) : apply(flags, made));
   }
 
@@ -198,6 +196,15 @@ class TorchTensors {
     if (!id) file.object().refuse_slot("a storage", root);
     return embedded_[slot.payload] =
                view_of(reading_.storage(file.content(*id), widest_alignment), *id);
+  }
+
+  /// Unlike `is_contiguous`, it minds axes of size 1, by which torch tells layouts apart too.
+  static bool has_c_strides(const Tensor& tensor) {
+    std::int64_t step = 1;
+    for (std::size_t axis = tensor.shape().rank(); axis-- > 0; step *= tensor.shape()[axis]) {
+      if (tensor.strides()[axis] != step) return false;
+    }
+    return true;
   }
 
   /// Remembers the strides for torch. A tensor that statekit wrote in them only for torch's sake is
