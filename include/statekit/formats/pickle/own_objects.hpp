@@ -78,7 +78,7 @@ class OwnObjects {
       return std::nullopt;
     }
     reading_.grow(graph_.text(names[0]).size() + graph_.text(names[1]).size() + container_size);
-    const Value made = Value::enum_member(graph_.text(names[0]), graph_.text(names[1]));
+    Value made = Value::enum_member(graph_.text(names[0]), graph_.text(names[1]));
     if (call.is_bare()) return made;
     const Slot state = call.states[0];
     const Slots note = state.type == Type::Dict ? graph_.entries(state) : Slots();
