@@ -7,6 +7,7 @@ import contextlib
 import functools
 import inspect
 import sys
+import types
 from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
 
 from statekit._errors import ConversionError
@@ -38,6 +39,9 @@ _REMEDIES = {
     "numpy.random.mtrand.RandomState": "save its get_state()",
     "random.Random": "save its getstate()",
     "datetime.tzinfo": "use a zoneinfo.ZoneInfo or a datetime.timezone, as with astimezone()",
+    "_io.BytesIO": "save its getvalue()",
+    "_io.StringIO": "save its getvalue()",
+    "_io._IOBase": "a file is never stored; save its name, or what it holds",
     "array.array": "save numpy.asarray() of it",
     "omegaconf.basecontainer.BaseContainer": (
         "pass the class to statekit.register with get_state=OmegaConf.to_container and "
@@ -86,12 +90,12 @@ def remedy(obj: object) -> str:
         return known
     if inspect.isroutine(obj) and getattr(obj, "__name__", "") in _STATE_GETTERS:
         return f"call it: {obj.__name__}()"
-    if isinstance(obj, type | functools.partial) or inspect.isroutine(obj):
+    if isinstance(obj, type | functools.partial | types.ModuleType) or inspect.isroutine(obj):
         return _CODE + (_FLAX if "flax.training.train_state" in sys.modules else "")
     if hasattr(type(obj), "state_dict"):
         return "save its state_dict()"
     if isinstance(obj, Iterator | MappingView):
-        return "save list() of it"
+        return "save list() of it, if it has an end"
     # What merely iterates, as a table does over its columns' names, holds more than it yields.
     for kind, plain in (Mapping, "dict"), (Sequence, "list"), (Set, "set"):
         if isinstance(obj, kind):

@@ -129,6 +129,7 @@ class Offset(datetime.tzinfo):
             lambda it, moment: moment == it,
         ),
         (collections.UserDict({1: 2}), "save dict() of it", dict, lambda it, items: items == it),
+        (io.BytesIO(b"a\nb"), "getvalue()", io.BytesIO.getvalue, lambda it, data: data == b"a\nb"),
         (collections.UserList([1]), "save list() of it", list, lambda it, items: items == it),
     ],
     ids=lambda it: it if isinstance(it, str) else "",
