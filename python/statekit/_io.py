@@ -116,7 +116,7 @@ def save(
     The suffix chooses the format: ``.safetensors``, ``.index.json`` (shards of at most
     ``max_shard_size`` bytes, by default 5 GB), ``.pt``, ``.pth``, ``.bin``, ``.pkl``, ``.npy``,
     ``.npz``, ``.meta``, or else statekit's own. Only the first two take ``metadata``. Tensor data
-    goes to the file block by block, so no thread should change it meanwhile. ``format`` overrides the
+    goes to the file block by block, so no thread may change it meanwhile. ``format`` overrides the
     suffix: "statekit", "safetensors", "sharded", "torch", "pickle", "npy", "npz" or "paddle-meta".
 
     If a part of ``obj`` would not load as it is, a `LossWarning` names it. With ``strict`` that is
