@@ -4,7 +4,8 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/builder.hpp"
-#include "statekit/python/tensor_casters.hpp"  // IWYU pragma: export
+#include "statekit/python/own_class_casters.hpp"  // IWYU pragma: export
+#include "statekit/python/tensor_casters.hpp"     // IWYU pragma: export
 #include "statekit/python/walker.hpp"
 
 namespace pybind11::detail {
