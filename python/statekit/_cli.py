@@ -48,9 +48,12 @@ def _verify(args: argparse.Namespace) -> int:
     status = 0
     for file in args.files:
         try:
-            content, _, format_name = read(file, args)
+            content, metadata, format_name = read(file, args)
         except statekit.Error as error:
             warn(error)
+            status = 1
+            continue
+        if isinstance(metadata.get("unread_bytes"), int):  # `read` has said so.
             status = 1
             continue
         checked = CHECKED.get(format_name, "the format has no checksums")

@@ -7,10 +7,14 @@ import abc
 import contextlib
 import copyreg
 import dataclasses
+import inspect
+import re
 import sys
 import typing
 from collections.abc import Callable, Iterable
 from typing import Any
+
+from statekit._records import Record, fields_of
 
 
 def slot_names(cls: type) -> list[str]:
@@ -24,6 +28,13 @@ def has_dict(cls: type) -> bool:
 def is_plain(cls: Any) -> bool:
     """Whether all the state of an instance is in its ``__dict__``."""
     return cls.__new__ is object.__new__ and not slot_names(cls)
+
+
+def _allows_dict(cls: type, field: str) -> bool:
+    """By the annotation's text, which need not be one that can be evaluated."""
+    annotations = (inspect.get_annotations(base) for base in cls.__mro__)
+    hint = next((each[field] for each in annotations if field in each), "")
+    return re.search(r"\b[dD]ict\b", str(hint)) is not None
 
 
 class Family(abc.ABC):
@@ -51,9 +62,28 @@ class Family(abc.ABC):
         self.fill(instance, values)
         defaults = self.add_defaults(instance, values)
         if self.runs_hook(cls):
-            getattr(instance, self.hook)()
-            self.fill(instance, defaults | values)
+            self.fill(instance, defaults | values | self._run_hook(instance, values))
         return instance
+
+    def _run_hook(self, instance: Any, values: dict[str, Any]) -> dict[str, Any]:
+        """A hook expects no `Record`, so it gets a dict where the field's annotation allows one.
+
+        Gives the objects that it made of those, if they are of the records' own classes.
+        """
+        records = {
+            name: value
+            for name, value in values.items()
+            if type(value) is Record and _allows_dict(type(instance), name)
+        }
+        self.fill(instance, {name: fields_of(record) for name, record in records.items()})
+        getattr(instance, self.hook)()
+        made = {}
+        for name, record in records.items():
+            result = getattr(instance, name, None)
+            is_its_class = type(result).__name__ == record.type_name
+            if is_its_class and not set_attributes(result, vars(record)):
+                made[name] = result
+        return made
 
     def fill(self, instance: Any, values: dict[str, Any]) -> None:
         for name, value in values.items():

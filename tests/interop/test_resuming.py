@@ -110,19 +110,17 @@ def test_a_transformers_model_comes_back_with_its_config(path):
     model = transformers.T5ForConditionalGeneration(config).eval()
     if path.suffix == ".sk":
         loaded_config = again(path, config, type=transformers.T5Config)
-        assert vars(loaded_config) == vars(config)
     else:  # A torch file names no class.
-        with pytest.raises(statekit.LossWarning, match="T5Config becomes a dict"):
-            statekit.save(path, config)
-        loaded_config = transformers.T5Config()
-        vars(loaded_config).update(again(path, vars(config)))
+        with losses() as lost:
+            loaded_config = again(path, config, type=transformers.T5Config)
+        assert lost == {"": "a record of type T5Config becomes a dict"}
+    assert vars(loaded_config) == vars(config)
     fresh = transformers.T5ForConditionalGeneration(loaded_config).eval()
     fresh.load_state_dict(again(path, model.state_dict()))
     tokens = dict.fromkeys(["input_ids", "decoder_input_ids"], torch.tensor([[1, 2, 3]]))
     assert torch.equal(fresh(**tokens).logits, model(**tokens).logits)
 
 
-@pytest.mark.xfail(raises=statekit.DecodeError, reason="__post_init__ is given a Record")
 def test_training_arguments_load_as_their_class(tmp_path):
     arguments = transformers.TrainingArguments(
         str(tmp_path), lr_scheduler_type="cosine", eval_strategy="steps", use_cpu=True

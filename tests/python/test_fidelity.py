@@ -12,9 +12,11 @@ import warnings
 
 import numpy as np
 import pytest
+from reference_reader import checksum
 
 import statekit
 from statekit import EnumMember, LossWarning, Record
+from statekit._cli import main
 
 pytestmark = pytest.mark.filterwarnings("error::statekit.LossWarning")
 
@@ -143,6 +145,35 @@ def test_attributes_outside_the_fields_are_kept_with_their_ties():
     assert statekit.dumps(copy.deepcopy([record, alone])) == data
 
 
+@pytest.mark.parametrize("suffix", ["pt", "pkl"])
+def test_attributes_stay_apart_from_the_fields_in_a_pickle(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    assert losses_of(statekit.save, path, with_attributes(Progress(7), ema=np.ones(1))).keys() == {
+        ""
+    }
+    loaded = statekit.load(path, type=Progress, tensors="numpy", strict=True)
+    assert vars(loaded) == {"step": 7, "ema": 1}
+
+
+def test_a_hook_that_makes_an_object_of_a_dict_gets_one_for_a_record():
+    @dataclasses.dataclass
+    class Arguments:
+        progress: "dict | None"
+        untouched: dict
+
+        def __post_init__(self):
+            self.progress = Progress(**{**self.progress})
+
+    loaded = reloaded(Arguments({"step": 3}, Progress(4)), type=Arguments)
+    assert (loaded.progress, loaded.untouched) == (Progress(3), Record("Progress", {"step": 4}))
+
+
+def test_verify_does_not_pass_a_file_of_which_it_read_a_part(tmp_path, capsys):
+    (tmp_path / "two.pkl").write_bytes(pickle.dumps([1]) * 2)
+    assert main(["verify", str(tmp_path / "two.pkl")]) == 1
+    assert "read only its first object" in capsys.readouterr().err
+
+
 def test_attributes_are_as_they_were_saved_and_not_as_they_are_derived():
     @dataclasses.dataclass
     class Sized:
@@ -216,8 +247,6 @@ def test_shared_attributes_do_not_expand_without_end():
 
 
 def message_of(body, version=2):
-    from reference_reader import checksum
-
     lengths = [24 + len(body) + 6] * 2 + [24 + len(body) + 1]
     header = b"\x89SK\n" + bytes([version, 0]) + b"".join(n.to_bytes(6, "little") for n in lengths)
     return (checked := header + body + b"\xff\x00") + checksum(checked)

@@ -151,7 +151,7 @@ class Regrouping {
   Value regroup_noted(const Value& value, const Outline& outline) {
     Value nested = regroup(ValueAccess::target(value), outline);
     const Value* note = ValueAccess::note(value);
-    if (note == nullptr || outline.form != Form::NameMap) return nested;
+    if (note == nullptr || nested.kind() != Kind::Dict) return nested;
     return ValueAccess::noted(std::move(nested), *note);
   }
 

@@ -333,7 +333,7 @@ class BasicBuilder : public core::Sink<Self> {
   void read_as(Source& source, const PythonClass& cls) {
     if (cls.bound != nullptr) return read_bound(source, *cls.bound);
     const Kind kind = source.kind();
-    const bool is_noted = source.at_note() && kind == Kind::Record;
+    const bool is_noted = source.at_note() && kind != Kind::Enum;
     if (source.at_marker() && !is_noted)
       return source.through_marker([&] { read_as(source, cls); });
     if (cls.form == Form::Enum) return read_member(source, cls);

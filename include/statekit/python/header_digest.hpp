@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "1681fcbe24e919f7";
+inline constexpr std::string_view header_digest = "0990db88038e2716";
 
 }  // namespace statekit::python::detail

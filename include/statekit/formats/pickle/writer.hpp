@@ -264,14 +264,15 @@ class Writer : public Pickler {
               ? concat("a link that closed a cycle (", cycle_type, ") becomes an empty dict")
               : concat("a record of type ", printable(record.type_name()), " becomes a dict"));
     }
-    std::vector<Value::Item> room;
-    const Items fields = fields_and_attributes(record, room);
+    // Attributes stay apart from the fields, on the one kind of dict that can have any.
+    const std::string_view type = attributes_of(record).empty() ? "" : "collections.OrderedDict";
     const Value* const entries = entries_of(record);
-    entries != nullptr ? dict_subclass(*entries, fields) : dict(fields);
+    entries != nullptr ? dict_subclass(*entries, record.items(), type) : dict(record.items(), type);
+    build(attributes_of(record));
   }
 
   /// Its entries, and then the fields that say more than those do.
-  [[gnu::noinline]] void dict_subclass(const Value& entries, Items fields) {
+  [[gnu::noinline]] void dict_subclass(const Value& entries, Items fields, std::string_view type) {
     std::vector<Value::Item> items(entries.items().begin(), entries.items().end());
     for (const auto& [name, field] : fields) {
       const bool is_own_state = name == "__state__" && field.type_name() == cycle_type;
@@ -282,17 +283,7 @@ class Writer : public Pickler {
         leave_out(name);
       }
     }
-    dict(items);
-  }
-
-  Items fields_and_attributes(const Value& record, std::vector<Value::Item>& room) {
-    if (attributes_of(record).empty()) return record.items();
-    room.assign(record.items().begin(), record.items().end());
-    for (const Value::Item& attribute : attributes_of(record)) {
-      const bool is_free = attribute.first.kind() == Kind::Str && !record.contains(attribute.first);
-      is_free ? room.push_back(attribute) : leave_out(attribute.first);
-    }
-    return room;
+    dict(items, type);
   }
 
   bool in_key_ = false;
