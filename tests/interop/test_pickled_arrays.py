@@ -143,7 +143,7 @@ def test_statekits_own_objects(reloaded, protocol):
     tensor = statekit.Tensor(GRID)
     record = statekit.Record("Run", {"w": tensor, "dtype": statekit.DType.Int8}, 3)
     held = statekit.Variable({"w": tensor, "step": 3})
-    member = statekit.loads(statekit.dumps(enum.IntEnum("Mode", ["Fast"]).Fast))
+    member = statekit.loads(statekit.dumps(enum.IntEnum("Pace", ["Fast"]).Fast))
     found = reloaded([tensor, record, held, statekit.Variable(5), member], protocol)
     assert same(found[0], GRID)
     assert (found[1].type_name, found[1].type_version) == ("Run", 3)
