@@ -140,14 +140,14 @@ constexpr Candidate candidate_for() {
   }
   if constexpr (!std::is_same_v<typename F::Via, T>) {
     // The class's own entries prevail, and then those of an earlier base.
-    bool earlier = true;
-    if ((((earlier = earlier && !std::is_same_v<typename All::Via, typename F::Via>) ||
-                  std::is_same_v<typename All::Via, T>
-              ? is_same_field<T, typename All::Own, typename F::Own>()
-              : false) ||
-         ...)) {
-      made.fate = Fate::Repeated;
-    }
+    bool is_earlier = true;
+    const auto meet = [&]<class Other>(Other* /*field*/) {
+      is_earlier = is_earlier && !std::is_same_v<typename Other::Via, typename F::Via>;
+      const bool prevails = is_earlier || std::is_same_v<typename Other::Via, T>;
+      if (prevails && is_same_field<T, typename Other::Own, typename F::Own>())
+        made.fate = Fate::Repeated;
+    };
+    (meet(static_cast<All*>(nullptr)), ...);
   }
   return made;
 }
