@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "0990db88038e2716";
+inline constexpr std::string_view header_digest = "21192a612ccdf2bf";
 
 }  // namespace statekit::python::detail
