@@ -102,6 +102,16 @@ def test_a_lone_array_survives_or_is_reported(tmp_path):
     assert results >= 200
 
 
+@pytest.mark.parametrize("tensors", ["torch", "statekit"])
+@pytest.mark.parametrize("suffix", ["sk", "pt", "pkl", "safetensors"])
+def test_the_attributes_of_a_tensor_from_torch_are_reported(tmp_path, tensors, suffix):
+    torch.save({"w": extended(torch.ones(1), frozen=[1]), "b": torch.ones(1)}, tmp_path / "in.pt")
+    state = statekit.load(tmp_path / "in.pt", tensors=tensors)
+    assert tensors != "torch" or state["w"].frozen == [1]
+    (path,) = round_trip(tmp_path / f"out.{suffix}", state)[1]
+    assert is_within(path, "w")
+
+
 def test_a_tensor_as_a_key_is_reported(tmp_path):
     loaded, reported = round_trip(tmp_path / "a.sk", {"state": {torch.ones(1): 1}})
     assert (reported, [key.item() for key in loaded["state"]]) == ({"state"}, [1])

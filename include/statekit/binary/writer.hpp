@@ -21,6 +21,7 @@
 #include "statekit/binary/wire.hpp"
 #include "statekit/core/crc32c.hpp"
 #include "statekit/reflect/sink.hpp"
+#include "statekit/value/note.hpp"
 
 namespace statekit::detail {
 
@@ -82,6 +83,7 @@ class Writer : public Sink<Writer> {
       trail().fail(concat("expected a tensor on the CPU, found one on GPU ", value.device_id()),
                    "copy it to the host first");
     }
+    lose_torch_attributes(trail(), value);
     if (!tensors_) tensors_ = std::make_unique<LaidOutTensors>();
     put_counted(wire::Tensor, tensors_->add(value, trail()));
   }

@@ -127,6 +127,7 @@ class FlatAudit {
 
   void visit_tensor(const Tensor& tensor) {
     if (!tensor.defined() || tensor.device() != Device::CPU) return;  // The writer refuses it.
+    lose_torch_attributes(trail_, tensor);
     const std::size_t index = extents_.size();
     extents_.push_back(extent_of(tensor));
     if (index < tied_.size() && tied_[index]) trail_.lose(std::string(untied));

@@ -66,11 +66,15 @@ class BasicBuilder : public core::Sink<Self> {
   [[gnu::always_inline]] void key_text(std::string_view content) { push(keys_.get(content)); }
 
   void tensor(const Tensor& value) {
+    const bool is_torch =
+        options_.tensors == TensorStyle::Torch && !options_.only_views && value.defined();
     push(call_python(fitting_, [&] {
-      return options_.tensors == TensorStyle::Torch && !options_.only_views && value.defined()
-                 ? torch_storages_.view(fitting_, value)
-                 : from_tensor(value, options_.tensors);
+      return is_torch ? torch_storages_.view(fitting_, value)
+                      : from_tensor(value, options_.tensors);
     }));
+    if (const Value* attributes = core::torch_attributes_of(value);
+        attributes != nullptr && is_torch)
+      give_attributes(*attributes);
   }
 
   [[gnu::noinline]] void member(const core::Symbol& symbol) {
@@ -382,6 +386,14 @@ class BasicBuilder : public core::Sink<Self> {
     if (is_state || (is_foreign && cls.form == Form::Open))
       facts[str_of(core::note_key::is_state)] = true;
     construct(cls, values, facts, older.has_value());
+  }
+
+  /// To the torch tensor that was made last.
+  [[gnu::noinline]] void give_attributes(const Value& attributes) {
+    collision_budget_.charge(attributes.size(), core::node_overhead);
+    core::emit_value(self(), attributes);
+    const py::object made = take();
+    attribute<"update">(attribute<"__dict__">(stack_.back()))(made);
   }
 
   /// Attributes are copied into their object, so those that a file shares are charged each time.

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "21192a612ccdf2bf";
+inline constexpr std::string_view header_digest = "1e088fa5582d8a9e";
 
 }  // namespace statekit::python::detail

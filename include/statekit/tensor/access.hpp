@@ -26,7 +26,7 @@ struct TensorAccess {
     return tensor.storage_;
   }
   static std::int64_t byte_offset(const Tensor& tensor) noexcept { return tensor.byte_offset_; }
-  static auto& torch_strides(auto& tensor) noexcept { return tensor.torch_strides_; }
+  static auto& torch_facts(auto& tensor) noexcept { return tensor.torch_facts_; }
 
   /// Checks nothing.
   static Tensor assemble(std::shared_ptr<Storage> storage, DType dtype, Shape shape, Shape strides,
@@ -50,14 +50,15 @@ inline const std::shared_ptr<Storage>& storage_of(const Tensor& tensor) noexcept
 /// are: dense strides that are not the C ones, or null. Copies, `clone` and `to` keep it, new views
 /// and `contiguous` drop it, and equality ignores it.
 inline const Shape* torch_strides_of(const Tensor& tensor) noexcept {
-  return TensorAccess::torch_strides(tensor).get();
+  const TorchFacts* facts = TensorAccess::torch_facts(tensor).get();
+  return facts != nullptr && !facts->strides.empty() ? &facts->strides : nullptr;
 }
 
 /// `tensor`, remembering the dense layout with the axis order of `strides`, which may be any.
 inline Tensor with_torch_strides(Tensor tensor, const Shape& strides) {
   std::optional<Shape> dense = permuted_strides(tensor.shape(), strides);
-  TensorAccess::torch_strides(tensor) =
-      dense ? std::make_shared<const Shape>(std::move(*dense)) : nullptr;
+  TensorAccess::torch_facts(tensor) =
+      dense ? std::make_shared<const TorchFacts>(TorchFacts{std::move(*dense)}) : nullptr;
   return tensor;
 }
 

@@ -21,8 +21,16 @@
 
 namespace statekit {
 namespace detail {
+
 struct TensorAccess;
-}
+
+/// What torch knew of a tensor besides its elements.
+struct TorchFacts {
+  Shape strides;                             ///< See `torch_strides_of`; empty if there are none.
+  std::shared_ptr<const void> attributes{};  ///< See `torch_attributes_of`.
+};
+
+}  // namespace detail
 
 /// Copies alias the same elements; `clone()` makes new ones. A tensor has at most 64 dimensions,
 /// and its elements lie within its storage, aligned for their type. What does not fit is a
@@ -101,7 +109,7 @@ class Tensor {
   /// This tensor if it is contiguous, or else a clone.
   [[nodiscard]] Tensor contiguous() const {
     Tensor result = is_contiguous() ? *this : clone();
-    result.torch_strides_.reset();
+    result.torch_facts_.reset();
     return result;
   }
 
@@ -128,7 +136,7 @@ class Tensor {
     const std::size_t left = detail::resolve_axis(shape_, first);
     const std::size_t right = detail::resolve_axis(shape_, second);
     Tensor result = *this;
-    result.torch_strides_.reset();
+    result.torch_facts_.reset();
     std::swap(result.shape_[left], result.shape_[right]);
     std::swap(result.strides_[left], result.strides_[right]);
     return result;
@@ -160,7 +168,7 @@ class Tensor {
   std::shared_ptr<detail::Storage> storage_;
   Shape shape_;
   Shape strides_;
-  std::shared_ptr<const Shape> torch_strides_;  ///< See `detail::torch_strides_of`.
+  std::shared_ptr<const detail::TorchFacts> torch_facts_;  ///< Null if there are none.
   std::int64_t byte_offset_ = 0;
   DType dtype_ = DType::Float32;
 };

@@ -112,7 +112,7 @@ inline Tensor Tensor::clone() const {
   detail::require_host(*this);
   Tensor copy = detail::allocate_tensor(dtype_, shape_);
   copy.storage_->device_id = device_id();
-  copy.torch_strides_ = torch_strides_;
+  copy.torch_facts_ = torch_facts_;
   detail::copy_elements(*this, copy.storage_->data);
   return copy;
 }
@@ -123,7 +123,7 @@ Tensor Tensor::to(DType dtype) const {
   detail::require_host(*this);
   Tensor result = detail::allocate_tensor(dtype, shape_);
   result.storage_->device_id = device_id();
-  result.torch_strides_ = torch_strides_;
+  result.torch_facts_ = torch_facts_;
   detail::Cast<std::int64_t, Real> cast(dtype_, dtype, result.storage_->data);
   detail::for_each_chunk(*this, [&](std::span<const std::byte> chunk) { cast.append(chunk); });
   return result;
@@ -157,7 +157,7 @@ inline Tensor Tensor::slice(std::int64_t axis, std::int64_t begin, std::int64_t 
                                        " has no indices [", begin, ", ", end, ") on axis ", axis));
   }
   Tensor result = *this;
-  result.torch_strides_.reset();
+  result.torch_facts_.reset();
   result.shape_[index] = last - first;
   if (result.numel() != 0) result.byte_offset_ += first * strides_[index] * item_step();
   return result;

@@ -1,9 +1,10 @@
-// note.hpp: what only Python needs to know of a dict, a record or an enum member.
+// note.hpp: what only Python needs to know of a dict, a record, an enum member or a tensor.
 //
 // A note is a dict that hangs on a value. Reads and comparisons see through it, as through a ref,
 // and an edit keeps it. docs/format.md specifies its keys.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -53,6 +54,27 @@ inline const Value* value_of_member(const Value& member) {
   const bool is_scalar =
       value != nullptr && includes(kind_set(Kind::Int, Kind::Float, Kind::Str), value->kind());
   return is_scalar ? value : nullptr;
+}
+
+/// `tensor`, remembering the dict of attributes that it had in a torch file.
+inline Tensor with_torch_attributes(Tensor tensor, Value attributes) {
+  const Shape* strides = torch_strides_of(tensor);
+  TensorAccess::torch_facts(tensor) = std::make_shared<const TorchFacts>(
+      TorchFacts{strides != nullptr ? *strides : Shape(),
+                 std::make_shared<const Value>(std::move(attributes))});
+  return tensor;
+}
+
+/// That dict, or null.
+inline const Value* torch_attributes_of(const Tensor& tensor) {
+  const TorchFacts* facts = TensorAccess::torch_facts(tensor).get();
+  return facts != nullptr ? static_cast<const Value*>(facts->attributes.get()) : nullptr;
+}
+
+/// No format stores a tensor's attributes.
+inline void lose_torch_attributes(const Trail& trail, const Tensor& tensor) {
+  if (torch_attributes_of(tensor) != nullptr) [[unlikely]]
+    trail.lose("the attributes that it had in its torch file are left out");
 }
 
 }  // namespace statekit::detail

@@ -42,8 +42,12 @@ class Writer : public Pickler {
   }
 
   void set_attributes(const Value& record) final {
-    std::vector<Value::Item> room;
-    build(fields_and_attributes(record, room));
+    std::vector<Value::Item> all(record.items().begin(), record.items().end());
+    for (const Value::Item& attribute : attributes_of(record)) {
+      const bool is_free = attribute.first.kind() == Kind::Str && !record.contains(attribute.first);
+      is_free ? all.push_back(attribute) : leave_out(attribute.first);
+    }
+    build(all);
   }
 
  protected:
@@ -145,8 +149,11 @@ class Writer : public Pickler {
       case Kind::Ellipsis:
         if (for_torch()) refuse_for_torch("Ellipsis");
         return global("builtins.Ellipsis");
-      case Kind::Tensor:
-        return tensor(require_savable_tensor(value, trail()));
+      case Kind::Tensor: {
+        const Tensor& savable = require_savable_tensor(value, trail());
+        lose_torch_attributes(trail(), savable);
+        return tensor(savable);
+      }
       default:
         trail().fail(concat("expected state that can be stored, found ",
                             describe_foreign(ValueAccess::target(value))),

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "statekit/formats/torch/tensors.hpp"
+#include "statekit/value/note.hpp"
 
 namespace statekit::formats::detail::pickle {
 
@@ -112,7 +113,8 @@ class TorchObjects {
     for (const auto& [name, value] : attributes) {
       resolver_.set_aside(ValueAccess::text(name), value);
     }
-    return data;
+    if (attributes.empty() || data.kind() != Kind::Tensor) return data;
+    return with_torch_attributes(data.as<Tensor>(), Value::dict(std::move(attributes)));
   }
 
   /// `_rebuild_from_type_v2(function, class, arguments, state)`.
