@@ -51,9 +51,9 @@ inline BuildOptions to_build_options(const py::tuple& reading) {
 
 /// Warns, which raises where warnings are errors, and so cancels the save.
 inline const core::LossHandler& warn_of_losses() {
-  static const core::LossHandler handler = [](const std::vector<Loss>& losses) {
+  static const core::LossHandler handler = [](const std::vector<SaveLoss>& losses) {
     py::list pairs;
-    for (const Loss& loss : losses) pairs.append(py::make_tuple(loss.path, loss.change));
+    for (const SaveLoss& loss : losses) pairs.append(py::make_tuple(loss.path, loss.change));
     py::module_::import("statekit._errors")
         .attr("warn_of_losses")(core::describe_losses(losses), pairs);
   };

@@ -5,7 +5,7 @@ Users' extension modules have these names compiled in, so they stay here whereve
 
 from statekit._describe import describe, python_state, stored_names
 from statekit._errors import explain
-from statekit._notes import has_clashing_keys, rebuild, with_note
+from statekit._notes import cost_of_repeats, has_clashing_keys, rebuild, with_note
 from statekit._registry import (
     add_bound,
     bound,
@@ -24,6 +24,7 @@ __all__ = [
     "add_bound",
     "bound",
     "constructor_signature",
+    "cost_of_repeats",
     "describe",
     "entry_for",
     "entry_in",

@@ -3,6 +3,7 @@
 import collections
 import enum
 import os
+import pathlib
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,13 +11,20 @@ from typing import Any, NamedTuple
 from statekit._entry import Entry, Form
 from statekit._errors import ConversionError
 from statekit._field_classes import STANDARD_FAMILIES, has_dict, own_attributes, slot_names
-from statekit._notes import NoteFinder, note_on_dict, note_on_member, note_on_object, note_on_record
+from statekit._notes import (
+    NoteFinder,
+    note_on_dict,
+    note_on_member,
+    note_on_object,
+    note_on_path,
+    note_on_record,
+    note_on_tensor,
+)
 from statekit._records import EnumMember, Record
 from statekit._registry import bound_base, descriptions, entry_for, is_bound_enum
 from statekit._typing import qualified
 
 _BASES = (list, tuple, set, frozenset, int, float, complex, str, bytes, bytearray)
-_ARRAYS = ("torch.Tensor", "numpy.ndarray")
 
 
 def _path_text(path: os.PathLike[Any]) -> str | bytes:
@@ -65,10 +73,9 @@ def _with_attributes(cls: type, description: Description) -> Description:
 
 
 def _describe_known(entry: Entry) -> Description:
-    if entry.hooks or entry.base:
-        has_identity = not issubclass(entry.cls, tuple | frozenset | int | float | str | bytes)
+    if entry.saves_state or entry.base:
         return Description(
-            "converted", entry.name, converter_or_capsule=entry.as_record, has_identity=has_identity
+            "converted", entry.name, converter_or_capsule=entry.as_record, has_identity=True
         )
     description = Description(entry.form, entry.name, entry.version, entry.fields)
     if entry.form == "enum":
@@ -91,14 +98,20 @@ def _describe(cls: type) -> Description:
         if not entry.base:
             return Description("other", has_identity=True)
     if convert := _conversion(cls):
-        return Description("converted", converter_or_capsule=convert)
+        description = Description("converted", converter_or_capsule=convert)
+        if issubclass(cls, pathlib.PurePath) and has_dict(cls):  # Its slots are the path itself.
+            return description._replace(find_note=note_on_path)
+        return _with_attributes(cls, description) if convert is list else description
     if issubclass(cls, dict):
         return Description("other", find_note=note_on_dict)
     numpy = sys.modules.get("numpy")
     is_array = hasattr(cls, "__dlpack__") and not (numpy and issubclass(cls, numpy.generic))
     description = Description("tensor" if is_array else "other")
+    bases = set(map(qualified, cls.__mro__))
+    if "torch.Tensor" in bases:
+        return description._replace(find_note=note_on_tensor, notes_only_dict=True)
     # Other libraries' arrays keep their own machinery in attributes.
-    is_stored = issubclass(cls, _BASES) or any(qualified(base) in _ARRAYS for base in cls.__mro__)
+    is_stored = issubclass(cls, _BASES) or "numpy.ndarray" in bases
     is_own = cls.__module__.partition(".")[0] == "statekit"
     return _with_attributes(cls, description) if is_stored and not is_own else description
 

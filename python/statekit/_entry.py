@@ -1,18 +1,23 @@
 """What is known of one class: its stored names, its fields, and how to make an instance."""
 
 import collections
+import contextlib
 import dataclasses
 import enum
 import functools
 import operator
+import pathlib
+import sys
 import typing
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+import statekit
 from statekit._errors import ConversionError
 from statekit._field_classes import (
     STANDARD_FAMILIES,
     Family,
+    annotation_text,
     attributes_of,
     family_of,
     field_names,
@@ -64,6 +69,22 @@ _BASES = (
 )
 
 
+def _like(derived: Any, stored: Any) -> Any:
+    """A stored attribute, in the type that its class gives it: a path was stored as a str, say."""
+    if derived is None or (type(derived) is type(stored) and hasattr(stored, "__dlpack__")):
+        return stored
+    with contextlib.suppress(statekit.Error):
+        if statekit.dumps(derived, strict=True) == statekit.dumps(stored, strict=True):
+            return derived
+    if isinstance(derived, pathlib.PurePath) and type(stored) is str:
+        return type(derived)(stored)
+    if type(derived) is collections.deque and type(stored) is list:
+        return collections.deque(stored, derived.maxlen)
+    if type(derived) is collections.defaultdict and type(stored) is dict:
+        return collections.defaultdict(derived.default_factory, stored)
+    return stored
+
+
 @dataclasses.dataclass(eq=False)
 class Entry:
     """A class, and the names that it is stored under."""
@@ -101,7 +122,11 @@ class Entry:
         """What gives an instance's state and restores it, if that is not simply its fields."""
         if self.functions or self.form not in ("open", "fields"):
             return self.functions
-        return own_hooks(self.cls, needs_both=self.form == "fields" and not self.is_registered)
+        return own_hooks(self.cls)
+
+    @property
+    def saves_state(self) -> bool:
+        return self.is_registered and self.hooks is not None
 
     @property
     def pickled_name(self) -> str:
@@ -175,9 +200,16 @@ class Entry:
 
     def as_record(self, instance: Any) -> Record:
         """An instance as the record that it is stored as."""
-        if self.hooks:
-            record = Record(self.name, self.hooks.fields_of(instance), self.version)
-            return noted(record, {"is_state": True})
+        if (
+            self.hooks
+            and self.saves_state
+            and (state := self.hooks.fields_of(instance)) is not None
+        ):
+            return noted(Record(self.name, state, self.version), {"is_state": True})
+        if self.form == "open":
+            if self.functions:
+                raise ConversionError(f"expected a get_state that does not save the {self.name}")
+            return Record(self.name, own_attributes(instance), self.version)
         fields = {
             name: getattr(instance, name) for name in self.fields if name != self._content_field
         }
@@ -194,7 +226,10 @@ class Entry:
         """An instance with exactly the stored values. As in pickle, ``__init__`` is not called."""
         if self.functions or (note and "is_state" in note and self.hooks):
             assert self.hooks
-            return self.hooks.instance_from(values)
+            instance = self.hooks.instance_from(values)
+            if self.family and self.form == "fields":
+                self.family.add_defaults(instance, own_attributes(instance))
+            return instance
         attributes = attributes_in(note) if note else {}
         if self.form == "open":
             return self._build_open(attributes | values)
@@ -207,9 +242,11 @@ class Entry:
             values = {k: attributes[k] for k in self.fields if k in attributes} | values
         instance = self._build_fields(values)
         if attributes:
+            derived = own_attributes(instance)
             # What the class has derived from upgraded fields is newer than what was stored.
-            taken = {*self.fields, *(own_attributes(instance) if is_upgraded else ())}
-            self._add(instance, {k: v for k, v in attributes.items() if k not in taken})
+            taken = {*self.fields, *(derived if is_upgraded else ())}
+            stored = {k: v for k, v in attributes.items() if k not in taken}
+            self._add(instance, {k: _like(derived.get(k), v) for k, v in stored.items()})
         return instance
 
     def _build_open(self, values: dict[str, Any]) -> Any:
@@ -226,11 +263,18 @@ class Entry:
         assert self.family
         if len(values) < len(self.fields):
             self._require_fields(values)
+        for name in self._torch_dtype_fields:
+            if isinstance(values.get(name), statekit.DType) and "torch" in sys.modules:
+                values[name] = values[name].torch()
         base = self.base
         if base is None:
             return self.family.make(self.cls, values, lambda: object.__new__(self.cls))
         content = values.pop(base.field, None)
         return self.family.make(self.cls, values, lambda: base.make(self.cls, content))
+
+    @functools.cached_property
+    def _torch_dtype_fields(self) -> list[str]:
+        return [name for name in self.fields if "torch.dtype" in annotation_text(self.cls, name)]
 
     def _require_fields(self, values: dict[str, Any]) -> None:
         assert self.family

@@ -7,6 +7,7 @@ import abc
 import contextlib
 import copyreg
 import dataclasses
+import functools
 import inspect
 import re
 import sys
@@ -30,11 +31,21 @@ def is_plain(cls: Any) -> bool:
     return cls.__new__ is object.__new__ and not slot_names(cls)
 
 
-def _allows_dict(cls: type, field: str) -> bool:
-    """By the annotation's text, which need not be one that can be evaluated."""
+def is_plain_data(value: object, depth: int = 4) -> bool:
+    """Whether it is sure to load as it is."""
+    if type(value) is dict:
+        value = list(value.items())
+    if type(value) is tuple or type(value) is list:
+        return depth > 0 and all(is_plain_data(part, depth - 1) for part in value)
+    if type(value) is str:
+        return value == value.encode(errors="replace").decode()
+    return type(value) in (type(None), bool, int, float, complex, bytes)
+
+
+def annotation_text(cls: type, field: str) -> str:
+    """As text, since it need not be one that can be evaluated."""
     annotations = (inspect.get_annotations(base) for base in cls.__mro__)
-    hint = next((each[field] for each in annotations if field in each), "")
-    return re.search(r"\b[dD]ict\b", str(hint)) is not None
+    return str(next((each[field] for each in annotations if field in each), ""))
 
 
 class Family(abc.ABC):
@@ -73,7 +84,8 @@ class Family(abc.ABC):
         records = {
             name: value
             for name, value in values.items()
-            if type(value) is Record and _allows_dict(type(instance), name)
+            if type(value) is Record
+            and re.search(r"\b[dD]ict\b", annotation_text(type(instance), name))
         }
         self.fill(instance, {name: fields_of(record) for name, record in records.items()})
         getattr(instance, self.hook)()
@@ -188,7 +200,8 @@ class _Pydantic(Family):
         return (name for name, field in cls.model_fields.items() if not field.is_required())
 
     def make(self, cls: Any, values: dict[str, Any], blank: Callable[[], Any]) -> Any:
-        instance = cls.model_construct(set(values), **values)
+        keywords = {name: value for name, value in values.items() if name != "cls"}
+        instance = cls.model_construct(_fields_set=set(values), **keywords)
         vars(instance).update(values)
         return instance
 
@@ -242,6 +255,10 @@ def own_attributes(instance: object) -> dict[str, Any]:
 def attributes_of(instance: object) -> dict[str, Any]:
     """Those of `own_attributes` that are state, and no fields."""
     attributes = own_attributes(instance)
+    for name, value in list(attributes.items()):
+        is_cache = isinstance(getattr(type(instance), str(name), None), functools.cached_property)
+        if is_cache and not (is_plain_data(value) or hasattr(value, "__dlpack__")):
+            del attributes[name]  # The class computes it again, where storing might change it.
     attributes.pop("__orig_class__", None)  # `typing` leaves it on instances of generic classes.
     if family := family_of(type(instance)):
         for name in family.names(type(instance)) or ():

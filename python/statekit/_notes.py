@@ -8,7 +8,7 @@ import enum
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from statekit._field_classes import attributes_of
+from statekit._field_classes import attributes_of, is_plain_data
 from statekit._records import EnumMember, Record, attributes_in, noted
 from statekit._registry import is_registered
 from statekit._typing import qualified
@@ -17,12 +17,22 @@ Note = tuple[dict[str, Any], dict[Any, Any]]
 NoteFinder = Callable[[Any], Note | None]
 
 _DICT_CLASSES = {qualified(cls): cls for cls in (collections.OrderedDict, collections.Counter)}
-_SCALARS = (type(None), bool, int, float, complex, bytes)
 
 
 def note_on_object(instance: object) -> Note | None:
     attributes = attributes_of(instance)
     return ({}, attributes) if attributes else None
+
+
+def note_on_tensor(tensor: Any) -> Note | None:
+    attributes = dict(vars(tensor))
+    if attributes.pop("_is_buffer", None):  # A Buffer loads as a tensor, as a Parameter does.
+        attributes.pop("persistent", None)
+    return {}, attributes
+
+
+def note_on_path(path: Any) -> Note | None:
+    return {}, {name: value for name, value in attributes_of(path).items() if name in vars(path)}
 
 
 def note_on_dict(mapping: dict[Any, Any]) -> Note | None:
@@ -44,18 +54,10 @@ def note_on_record(record: Record) -> Note | None:
     return facts, {name: fields[name] for name in facts.pop("attributes", ()) if name in fields}
 
 
-def _is_plain(value: object) -> bool:
-    if type(value) is tuple:
-        return all(map(_is_plain, value))
-    if type(value) is str:
-        return value == value.encode(errors="replace").decode()
-    return type(value) in _SCALARS
-
-
 def note_on_member(member: enum.Enum | EnumMember) -> Note | None:
     if isinstance(member, EnumMember):
         return dict(member._note), {}
-    if not _is_plain(member.value):
+    if not is_plain_data(member.value):
         return None
     if isinstance(member, int | float | str) and member == member.value:
         return {"value": member.value, "is_value": True}, {}
@@ -75,6 +77,24 @@ def rebuild(record: Record, implicit: bool = False) -> object:
     from statekit import _well_known  # Here, as it imports the modules of all those types.
 
     return _well_known.rebuild(record, implicit)
+
+
+def cost_of_repeats(record: object, met: dict[int, object]) -> int:
+    """About the bytes that rebuilding takes for the text in ``met``, to which the rest is added."""
+    fields = vars(record) if isinstance(record, Record) else {}
+    size = 0
+    for parts in fields.get("__args__"), fields.get("values"):
+        if not isinstance(parts, list | tuple):
+            continue
+        is_repeat = id(parts) in met
+        met[id(parts)] = parts
+        for part in parts:
+            length = len(part) if isinstance(part, str | bytes) else 0
+            if is_repeat or id(part) in met:
+                size += 1 + length
+            elif length > 64:  # Short ones recur in any pickle, and take little.
+                met[id(part)] = part
+    return size * 32
 
 
 def with_note(value: Any, note: dict[Any, Any], makes_classes: bool) -> object:

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -28,13 +29,27 @@ _CONTAINERS = (
     float,
 )
 
+_is_reentered: dict[tuple[int, int], bool] = {}
+"""For each call of a ``get_state`` that is under way, by its thread and its instance."""
+
 
 class StateHooks(NamedTuple):
     get_state: Callable[[Any], Any]
     from_state: Callable[[Any], Any]
 
-    def fields_of(self, instance: object) -> dict[str, Any]:
-        state = self.get_state(instance)
+    def fields_of(self, instance: object) -> dict[str, Any] | None:
+        """None if ``get_state`` itself saves the instance, whose state is then its own fields."""
+        call = threading.get_ident(), id(instance)
+        if call in _is_reentered:
+            _is_reentered[call] = True
+            return None
+        _is_reentered[call] = False
+        try:
+            state = self.get_state(instance)
+        finally:
+            is_reentered = _is_reentered.pop(call)
+        if is_reentered:
+            return None
         has_names = type(state) is dict and all(type(name) is str for name in state)
         return state if has_names and _WHOLE not in state else {_WHOLE: state}
 
@@ -62,10 +77,10 @@ def _restore(cls: Any, state: Any) -> Any:
     return instance
 
 
-def own_hooks(cls: type, needs_both: bool) -> StateHooks | None:
+def own_hooks(cls: type) -> StateHooks | None:
     """From ``__getstate__`` and ``__setstate__``, if the class has them and they are enough."""
     gets, sets = _has_own(cls, "__getstate__"), _has_own(cls, "__setstate__")
-    if not (gets and sets if needs_both else gets or sets) or issubclass(cls, _CONTAINERS):
+    if not (gets or sets) or issubclass(cls, _CONTAINERS):
         return None
     others = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__")
     if not is_plain(cls) and (

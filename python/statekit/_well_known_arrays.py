@@ -39,11 +39,12 @@ _TORCH_CONSTANTS = (*_QSCHEMES, *(f"torch.{name}" for name in _QUANTIZED))
 
 # How many times larger than its stored form something may be that is allocated or read through.
 _MOST_GROWTH = 1024
+_MOST_STRING_GROWTH = 32
 
 
 def _unbacked_size(array_bytes: int, values: Any) -> int:
     """How many more characters the strings must have, for an array of this size to be made."""
-    return array_bytes // _MOST_GROWTH - (64 + len(values) + sum(map(len, values)))
+    return array_bytes // _MOST_STRING_GROWTH - (64 + len(values) + sum(map(len, values)))
 
 
 def _strings_record(array: Any) -> Record:
@@ -123,7 +124,11 @@ NUMPY_MAKERS: dict[str, Callable[[Record], object]] = {
 def _sparse_record(tensor: Any, layout: str) -> Record:
     shape = tuple(tensor.shape)
     if layout == "sparse_coo":  # Only these accessors take one that is not coalesced.
-        parts = {"indices": tensor._indices(), "values": tensor._values(), "shape": shape}
+        parts = {
+            "indices": tensor._indices().contiguous(),
+            "values": tensor._values(),
+            "shape": shape,
+        }
         parts["is_coalesced"] = tensor.is_coalesced()
     else:
         parts = {name: getattr(tensor, name)() for name in (*_SPARSE_INDICES[layout], "values")}
@@ -197,14 +202,21 @@ def _sparse(layout: str, record: Record) -> object:
     # torch's own check trusts the offsets as it checks the indices that they point to.
     count = plain.shape[-1]
     require(bool(((compressed >= 0) & (compressed <= count)).all()), "offsets in range", compressed)
-    return torch.sparse_compressed_tensor(
-        compressed,
-        plain,
-        _as_torch(values),
-        checked_shape(shape),
-        layout=getattr(torch, layout),
-        check_invariants=True,
-    )
+    given = compressed, plain, _as_torch(values), checked_shape(shape)
+    make = functools.partial(torch.sparse_compressed_tensor, *given, layout=getattr(torch, layout))
+    try:
+        return make(check_invariants=True)
+    except RuntimeError as error:  # SciPy leaves indices unsorted, and torch works with that.
+        if "sorted and distinct" not in str(error):
+            raise
+    # torch has checked the shapes by now, but perhaps not every index.
+    axis, is_blocked = layout.endswith("r"), "bs" in layout
+    batch_rank = compressed.ndim - 1
+    size = shape[batch_rank + axis] // (values.shape[batch_rank + 1 + axis] if is_blocked else 1)
+    has_ends = (compressed[..., 0] == 0).all() and (compressed[..., -1] == count).all()
+    require(bool(has_ends and (compressed.diff() >= 0).all()), "offsets that rise", compressed)
+    require(bool(((plain >= 0) & (plain < size)).all()), "indices in range", plain)
+    return make(check_invariants=False)
 
 
 def _empty_quantized(record: Record, size: tuple[int, ...], dtype: Any) -> Any:

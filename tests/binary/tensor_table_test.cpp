@@ -35,8 +35,8 @@ std::string in_version_2(const Parts& parts) {
 
 std::vector<std::string> lost_paths(const Value& state) {
   std::vector<std::string> paths;
-  sk::encode(state, {.on_loss = [&](const std::vector<sk::Loss>& losses) {
-               for (const sk::Loss& loss : losses) paths.push_back(loss.path);
+  sk::encode(state, {.on_loss = [&](const std::vector<sk::SaveLoss>& losses) {
+               for (const sk::SaveLoss& loss : losses) paths.push_back(loss.path);
              }});
   return paths;
 }

@@ -114,8 +114,8 @@ TEST_CASE("A file that is no checkpoint is named for what it is") {
 
 TEST_CASE("A suffix of a format that cannot be written is a loss, unless the format is named") {
   const TempDir dir;
-  std::vector<Loss> found;
-  formats::WriteOptions options{.on_loss = [&](const std::vector<Loss>& all) { found = all; }};
+  std::vector<SaveLoss> found;
+  formats::WriteOptions options{.on_loss = [&](const std::vector<SaveLoss>& all) { found = all; }};
   formats::save(dir / "m.pkl.gz", 1, options);
   CHECK(found.size() == 1);
   CHECK(load<int>(dir / "m.pkl.gz") == 1);

@@ -94,9 +94,9 @@ TEST_CASE("A save tells its handler of every loss at once, and a strict one writ
   const Tensor tied = sk::testing::grid_of_six();
   const std::map<std::string, Tensor> state{{"a", tied}, {"b", tied.slice(0, 0, 1)}};
   std::vector<std::string> paths;
-  const auto note_paths = [&](const std::vector<sk::Loss>& losses) {
+  const auto note_paths = [&](const std::vector<sk::SaveLoss>& losses) {
     paths.clear();
-    for (const sk::Loss& loss : losses) paths.push_back(loss.path);
+    for (const sk::SaveLoss& loss : losses) paths.push_back(loss.path);
   };
   std::stringstream stream;
   const std::string refusal = message_of<sk::EncodeError>(
@@ -125,6 +125,23 @@ TEST_CASE("The record of a dict's subclass is indexed, flattened and fitted by i
       Value::record("AttributeDict", {{"__entries__", Value::dict({{"w", weight}})}});
   CHECK(bare.at("w") == weight);
   CHECK(sk::flatten(Value::list({easy, bare})) == Value::dict({{"0.w", weight}, {"1.w", weight}}));
+  for (Value edited : {easy, bare}) {
+    edited.set("w", 2);
+    CHECK(sk::flatten(edited) == Value::dict({{"w", 2}}));
+    CHECK((edited.erase("w") && !edited.contains("w")));
+  }
   using Weights = std::map<std::string, Tensor>;
   CHECK(sk::formats::detail::content_as<Weights>(easy, {}, 0) == Weights{{"w", weight}});
+}
+
+TEST_CASE("Entries that many records share are not spelled out without end") {
+  Value entries = Value::dict();
+  for (int key = 0; key < 100; ++key) entries.set(key, std::string(20'000, 'x'));
+  const Value record = Value::record("R", {{"__entries__", Value::ref(entries)}});
+  std::stringstream stream;
+  CHECK_THAT(message_of<sk::EncodeError>([&] {
+               sk::formats::save(stream, std::vector(4000, record),
+                                 {.format = "pickle", .strict = true});
+             }),
+             ContainsSubstring("very many objects share"));
 }

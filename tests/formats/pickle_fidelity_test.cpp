@@ -28,8 +28,8 @@ struct Format {
 
   [[nodiscard]] Lines losses(const Value& state) const {
     Lines lines;
-    const detail::LossHandler handler = [&](const std::vector<Loss>& found) {
-      for (const Loss& loss : found) lines.push_back(loss.path + ": " + loss.change);
+    const detail::LossHandler handler = [&](const std::vector<SaveLoss>& found) {
+      for (const SaveLoss& loss : found) lines.push_back(loss.path + ": " + loss.change);
     };
     detail::Losses losses(false, handler);
     formats::detail::report_losses(state, audit, losses);

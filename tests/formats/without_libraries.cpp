@@ -46,6 +46,9 @@ bool all_is_well() {
 
 }  // namespace
 
+// Names that ordinary programs declare, which no header of ours may take.
+enum Taken : char { DT_UNKNOWN, DIR, abi };  // NOLINT
+
 int main() {
   try {
     return all_is_well() ? 0 : 1;

@@ -12,6 +12,7 @@ import pickle
 from pathlib import Path
 
 import statekit
+from statekit._entry import Entry
 
 FOLDER = Path(__file__).with_name("v2")
 
@@ -40,6 +41,11 @@ class GoldenHooked:
         (self.host,) = state
 
 
+def hooked():
+    """As the record that a registered `GoldenHooked` is stored as, which loads as a `Record`."""
+    return Entry(GoldenHooked, "GoldenHooked", is_registered=True).as_record(GoldenHooked("a"))
+
+
 def notes():
     weight = statekit.Tensor([1, 2], statekit.Int8)
     model = collections.OrderedDict(weight=weight)
@@ -52,7 +58,7 @@ def notes():
         "milestones": collections.Counter({30: 2}),
         "members": {GoldenPhase.WARMUP: GoldenColour.RED},
         "run": run,
-        "hooked": GoldenHooked("a"),
+        "hooked": hooked(),
         "known": [datetime.date(2020, 1, 2), decimal.Decimal("1.10"), range(3)],
     }
 

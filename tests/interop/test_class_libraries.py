@@ -5,6 +5,8 @@ import msgspec
 import numpy as np
 import pydantic
 import pytest
+import torch
+import transformers
 
 import statekit
 from statekit import Record
@@ -79,3 +81,19 @@ def test_a_hash_that_attrs_has_cached_is_not_stored():
     table = {Key("a"): 1}
     assert vars(reloaded(next(iter(table)))) == {"name": "a"}
     assert table[reloaded(Key("a"), type=Key)] == 1
+
+
+def test_a_root_model_and_a_field_named_cls_load():
+    class Numbers(pydantic.RootModel[list[int]]):
+        pass
+
+    class Labelled(pydantic.BaseModel):
+        cls: int
+
+    assert reloaded(Numbers([1]), type=Numbers) == Numbers([1])
+    assert reloaded(Labelled(cls=1), type=Labelled) == Labelled(cls=1)
+
+
+def test_a_field_that_is_annotated_as_a_torch_dtype_gets_one():
+    config = transformers.LlamaConfig(dtype=torch.bfloat16)
+    assert reloaded(config, type=transformers.LlamaConfig).dtype is torch.bfloat16

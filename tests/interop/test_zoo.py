@@ -1,6 +1,7 @@
 """Every value comes back the same, by a conversion that the manual lists, or with a report."""
 
 import collections
+import functools
 import io
 import random
 import warnings
@@ -110,6 +111,20 @@ def test_the_attributes_of_a_tensor_from_torch_are_reported(tmp_path, tensors, s
     assert tensors != "torch" or state["w"].frozen == [1]
     (path,) = round_trip(tmp_path / f"out.{suffix}", state)[1]
     assert is_within(path, "w")
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_csr, torch.sparse_csc])
+def test_a_sparse_tensor_with_unsorted_indices_loads(layout):
+    shape = (1, 3) if layout == torch.sparse_csr else (3, 1)
+    make = functools.partial(torch.sparse_compressed_tensor, layout=layout, check_invariants=False)
+    loaded = statekit.loads(statekit.dumps(make([0, 2], [2, 0], [1.0, 2.0], shape), strict=True))
+    assert loaded.to_dense().flatten().tolist() == [2, 0, 1]
+    with pytest.raises(statekit.DecodeError, match="cannot rebuild"):
+        statekit.loads(statekit.dumps(make([0, 3], [2, 0, 3], [1.0, 2.0, 3.0], shape)))
+
+
+def test_a_buffer_is_a_tensor_with_no_report(tmp_path):
+    assert round_trip(tmp_path / "a.sk", torch.nn.Buffer(torch.ones(1))) == (1, set())
 
 
 def test_a_tensor_as_a_key_is_reported(tmp_path):

@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import enum
 import functools
-import io
+import pathlib
 import pickle
 import threading
 import warnings
@@ -17,7 +17,9 @@ from reference_reader import checksum
 import statekit
 from statekit import EnumMember, LossWarning, Record
 from statekit._cli import main
+from statekit._records import noted
 
+DIGITS = "1" * 50_000
 pytestmark = pytest.mark.filterwarnings("error::statekit.LossWarning")
 
 
@@ -194,6 +196,40 @@ def test_attributes_are_as_they_were_saved_and_not_as_they_are_derived():
     assert vars(statekit.loads(data)) == {"width": 3, "area": 9, "cached": [2]}
 
 
+def test_a_derived_attribute_keeps_the_type_that_its_class_gives_it():
+    @dataclasses.dataclass
+    class Run:
+        folder: str
+
+        def __post_init__(self):
+            self.paths = [pathlib.Path(self.folder)]
+            self.latest = pathlib.Path("none")
+            self.recent = collections.deque(maxlen=2)
+            self.seen = collections.defaultdict(list)
+            self.progress, self.phase = Progress(), Phase.DECAY
+
+        @functools.cached_property
+        def cached(self):
+            return pathlib.Path("cache"), threading.Lock()
+
+    run = Run("a")
+    run.latest, _ = pathlib.Path("b"), run.cached
+    run.recent.append(1)
+    run.seen["k"].append(2)
+    loaded = reloaded(run, type=Run)
+    del run.cached
+    assert repr(vars(loaded)) == repr(vars(run))
+
+
+def test_a_named_tuple_that_is_its_own_attribute_is_reported():
+    class Node(collections.namedtuple("Node", "size")):
+        pass
+
+    node = Node(1)
+    node.first = node.second = node
+    assert losses_of(statekit.dumps, node).keys() == {"first", "second"}
+
+
 def test_slots_and_classes_with_a_content_keep_their_attributes():
     class Base:
         __slots__ = ("__extra", "unset")
@@ -229,10 +265,14 @@ def test_objects_that_are_each_others_attributes_lose_only_the_way_back():
     assert losses_of(statekit.dumps, first).keys() == {"other.other"}
 
 
-@pytest.mark.parametrize("base", [list, tuple, set, str, int, float], ids=lambda cls: cls.__name__)
+@pytest.mark.parametrize(
+    "base",
+    [list, tuple, set, str, int, float, collections.deque, pathlib.PurePosixPath],
+    ids=lambda cls: cls.__name__,
+)
 def test_the_attributes_of_other_subclasses_are_reported(base):
     derived = type("Derived", (base,), {})
-    assert reloaded(derived()) == base()
+    assert reloaded(derived()) == reloaded(base())
     assert losses_of(statekit.dumps, [with_attributes(derived(), a=1)]).keys() == {"[0].a"}
 
 
@@ -291,10 +331,69 @@ def test_a_class_gives_and_takes_its_own_state(tmp_path):
     assert again is first
     losses_of(statekit.save, tmp_path / "a.pt", Connection("a"))
     assert statekit.load(tmp_path / "a.pt", type=Connection).host == "a"
-    assert statekit.load(io.BytesIO(pickle.dumps(first)), type=dict | Record).address == "a"
+
+
+def test_a_state_from_a_pickle_goes_to_the_class():
+    loaded = statekit.loads(statekit.dumps(Record(f"{__name__}.Connection", {"address": "a"})))
+    assert loaded.address == "a"  # Its name is not known, so nothing is made.
+
+    @functools.partial(statekit.register, name="Pickled", was="test_fidelity.Pickled")
+    class Pickled(Connection):
+        __module__, __qualname__ = "test_fidelity", "Pickled"
+
+    assert reloaded(Record("test_fidelity.Pickled", {"address": "a"})).host == "a"
+
+
+def test_hooks_that_save_their_object_with_statekit_leave_it_its_fields():
+    @statekit.register
+    @dataclasses.dataclass
+    class Delegating:
+        size: int
+
+        def __getstate__(self):
+            return statekit.dumps(self)
+
+        def __setstate__(self, state):
+            vars(self).update(vars(statekit.loads(state)))
+
+    assert statekit.dumps(Delegating(3)) == statekit.dumps(Record("Delegating", {"size": 3}))
+    assert copy.deepcopy(Delegating(3)) == Delegating(3)
+
+
+def test_a_field_that_a_state_lacks_takes_its_default(tmp_path):
+    @statekit.register
+    @dataclasses.dataclass
+    class Grown:
+        size: int = 1
+        added: list = dataclasses.field(default_factory=list)
+
+        def __getstate__(self):
+            return (self.size,)
+
+        def __setstate__(self, state):
+            (self.size,) = state
+
+    losses_of(statekit.save, tmp_path / "a.pkl", Grown(5))
+    assert reloaded(Grown(5)) == statekit.load(tmp_path / "a.pkl", type=Grown) == Grown(5, [])
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda: Record("decimal.Decimal", {"__args__": (DIGITS,)}),
+        lambda: Record("numpy.str_array", {"dtype": "<U50000", "shape": (1,), "values": [DIGITS]}),
+    ],
+)
+def test_text_that_recurs_is_charged_each_time_that_it_is_rebuilt(record):
+    records = [record() for _ in range(4000)]
+    with pytest.raises(statekit.DecodeError, match="limit"):
+        reloaded(records, rebuild=True)
+    with pytest.raises(statekit.DecodeError, match="limit"):
+        reloaded([noted(each, {"rebuild": True}) for each in records])
 
 
 def test_attributes_that_were_stored_before_the_hooks_counted_still_load():
+    assert vars(reloaded({"host": "a"}, type=Connection)) == {"host": "a"}
     assert vars(reloaded(Record("Connection", {"host": "a"}))) == {"host": "a"}
 
 
@@ -364,6 +463,10 @@ def test_only_metadata_that_matters_to_torch_is_a_loss_in_safetensors(tmp_path):
     state = with_attributes(collections.OrderedDict(w=np.ones(1)), _metadata={"": {"version": 1}})
     statekit.save(tmp_path / "a.safetensors", state)
     assert statekit.load_document(tmp_path / "a.safetensors").metadata == {"format": "pt"}
+    state["v"] = np.ones(1)
+    statekit.save(tmp_path / "b.safetensors.index.json", state, max_shard_size=8)
+    shards = [statekit.load_document(shard).metadata for shard in tmp_path.glob("b-*")]
+    assert shards == [{"format": "pt"}] * 2
     state._metadata[""]["version"] = 2
     assert losses_of(statekit.save, tmp_path / "a.safetensors", state).keys() == {"_metadata"}
 

@@ -34,7 +34,7 @@ def test_notes_are_read_and_written_again():
         assert found["known"] == expected["known"]
     hooked = samples["GoldenHooked"]
     typed = statekit.loads(data, type=dict[str, hooked | object])
-    assert typed["hooked"] == expected["hooked"]
+    assert typed["hooked"] == hooked("a")
 
 
 def test_the_reference_reader_finds_the_notes():

@@ -117,8 +117,8 @@ class AtomicFile final : public Output {
 
   void create_temporary(const std::filesystem::path& target, mode_t mode) {
     // Holding the folder open makes the rename proof against a change of working directory.
-    const std::filesystem::path folder = target.has_parent_path() ? target.parent_path() : ".";
-    folder_ = open_folder(folder);
+    place_ = target.has_parent_path() ? target.parent_path() : ".";
+    folder_ = open_folder(place_);
     if (!folder_.is_open()) fail("create", errno, errno == ENOENT ? "does its folder exist?" : "");
     target_ = target.filename().native();
 
@@ -135,7 +135,7 @@ class AtomicFile final : public Output {
 
   void make_room(std::uint64_t total_size) noexcept override {
     if (!has_temporary() || total_size <= reserved_) return;
-    remove_stale_temporaries(folder_.get(), total_size);
+    remove_stale_temporaries(place_, folder_.get(), total_size);
 #ifdef __linux__
     reserved_ = total_size;  // Even a failed call may have made the file longer.
     ::fallocate(file_.get(), 0, 0, static_cast<off_t>(total_size));
@@ -194,6 +194,7 @@ class AtomicFile final : public Output {
   bool will_sync_;
   std::string target_;  // In `folder_`.
   Descriptor folder_;
+  std::filesystem::path place_;  // Of `folder_`.
   ClaimedFile temporary_;
   Descriptor file_;
   std::uint64_t reserved_ = 0;

@@ -14,17 +14,17 @@
 namespace statekit {
 
 /// A part of the state that will not load as it was saved.
-struct Loss {
+struct SaveLoss {
   std::string path;    ///< Such as `layers[2].weight`; empty for the whole.
   std::string change;  ///< What happens to it, such as "a tuple becomes a list".
 };
 
 namespace detail {
 
-using LossHandler = Callback<const std::vector<Loss>&>;
+using LossHandler = Callback<const std::vector<SaveLoss>&>;
 
 /// One line for each change, after the paths that it happens to. Long lists are cut short.
-[[gnu::cold]] inline std::string describe_losses(const std::vector<Loss>& losses) {
+[[gnu::cold]] inline std::string describe_losses(const std::vector<SaveLoss>& losses) {
   constexpr std::size_t most_shown = 40;
   struct Group {
     std::string_view change;
@@ -33,7 +33,7 @@ using LossHandler = Callback<const std::vector<Loss>&>;
   };
   std::vector<Group> groups;
   std::size_t others = 0;
-  for (const Loss& loss : losses) {
+  for (const SaveLoss& loss : losses) {
     std::size_t at = 0;
     while (at < groups.size() && groups[at].change != loss.change) ++at;
     if (at == most_shown) {
@@ -75,7 +75,7 @@ class Losses {
 
  private:
   [[gnu::cold, gnu::noinline]] void report_found() {
-    const std::vector<Loss> found = std::exchange(found_, {});
+    const std::vector<SaveLoss> found = std::exchange(found_, {});
     if (!strict_) return handler_(found);
     throw EncodeError(ErrorDetails{
         .reason =
@@ -85,7 +85,7 @@ class Losses {
         .reason_names_path = true});
   }
 
-  std::vector<Loss> found_;
+  std::vector<SaveLoss> found_;
   const LossHandler& handler_;
   bool strict_;
 };

@@ -1,14 +1,15 @@
 // temporaries.hpp: the names of a save's temporary files, and the removal of old ones.
 #pragma once
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstdint>
 #include <ctime>
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "statekit/core/claimed_file.hpp"
 
@@ -31,29 +32,25 @@ inline bool is_temporary_name(std::string_view name) {
 
 /// Locks do not tell of the files of other machines and earlier versions, so those go once nothing
 /// has been written to them for a day. They are found by listing the folder, which goes only as far
-/// as takes a small part of the time for writing `size` bytes.
-[[gnu::noinline]] inline void remove_stale_temporaries(int folder, std::uint64_t size) noexcept {
+/// as takes a small part of the time for writing `size` bytes. `folder` is open at `place`.
+[[gnu::noinline]] inline void remove_stale_temporaries(const std::filesystem::path& place,
+                                                       int folder, std::uint64_t size) noexcept {
   constexpr std::uint64_t least_size = std::uint64_t{4} << 20U;
   constexpr std::uint64_t bytes_per_name = std::uint64_t{16} << 10U;
   constexpr std::time_t day = std::time_t{24} * 60 * 60;
   if (size < least_size) return;
-  const int number = ::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  DIR* const listing = number < 0 ? nullptr : ::fdopendir(number);
-  if (listing == nullptr) {
-    const Descriptor closed(number);
-    return;
-  }
-  for (std::uint64_t left = size / bytes_per_name; left != 0; --left) {
-    const dirent* const entry = ::readdir(listing);
-    if (entry == nullptr) break;
+  std::error_code error;
+  std::filesystem::directory_iterator entry(place, error);
+  for (std::uint64_t left = size / bytes_per_name; left != 0 && !error && entry != end(entry);
+       --left, entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
     struct stat status{};
-    if (is_temporary_name(entry->d_name) &&
-        ::fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    if (is_temporary_name(name) &&
+        ::fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISREG(status.st_mode) && status.st_mtime < std::time(nullptr) - day) {
-      const ClaimedFile removed = ClaimedFile::take_over(folder, entry->d_name);
+      const ClaimedFile removed = ClaimedFile::take_over(folder, name);
     }
   }
-  ::closedir(listing);
 }
 
 }  // namespace statekit::detail

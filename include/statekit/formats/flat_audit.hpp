@@ -82,7 +82,9 @@ class FlatAudit {
     const Value* entries = kind == Kind::Record ? entries_of(value) : nullptr;
     if (recurs(value) || (entries != nullptr && recurs(*entries)))
       return trail_.lose(std::string(untied));
-    lose_attributes(value, trail_);
+    const Value* attributes = find_in_note(value, note_key::attributes);
+    attributes != nullptr&& recurs(*attributes) ? trail_.lose("its attributes are left out")
+                                                : lose_attributes(value, trail_);
     if (kind == Kind::Tensor)
       return visit_tensor(ValueAccess::boxed<Tensor>(ValueAccess::target(value)));
     if (kind == Kind::Enum) {

@@ -32,6 +32,7 @@ struct NamedTensor {
 struct FlatState {
   std::vector<NamedTensor> tensors;
   std::map<std::string, std::string> metadata;
+  std::map<std::string, std::string> remarks{};  ///< `metadata` without the values kept in it.
 };
 
 [[noreturn, gnu::cold]] inline void refuse_to_write(std::string_view key, std::string reason,
@@ -75,6 +76,7 @@ inline FlatState flatten_for_safetensors(const Value& state, const WriteOptions&
   for (const auto& [name, attribute] : attributes_of(state)) {
     if (name == "_metadata") mark_as_torch(state, flat.metadata);
   }
+  flat.remarks = flat.metadata;
   std::string kept_keys;
   for (const auto& [name, leaf] : leaves.items()) {
     const auto key = name.as<std::string_view>();

@@ -96,9 +96,7 @@ class ShardedWriter {
     for (std::size_t at = 0; at < shards_.size(); ++at) {
       AtomicFile file(beside(names[at]), meter.part(done), options_.durable, forerunner);
       // Only the first shard holds the values that are kept in the metadata.
-      write_safetensors(
-          file, shards_[at],
-          at == 0 ? flat_.metadata : static_cast<const Metadata::Texts&>(options_.metadata));
+      write_safetensors(file, shards_[at], at == 0 ? flat_.metadata : flat_.remarks);
       file.finish(options_.durable);
       file.commit(false);  // The folder is synced once, for all of them.
       if (options_.durable && !file.sync_link()) {

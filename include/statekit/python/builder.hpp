@@ -112,9 +112,11 @@ class BasicBuilder : public core::Sink<Self> {
     for (std::size_t at = 0; at < count; ++at) fields[layout.names[at]] = stack_.above(mark)[at];
     py::object record = attribute<"make_record">(records_module())(layout.type_name, layout.version,
                                                                    fields, options_.frozen);
-    if (options_.rebuild)
+    if (options_.rebuild) {
+      charge_rebuilding(record);
       record =
           call_python(fitting_, [&] { return attribute<"rebuild">(classes_module())(record); });
+    }
     finish(mark, std::move(record));
   }
 
@@ -124,6 +126,8 @@ class BasicBuilder : public core::Sink<Self> {
   [[gnu::noinline]] void close_note() {
     const py::object note = take_note();
     const py::object value = take();
+    if (options_.classes && PyDict_GetItem(note.ptr(), interned<"rebuild">()) != nullptr)
+      charge_rebuilding(value);
     // A member recurs with the same note, and is then the same object.
     const bool is_member =
         last_member_ < layouts_.size() && value.is(layouts_[last_member_].member);
@@ -368,7 +372,7 @@ class BasicBuilder : public core::Sink<Self> {
   [[gnu::noinline]] void read_stored(const Value& given, const PythonClass& cls,
                                      std::optional<int> older) {
     const Value stored = older ? upgraded(given, cls, *older) : given;
-    const bool is_state = core::find_in_note(given, core::note_key::is_state) != nullptr;
+    const bool is_state = holds_state(given, cls);
     py::object values;
     if (cls.form == Form::Fields && !is_state) {
       core::ValueSource fields(fitting_, core::ValueAccess::target(stored));
@@ -380,12 +384,25 @@ class BasicBuilder : public core::Sink<Self> {
     const Value* note = core::ValueAccess::note(stored);
     core::emit_value(self(), note != nullptr ? *note : Value::dict());
     const py::dict facts = take_note();
-    // A dict, or a record from a pickle, holds a state wherever the class has one.
-    const bool is_foreign = given.kind() == Kind::Dict ||
-                            attribute<"pickled_name">(cls.entry).equal(str_of(given.type_name()));
-    if (is_state || (is_foreign && cls.form == Form::Open))
-      facts[str_of(core::note_key::is_state)] = true;
+    if (is_state) facts[str_of(core::note_key::is_state)] = true;
     construct(cls, values, facts, older.has_value());
+  }
+
+  /// Whether the fields are what `__getstate__` gave, as they are in any record from a pickle.
+  static bool holds_state(const Value& stored, const PythonClass& cls) {
+    for (const auto& [name, attribute] : core::attributes_of(stored)) {
+      if (name == core::state_attribute) return true;
+    }
+    return core::find_in_note(stored, core::note_key::is_state) != nullptr ||
+           (cls.form == Form::Open && stored.type_name() != cls.info.name &&
+            attribute<"pickled_name">(cls.entry).equal(str_of(stored.type_name())));
+  }
+
+  /// Making a well-known object copies its text, so text that recurs is charged each time.
+  [[gnu::noinline]] void charge_rebuilding(const py::object& record) {
+    if (!rebuilt_text_) rebuilt_text_ = py::dict();
+    const py::object cost = attribute<"cost_of_repeats">(classes_module())(record, rebuilt_text_);
+    collision_budget_.charge(cost.cast<std::uint64_t>());
   }
 
   /// To the torch tensor that was made last.
@@ -459,6 +476,7 @@ class BasicBuilder : public core::Sink<Self> {
   const BuildOptions& options_;
   core::Stack<py::object> stack_;
   core::Budget collision_budget_{options_.load.limits, 0};
+  py::object rebuilt_text_;
   KeyCache keys_;
   RowMaker rows_;
   TorchStorages torch_storages_;

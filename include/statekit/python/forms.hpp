@@ -210,7 +210,7 @@ inline bool is_mutable(PyObject* object, Form form, const Description* descripti
     case Form::Set:
       return !PyFrozenSet_CheckExact(object);
     case Form::Fields:
-      return !PyTuple_Check(object);
+      return !PyTuple_Check(object) || !description->note.is_none();  // Attributes can change.
     case Form::Converted:
       return is_unhashable(object) || description->has_identity;
     default:

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "1e088fa5582d8a9e";
+inline constexpr std::string_view header_digest = "80596be1a571d2e5";
 
 }  // namespace statekit::python::detail

@@ -86,7 +86,7 @@ struct Coverage<T, std::index_sequence<Index...>> {
     return lost;
   }
 
-  /// Each getter that is tied to no member may stand for any one.
+  /// Each getter that is tied to no member may stand for any number of them.
   template <class Part>
   static constexpr std::size_t getters =
       (0U + ... +
@@ -105,7 +105,7 @@ constexpr auto warn_if_base_is_omitted() {
     if constexpr (!chosen) {
       using Of = Coverage<T>;
       if constexpr (Of::template lacks_field_of<Base>() ||
-                    Of::template unreached<Base>() > Of::template getters<Base>) {
+                    (Of::template unreached<Base>() > 0 && Of::template getters<Base> == 0)) {
         loses_a_base<T, Base>();
       }
     }
@@ -119,7 +119,7 @@ Union<typename TrueBases<T>::type, evident_bases_t<T>, evident_bases_t<Known>...
 template <class T>
 constexpr auto warn_of_omissions() {
   if constexpr (!is_plain_aggregate<T>) {
-    if constexpr (Coverage<T>::template unreached<T>() > Coverage<T>::template getters<T>)
+    if constexpr (Coverage<T>::template unreached<T>() > 0 && Coverage<T>::template getters<T> == 0)
       loses_a_member<T>();
     []<class... Bases>(TypeList<Bases...>) {
       (warn_if_base_is_omitted<T, Bases>(), ...);

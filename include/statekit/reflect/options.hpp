@@ -34,7 +34,7 @@ struct SaveOptions {
   Progress progress{};
   /// Makes it an `EncodeError`, before anything is written, if a part would not load as it is.
   bool strict = false;
-  /// Is called once with all such parts, a `std::vector<Loss>`, before anything is written.
+  /// Is called once with all such parts, a `std::vector<SaveLoss>`, before anything is written.
   detail::LossHandler on_loss{};
 };
 

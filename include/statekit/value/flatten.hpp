@@ -1,6 +1,7 @@
 // flatten.hpp: between a tree and one dict with dotted keys, as checkpoints have them.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstddef>
 #include <optional>
@@ -29,6 +30,32 @@ inline bool is_branch(const Value& value) {
          value.size() != 0;
 }
 
+/// Whether a field of the record of a subclass of `dict` is the entry of its name once more. It
+/// looks at no more than `effort` allows, and at no tensor's elements, as the record may recur.
+inline bool repeats_entry(const Value& field, const Value& entry, std::size_t& effort) {
+  const Value& ours = ValueAccess::target(field);
+  const Value& theirs = ValueAccess::target(entry);
+  if (ValueAccess::same_bits(ours, theirs) || field.same_ref(entry)) return true;
+  if (ours.kind() != theirs.kind() || includes(keyed_kinds, ours.kind())) return false;
+  if (ours.kind() == Kind::Tensor)
+    return same_view(ValueAccess::boxed<Tensor>(ours), ValueAccess::boxed<Tensor>(theirs));
+  const bool has_elements = includes(element_kinds, ours.kind());
+  const bool is_text = ours.kind() == Kind::Str || ours.kind() == Kind::Bytes;
+  const std::size_t size = has_elements ? ours.size() : is_text ? ours.size() / 64 : 0;
+  if (size >= effort) return false;
+  effort -= size + 1;
+  if (!has_elements) return ours == theirs;
+  return std::equal(ours.elements().begin(), ours.elements().end(), theirs.elements().begin(),
+                    theirs.elements().end(), [&](const Value& left, const Value& right) {
+                      return repeats_entry(left, right, effort);
+                    });
+}
+
+inline bool repeats_entry(const Value& field, const Value& entry) {
+  std::size_t effort = 256;
+  return repeats_entry(field, entry, effort);
+}
+
 /// The record of a subclass of `dict` as a dict: its entries, then the fields that do not repeat
 /// one. Any other value is itself, as is such a record if a field and an entry disagree.
 inline Value entries_or_self(const Value& value) {
@@ -38,7 +65,7 @@ inline Value entries_or_self(const Value& value) {
   for (const auto& [name, field] : value.items()) {
     if (&field == entries) continue;
     const Value* entry = entries->find(name);
-    if (entry != nullptr && *entry != field) return value;
+    if (entry != nullptr && !repeats_entry(field, *entry)) return value;
     if (entry == nullptr) merged.set(name, field);
   }
   return merged;

@@ -28,6 +28,9 @@ inline constexpr std::string_view is_state = "is_state";
 inline constexpr std::string_view rebuild = "rebuild";
 }  // namespace note_key
 
+/// In a pickle, where a record is a dict, this attribute stands for `note_key::is_state`.
+inline constexpr std::string_view state_attribute = "__is_state__";
+
 /// `value`, which is no ref, with `note` in the place of any that it has.
 inline Value with_note(const Value& value, Value note) {
   return ValueAccess::noted(ValueAccess::target(value), std::move(note));

@@ -68,6 +68,23 @@ inline Table& edit_table(Value& value) {
   return record.table;
 }
 
+/// Edits the entries of such a record if they have `key`. True unless a field has that name too,
+/// which then needs the same edit.
+template <class Edit>
+bool edit_entries(Value& record, const Value& key, Edit edit) {
+  const Value* entries = record.kind() == Kind::Record ? entries_of(record) : nullptr;
+  const auto has_key = [&](const Value& keyed) {
+    return ValueAccess::node<DictNode>(ValueAccess::target(keyed)).table.find(KeyView(key)) !=
+           Table::absent;
+  };
+  if (entries == nullptr || !has_key(*entries)) return false;
+  Value edited = *entries;
+  edit(edited);
+  const bool is_field = has_key(record);
+  edit_table(record).put(ValueAccess::text(Kind::Str, "__entries__"), std::move(edited));
+  return !is_field;
+}
+
 template <class AnyValue>
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_key(const AnyValue& container,
                                                        const Value& key) {
@@ -168,7 +185,11 @@ inline Value Value::record(std::string_view type_name, std::vector<Item> fields,
   record->type_name = detail::require_name(type_name);
   record->version = version;
   record->table.reserve(fields.size());
-  for (Item& field : fields) made.set(std::move(field.first), std::move(field.second));
+  for (Item& field : fields) {
+    record->table.put(
+        detail::require_kind(field.first, detail::kind_set(Kind::Str), "a str as a field name"),
+        std::move(field.second));
+  }
   return made;
 }
 
@@ -317,6 +338,7 @@ T Value::as() const {
 inline void Value::set(Value key, Value value) {
   using namespace detail;  // NOLINT(*-using-namespace)
   require_kind(*this, keyed_kinds | indexed_kinds, "a dict, record, list or tuple");
+  if (edit_entries(*this, key, [&](Value& entries) { entries.set(key, value); })) return;
   if (kind() == Kind::Record) key = require_kind(key, kind_set(Kind::Str), "a str as a field name");
   if (includes(keyed_kinds, kind())) {
     edit_table(*this).put(std::move(key), std::move(value));
@@ -329,6 +351,7 @@ inline void Value::set(Value key, Value value) {
 
 inline bool Value::erase(const Value& key) {
   using namespace detail;  // NOLINT(*-using-namespace)
+  if (edit_entries(*this, key, [&](Value& entries) { entries.erase(key); })) return true;
   const Value& self = require_kind(
       *this, keyed_kinds | kind_set(Kind::List, Kind::Tuple, Kind::Set), "a container or a record");
   if (includes(keyed_kinds, kind())) {

@@ -15,6 +15,7 @@
 #include "statekit/formats/numpy/spelling.hpp"
 #include "statekit/formats/pickle/keys.hpp"
 #include "statekit/formats/pickle/paddle_objects.hpp"
+#include "statekit/value/flatten.hpp"
 
 namespace statekit::formats::detail::pickle {
 
@@ -70,7 +71,13 @@ class Writer : public Pickler {
   /// As in Python, so that a reader's stack stays small.
   static constexpr std::size_t batch_size = 1000;
 
-  void spend(std::uint64_t cost) { cost_ = saturating_add(cost_, in_key_ ? 5 * cost : cost); }
+  void spend(std::uint64_t cost) {
+    cost_ = saturating_add(cost_, in_key_ ? 5 * cost : cost);
+    if (in_repeat_ && !repeats_.try_charge(cost)) [[unlikely]]
+      trail().fail(
+          "expected state that a pickle can hold, found items that very many objects share",
+          "save as .sk");
+  }
 
   [[gnu::noinline]] void shared(const Value& given) {
     const RefNode* ref = &ValueAccess::node<RefNode>(given);
@@ -251,7 +258,7 @@ class Writer : public Pickler {
         type != nullptr && type->kind() == Kind::Str ? text_of(*type) : std::string_view();
     if (is_noted_dict_class(name)) {
       dict(value.items(), name);
-      return build(attributes_of(value));
+      return build_from(value, attributes_of(value));
     }
     if (!name.empty()) trail().lose(concat("a ", printable(name), " becomes a dict"));
     for (const Value::Item& attribute : attributes_of(value)) leave_out(attribute.first);
@@ -272,10 +279,31 @@ class Writer : public Pickler {
               : concat("a record of type ", printable(record.type_name()), " becomes a dict"));
     }
     // Attributes stay apart from the fields, on the one kind of dict that can have any.
-    const std::string_view type = attributes_of(record).empty() ? "" : "collections.OrderedDict";
+    std::vector<Value::Item> attributes(attributes_of(record).begin(), attributes_of(record).end());
+    if (find_in_note(record, note_key::is_state) != nullptr)
+      attributes.emplace_back(state_attribute, true);
+    const std::string_view type = attributes.empty() ? "" : "collections.OrderedDict";
     const Value* const entries = entries_of(record);
-    entries != nullptr ? dict_subclass(*entries, record.items(), type) : dict(record.items(), type);
-    build(attributes_of(record));
+    if (entries == nullptr) {
+      dict(record.items(), type);
+    } else {
+      spell_out(*entries, [&] { dict_subclass(*entries, record.items(), type); });
+    }
+    build_from(record, attributes);
+  }
+
+  void build_from(const Value& owner, Items attributes) {
+    const Value* stored = find_in_note(owner, note_key::attributes);
+    spell_out(stored != nullptr ? *stored : Value(), [&] { build(attributes); });
+  }
+
+  /// Runs `write`, which copies the items of `dict`. That is bounded if the dict recurs.
+  void spell_out(const Value& dict, Action write) {
+    const bool recurs =
+        dict.is_ref() && !spelled_out_.meet({&ValueAccess::node(ValueAccess::target(dict))}).second;
+    const bool outer = std::exchange(in_repeat_, in_repeat_ || recurs);
+    write();
+    in_repeat_ = outer;
   }
 
   /// Its entries, and then the fields that say more than those do.
@@ -286,7 +314,7 @@ class Writer : public Pickler {
       if (name == "__entries__" || is_own_state) continue;
       if (const Value* const entry = entries.find(name); entry == nullptr) {
         items.emplace_back(name, field);
-      } else if (!entry->same_ref(field) && *entry != field) {
+      } else if (!repeats_entry(field, *entry)) {
         leave_out(name);
       }
     }
@@ -294,6 +322,9 @@ class Writer : public Pickler {
   }
 
   bool in_key_ = false;
+  bool in_repeat_ = false;
+  Budget repeats_{{}, 0};
+  IdentityMap<bool> spelled_out_;
   IdentityMap<Shared> refs_;
   std::uint64_t mutables_ = 0;
   std::uint64_t cost_ = 0;

@@ -49,7 +49,6 @@ class TorchPlan {
       return plan.placements_[left].storage == plan.placements_[right].storage;
     };
     if (plan.has_separated_) find_cut_ties(list.tensors, in_one_storage, plan.changes_);
-    plan.find_vast_broadcasts(list.tensors);
     return std::move(plan.changes_);
   }
 
@@ -133,19 +132,6 @@ class TorchPlan {
       placement.strides = *wanted;
     } else if (!dense || used_strides(shape, *wanted) != used_strides(shape, *dense)) {
       changes_.emplace_back(index, layout_lost);
-    }
-  }
-
-  void find_vast_broadcasts(const std::vector<Tensor>& tensors) {
-    std::uint64_t size = 0;
-    for (const Stored& stored : storages_) size += stored.content.size;
-    Budget budget({}, size);
-    budget.charge(size);
-    for (std::size_t index = 0; index < tensors.size(); ++index) {
-      const std::uint64_t stored = storages_[placements_[index].storage].content.size;
-      if (!budget.try_charge(budget.cost_of_repeats(tensors[index].nbytes(), stored))) {
-        changes_.emplace_back(index, past_default_budget);
-      }
     }
   }
 
