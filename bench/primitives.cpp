@@ -11,7 +11,7 @@
 #endif
 
 #include "harness.hpp"
-#include "statekit/core/crc32c.hpp"
+#include "statekit/core/base/crc32c.hpp"
 #include "statekit/reflect/enum.hpp"
 #include "statekit/tensor/dtype.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <filesystem>
 
-#include "statekit/core/cpp20.hpp"
+#include "statekit/core/base/cpp20.hpp"
 
 // IWYU pragma: begin_exports
 #include "statekit/formats/catalog.hpp"

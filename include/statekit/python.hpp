@@ -1,7 +1,7 @@
 // python.hpp: the pybind11 adaptor, and with it all of statekit.hpp.
 #pragma once
 
-#include "statekit/core/cpp20.hpp"
+#include "statekit/core/base/cpp20.hpp"
 
 // pybind11's types are hidden, so without -fvisibility=hidden g++ warns of each class that has one.
 #pragma GCC diagnostic push

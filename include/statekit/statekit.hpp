@@ -1,7 +1,7 @@
 // statekit.hpp: all of statekit that needs only the standard library.
 #pragma once
 
-#include "statekit/core/cpp20.hpp"
+#include "statekit/core/base/cpp20.hpp"
 
 // IWYU pragma: begin_exports
 #include "statekit/binary/encoding.hpp"

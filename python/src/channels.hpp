@@ -12,7 +12,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/file.hpp"
+#include "statekit/core/os/file.hpp"
 #include "statekit/python/gil.hpp"
 #include "statekit/python/imports.hpp"
 #include "statekit/reflect/options.hpp"

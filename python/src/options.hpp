@@ -10,7 +10,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/fork.hpp"
+#include "statekit/core/os/fork.hpp"
 #include "statekit/python/builder.hpp"
 
 namespace statekit::python::detail {

@@ -1,5 +1,5 @@
 // atomic_file_test.cpp: a save is all or nothing, and otherwise acts like a plain write.
-#include "statekit/core/atomic_file.hpp"
+#include "statekit/core/os/atomic_file.hpp"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "core/file_support.hpp"
-#include "statekit/core/file.hpp"
+#include "statekit/core/os/file.hpp"
 #include "support/catch.hpp"
 #include "support/temp_dir.hpp"
 

@@ -1,5 +1,5 @@
 // crc32c_test.cpp: the checksum against published values, and its variants against each other.
-#include "statekit/core/crc32c.hpp"
+#include "statekit/core/base/crc32c.hpp"
 
 #include <cstddef>
 #include <cstdint>

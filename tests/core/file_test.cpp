@@ -1,5 +1,5 @@
 // file_test.cpp: aligned memory, and files read or mapped.
-#include "statekit/core/file.hpp"
+#include "statekit/core/os/file.hpp"
 
 #include <sys/stat.h>
 
@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "core/file_support.hpp"
-#include "statekit/core/memory.hpp"
+#include "statekit/core/os/memory.hpp"
 #include "support/catch.hpp"
 #include "support/temp_dir.hpp"
 

@@ -1,5 +1,5 @@
 // foreign_file_test.cpp: the words for files that are not what was wanted.
-#include "statekit/core/foreign_file.hpp"
+#include "statekit/core/base/foreign_file.hpp"
 
 #include <string>
 #include <string_view>

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "statekit/core/bytes.hpp"
-#include "statekit/core/hash_index.hpp"
-#include "statekit/core/numbers.hpp"
-#include "statekit/core/trail.hpp"
-#include "statekit/core/varint.hpp"
+#include "statekit/core/base/hash_index.hpp"
+#include "statekit/core/base/numbers.hpp"
+#include "statekit/core/walk/context.hpp"
+#include "statekit/core/base/varint.hpp"
 #include "support/catch.hpp"
 
 namespace sk = statekit;

@@ -8,7 +8,7 @@
 #include "formats/checkpoint_support.hpp"
 #include "statekit/formats/mindspore.hpp"
 #include "statekit/formats/paddle_meta.hpp"
-#include "statekit/tensor/cast.hpp"
+#include "statekit/tensor/elements/cast.hpp"
 
 namespace {
 

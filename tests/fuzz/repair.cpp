@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "fuzz/harness.hpp"
-#include "statekit/core/crc32c.hpp"
-#include "statekit/core/varint.hpp"
+#include "statekit/core/base/crc32c.hpp"
+#include "statekit/core/base/varint.hpp"
 
 namespace statekit::fuzz {
 namespace {

@@ -17,7 +17,7 @@ using statekit::testing::read_whole;
 constexpr std::array<std::string_view, 9> layers{"core",   "reflect", "tensor",  "value", "convert",
                                                  "binary", "runtime", "formats", "python"};
 
-/// The layer of a header such as "statekit/core/text.hpp". An umbrella belongs to its last folder.
+/// The layer of a header such as "statekit/core/base/text.hpp". An umbrella belongs to its last folder.
 std::string_view layer_of(std::string_view header) {
   header.remove_prefix(std::string_view("statekit/").size());
   const std::string_view name = header.substr(0, header.find_first_of("/."));
@@ -46,15 +46,15 @@ bool may_include(std::string_view header, std::string_view included) {
 }
 
 TEST_CASE("The layering rules tell allowed includes from forbidden ones") {
-  CHECK(may_include("statekit/value/value.hpp", "statekit/core/text.hpp"));
+  CHECK(may_include("statekit/value/value.hpp", "statekit/core/base/text.hpp"));
   CHECK(may_include("statekit/statekit.hpp", "statekit/binary/save.hpp"));
-  CHECK(may_include("statekit/core/file.hpp", "sys/mman.h"));
+  CHECK(may_include("statekit/core/os/file.hpp", "sys/mman.h"));
   CHECK(may_include("statekit/python.hpp", "pybind11/pybind11.h"));
   CHECK(may_include("statekit/formats/zip.hpp", "unzip.h"));
-  CHECK_FALSE(may_include("statekit/core/text.hpp", "statekit/value/value.hpp"));
-  CHECK_FALSE(may_include("statekit/core/text.hpp", "../value/value.hpp"));
-  CHECK_FALSE(may_include("statekit/core/text.hpp", "Python.h"));
-  CHECK_FALSE(may_include("statekit/core/text.hpp", "zlib.h"));
+  CHECK_FALSE(may_include("statekit/core/base/text.hpp", "statekit/value/value.hpp"));
+  CHECK_FALSE(may_include("statekit/core/base/text.hpp", "../value/value.hpp"));
+  CHECK_FALSE(may_include("statekit/core/base/text.hpp", "Python.h"));
+  CHECK_FALSE(may_include("statekit/core/base/text.hpp", "zlib.h"));
   CHECK_FALSE(may_include("statekit/statekit.hpp", "statekit/formats.hpp"));
   CHECK_FALSE(may_include("statekit/binary/save.hpp", "unistd.h"));
   CHECK_FALSE(may_include("statekit/binary/save.hpp", "fstream"));

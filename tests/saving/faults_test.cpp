@@ -17,7 +17,7 @@
 #include "saving/any_format.hpp"
 #include "saving/system_faults.hpp"
 #include "saving/writers.hpp"
-#include "statekit/core/folder.hpp"
+#include "statekit/core/os/folder.hpp"
 #include "support/catch.hpp"
 #include "support/temp_dir.hpp"
 

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "saving/writers.hpp"
-#include "statekit/core/atomic_file.hpp"
+#include "statekit/core/os/atomic_file.hpp"
 #include "statekit/formats/libraries.hpp"
 #include "support/temp_dir.hpp"
 

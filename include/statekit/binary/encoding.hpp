@@ -6,8 +6,8 @@
 #include <span>
 #include <string_view>
 
-#include "statekit/binary/reader.hpp"
-#include "statekit/binary/writer.hpp"
+#include "statekit/binary/read/reader.hpp"
+#include "statekit/binary/write/writer.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/value/value.hpp"
 

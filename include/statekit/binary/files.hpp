@@ -7,8 +7,8 @@
 #include <span>
 
 #include "statekit/binary/encoding.hpp"
-#include "statekit/core/file.hpp"
-#include "statekit/core/stream.hpp"
+#include "statekit/core/os/file.hpp"
+#include "statekit/core/os/stream.hpp"
 
 namespace statekit {
 namespace detail {

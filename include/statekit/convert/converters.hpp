@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "statekit/convert/arg_type.hpp"
-#include "statekit/convert/argument_source.hpp"
-#include "statekit/convert/numeric_casts.hpp"
+#include "statekit/convert/casts/argument_source.hpp"
+#include "statekit/convert/casts/numeric_casts.hpp"
 
 namespace statekit {
 

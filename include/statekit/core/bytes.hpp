@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "statekit/core/cpp20.hpp"
+#include "statekit/core/base/cpp20.hpp"
 
 namespace statekit {
 

@@ -9,7 +9,7 @@
 #include <system_error>
 #include <utility>
 
-#include "statekit/core/text.hpp"
+#include "statekit/core/base/text.hpp"
 
 namespace statekit {
 

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/core/callback.hpp"
+#include "statekit/core/base/callback.hpp"
 #include "statekit/core/error.hpp"
-#include "statekit/core/text.hpp"
+#include "statekit/core/base/text.hpp"
 
 namespace statekit {
 

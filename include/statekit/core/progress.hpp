@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "statekit/core/callback.hpp"
+#include "statekit/core/base/callback.hpp"
 
 namespace statekit {
 

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "statekit/binary/files.hpp"
-#include "statekit/core/foreign_file.hpp"
+#include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/libraries.hpp"
 #include "statekit/formats/npy.hpp"

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "statekit/core/error.hpp"
-#include "statekit/core/file.hpp"
+#include "statekit/core/os/file.hpp"
 #include "statekit/formats/metadata.hpp"
 #include "statekit/formats/regroup.hpp"
 #include "statekit/reflect/options.hpp"

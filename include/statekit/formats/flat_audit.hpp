@@ -12,11 +12,11 @@
 #include <vector>
 
 #include "statekit/core/loss.hpp"
-#include "statekit/core/trail.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "statekit/formats/document.hpp"
 #include "statekit/tensor/tensor.hpp"
 #include "statekit/value/flatten.hpp"
-#include "statekit/value/note.hpp"
+#include "statekit/value/walk/note.hpp"
 
 namespace statekit::formats::detail {
 

@@ -17,7 +17,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/core/foreign_file.hpp"
+#include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/pickle/literals.hpp"
 #include "statekit/formats/protobuf.hpp"
 #include "statekit/formats/signatures.hpp"

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "statekit/core/foreign_file.hpp"
+#include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/document.hpp"
 #include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/numpy/header.hpp"

@@ -18,7 +18,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "statekit/core/foreign_file.hpp"
+#include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/paddle_meta_state.hpp"
 #include "statekit/formats/protobuf.hpp"
 #include "statekit/formats/signatures.hpp"

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/core/foreign_file.hpp"
+#include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/safetensors_writer.hpp"
 #include "statekit/formats/signatures.hpp"

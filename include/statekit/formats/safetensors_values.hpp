@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "statekit/formats/json.hpp"
-#include "statekit/value/note.hpp"
+#include "statekit/value/walk/note.hpp"
 
 namespace statekit::formats::detail {
 

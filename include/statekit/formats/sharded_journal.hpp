@@ -14,8 +14,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/core/claimed_file.hpp"
-#include "statekit/core/folder.hpp"
+#include "statekit/core/os/claimed_file.hpp"
+#include "statekit/core/os/folder.hpp"
 #include "statekit/formats/sharded_index.hpp"
 
 namespace statekit::formats::detail {

@@ -15,7 +15,7 @@
 #include <system_error>
 #include <vector>
 
-#include "statekit/core/folder.hpp"
+#include "statekit/core/os/folder.hpp"
 #include "statekit/formats/sharded_journal.hpp"
 
 namespace statekit::formats::detail {

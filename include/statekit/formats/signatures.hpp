@@ -6,8 +6,8 @@
 #include <span>
 #include <string_view>
 
-#include "statekit/core/foreign_file.hpp"
-#include "statekit/core/varint.hpp"
+#include "statekit/core/base/foreign_file.hpp"
+#include "statekit/core/base/varint.hpp"
 #include "statekit/formats/document.hpp"
 
 namespace statekit::formats::detail {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "statekit/core/foreign_file.hpp"
+#include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/document.hpp"
 #include "statekit/formats/pickle/reader.hpp"
 

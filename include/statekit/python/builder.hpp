@@ -15,14 +15,14 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/stack.hpp"
+#include "statekit/core/base/stack.hpp"
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/classes.hpp"
 #include "statekit/python/containers.hpp"
 #include "statekit/python/scalars.hpp"
 #include "statekit/python/torch_storages.hpp"
 #include "statekit/python/walker.hpp"
-#include "statekit/value/note.hpp"
+#include "statekit/value/walk/note.hpp"
 
 namespace statekit::python::detail {
 

@@ -14,7 +14,7 @@
 #include "statekit/python/errors.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/instances.hpp"
-#include "statekit/reflect/fields.hpp"
+#include "statekit/reflect/walk/field_matching.hpp"
 
 namespace statekit::python::detail {
 

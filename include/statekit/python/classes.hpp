@@ -13,7 +13,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/bound_type.hpp"
-#include "statekit/reflect/fields.hpp"
+#include "statekit/reflect/walk/field_matching.hpp"
 
 namespace statekit::python::detail {
 

@@ -10,7 +10,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/limits.hpp"
-#include "statekit/core/trail.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "statekit/python/forms.hpp"
 
 namespace statekit::python::detail {

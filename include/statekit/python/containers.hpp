@@ -12,7 +12,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/hash_index.hpp"
+#include "statekit/core/base/hash_index.hpp"
 #include "statekit/python/classes.hpp"
 #include "statekit/python/collisions.hpp"
 #include "statekit/python/scalars.hpp"

@@ -9,10 +9,10 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/trail.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/imports.hpp"
-#include "statekit/reflect/sort_key.hpp"
+#include "statekit/reflect/walk/sort_key.hpp"
 
 namespace statekit::python::detail {
 

@@ -11,12 +11,12 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/numbers.hpp"
-#include "statekit/core/trail.hpp"
+#include "statekit/core/base/numbers.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "statekit/python/imports.hpp"
 #include "statekit/python/tensor_object.hpp"
 #include "statekit/reflect/kind.hpp"
-#include "statekit/reflect/symbol.hpp"
+#include "statekit/reflect/types/symbol.hpp"
 
 namespace statekit::python::detail {
 

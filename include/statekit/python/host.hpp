@@ -15,7 +15,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/convert/numeric_casts.hpp"
+#include "statekit/convert/casts/numeric_casts.hpp"
 #include "statekit/python/arrays.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/value_object.hpp"

@@ -10,7 +10,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/text.hpp"
+#include "statekit/core/base/text.hpp"
 #include "statekit/python/abi.hpp"
 #include "statekit/python/gil.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/trail.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/imports.hpp"
 #include "statekit/python/met_objects.hpp"
@@ -16,7 +16,7 @@
 
 namespace statekit::python::detail {
 
-/// The parts of a note: see value/note.hpp.
+/// The parts of a note: see value/walk/note.hpp.
 struct Note {
   py::dict facts;       ///< All but the attributes.
   py::dict attributes;  ///< A copy.

@@ -8,7 +8,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/release.hpp"
+#include "statekit/core/base/release.hpp"
 #include "statekit/python/imports.hpp"
 
 namespace statekit::python::detail {

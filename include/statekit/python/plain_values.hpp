@@ -16,7 +16,7 @@
 
 #include "statekit/python/forms.hpp"
 #include "statekit/python/scalars.hpp"
-#include "statekit/reflect/traits.hpp"
+#include "statekit/reflect/types/traits.hpp"
 
 namespace statekit::python::detail {
 

@@ -12,7 +12,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/imports.hpp"
-#include "statekit/reflect/identity.hpp"
+#include "statekit/reflect/walk/identity.hpp"
 
 namespace statekit::python::detail {
 

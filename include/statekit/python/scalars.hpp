@@ -11,7 +11,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/core/numbers.hpp"
+#include "statekit/core/base/numbers.hpp"
 #include "statekit/python/instances.hpp"
 #include "statekit/reflect/enum.hpp"
 

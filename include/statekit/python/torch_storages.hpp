@@ -11,8 +11,8 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/torch_tensors.hpp"
-#include "statekit/reflect/fitting.hpp"
-#include "statekit/reflect/identity.hpp"
+#include "statekit/reflect/walk/read_context.hpp"
+#include "statekit/reflect/walk/identity.hpp"
 
 namespace statekit::python::detail {
 

@@ -9,7 +9,7 @@
 
 #include "statekit/python/imports.hpp"
 #include "statekit/python/object_owner.hpp"
-#include "statekit/reflect/load_lock.hpp"
+#include "statekit/reflect/walk/load_lock.hpp"
 #include "statekit/value/deferred.hpp"
 
 namespace statekit::python::detail {

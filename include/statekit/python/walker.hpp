@@ -24,7 +24,7 @@
 #include "statekit/python/repeats.hpp"
 #include "statekit/python/value_object.hpp"
 #include "statekit/python/walk_options.hpp"
-#include "statekit/value/note.hpp"
+#include "statekit/value/walk/note.hpp"
 
 namespace statekit::python::detail {
 

@@ -7,8 +7,8 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/error.hpp"
-#include "statekit/core/fork.hpp"
-#include "statekit/core/walk_in_place.hpp"
+#include "statekit/core/os/fork.hpp"
+#include "statekit/core/walk/walk_in_place.hpp"
 #include "statekit/python/imports.hpp"
 
 namespace statekit::python::detail {

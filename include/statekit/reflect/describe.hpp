@@ -8,7 +8,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "statekit/reflect/noted_classes.hpp"
+#include "statekit/reflect/types/noted_classes.hpp"
 
 namespace statekit {
 

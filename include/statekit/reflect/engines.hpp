@@ -8,7 +8,7 @@
 
 #include "statekit/core/error.hpp"
 #include "statekit/reflect/describe.hpp"
-#include "statekit/reflect/engine_words.hpp"
+#include "statekit/reflect/std/engine_words.hpp"
 
 namespace statekit {
 namespace detail {

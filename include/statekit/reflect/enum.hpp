@@ -11,10 +11,10 @@
 #include <string_view>
 #include <type_traits>
 
-#include "statekit/core/numbers.hpp"
+#include "statekit/core/base/numbers.hpp"
 #include "statekit/reflect/describe.hpp"
-#include "statekit/reflect/enum_scan.hpp"
-#include "statekit/reflect/symbol.hpp"
+#include "statekit/reflect/types/enum_scan.hpp"
+#include "statekit/reflect/types/symbol.hpp"
 
 namespace statekit {
 namespace detail {

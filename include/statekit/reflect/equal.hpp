@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "statekit/core/hash_index.hpp"
-#include "statekit/reflect/emit.hpp"
+#include "statekit/core/base/hash_index.hpp"
+#include "statekit/reflect/walk/emit.hpp"
 #include "statekit/reflect/wide_integer.hpp"
 
 namespace statekit {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/reflect/emit.hpp"
+#include "statekit/reflect/walk/emit.hpp"
 #include "statekit/reflect/wide_integer.hpp"
 
 namespace statekit {

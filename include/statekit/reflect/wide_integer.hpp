@@ -6,9 +6,9 @@
 #include <string_view>
 #include <type_traits>
 
-#include "statekit/core/hash_index.hpp"
-#include "statekit/core/numbers.hpp"
-#include "statekit/reflect/fields.hpp"
+#include "statekit/core/base/hash_index.hpp"
+#include "statekit/core/base/numbers.hpp"
+#include "statekit/reflect/walk/field_matching.hpp"
 
 namespace statekit {
 namespace detail {

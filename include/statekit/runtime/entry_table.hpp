@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "statekit/core/bytes.hpp"
-#include "statekit/core/hash_index.hpp"
+#include "statekit/core/base/hash_index.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace statekit {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/runtime/ids.hpp"
+#include "statekit/runtime/tables/ids.hpp"
 #include "statekit/tensor/reflection.hpp"
 
 namespace statekit {

@@ -16,8 +16,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/runtime/entry_state.hpp"
-#include "statekit/runtime/ids.hpp"
+#include "statekit/runtime/tables/entry_state.hpp"
+#include "statekit/runtime/tables/ids.hpp"
 #include "statekit/runtime/variable.hpp"
 
 namespace statekit {

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/runtime/scope_table.hpp"
+#include "statekit/runtime/tables/scope_table.hpp"
 #include "statekit/runtime/variable.hpp"
 
 namespace statekit {

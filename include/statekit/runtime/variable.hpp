@@ -9,8 +9,8 @@
 #include <typeinfo>
 #include <utility>
 
-#include "statekit/core/demangle.hpp"
-#include "statekit/runtime/variable_content.hpp"
+#include "statekit/core/base/demangle.hpp"
+#include "statekit/runtime/sharing/variable_content.hpp"
 
 namespace statekit {
 

@@ -13,11 +13,11 @@
 #include "statekit/core/error.hpp"
 #include "statekit/tensor/device.hpp"
 #include "statekit/tensor/dtype.hpp"
-#include "statekit/tensor/layout.hpp"
-#include "statekit/tensor/pointee.hpp"
+#include "statekit/tensor/memory/layout.hpp"
+#include "statekit/tensor/memory/pointee.hpp"
 #include "statekit/tensor/properties.hpp"
 #include "statekit/tensor/shape.hpp"
-#include "statekit/tensor/storage.hpp"
+#include "statekit/tensor/memory/storage.hpp"
 
 namespace statekit {
 namespace detail {

@@ -11,7 +11,7 @@
 #include <type_traits>
 
 #include "statekit/core/error.hpp"
-#include "statekit/core/text.hpp"
+#include "statekit/core/base/text.hpp"
 #include "statekit/tensor/float16.hpp"
 
 namespace statekit {

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "statekit/reflect/equal.hpp"
-#include "statekit/reflect/fit.hpp"
+#include "statekit/reflect/walk/fit.hpp"
 #include "statekit/reflect/printer.hpp"
 #include "statekit/tensor/float16.hpp"
 #include "statekit/tensor/tensor.hpp"

@@ -14,7 +14,7 @@
 #include <utility>
 
 #include "statekit/core/error.hpp"
-#include "statekit/core/text.hpp"
+#include "statekit/core/base/text.hpp"
 
 namespace statekit {
 namespace detail {

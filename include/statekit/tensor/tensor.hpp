@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/tensor/access.hpp"  // IWYU pragma: export
-#include "statekit/tensor/cast.hpp"
+#include "statekit/tensor/memory/access.hpp"  // IWYU pragma: export
+#include "statekit/tensor/elements/cast.hpp"
 #include "statekit/tensor/declaration.hpp"  // IWYU pragma: export
 
 namespace statekit {

@@ -6,12 +6,12 @@
 #include <type_traits>
 #include <utility>
 
-#include "statekit/reflect/emit.hpp"
-#include "statekit/reflect/fit.hpp"
+#include "statekit/reflect/walk/emit.hpp"
+#include "statekit/reflect/walk/fit.hpp"
 #include "statekit/reflect/options.hpp"
-#include "statekit/value/builder.hpp"
-#include "statekit/value/equality.hpp"
-#include "statekit/value/source.hpp"
+#include "statekit/value/walk/builder.hpp"
+#include "statekit/value/walk/equality.hpp"
+#include "statekit/value/walk/source.hpp"
 
 namespace statekit {
 namespace detail {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/reflect/identity.hpp"
+#include "statekit/reflect/walk/identity.hpp"
 #include "statekit/value/function.hpp"
 #include "statekit/value/value.hpp"
 

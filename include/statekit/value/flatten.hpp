@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "statekit/core/limits.hpp"
-#include "statekit/value/note.hpp"
+#include "statekit/value/walk/note.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit {

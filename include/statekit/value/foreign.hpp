@@ -8,7 +8,7 @@
 #include <typeinfo>
 #include <utility>
 
-#include "statekit/reflect/type_name.hpp"
+#include "statekit/reflect/types/type_name.hpp"
 
 namespace statekit {
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/binary/tensor_layout.hpp"
+#include "statekit/binary/write/tensor_layout.hpp"
 #include "statekit/formats/pickle/reader.hpp"
 #include "statekit/formats/pickle/writer.hpp"
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/binary/reader.hpp"
+#include "statekit/binary/read/reader.hpp"
 #include "statekit/formats/numpy/arrays.hpp"
 #include "statekit/formats/pickle/python_objects.hpp"
 #include "statekit/formats/pickle/record_shapes.hpp"

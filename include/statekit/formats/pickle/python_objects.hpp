@@ -14,7 +14,7 @@
 
 #include "statekit/formats/pickle/literals.hpp"
 #include "statekit/formats/pickle/resolver.hpp"
-#include "statekit/value/note.hpp"
+#include "statekit/value/walk/note.hpp"
 
 namespace statekit::formats::detail::pickle {
 

@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/core/hash_index.hpp"
+#include "statekit/core/base/hash_index.hpp"
 #include "statekit/core/limits.hpp"
-#include "statekit/core/trail.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "statekit/formats/document.hpp"
 
 namespace statekit::formats::detail::pickle {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "statekit/value/note.hpp"
+#include "statekit/value/walk/note.hpp"
 
 namespace statekit::formats::detail::pickle {
 

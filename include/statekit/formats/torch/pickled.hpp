@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "statekit/formats/torch/tensors.hpp"
-#include "statekit/value/note.hpp"
+#include "statekit/value/walk/note.hpp"
 
 namespace statekit::formats::detail::pickle {
 

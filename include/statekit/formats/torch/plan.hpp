@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/binary/tensor_layout.hpp"
+#include "statekit/binary/write/tensor_layout.hpp"
 #include "statekit/formats/pickle/audit.hpp"
 
 namespace statekit::formats::detail::pickle {

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "statekit/core/parallel.hpp"
+#include "statekit/core/os/parallel.hpp"
 #include "statekit/formats/pickle/reading.hpp"
 #include "statekit/formats/zip/directory.hpp"
 

@@ -1,0 +1,292 @@
+// cursor.hpp: a position in a message's body, with bounds checks, that follows shared values.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "statekit/binary/wire/frame.hpp"
+#include "statekit/binary/wire/constants.hpp"
+#include "statekit/reflect/walk/read_context.hpp"
+
+namespace statekit::detail {
+
+/// The body ends with a tag that starts no value, so looking at a tag needs no bounds check.
+class Cursor {
+ public:
+  struct Bookmark {
+    const char* at;
+    std::size_t next_shared;
+    std::size_t key_depth;
+    std::uint64_t detours;
+  };
+
+  STATEKIT_INLINE Cursor(std::span<const std::byte> bytes, const LoadOptions& options)
+      : frame_(open_frame(bytes)),
+        at_(frame_.begin + wire::header_size),
+        end_(frame_.body_end),
+        fitting_(Activity::Decoding, options, bytes.size()) {}
+
+  Fitting& fitting() { return fitting_; }
+
+  [[nodiscard]] std::uint64_t offset() const {
+    return static_cast<std::uint64_t>(at_ - frame_.begin);
+  }
+
+  STATEKIT_INLINE Kind kind() {
+    const Kind kind = wire::kinds[tag()];
+    return kind != wire::no_kind ? kind : wire::kinds[static_cast<std::uint8_t>(*peek())];
+  }
+
+  /// Also true at a byte that starts no value, which whatever follows then refuses.
+  [[nodiscard]] STATEKIT_INLINE bool at_marker() const {
+    return wire::kinds[tag()] == wire::no_kind;
+  }
+
+  [[nodiscard]] bool at_note() const { return tag() == wire::Noted; }
+
+  [[gnu::noinline]] std::shared_ptr<const void> marker_token() {
+    if (at_note()) return std::make_shared<char>();
+    std::shared_ptr<const void>& token = shared_[marker().id].token;
+    if (!token) token = std::make_shared<char>();
+    return token;
+  }
+
+  [[gnu::noinline]] void through_shared(Action action) {
+    const auto [id, after] = marker();
+    if (after == nullptr) return read_shared(id, action);
+    // The value is read again where it was first written.
+    const std::size_t next_shared = next_shared_;
+    jump(shared_[id].begin);
+    read_shared(id, action);
+    jump(after);
+    next_shared_ = next_shared;
+  }
+
+  [[nodiscard]] Bookmark bookmark() const { return {at_, next_shared_, key_depth_, detours_}; }
+
+  /// What was read since the bookmark will be read again, so it is charged.
+  void rewind(const Bookmark& bookmark) {
+    fitting_.charge(static_cast<std::uint64_t>(at_ - bookmark.at) + detours_ - bookmark.detours, 1);
+    detours_ = bookmark.detours;
+    at_ = bookmark.at;
+    next_shared_ = bookmark.next_shared;
+    key_depth_ = bookmark.key_depth;
+  }
+
+ protected:
+  [[nodiscard]] STATEKIT_INLINE unsigned tag() const { return static_cast<std::uint8_t>(*at_); }
+  [[nodiscard]] std::size_t remaining() const { return static_cast<std::size_t>(end_ - at_); }
+
+  STATEKIT_INLINE const char* take(std::uint64_t size) {
+    if (size > remaining()) [[unlikely]]
+      fail_short(size);
+    return std::exchange(at_, at_ + size);
+  }
+
+  /// The varint after the tag at `from`, and where it ends.
+  STATEKIT_INLINE std::pair<std::uint64_t, const char*> number_after(const char* from) const {
+    std::uint64_t number = 0;
+    const char* after = read_varint(from + 1, end_, number);
+    if (after == nullptr) [[unlikely]]
+      fail_varint();
+    return {number, after};
+  }
+
+  /// Takes a tag and its varint.
+  STATEKIT_INLINE std::uint64_t take_number() {
+    const auto [number, after] = number_after(at_);
+    at_ = after;
+    return number;
+  }
+
+  /// Takes a tag and a count of things that need `unit` bytes each at least.
+  STATEKIT_INLINE std::size_t take_count(std::size_t unit) {
+    const std::uint64_t count = take_number();
+    if (const std::uint64_t size = saturating_multiply(count, unit); size > remaining())
+        [[unlikely]] {
+      fail_short(size);
+    }
+    return count;
+  }
+
+  /// The tag of the value here, inside any markers.
+  [[gnu::noinline]] const char* peek() {
+    const char* at = at_;
+    while (static_cast<std::uint8_t>(*at) == wire::Shared) ++at;
+    const auto found = static_cast<std::uint8_t>(*at);
+    if (found == wire::Again) return shared_[earlier_shared(at).id].content;
+    if (found == wire::Noted) return noted_value(at);
+    if (wire::kinds[found] == wire::no_kind) fail_tag(found);
+    return at;
+  }
+
+  /// The value after the `Noted` tag at `at`.
+  [[nodiscard]] const char* noted_value(const char* at) const {
+    if (frame_.version < 2) fail_tag(wire::Noted);
+    const Kind kind = wire::kinds[static_cast<std::uint8_t>(at[1])];
+    if (kind != Kind::Dict && kind != Kind::Record && kind != Kind::Enum) {
+      fitting_.fail("expected a dict, a record or an enum member under a note");
+    }
+    return at + 1;
+  }
+
+  void require_note() const {
+    if (tag() != wire::Dict) fitting_.fail("expected a dict as a note");
+  }
+
+  /// Goes past the marked value if it has been read before, which costs nothing; else false.
+  [[gnu::noinline]] bool pass_known_marker() {
+    const auto [id, after] = marker();
+    const SharedValue& shared = shared_[id];
+    if (shared.end == nullptr) return false;
+    fitting_.require_room(shared.height);
+    count_expansion(shared.cost_in_key);
+    tensor_count_ += shared.holds_tensors ? 1 : 0;
+    at_ = after != nullptr ? after : shared.end;
+    if (after == nullptr) next_shared_ = shared.next_shared;
+    return true;
+  }
+
+  /// Hashing and sorting a key walks all that it refers to, once for each key around it. So inside
+  /// keys, what takes no room in the body is charged at `cost`.
+  void count_expansion(std::uint64_t cost) {
+    expansion_ = saturating_add(expansion_, cost);
+    if (key_depth_ != 0) fitting_.charge(cost, key_depth_);
+  }
+
+  /// What that walk costs for a byte of the body, and for a byte of a symbol or of a tensor.
+  static constexpr std::size_t cost_of_body_byte = 32;
+  static constexpr std::size_t cost_of_plain_byte = 4;
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_tag(unsigned found) const {
+    if (found == wire::End) fitting_.fail("expected another value, found the end of the body");
+    fitting_.fail(concat("expected a value, found the unknown tag ", found));
+  }
+
+  // NOLINTBEGIN(*-non-private-member-variables-in-classes): Reader is the other half of this class.
+  Frame frame_;
+  const char* at_;
+  const char* end_;
+  Fitting fitting_;
+  std::size_t tensor_count_ = 0;  ///< Grows whenever a tensor is passed.
+  std::size_t key_depth_ = 0;     ///< The dict keys and set elements that the cursor is inside.
+                                  // NOLINTEND(*-non-private-member-variables-in-classes)
+
+ private:
+  static constexpr std::size_t cost_of_repeat = 128;
+
+  /// What the first reading learnt of a shared value. `end` is null until that is over.
+  struct SharedValue {
+    const char* begin = nullptr;
+    const char* content = nullptr;  ///< Inside all markers.
+    const char* end = nullptr;
+    std::size_t next_shared = 0;
+    std::size_t height = 0;
+    std::uint64_t cost_in_key = 0;
+    bool holds_tensors = false;
+    std::shared_ptr<const void> token{};
+  };
+
+  struct Marker {
+    std::size_t id;
+    const char* after;  ///< The end of an `Again`; null at a `Shared`.
+  };
+
+  void jump(const char* to) {
+    detours_ += static_cast<std::uint64_t>(at_ - to);
+    at_ = to;
+  }
+
+  Marker earlier_shared(const char* at) {
+    const auto [id, after] = number_after(at);
+    if (id >= shared_.size() || shared_[id].end == nullptr || shared_[id].end > at) {
+      fitting_.fail(concat("expected a reference to an earlier value, found one to number ", id));
+    }
+    return {id, after};
+  }
+
+  Marker marker() {
+    if (tag() == wire::Again) return earlier_shared(at_);
+    if (tag() != wire::Shared) fail_tag(tag());
+    if (next_shared_ == shared_.size()) {
+      fitting_.charge(1, 2 * sizeof(SharedValue));
+      shared_.push_back({.begin = at_});
+    }
+    return {next_shared_, nullptr};
+  }
+
+  /// Counts levels and expansion from zero while it lives, and then adds them to the outer counts,
+  /// also after a failure, which a variant may survive.
+  class Measure {
+   public:
+    explicit Measure(Cursor& cursor)
+        : cursor_(cursor),
+          expansion_(std::exchange(cursor.expansion_, 0)),
+          deepest_(cursor.fitting_.begin_measure()) {}
+    Measure(const Measure&) = delete;
+    Measure& operator=(const Measure&) = delete;
+    ~Measure() {
+      cursor_.expansion_ = saturating_add(expansion_, cursor_.expansion_);
+      cursor_.fitting_.end_measure(deepest_);
+    }
+
+    [[nodiscard]] std::size_t height() const { return cursor_.fitting_.end_measure(0); }
+
+   private:
+    Cursor& cursor_;
+    std::uint64_t expansion_;
+    std::size_t deepest_;
+  };
+
+  void read_shared(std::size_t id, Action action) {
+    const char* const begin = at_++;
+    const bool repeat = shared_[id].end != nullptr;
+    if (repeat) {
+      const auto size = static_cast<std::uint64_t>(shared_[id].end - begin);
+      fitting_.charge(size + cost_of_repeat, 1);
+      count_expansion(size * cost_of_body_byte);
+    } else {
+      const char* const content = peek();
+      shared_[id].content = content;
+    }
+    next_shared_ = id + 1;
+    const std::size_t tensors = tensor_count_;
+    const Measure measure(*this);
+    {
+      // A marker directly around a marker counts as a level, so that a chain of them is bounded.
+      std::optional<Step> step;
+      if (at_marker() && !at_note()) step.emplace(fitting_);
+      action();
+    }
+    // A typed reading counts no expansion, so a later one may learn more.
+    SharedValue& shared = shared_[id];
+    const std::uint64_t cost =
+        saturating_add(static_cast<std::uint64_t>(at_ - begin) * cost_of_body_byte, expansion_);
+    if (cost > shared.cost_in_key) shared.cost_in_key = cost;
+    if (repeat) return;
+    shared.end = at_;
+    shared.next_shared = next_shared_;
+    shared.height = measure.height();
+    shared.holds_tensors = tensor_count_ != tensors;
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_short(std::uint64_t size) const {
+    fitting_.fail(concat("needs ", size, " bytes, ", remaining(), " remain"));
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_varint() const {
+    fitting_.fail("expected a varint of at most 64 bits that ends within the body");
+  }
+
+  std::vector<SharedValue> shared_;
+  std::size_t next_shared_ = 0;
+  std::uint64_t detours_ = 0;    ///< Added to `offset()`, it gives the bytes that were read.
+  std::uint64_t expansion_ = 0;  ///< The sum of what `count_expansion` was told.
+};
+
+}  // namespace statekit::detail

@@ -1,0 +1,252 @@
+// forward.hpp: walks a message into a sink, for readers that have no C++ type to guide them.
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "statekit/binary/read/reader.hpp"
+#include "statekit/reflect/walk/sink.hpp"
+
+namespace statekit::detail {
+
+/// The sink for values that nobody wants. They are still checked.
+class Discard : public Sink<Discard> {
+ public:
+  using Sink::Sink;
+
+  void none() {}
+  void ellipsis() {}
+  void boolean(bool /*value*/) {}
+  void integer(const Integer& /*value*/) {}
+  void real(double /*value*/) {}
+  void complex(std::complex<double> /*value*/) {}
+  void text(std::string_view /*content*/) {}
+  void bytes(std::string_view /*content*/) {}
+  void member(const Symbol& /*symbol*/) {}
+  static std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return 0; }
+  void close(Kind /*kind*/, std::size_t /*count*/, std::size_t /*mark*/) {}
+  static std::size_t open_record(const Symbol& /*symbol*/) { return 0; }
+  void close_record(const Symbol& /*symbol*/, std::size_t /*count*/, std::size_t /*mark*/) {}
+};
+
+template <class Out>
+inline constexpr bool discards = std::is_same_v<Out, Discard>;
+
+/// Roughly what a Value or a Python object costs: for a container, and for each child.
+inline constexpr std::size_t container_cost = 64;
+inline constexpr std::size_t child_cost = 16;
+
+template <class Out>
+void charge_container(Fitting& fitting, std::size_t children) {
+  if constexpr (!discards<Out>) fitting.charge(children + container_cost / child_cost, child_cost);
+}
+
+/// The bytes of a stored key as the `subject` of a `Step`. They have been read once already.
+[[gnu::cold]] inline std::string name_stored_key(const void* subject, std::size_t index) {
+  const std::string_view key = *static_cast<const std::string_view*>(subject);
+  const unsigned tag = static_cast<std::uint8_t>(key[0]);
+  if (tag < wire::small_limit) return concat("[", tag, "]");
+  if (tag == wire::Str) {
+    std::uint64_t size = 0;
+    read_varint(key.data() + 1, key.data() + key.size(), size);
+    return name_in_path(key.substr(key.size() - size));
+  }
+  if (wire::kinds[tag] == Kind::Str) return name_in_path(key.substr(1));
+  if (wire::kinds[tag] != Kind::Int || tag == wire::WideInt) return concat("[entry ", index, "]");
+  return concat("[", to_text(unpack_integer(key.data() + 1, tag - wire::Number)), "]");
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_marked(Out& sink) {
+  const auto forward_content = [&] { forward(sink); };
+  if constexpr (discards<Out>) {
+    if (!pass_known_marker()) through_shared(forward_content);
+  } else {
+    const std::shared_ptr<const void> token = marker_token();
+    const std::size_t id = sink.open_shared({token.get(), nullptr, token});
+    if (id == met_before) return void(pass_known_marker());
+    through_shared(forward_content);
+    sink.close_shared(id);
+  }
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_noted(Out& sink) {
+  at_ = noted_value(at_);
+  const bool wants_note = sink.open_note();
+  forward(sink);
+  require_note();
+  if (!wants_note) return void(skip());
+  forward(sink);
+  sink.close_note();
+}
+
+/// A dict's key or a set's element.
+template <class Out>
+void Reader::forward_key(Out& sink) {
+  if constexpr (discards<Out>) {
+    forward(sink);
+  } else {
+    const char* const begin = at_;
+    ++key_depth_;
+    forward(sink);
+    --key_depth_;
+    if (key_depth_ != 0) fitting_.charge(static_cast<std::size_t>(at_ - begin), cost_of_body_byte);
+  }
+}
+
+template <class Out>
+Symbol Reader::forward_symbol(const StoredSymbol& stored) {
+  if constexpr (!discards<Out>) {
+    fitting_.charge(stored.size / 4, 1);  // The sink may have to hash it to know it again.
+    count_expansion(stored.size * cost_of_plain_byte);
+  }
+  return {stored.bytes(), stored.hash, true};
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_packed(Out& sink, Kind kind) {
+  fitting_.require_room(1);
+  const unsigned type = tag() % 16;
+  const std::size_t width = wire::size_of(type);
+  const std::size_t count = take_count(width);
+  const char* from = take(count * width);
+  if constexpr (!discards<Out>) {
+    charge_container<Out>(fitting_, count);
+    const std::size_t mark = sink.open(kind, count);
+    for (; from != at_; from += width) {
+      type < wire::F32 ? sink.integer(unpack_integer(from, type))
+                       : sink.real(unpack_real(from, type));
+    }
+    sink.close(kind, count, mark);
+  }
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_elements(Out& sink, Kind kind) {
+  const std::size_t count = kind == Kind::Slice ? (++at_, 3) : take_count(1);
+  charge_container<Out>(fitting_, count);
+  Step step(fitting_);
+  const std::size_t mark = sink.open(kind, count);
+  for (std::size_t index = 0; index < count; ++index) {
+    step.at(index);
+    kind == Kind::Set ? forward_key(sink) : forward(sink);
+  }
+  step.at_no_child();
+  sink.close(kind, count, mark);
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_dict(Out& sink) {
+  const std::size_t count = take_count(2);
+  charge_container<Out>(fitting_, 2 * count + 4);
+  Step step(fitting_);
+  const std::size_t mark = sink.open(Kind::Dict, count);
+  std::string_view key;
+  step.name_by(&name_stored_key, &key);
+  for (std::size_t index = 0; index < count; ++index) {
+    const char* key_begin = at_;
+    if (wire::kinds[tag()] == Kind::Str) [[likely]] {
+      sink.key_text(text());
+    } else {
+      forward_key(sink);
+    }
+    key = {key_begin, at_};
+    step.at(index);
+    forward(sink);
+    step.at_no_child();
+  }
+  sink.close(Kind::Dict, count, mark);
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_record(Out& sink) {
+  const StoredSymbol& stored = take_symbol();
+  const Symbol symbol = forward_symbol<Out>(stored);
+  const std::size_t count = stored.name_count;
+  charge_container<Out>(fitting_, 2 * count + 4);
+  Step step(fitting_);
+  step.name_by(&name_symbol_field, &symbol);
+  const std::size_t mark = sink.open_record(symbol);
+  for (std::size_t index = 0; index < count; ++index) {
+    step.at(index);
+    forward(sink);
+  }
+  step.at_no_child();
+  sink.close_record(symbol, count, mark);
+}
+
+template <class Out>
+void Reader::forward(Out& sink) {
+  if constexpr (requires { sink.takes_record(*this); }) {
+    if (kind() == Kind::Record && sink.takes_record(*this)) return;
+  }
+  switch (const Kind kind = wire::kinds[tag()]) {
+    case Kind::None:
+      return none(), sink.none();
+    case Kind::Ellipsis:
+      return none(), sink.ellipsis();
+    case Kind::Bool:
+      return sink.boolean(boolean());
+    case Kind::Int:
+      return sink.integer(integer());
+    case Kind::Float:
+      return sink.real(real());
+    case Kind::Complex:
+      return sink.complex(complex());
+    case Kind::Str:
+      return sink.text(text());
+    case Kind::Bytes:
+      return sink.bytes(raw_text());
+    case Kind::Dict:
+      return forward_dict(sink);
+    case Kind::Record:
+      return forward_record(sink);
+    case Kind::Tensor:
+      if constexpr (discards<Out>) {
+        if (const auto index = take_tensor()) tensors_->pass(fitting_, *index);
+        return;
+      } else {
+        return sink.tensor(tensor());
+      }
+    case Kind::List:
+    case Kind::Tuple:
+    case Kind::Set:
+    case Kind::Slice:
+      return tag() >= wire::PackedList ? forward_packed(sink, kind) : forward_elements(sink, kind);
+    case Kind::Enum:
+      return sink.member(forward_symbol<Out>(take_member()));
+    case Kind::Opaque: {
+      [[maybe_unused]] const Value& attachment = take_attachment();
+      if constexpr (!discards<Out>) emit_value(sink, attachment);
+      return;
+    }
+    default:
+      return at_note() ? forward_noted(sink) : forward_marked(sink);
+  }
+}
+
+template <class Builder>
+[[gnu::noinline]] Value Reader::build_value() {
+  // The reader lets go meanwhile, so that a failure takes the half-built state with it.
+  std::shared_ptr<void> held = builder_ ? std::move(builder_) : std::make_shared<Builder>(fitting_);
+  Builder& builder = *static_cast<Builder*>(held.get());
+  forward(builder);
+  builder_ = std::move(held);
+  return builder.take();
+}
+
+inline bool Reader::skip() {
+  const std::size_t tensors = tensor_count_;
+  Discard discard(fitting_);
+  forward(discard);
+  return tensor_count_ != tensors;
+}
+
+}  // namespace statekit::detail

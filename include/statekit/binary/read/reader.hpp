@@ -1,0 +1,425 @@
+// reader.hpp: the source that reads a message.
+#pragma once
+
+#include <array>
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <typeinfo>
+#include <utility>
+#include <vector>
+
+#include "statekit/binary/read/cursor.hpp"
+#include "statekit/binary/wire/packing.hpp"
+#include "statekit/binary/read/fast_path.hpp"
+#include "statekit/binary/read/symbols.hpp"
+#include "statekit/binary/read/tensor_table.hpp"
+#include "statekit/reflect/walk/fit.hpp"
+
+namespace statekit::detail {
+
+class Reader : public Cursor {
+ public:
+  class Elements;
+  class Items;
+  class Fields;
+
+  /// Checks the frame and every checksum that `options` ask for. Both must outlive the reader.
+  Reader(const Input& input, const LoadOptions& options) try
+      : Cursor(input.bytes, options), input_(input), symbols_(frame_, fitting_) {
+    fitting_.charge(input.bytes.size(), 1);
+    if (symbols_.table_end() != frame_.tables_end ||
+        frame_.structure_length != input.bytes.size()) {
+      open_tensors();
+    }
+  } catch (DecodeError& error) {
+    error.amend(located(error, 0));
+  }
+
+  /// Runs `read`, which reads the one value of the body, and gives its errors their offsets.
+  template <class Read>
+  std::invoke_result_t<Read&> read_body(Read read) {
+    try {
+      return read_to_end(read);
+    } catch (const Error&) {
+      rethrow_with_offset();
+    }
+  }
+
+  STATEKIT_INLINE bool has_layout(const RecordInfo& info) {
+    const unsigned id = tag() - wire::ShortRecord;
+    return id < symbols_.short_count() && symbols_[id].is_layout_of(info);
+  }
+
+  template <PlainRecord T>
+    requires(is_read_by_assignment<T>())
+  bool takes_object(T& out) {
+    if (!fitting_.has_room(plain_height<T>())) return false;
+    const std::uint64_t allowance = fitting_.allowance();
+    PlainReader plain(at_, end_, symbols_, allowance);
+    if (!plain.read(out)) return false;
+    fitting_.charge(allowance - plain.allowance(), 1);
+    at_ = plain.at();
+    return true;
+  }
+
+  [[gnu::noinline]] StoredType stored_type() {
+    const SymbolParts parts(symbols_.checked(fitting_, symbol_at(peek()).first).bytes());
+    return {parts.type(), parts.version()};
+  }
+
+  std::vector<std::string_view> stored_fields() {
+    return SymbolParts(symbols_.checked(fitting_, symbol_at(peek()).first).bytes()).rest();
+  }
+
+  [[gnu::noinline]] void through_marker(Action action) {
+    if (!at_note()) return through_shared(action);
+    at_ = noted_value(at_);
+    action();
+    require_note();
+    skip();
+  }
+
+  void through_markers(Action action) {
+    at_marker() ? through_marker([&] { through_markers(action); }) : action();
+  }
+
+  void none() { ++at_; }
+  bool boolean() { return static_cast<std::uint8_t>(*at_++) == wire::True; }
+
+  STATEKIT_INLINE Integer integer() {
+    const unsigned first = tag();
+    if (first < wire::small_limit) {
+      ++at_;
+      return Integer::of(first);
+    }
+    if (first == wire::WideInt) [[unlikely]]
+      return Integer::from_bytes(take_sized());
+    return unpack_integer(take_number_of(first - wire::Number), first - wire::Number);
+  }
+
+  double real() {
+    const unsigned type = tag() - wire::Number;
+    return unpack_real(take_number_of(type), type);
+  }
+
+  std::complex<double> complex() {
+    const auto parts = load_raw<std::array<double, 2>>(take(1 + 2 * sizeof(double)) + 1);
+    return {parts[0], parts[1]};
+  }
+
+  /// A str, unchecked, or bytes.
+  STATEKIT_INLINE std::string_view raw_text() {
+    const unsigned size = tag() - wire::ShortStr;
+    return size < wire::small_limit ? std::string_view(take(1 + size) + 1, size) : take_sized();
+  }
+
+  STATEKIT_INLINE std::string_view text() {
+    const bool is_str = tag() != wire::Bytes;
+    const std::string_view content = raw_text();
+    if (is_str && !is_utf8(content)) [[unlikely]]
+      fail_utf8(content);
+    return content;
+  }
+
+  std::string_view member() {
+    const std::string_view name = SymbolParts(take_member().bytes()).next();
+    fitting_.charge(name.size(), 1);  // One byte can stand for a long list of flags.
+    return name;
+  }
+
+  /// Each symbol is looked up once a message.
+  template <class E>
+  STATEKIT_INLINE E remembered_member() {
+    const unsigned id = tag() - wire::ShortMember;
+    if (id >= symbols_.short_count()) return fit_member<E>(*this);
+    StoredSymbol& symbol = symbols_[id];
+    if (symbol.is_member_of<E>()) [[likely]] {
+      ++at_;
+    } else {
+      symbol.remember(fit_member<E>(*this));
+    }
+    return symbol.member_as<E>();
+  }
+
+  [[gnu::noinline]] Tensor tensor() {
+    const std::optional<std::uint64_t> index = take_tensor();
+    Tensor made = index ? tensors_->tensor(fitting_, *index) : Tensor();
+    count_expansion(saturating_multiply(made.nbytes(), cost_of_plain_byte));
+    return made;
+  }
+
+  [[gnu::noinline]] std::shared_ptr<void> foreign(const std::type_info& type) {
+    const Bookmark start = bookmark();
+    std::shared_ptr<void> object;
+    through_markers([&] {
+      const Value& value = take_attachment();
+      if (value.kind() == Kind::Opaque)
+        object = value.as<std::shared_ptr<const Opaque>>()->cast(type);
+    });
+    if (!object) rewind(start);
+    return object;
+  }
+
+  template <class Out>
+  void forward(Out& sink);
+
+  /// All Values of a message are made by one builder, so that they share what the message shares.
+  template <class Builder>
+  Value build_value();
+
+  bool skip();
+  void pass() { skip(); }
+
+ private:
+  template <class Read>
+  std::invoke_result_t<Read&> read_to_end(Read& read) {
+    auto result = read();
+    if (at_ != end_) fail_trailing();
+    if (tensors_) tensors_->finish(fitting_);
+    return result;
+  }
+
+  [[gnu::noinline]] void open_tensors() {
+    const TableCursor table(frame_, symbols_.table_end());
+    if (table.done()) table.refuse("expected tensors for the bytes after the structure");
+    tensors_ = std::make_unique<TensorInput>(input_, frame_, table, fitting_);
+  }
+
+  [[gnu::noinline]] std::string_view take_sized() {
+    const std::uint64_t size = take_number();
+    return {take(size), size};
+  }
+
+  STATEKIT_INLINE const char* take_number_of(unsigned type) {
+    return take(1 + wire::size_of(type)) + 1;
+  }
+
+  [[nodiscard]] std::pair<std::uint64_t, const char*> symbol_at(const char* at) const {
+    const unsigned first = static_cast<std::uint8_t>(*at);
+    if (first < wire::None) return {first % wire::short_symbol_limit, at + 1};
+    return number_after(at);
+  }
+
+  StoredSymbol& take_symbol() {
+    const auto [id, after] = symbol_at(at_);
+    StoredSymbol& symbol = symbols_.checked(fitting_, id);
+    at_ = after;
+    return symbol;
+  }
+
+  StoredSymbol& take_member() {
+    StoredSymbol& symbol = take_symbol();
+    if (symbol.name_count != 1 || SymbolParts(symbol.bytes()).version() != 0) {
+      fitting_.fail("expected the symbol of an enum member, found that of a record");
+    }
+    return symbol;
+  }
+
+  /// The tensor's number, unless it is undefined.
+  std::optional<std::uint64_t> take_tensor() {
+    if (tag() == wire::UndefinedTensor) {
+      ++at_;
+      return std::nullopt;
+    }
+    if (!tensors_) fitting_.fail("expected a value, found a tensor in a message that has none");
+    ++tensor_count_;
+    return take_number();
+  }
+
+  const Value& take_attachment() {
+    const std::uint64_t index = take_number();
+    if (!frame_.detached || index >= input_.attachments.size()) {
+      fitting_.fail("expected a value, found a reference to an object that travels apart",
+                    "was the message taken out of a pickle?");
+    }
+    return input_.attachments[index];
+  }
+
+  template <class Out>
+  void forward_marked(Out& sink);
+  template <class Out>
+  void forward_noted(Out& sink);
+  template <class Out>
+  void forward_key(Out& sink);
+  template <class Out>
+  Symbol forward_symbol(const StoredSymbol& stored);
+  template <class Out>
+  void forward_packed(Out& sink, Kind kind);
+  template <class Out>
+  void forward_elements(Out& sink, Kind kind);
+  template <class Out>
+  void forward_dict(Out& sink);
+  template <class Out>
+  void forward_record(Out& sink);
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_utf8(std::string_view content) const {
+    fitting_.fail(concat("expected a str in UTF-8, found ", quote(content, 40)));
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_trailing() const {
+    fitting_.fail(concat("expected the end of the body, found ", remaining(), " more bytes"));
+  }
+
+  [[gnu::cold, gnu::noinline]] static ErrorDetails located(const Error& error,
+                                                           std::uint64_t offset) {
+    ErrorDetails details = error.details();
+    if (!details.offset) details.offset = offset;
+    return details;
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void rethrow_with_offset() const {
+    try {
+      throw;
+    } catch (DecodeError& error) {
+      error.amend(located(error, offset()));
+      throw;
+    } catch (const ConversionError& error) {
+      std::throw_with_nested(MisfitError(located(error, offset())));
+    }
+  }
+
+  const Input& input_;
+  std::unique_ptr<TensorInput> tensors_;
+  std::shared_ptr<void> builder_;
+  StoredSymbols symbols_;
+};
+
+/// A packed array's elements are shown to the reader one at a time, as values of their own.
+class Reader::Elements {
+ public:
+  STATEKIT_INLINE explicit Elements(Reader& reader) : reader_(reader) {
+    if (reader.tag() < wire::PackedList) {
+      size_ = reader.take_count(1);
+      return;
+    }
+    reader.fitting_.require_room(1);
+    type_ = reader.tag() % 16;
+    size_ = reader.take_count(wire::size_of(type_));
+    packed_ = std::exchange(reader.at_, reader.at_ + size_ * wire::size_of(type_));
+  }
+  Elements(const Elements&) = delete;
+  Elements& operator=(const Elements&) = delete;
+  ~Elements() {
+    if (!showing_) return;
+    reader_.at_ = packed_;
+    reader_.end_ = reader_.frame_.body_end;
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool is_packed() const { return packed_ != nullptr; }
+
+  template <class Number>
+  STATEKIT_INLINE bool copy_numbers(Number* to) const {
+    return unpack(to, packed_, size_, type_);
+  }
+
+  void next() {
+    if (packed_ != nullptr) [[unlikely]]
+      show_next_number();
+  }
+
+ private:
+  [[gnu::noinline]] void show_next_number() {
+    showing_ = true;
+    const std::size_t size = wire::size_of(type_);
+    element_ = {};
+    char* tag = element_.data() + element_.size() - 1 - size;  // At the end, for unpack_integer.
+    *tag = static_cast<char>(wire::Number + type_);
+    std::memcpy(tag + 1, std::exchange(packed_, packed_ + size), size);
+    reader_.at_ = tag;
+    reader_.end_ = tag + 1 + size;
+  }
+
+  Reader& reader_;
+  std::size_t size_;
+  const char* packed_ = nullptr;
+  bool showing_ = false;
+  unsigned type_ = 0;
+  std::array<char, 16> element_;
+};
+
+class Reader::Items {
+ public:
+  explicit Items(Reader& reader) : size_(reader.take_count(2)) {}
+  [[nodiscard]] std::size_t size() const { return size_; }
+  void next_key() {}
+  void next_value() {}
+
+ private:
+  std::size_t size_;
+};
+
+/// A record is read by position, or by its plan; a dict, by name.
+class Reader::Fields {
+ public:
+  STATEKIT_INLINE Fields(Reader& reader, const RecordInfo& info, Step& step)
+      : reader_(reader), step_(step), info_(info) {
+    if (reader.has_layout(info)) [[likely]] {
+      plan_ = reader.symbols_[reader.tag() - wire::ShortRecord].plan;
+      ++reader.at_;
+    } else {
+      open_other();
+    }
+  }
+
+  /// Whether the fields are the type's own, so that they can be read without calling `next`.
+  [[nodiscard]] bool in_order() const { return plan_ == nullptr && !named_; }
+
+  [[gnu::noinline]] std::size_t next() {
+    if (named_) return named_->next();
+    if (plan_ == nullptr) return stored_ < info_.field_names.size() ? stored_++ : nowhere;
+    for (; plan_->targets[stored_] != Plan::end; ++stored_) {
+      if (plan_->targets[stored_] < FieldMatcher::unknown) return plan_->targets[stored_++];
+      skip_field();
+    }
+    if (!plan_->missing.empty()) note_missing();
+    return nowhere;
+  }
+
+ private:
+  [[gnu::noinline]] void open_other() {
+    if (reader_.tag() == wire::Dict) {
+      named_ = std::make_unique<NamedFields<Reader>>(reader_, info_, step_);
+      return;
+    }
+    StoredSymbol& symbol = reader_.take_symbol();
+    if (symbol.read_as != &info_) reader_.symbols_.plan(reader_.fitting_, symbol, info_);
+    plan_ = symbol.plan;
+  }
+
+  [[gnu::noinline]] void skip_field() {
+    step_.name_by(plan_->stored_names.data());
+    step_.at(stored_);
+    const bool holds_tensors = reader_.skip();
+    step_.name_by(info_.field_names.data());
+    step_.at_no_child();
+    if (plan_->targets[stored_] == FieldMatcher::unknown) {
+      reader_.fitting_.note_unknown(plan_->stored_names[stored_], holds_tensors, *info_.remedies);
+    }
+  }
+
+  [[gnu::noinline]] void note_missing() {
+    step_.at_no_child();
+    for (const std::size_t field : plan_->missing) {
+      reader_.fitting_.note_missing(info_.field_names[field], info_.holds_weights[field],
+                                    *info_.remedies);
+    }
+  }
+
+  Reader& reader_;
+  Step& step_;
+  const RecordInfo& info_;
+  const Plan* plan_ = nullptr;
+  std::size_t stored_ = 0;  ///< The stored fields that have been passed.
+  std::unique_ptr<NamedFields<Reader>> named_;
+};
+
+}  // namespace statekit::detail
+
+#include "statekit/binary/read/forward.hpp"  // IWYU pragma: export

@@ -1,0 +1,194 @@
+// symbols.hpp: a message's symbols, and the plans that match them to the reader's types.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "statekit/binary/wire/frame.hpp"
+#include "statekit/reflect/enum.hpp"
+#include "statekit/reflect/walk/field_matching.hpp"
+
+namespace statekit::detail {
+
+/// How to read a stored layout that differs from the reader's. Made once a message.
+struct Plan {
+  static constexpr std::uint16_t end = 0xFFFF;
+
+  const RecordInfo* info = nullptr;
+  std::vector<std::string_view> stored_names{};
+  /// For each stored field, what `FieldMatcher` gave; then `end`.
+  std::vector<std::uint16_t> targets{};
+  std::vector<std::size_t> missing{};  ///< The reader's fields whose absence may matter.
+  bool is_plain = false;               ///< Whether a `PlainReader` may follow it.
+  Plan* next = nullptr;                ///< For another type that reads the same symbol.
+};
+
+/// A symbol, and what it was last read as. It has no initializers, so that unused ones are free.
+struct StoredSymbol {
+  const char* data;
+  std::size_t size;
+  const void* read_as;  ///< A `RecordInfo`, or an enum's `type_tag`.
+  std::uint64_t member;
+  Plan* plan;   ///< Null if the layouts are equal.
+  Plan* plans;  ///< All that were made.
+  std::size_t name_count;
+  std::uint32_t hash;
+  bool checked;  ///< Until then the last two are unset.
+
+  [[nodiscard]] std::string_view bytes() const { return {data, size}; }
+
+  /// Whether it is the type's own symbol, or `plan` is for that type.
+  STATEKIT_INLINE bool is_layout_of(const RecordInfo& info) {
+    return read_as == &info || learn_layout(info);
+  }
+
+  /// Whether it is one of the enum's own symbols, or has been found to fit it.
+  template <class E>
+  STATEKIT_INLINE bool is_member_of() {
+    return read_as == &type_tag<E> || learn_member<E>();
+  }
+
+  template <class E>
+  [[nodiscard]] E member_as() const {
+    return enum_from_number<E>(static_cast<std::underlying_type_t<E>>(member));
+  }
+
+  template <class E>
+  void remember(E value) {
+    read_as = &type_tag<E>;
+    member = bits_of(value);
+  }
+
+ private:
+  [[gnu::noinline]] bool learn_layout(const RecordInfo& info) {
+    if (!same_text(bytes(), info.symbol)) return false;
+    read_as = &info;
+    plan = nullptr;
+    return true;
+  }
+
+  template <class E>
+  [[gnu::noinline]] bool learn_member() {
+    constexpr std::size_t name_at = member_symbol_size<E>("");
+    if (size <= name_at) return false;
+    const auto is_own = [&](const Spelling<E>& own) {
+      return same_text(own.symbol.bytes, bytes());
+    };
+    const std::size_t index = find_spelling<E>({data + name_at, size - name_at}, is_own);
+    if (index == enum_spellings<E>.size()) return false;
+    remember(enum_spellings<E>[index].value);
+    return true;
+  }
+};
+
+class StoredSymbols {
+ public:
+  STATEKIT_INLINE StoredSymbols(const Frame& frame, Fitting& fitting) {
+    TableCursor table(frame, frame.body_end + 1);
+    size_ = table.count();
+    short_count_ = std::min(size_, wire::short_symbol_limit);
+    if (size_ > first_.size()) make_room(fitting);
+    for (std::size_t id = 0; id < size_; ++id) {
+      const std::string_view bytes = table.sized();
+      StoredSymbol& symbol = symbols_[id];
+      symbol.data = bytes.data();
+      symbol.size = bytes.size();
+      symbol.read_as = symbol.plans = nullptr;
+      symbol.checked = false;
+    }
+    table_end_ = table.at();
+  }
+  StoredSymbols(const StoredSymbols&) = delete;
+  StoredSymbols& operator=(const StoredSymbols&) = delete;
+  ~StoredSymbols() = default;
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  /// How many of the symbols fit in a tag.
+  [[nodiscard]] std::size_t short_count() const { return short_count_; }
+  [[nodiscard]] const char* table_end() const { return table_end_; }
+  StoredSymbol& operator[](std::size_t id) { return symbols_[id]; }
+
+  /// The symbol, once it is known to be well formed. One that equals the reader's own needs no
+  /// check.
+  StoredSymbol& checked(const Fitting& fitting, std::uint64_t id) {
+    if (id >= size_ || !symbols_[id].checked) [[unlikely]]
+      check(fitting, id);
+    return symbols_[id];
+  }
+
+  /// Makes `symbol.plan` the one for `info`.
+  [[gnu::cold, gnu::noinline]] void plan(Fitting& fitting, StoredSymbol& symbol,
+                                         const RecordInfo& info) {
+    Plan* found = symbol.plans;
+    while (found != nullptr && found->info != &info) found = found->next;
+    if (found == nullptr) {
+      fitting.charge(symbol.name_count + info.field_names.size(), 32);
+      auto made = std::make_unique<Plan>(Plan{
+          .info = &info, .stored_names = SymbolParts(symbol.bytes()).rest(), .next = symbol.plans});
+      FieldMatcher matcher(info);
+      for (const std::string_view name : made->stored_names) {
+        made->targets.push_back(static_cast<std::uint16_t>(matcher.match(fitting, name)));
+      }
+      made->targets.push_back(Plan::end);
+      matcher.for_each_missing([&](std::size_t field) {
+        if (fitting.options().strict || info.holds_weights[field]) made->missing.push_back(field);
+      });
+      made->is_plain = made->missing.empty() && !fitting.minds_unknown_fields();
+      found = symbol.plans = plans_.emplace_back(std::move(made)).get();
+    }
+    symbol.read_as = &info;
+    symbol.plan = found;
+  }
+
+ private:
+  [[gnu::noinline]] void make_room(Fitting& fitting) {
+    fitting.charge(size_, sizeof(StoredSymbol));
+    many_.resize(size_);
+    symbols_ = many_.data();
+  }
+
+  [[gnu::cold, gnu::noinline]] void check(const Fitting& fitting, std::uint64_t id) {
+    if (id >= size_) fitting.fail(concat("expected one of ", size_, " symbols, found number ", id));
+    StoredSymbol& symbol = symbols_[id];
+    SymbolParts parts(symbol.bytes());
+    const std::vector<std::string_view> names = parts.rest();
+    bool valid = parts.well_formed() && is_utf8(parts.type()) &&
+                 parts.version() <= std::uint64_t{std::numeric_limits<int>::max()} &&
+                 // Symbols are compared as bytes, so only the shortest varints will do.
+                 symbol_size(parts.type(), parts.version(), names) == symbol.size;
+    HashIndex seen;
+    const std::uint64_t seed = hash_seed(names.data());
+    for (std::size_t at = 0; valid && at < names.size(); ++at) {
+      const std::uint64_t hash = hash_text(names[at], seed);
+      const auto matches = [&](std::size_t other) { return names[other] == names[at]; };
+      valid = is_utf8(names[at]) && seen.find(hash, matches) == HashIndex::absent;
+      seen.insert(hash, at);
+    }
+    if (!valid) {
+      fitting.fail(concat("expected a type's name, its version and distinct names, found ",
+                          quote(symbol.bytes(), 60)));
+    }
+    symbol.name_count = names.size();
+    symbol.hash = symbol_hash(symbol.bytes());
+    symbol.checked = true;
+  }
+
+  std::size_t size_;
+  std::size_t short_count_;
+  const char* table_end_;
+  std::array<StoredSymbol, 16> first_;
+  StoredSymbol* symbols_ = first_.data();
+  std::vector<StoredSymbol> many_;
+  std::vector<std::unique_ptr<Plan>> plans_;
+};
+
+}  // namespace statekit::detail

@@ -1,0 +1,175 @@
+// frame.hpp: checks a message's header and checksum, and finds its parts.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "statekit/binary/wire/constants.hpp"
+#include "statekit/core/base/crc32c.hpp"
+#include "statekit/core/error.hpp"
+#include "statekit/core/base/foreign_file.hpp"
+#include "statekit/core/inlining.hpp"
+#include "statekit/core/progress.hpp"
+#include "statekit/core/base/varint.hpp"
+#include "statekit/value/declaration.hpp"
+
+namespace statekit::detail {
+
+/// A message, and what its tensors may do with it.
+struct Input {
+  std::span<const std::byte> bytes;
+  /// If set, the bytes are writable and 64-byte aligned, and tensors view them instead of copying.
+  std::shared_ptr<void> owner{};
+  /// For a detached message.
+  std::span<const Value> attachments{};
+  /// Follows the verifying of tensors.
+  Meter* meter = nullptr;
+};
+
+inline constexpr std::string_view damage_hint = "is the file damaged?";
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_at(std::uint64_t offset,
+                                                             std::string_view reason,
+                                                             std::string_view hint = {}) {
+  throw DecodeError(
+      ErrorDetails{.reason = std::string(reason), .offset = offset, .hint = std::string(hint)});
+}
+
+/// Whether `bytes` start as a state message does.
+inline bool has_state_magic(std::span<const std::byte> bytes) {
+  return chars_of(bytes).starts_with(wire::magic);
+}
+
+/// The parts of a message whose structure is intact. The body ends with `wire::End`.
+struct Frame {
+  const char* begin;
+  const char* body_end;  ///< At the `End` tag.
+  const char* tables_end;
+  std::uint64_t structure_length;
+  bool detached;
+  std::uint8_t version;
+};
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_length(std::uint64_t needed,
+                                                                 std::uint64_t found) {
+  if (needed > found) {
+    refuse_at(found, concat("needs ", needed, " bytes, found ", found), "was the file cut short?");
+  }
+  refuse_at(needed, concat("expected ", needed, " bytes, found ", found),
+            "was something appended to the file?");
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_header(std::span<const std::byte> bytes) {
+  const std::string_view text = chars_of(bytes);
+  if (text.starts_with("\x89SK\r\n") || text.starts_with("\xEF\xBF\xBDSK")) {
+    refuse_at(0, "expected a statekit file, found one that was rewritten as text",
+              "copy or check it out in binary mode");
+  }
+  if (text.empty() || !wire::magic.starts_with(text.substr(0, wire::magic.size()))) {
+    refuse_at(0, concat("expected a statekit file, found ", describe_foreign_file(bytes)),
+              foreign_file_hint(bytes));
+  }
+  if (bytes.size() < wire::header_size) refuse_length(wire::header_size, bytes.size());
+  constexpr std::string_view newer = "was it saved by a newer statekit, or is it damaged?";
+  if (const std::byte version = bytes[wire::version_at]; !wire::is_known_version(version)) {
+    refuse_at(wire::version_at,
+              concat("expected a format version from ", wire::first_version, " to ",
+                     wire::newest_version, ", found version ", static_cast<unsigned>(version)),
+              newer);
+  }
+  const unsigned unknown =
+      static_cast<unsigned>(bytes[wire::features_at]) & ~unsigned{wire::detached_feature};
+  refuse_at(wire::features_at, concat("needs the unknown feature ", std::countr_zero(unknown)),
+            newer);
+}
+
+STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
+  const char* begin = chars_of(bytes).data();
+  if (bytes.size() < wire::header_size || !has_state_magic(bytes) ||
+      !wire::is_known_version(bytes[wire::version_at]) ||
+      (begin[wire::features_at] & ~wire::detached_feature) != 0) {
+    refuse_header(bytes);
+  }
+  const auto length_at = [&](std::size_t offset) {
+    return load_raw<std::uint64_t>(begin + offset - 2) >> 16U;
+  };
+  const std::uint64_t total = length_at(wire::total_length_at);
+  const std::uint64_t structure = length_at(wire::structure_length_at);
+  const std::uint64_t tables = length_at(wire::tables_offset_at);
+  if (total != bytes.size()) refuse_length(total, bytes.size());
+  if (structure > total || tables <= wire::header_size ||
+      tables + wire::checksum_size >= structure) {
+    refuse_at(wire::structure_length_at, "expected parts that lie in order within the message",
+              damage_hint);
+  }
+  const std::uint64_t checked = structure - wire::checksum_size;
+  if (crc32c(bytes.first(checked)) != load_raw<std::uint32_t>(begin + checked)) {
+    refuse_at(checked, "the structure does not match its checksum", damage_hint);
+  }
+  if (static_cast<std::uint8_t>(begin[tables - 1]) != wire::End) {
+    refuse_at(tables - 1, "expected the end of the body");
+  }
+  return {begin,
+          begin + tables - 1,
+          begin + checked,
+          structure,
+          begin[wire::features_at] != 0,
+          static_cast<std::uint8_t>(begin[wire::version_at])};
+}
+
+/// Reads the tables that follow the body.
+class TableCursor {
+ public:
+  TableCursor(const Frame& frame, const char* at)
+      : begin_(frame.begin), at_(at), end_(frame.tables_end) {}
+
+  [[nodiscard]] const char* at() const { return at_; }
+  [[nodiscard]] bool done() const { return at_ == end_; }
+
+  std::uint64_t number() {
+    std::uint64_t result = 0;
+    const char* after = read_varint(at_, end_, result);
+    if (after == nullptr) refuse("expected a varint");
+    at_ = after;
+    return result;
+  }
+
+  /// A number of things that each take a byte at least.
+  std::uint64_t count() {
+    const std::uint64_t result = number();
+    if (result > static_cast<std::uint64_t>(end_ - at_)) refuse("declares more than it holds");
+    return result;
+  }
+
+  std::uint8_t byte() {
+    if (done()) refuse("expected another byte");
+    return static_cast<std::uint8_t>(*at_++);
+  }
+
+  std::string_view sized() {
+    const std::uint64_t size = count();
+    return {std::exchange(at_, at_ + size), size};
+  }
+
+  [[noreturn]] STATEKIT_INLINE void refuse(std::string_view reason) const {
+    refuse_table(static_cast<std::uint64_t>(at_ - begin_), reason);
+  }
+
+ private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_table(std::uint64_t offset,
+                                                                  std::string_view reason) {
+    refuse_at(offset, concat("malformed table: ", reason));
+  }
+
+  const char* begin_;
+  const char* at_;
+  const char* end_;
+};
+
+}  // namespace statekit::detail

@@ -1,0 +1,110 @@
+// tagged.hpp: the bytes of single values. Each function writes at `to`, which must have room, and
+// returns the end of the value; it may scribble on the 8 bytes after that.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <string_view>
+
+#include "statekit/binary/wire/packing.hpp"
+#include "statekit/binary/wire/constants.hpp"
+#include "statekit/core/base/varint.hpp"
+
+namespace statekit::detail {
+
+/// The most that a number, a symbol or a tag with its count takes.
+inline constexpr std::size_t max_tagged_size = 1 + max_varint_size;
+
+STATEKIT_INLINE char* write_tag(char* to, std::size_t tag) {
+  *to = static_cast<char>(tag);
+  return to + 1;
+}
+
+STATEKIT_INLINE char* write_counted(char* to, std::size_t tag, std::size_t count) {
+  return write_varint(write_tag(to, tag), count);
+}
+
+STATEKIT_INLINE char* write_bool(char* to, bool value) {
+  return write_tag(to, std::size_t{wire::False} + (value ? 1 : 0));
+}
+
+template <class Number>
+STATEKIT_INLINE char* write_number(char* to, unsigned type, Number value) {
+  store_raw(write_tag(to, wire::Number + type), value);
+  return to + 1 + wire::size_of(type);
+}
+
+/// `value` is not wide.
+STATEKIT_INLINE char* write_integer(char* to, const Integer& value) {
+  if (value.bits < wire::small_limit) return write_tag(to, value.bits);
+  IntegerRangeOf range;
+  range.add(value);
+  return write_number(to, range.type(), value.bits);
+}
+
+inline char* write_real(char* to, double value) {
+  return is_exact_float(value) ? write_number(to, wire::F32, narrow(value))
+                               : write_number(to, wire::F64, value);
+}
+
+/// For content below `wire::small_limit` bytes. Clears `ascii` if it is not.
+STATEKIT_INLINE char* write_short_text(char* to, std::string_view content, bool& ascii) {
+  ascii = copy_short(write_tag(to, wire::ShortStr + content.size()), content);
+  return to + 1 + content.size();
+}
+
+[[gnu::noinline]] inline char* write_sized(char* to, std::size_t tag, std::string_view content) {
+  to = write_counted(to, tag, content.size());
+  if (!content.empty()) std::memcpy(to, content.data(), content.size());
+  return to + content.size();
+}
+
+[[gnu::noinline]] inline char* write_any_string(char* to, std::string_view content) {
+  if (!is_utf8(content)) return write_sized(to, wire::Bytes, content);
+  bool ascii = false;
+  return content.size() < wire::small_limit ? write_short_text(to, content, ascii)
+                                            : write_sized(to, wire::Str, content);
+}
+
+/// A `std::string`, which is bytes unless it is UTF-8.
+STATEKIT_INLINE char* write_string(char* to, std::string_view content) {
+  if (content.size() < wire::small_limit) [[likely]] {
+    bool ascii = false;
+    char* const end = write_short_text(to, content, ascii);
+    if (ascii) [[likely]]
+      return end;
+  }
+  return write_any_string(to, content);
+}
+
+/// `short_tag` is `wire::ShortRecord` or `wire::ShortMember`.
+STATEKIT_INLINE char* write_symbol_number(char* to, wire::Tag short_tag, std::size_t id) {
+  if (id < wire::short_symbol_limit) [[likely]]
+    return write_tag(to, short_tag + id);
+  return write_counted(to, short_tag == wire::ShortRecord ? wire::Record : wire::Member, id);
+}
+
+/// An entry of the symbol table.
+STATEKIT_INLINE char* write_symbol_bytes(char* to, std::string_view symbol) {
+  if (symbol.size() < wire::small_limit) [[likely]] {
+    to = write_tag(to, symbol.size());
+    copy_short(to, symbol);
+  } else {
+    to = write_varint(to, symbol.size());
+    std::memcpy(to, symbol.data(), symbol.size());
+  }
+  return to + symbol.size();
+}
+
+/// A list or a tuple of numbers, whose `packed_type` is `type`.
+template <class Number>
+STATEKIT_INLINE char* write_numbers(char* to, Kind kind, std::span<const Number> values,
+                                    unsigned type) {
+  if (values.empty()) [[unlikely]]
+    return write_counted(to, wire::container_tag(kind), 0);
+  to = write_counted(to, wire::packed_tag(kind, type), values.size());
+  return pack(to, values, type);
+}
+
+}  // namespace statekit::detail

@@ -1,0 +1,91 @@
+// byte_source.hpp: gathers the bytes of a file or a stream in memory, as they arrive.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "statekit/core/os/file_image.hpp"
+#include "statekit/core/limits.hpp"
+#include "statekit/core/os/memory.hpp"
+#include "statekit/core/progress.hpp"
+
+namespace statekit::detail {
+
+/// Memory grows with the bytes that have come, never with a length that they declare.
+class Intake {
+ public:
+  Intake(const Intake&) = delete;
+  Intake& operator=(const Intake&) = delete;
+  virtual ~Intake() = default;
+
+  /// Reads until there are `wanted` bytes or the input ends, and takes no byte more from it.
+  [[gnu::noinline]] void fill(std::uint64_t wanted) {
+    while (size_ < wanted && !ended_) {
+      if (size_ == capacity_) grow(wanted);
+      const std::size_t room = std::min({wanted, capacity_, size_ + Meter::step}) - size_;
+      const std::size_t count = read_some({block_.get() + size_, room});
+      size_ += count;
+      ended_ = count == 0;
+      if (metered_) meter_.reach(size_);
+    }
+  }
+
+  /// Reads the rest: up to `length` if the content tells one, or else to the end.
+  [[gnu::noinline]] FileContent take(const Limits& limits, std::uint64_t length = max_uint64) {
+    const std::uint64_t most = limits.max_bytes.value_or(max_uint64);
+    const std::uint64_t expected = length != max_uint64 ? length : known_size_;
+    if (expected > most) refuse_size(most);
+    meter_.expect(expected);
+    meter_.reach(0);
+    metered_ = true;
+    // The spare byte lets the read that finds the end happen without growing the block.
+    if (known_size_ != 0) reserve(std::min(length, known_size_ + 1));
+    fill(std::min(length, saturating_add(most, 1)));
+    if (size_ > most) refuse_size(most);
+    return FileImage::of_block(block_, size_, capacity_);
+  }
+
+  /// What has come so far. The next read may move it.
+  [[nodiscard]] std::span<const std::byte> bytes() const { return {block_.get(), size_}; }
+  [[nodiscard]] Meter& meter() const { return meter_; }
+
+ protected:
+  explicit Intake(Meter& meter) : meter_(meter) {}
+
+  /// How much the system, not the content, says there is. It is only a guess: a file can grow.
+  void expect(std::uint64_t known_size) { known_size_ = known_size; }
+
+ private:
+  /// Gives 0 only at the end.
+  virtual std::size_t read_some(std::span<std::byte> room) = 0;
+
+  void grow(std::uint64_t wanted) {
+    constexpr std::size_t first_capacity = std::size_t{64} << 10U;
+    reserve(std::min(wanted, std::max(first_capacity, 2 * capacity_)));
+  }
+
+  void reserve(std::size_t capacity) {
+    if (capacity <= capacity_) return;
+    reallocate_aligned(block_, size_, capacity);
+    capacity_ = capacity;
+  }
+
+  [[noreturn, gnu::cold]] static void refuse_size(std::uint64_t most) {
+    throw DecodeError(
+        ErrorDetails{.reason = concat("the input is longer than the limit of ", most, " bytes"),
+                     .hint = "if you trust the input, raise limits.max_bytes"});
+  }
+
+  Meter& meter_;
+  std::shared_ptr<std::byte> block_;
+  std::size_t capacity_ = 0;
+  std::size_t size_ = 0;
+  std::uint64_t known_size_ = 0;
+  bool ended_ = false;
+  bool metered_ = false;  // Not while the first bytes are read to learn the total.
+};
+
+}  // namespace statekit::detail

@@ -1,0 +1,209 @@
+// context.hpp: where a walk over nested state stands; made into a path only on failure.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "statekit/core/os/call_stack.hpp"
+#include "statekit/core/error.hpp"
+#include "statekit/core/inlining.hpp"
+#include "statekit/core/limits.hpp"
+#include "statekit/core/loss.hpp"
+#include "statekit/core/walk/walk_in_place.hpp"
+
+namespace statekit::detail {
+
+constexpr bool is_digit(char character) { return character >= '0' && character <= '9'; }
+
+constexpr bool is_identifier_character(char character) {
+  return is_digit(character) || character == '_' || (character >= 'a' && character <= 'z') ||
+         (character >= 'A' && character <= 'Z') || static_cast<unsigned char>(character) >= 0x80;
+}
+
+/// A field or string key as part of a path: `.name`, or `['a b']` where a dot would mislead.
+[[gnu::cold]] inline std::string name_in_path(std::string_view name) {
+  constexpr std::size_t most_judged = 256;  // More than is shown, however long a file makes it.
+  bool plain = !name.empty() && !is_digit(name[0]);
+  for (const char each : name.substr(0, most_judged)) plain &= is_identifier_character(each);
+  return plain ? concat(".", printable(name)) : concat("[", quote(name), "]");
+}
+
+/// Which error a walk throws.
+enum class Activity : std::uint8_t { Encoding, Decoding, Converting };
+
+class Trail {
+ public:
+  /// One level of nesting, for as long as it lives. Says which child is being visited.
+  class Step {
+   public:
+    /// Makes the path's part for a child, given what `at` was told.
+    using Namer = std::string (*)(const void* subject, std::size_t index);
+
+    /// With `names`, child `i` is named `names[i]`.
+    STATEKIT_INLINE explicit Step(Trail& trail, const std::string_view* names = nullptr)
+        : trail_(trail),
+          parent_(trail.top_),
+          namer_(names != nullptr ? &name_field : nullptr),
+          subject_(names) {
+      trail.require_room(1);
+      trail.require_stack();
+      ++trail.depth_;
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdangling-pointer"  // The destructor takes the pointer back.
+#endif
+      trail.top_ = this;
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
+    }
+    Step(const Step&) = delete;
+    Step& operator=(const Step&) = delete;
+    STATEKIT_INLINE ~Step() {
+      --trail_.depth_;
+      trail_.top_ = parent_;
+    }
+
+    /// From now on children are named by `namer`; `subject` must outlive their visit.
+    void name_by(Namer namer, const void* subject) {
+      namer_ = namer;
+      subject_ = subject;
+    }
+    /// From now on child `i` is named `names[i]`.
+    void name_by(const std::string_view* names) { name_by(&name_field, names); }
+
+    void at(std::size_t index) { index_ = index; }
+    void at_no_child() { index_ = no_child; }
+
+   private:
+    friend Trail;
+    static constexpr std::size_t no_child = max_uint64;
+
+    static std::string name_field(const void* names, std::size_t index) {
+      return name_in_path(static_cast<const std::string_view*>(names)[index]);
+    }
+
+    [[nodiscard]] std::string name() const {
+      if (index_ == no_child) return {};
+      return namer_ != nullptr ? namer_(subject_, index_) : concat("[", index_, "]");
+    }
+
+    Trail& trail_;
+    const Step* parent_;
+    Namer namer_;
+    const void* subject_;
+    std::size_t index_ = no_child;
+  };
+
+  /// `losses` is that of the save that the walk is a part of.
+  Trail(Activity activity, std::size_t max_depth, Losses* losses = nullptr)
+      : max_depth_(max_depth), losses_(losses), activity_(activity) {}
+
+  [[nodiscard]] std::size_t depth() const { return depth_; }
+  [[nodiscard]] std::size_t max_depth() const { return max_depth_; }
+  [[nodiscard]] Activity activity() const { return activity_; }
+  /// That of the library that began the walk, which may go on in one that binds no language.
+  [[nodiscard]] WalkInPlace::List walks() const { return walks_; }
+  /// Whether a limit was hit, after which trying another reading is pointless.
+  [[nodiscard]] bool exhausted() const { return exhausted_; }
+
+  /// Whether `levels` more levels fit here. If so, they count as entered.
+  STATEKIT_INLINE bool has_room(std::size_t levels) {
+    if (depth_ + levels <= deepest_) [[likely]] {
+      return true;
+    }
+    if (depth_ + levels > max_depth_) return false;
+    deepest_ = depth_ + levels;
+    return true;
+  }
+
+  STATEKIT_INLINE void require_room(std::size_t levels) {
+    if (!has_room(levels)) [[unlikely]]
+      fail_too_deep();
+  }
+
+  /// A level can take several KiB, so that a small stack may fill before the limit is reached.
+  STATEKIT_INLINE void require_stack() {
+    constexpr std::size_t unchecked_levels = 16;
+    if (depth_ > unchecked_levels) [[unlikely]]
+      check_stack();
+  }
+
+  /// A shared value takes its full height wherever it recurs, so it is measured when first met:
+  /// `end_measure(begin_measure())` gives the number of levels entered between the two calls.
+  std::size_t begin_measure() { return std::exchange(deepest_, depth_); }
+  std::size_t end_measure(std::size_t earlier) {
+    const std::size_t height = deepest_ - depth_;
+    if (earlier > deepest_) deepest_ = earlier;
+    return height;
+  }
+
+  /// The path of the child being visited, followed by `suffix`.
+  [[nodiscard, gnu::cold, gnu::noinline]] std::string path(std::string_view suffix = {}) const {
+    constexpr std::size_t shown_at_each_end = 12;
+    std::string text(suffix);
+    std::size_t level = 0;
+    for (const Step* step = top_; step != nullptr; step = step->parent_, ++level) {
+      if (level < shown_at_each_end || depth_ - level <= shown_at_each_end) {
+        text.insert(0, step->name());
+      } else if (level == shown_at_each_end) {
+        text.insert(0, "[...]");
+      }
+    }
+    if (text.starts_with('.')) text.erase(0, 1);
+    return text;
+  }
+
+  /// Reports that the child being visited, or its part named by `suffix`, will not load as it is.
+  [[gnu::cold, gnu::noinline]] void lose(std::string change, std::string_view suffix = {}) const {
+    if (losses_ != nullptr) losses_->add(path(suffix), std::move(change));
+  }
+
+  /// Null if the walk is no part of a save.
+  [[nodiscard]] Losses* losses() const { return losses_; }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorDetails details) const {
+    details.path = path();
+    if (activity_ == Activity::Encoding) throw EncodeError(std::move(details));
+    if (activity_ == Activity::Decoding) throw DecodeError(std::move(details));
+    throw ConversionError(std::move(details));
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail(std::string reason,
+                                                   std::string_view hint = {}) const {
+    fail(ErrorDetails{.reason = std::move(reason), .hint = std::string(hint)});
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_over_limit(ErrorDetails details) {
+    exhausted_ = true;
+    fail(std::move(details));
+  }
+
+ private:
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_too_deep() {
+    fail_over_limit(too_deep(max_depth_));
+  }
+
+  [[gnu::noinline]] void check_stack() {
+    if (!stack_is_nearly_full()) return;
+    fail_over_limit({.reason = "nests deeper than the limit of this thread's stack",
+                     .hint = "use a thread with a larger stack"});
+  }
+
+  const Step* top_ = nullptr;
+  std::size_t depth_ = 0;
+  std::size_t deepest_ = 0;
+  std::size_t max_depth_;
+  Losses* losses_;
+  WalkInPlace::List walks_ = WalkInPlace::library_list.load(std::memory_order_acquire);
+  Activity activity_;
+  bool exhausted_ = false;
+};
+
+using Step = Trail::Step;
+
+}  // namespace statekit::detail

@@ -1,0 +1,253 @@
+// all_fields.hpp: a record's fields: those of its bases, each once, and then its own.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "statekit/reflect/types/known_bases.hpp"
+#include "statekit/reflect/types/own_fields.hpp"
+
+namespace statekit::detail {
+
+/// Whether a field that nobody listed can be written and read. Defined in supported.hpp.
+template <class F>
+struct CanBeAdded;
+
+template <class T, class Visit>
+constexpr void for_each_dropped([[maybe_unused]] Visit visit) {
+  if constexpr (requires { describe<T>::dropped; })
+    detail::for_each_listed(describe<T>::dropped, visit);
+}
+
+/// Whether `T` may have fields that are `added`.
+template <class T>
+concept Extended = (!is_plain_aggregate<T> || HasBases<T>) &&
+                   (!std::is_same_v<ancestors_t<T>, TypeList<>> || automatic_count<T> != 0);
+
+/// Field `Index` of `T`. After the last come the skipped members.
+template <class T, std::size_t Index>
+struct Field : OwnField<T, Index> {};
+
+/// The fields, then the skipped members, then those that cannot be stored.
+struct FieldCounts {
+  std::size_t fields = 0;
+  std::size_t with_skipped = 0;
+  std::size_t with_lost = 0;
+};
+
+template <class T>
+inline constexpr FieldCounts field_counts{field_origins<T>.field_count, field_origins<T>.size,
+                                          field_origins<T>.size};
+
+/// The field `F` of `Base`, in a class that derives from that.
+template <class Base, class F>
+struct Inherited : F {
+  using Via = Base;
+  static constexpr bool added = true;
+
+  template <class Object>
+  [[gnu::always_inline]] static constexpr decltype(auto) get(Object& object) {
+    return F::get(
+        static_cast<std::conditional_t<std::is_const_v<Object>, const Base, Base>&>(object));
+  }
+
+  template <class Content>
+  static constexpr void set(Base& object, Content&& content) {
+    F::set(object, std::forward<Content>(content));
+  }
+};
+
+template <class F>
+constexpr auto getter_of() {
+  if constexpr (F::origin.entry != nowhere) {
+    return described_entry<typename F::Owner, F::origin.entry>().get;
+  } else {
+    return nullptr;
+  }
+}
+
+/// The class that declares the field's member, or that its getter takes.
+template <class F, class Reached = reached_t<decltype(getter_of<typename F::Own>())>>
+using declarer_t =
+    std::conditional_t<std::is_base_of_v<Reached, typename F::Owner>, Reached, typename F::Owner>;
+
+/// As template arguments, pointers to virtual functions can be compared too.
+template <class First, class Second>
+concept SameGetter = std::is_same_v<Constant<getter_of<First>()>, Constant<getter_of<Second>()>>;
+
+/// Whether two `OwnField`s are one piece of the state of a `T`. `First` is of the nearer class.
+template <class T, class First, class Second>
+constexpr bool is_same_field() {
+  using Base = typename Second::Owner;
+  if constexpr (!HasOne<T, declarer_t<Second>>) {
+    return false;
+  } else if constexpr (!First::direct || !Second::direct) {
+    // What a getter reads is unknown, so its name decides, unless a derived class has the member.
+    return SameGetter<First, Second> ||
+           (First::names.current == Second::names.current &&
+            std::is_base_of_v<Base, typename First::Owner> &&
+            (!First::direct || std::is_base_of_v<declarer_t<First>, Base>));
+  } else if constexpr (!std::is_same_v<declarer_t<First>, declarer_t<Second>>) {
+    return false;
+  } else if constexpr (First::origin.entry == nowhere && Second::origin.entry == nowhere) {
+    return std::is_same_v<First, Second>;
+  } else if constexpr (First::origin.entry == nowhere) {
+    return is_same_field<T, Second, First>();
+  } else if constexpr (Second::origin.entry == nowhere) {
+    return detail::points_to_member<Base, Second::origin.member>(getter_of<First>());
+  } else {
+    return SameGetter<First, Second>;
+  }
+}
+
+/// The name of a field whose own is taken: `Body_id`.
+template <class T, class F>
+inline constexpr auto qualified_field_name = [] {
+  constexpr std::string_view prefix = type_name<
+      std::conditional_t<HasOne<T, typename F::Owner>, typename F::Owner, typename F::Via>>;
+  FixedText<prefix.size() + 1 + F::names.current.size()> text;
+  char* to = text.characters.data();
+  for (const std::string_view piece : {prefix, std::string_view("_"), F::names.current}) {
+    for (const char character : piece) *to++ = character;
+  }
+  return text;
+}();
+
+enum class Fate : std::uint8_t { Stored, Skipped, Lost, Repeated };
+
+/// What is known of a field of a base, or of the class, before its place is decided.
+struct Candidate {
+  Fate fate;
+  bool added;
+  bool inherited;
+  Names names;
+  std::string_view qualified_name{};
+  std::size_t index = 0;
+};
+
+template <class T, class F, class... All>
+constexpr Candidate candidate_for() {
+  Candidate made{F::origin.skipped ? Fate::Skipped : Fate::Stored, F::added,
+                 !std::is_same_v<typename F::Via, T>, F::names};
+  if constexpr (F::added && !F::origin.skipped) {
+    made.qualified_name = qualified_field_name<T, F>.view();
+    if (!CanBeAdded<typename F::Own>::value) made.fate = Fate::Lost;
+  }
+  if constexpr (!std::is_same_v<typename F::Via, T>) {
+    // The class's own entries prevail, and then those of an earlier base.
+    bool is_earlier = true;
+    const auto meet = [&]<class Other>(Other* /*field*/) {
+      is_earlier = is_earlier && !std::is_same_v<typename Other::Via, typename F::Via>;
+      const bool prevails = is_earlier || std::is_same_v<typename Other::Via, T>;
+      if (prevails && is_same_field<T, typename Other::Own, typename F::Own>())
+        made.fate = Fate::Repeated;
+    };
+    (meet(static_cast<All*>(nullptr)), ...);
+  }
+  return made;
+}
+
+/// Lets no added field take a name that stands for something else, or once did.
+template <class T, std::size_t Size>
+constexpr void settle_names(std::array<Candidate, Size>& all) {
+  std::array<bool, Size> settled{};
+  for (std::size_t at = 0; at < Size; ++at) settled[at] = !all[at].added;
+  const auto is_taken = [&](std::string_view name) {
+    bool taken = false;
+    detail::for_each_dropped<T>(
+        [&](std::string_view dropped) { taken = taken || name == dropped; });
+    for (std::size_t at = 0; at < Size; ++at)
+      taken = taken || (settled[at] && all[at].fate == Fate::Stored && all[at].names.has(name));
+    return taken;
+  };
+  for (const bool inherited : {false, true}) {
+    for (std::size_t at = 0; at < Size; ++at) {
+      Candidate& field = all[at];
+      if (settled[at] || field.inherited != inherited || field.fate != Fate::Stored) continue;
+      Names names{is_taken(field.names.current) ? field.qualified_name : field.names.current};
+      for (std::size_t former = 0; former < field.names.former_count; ++former) {
+        if (!is_taken(field.names.former[former])) names.add_former(field.names.former[former]);
+      }
+      if (is_taken(names.current)) field.fate = Fate::Lost;
+      field.names = names;
+      settled[at] = true;
+    }
+  }
+}
+
+template <class Base, std::size_t... Index>
+TypeList<Inherited<Base, Field<Base, Index>>...> inherited_from(std::index_sequence<Index...> all);
+
+template <class Base>
+using inherited_t =
+    decltype(inherited_from<Base>(std::make_index_sequence<field_counts<Base>.with_lost>()));
+
+template <class... Lists>
+struct Chained;
+template <class List>
+struct Chained<List> : std::type_identity<List> {};
+template <class... First, class... Second, class... Lists>
+struct Chained<TypeList<First...>, TypeList<Second...>, Lists...>
+    : Chained<TypeList<First..., Second...>, Lists...> {};
+
+template <class T, class... Bases, std::size_t... Index>
+typename Chained<inherited_t<Bases>..., TypeList<OwnField<T, Index>...>>::type candidates_of(
+    TypeList<Bases...> direct, std::index_sequence<Index...> own);
+
+template <class T,
+          class Candidates = decltype(detail::candidates_of<T>(
+              typename KnownBases<T>::Direct(), std::make_index_sequence<field_origins<T>.size>()))>
+struct Merged;
+
+template <class T, class... All>
+struct Merged<T, TypeList<All...>> {
+  /// By their fates.
+  static constexpr auto sorted = [] {
+    std::array<Candidate, sizeof...(All)> all{candidate_for<T, All, All...>()...};
+    settle_names<T>(all);
+    auto result = all;
+    std::size_t size = 0;
+    for (const Fate fate : {Fate::Stored, Fate::Skipped, Fate::Lost, Fate::Repeated}) {
+      for (std::size_t at = 0; at < all.size(); ++at) {
+        all[at].index = at;
+        if (all[at].fate == fate) result[size++] = all[at];
+      }
+    }
+    return result;
+  }();
+
+  static constexpr std::size_t count_up_to(Fate last) {
+    std::size_t count = 0;
+    for (const Candidate& field : sorted) count += field.fate <= last ? 1 : 0;
+    return count;
+  }
+
+  template <std::size_t Index>
+  using At = std::tuple_element_t<sorted[Index].index, std::tuple<All...>>;
+};
+
+template <Extended T>
+inline constexpr FieldCounts field_counts<T>{Merged<T>::count_up_to(Fate::Stored),
+                                             Merged<T>::count_up_to(Fate::Skipped),
+                                             Merged<T>::count_up_to(Fate::Lost)};
+
+template <Extended T, std::size_t Index>
+struct Field<T, Index> : Merged<T>::template At<Index> {
+  static constexpr Names names = Merged<T>::sorted[Index].names;
+};
+
+template <class T>
+inline constexpr std::size_t field_count = field_counts<T>.fields;
+
+template <class T>
+using FieldIndices = std::make_index_sequence<field_count<T>>;
+
+template <class T, std::size_t Index>
+using field_t = content_t<Field<T, Index>>;
+
+}  // namespace statekit::detail

@@ -1,0 +1,143 @@
+// record.hpp: a record's schema, and the subtypes that a pointer to it may hold.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+#include <typeinfo>
+#include <utility>
+
+#include "statekit/reflect/types/all_fields.hpp"
+#include "statekit/reflect/types/category.hpp"
+#include "statekit/reflect/types/omissions.hpp"
+#include "statekit/reflect/types/symbol.hpp"
+
+namespace statekit::detail {
+
+template <class T>
+inline constexpr auto field_names = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  return std::array<std::string_view, sizeof...(Index)>{Field<T, Index>::names.current...};
+}(FieldIndices<T>());
+
+template <std::size_t Size>
+constexpr bool all_distinct(const std::array<std::string_view, Size>& names) {
+  for (std::size_t first = 0; first < Size; ++first) {
+    for (std::size_t second = 0; second < first; ++second) {
+      if (names[first] == names[second]) return false;
+    }
+  }
+  return true;
+}
+
+template <class T>
+inline constexpr int version_of = []() -> int {
+  if constexpr (requires { describe<T>::version; }) {
+    static_assert(describe<T>::version >= 0, "statekit: a version cannot be negative");
+    return describe<T>::version;
+  }
+  return 0;
+}();
+
+template <class T>
+inline constexpr auto record_text = [] {
+  static_assert(all_distinct(field_names<T>),
+                "statekit: two fields have one name; rename one in statekit::describe<T>::fields");
+  warn_of_omissions<T>();
+  constexpr auto version = static_cast<std::uint64_t>(version_of<T>);
+  FixedText<symbol_size(type_name<T>, version, field_names<T>)> text;
+  write_symbol(text.characters.data(), type_name<T>, version, field_names<T>);
+  return text;
+}();
+
+/// The record's schema, built at compile time.
+template <class T>
+inline constexpr Symbol record_symbol = make_symbol(record_text<T>.view(), true);
+
+/// Whether an object whose dynamic type is exactly `T` can be stored.
+template <class T>
+concept Concrete = !std::is_abstract_v<T> && (HasFields<T> || HasBases<T> || !HasSubtypes<T>);
+
+template <class List, class... Pending>
+struct Family {
+  using type = List;
+};
+
+template <class List, class Subtypes, class... Pending>
+struct FamilyWith;
+
+template <class List, class... Subtypes, class... Pending>
+struct FamilyWith<List, subtypes<Subtypes...>, Pending...> : Family<List, Subtypes..., Pending...> {
+};
+
+template <class T>
+struct SubtypesOf {
+  using type = subtypes<>;
+};
+
+template <HasSubtypes T>
+struct SubtypesOf<T> {
+  static_assert(std::has_virtual_destructor_v<T>,
+                "statekit: a class with subtypes needs a virtual destructor");
+  using type = typename describe<T>::subtypes;
+};
+
+template <class... Found, class Next, class... Pending>
+struct Family<TypeList<Found...>, Next, Pending...>
+    : FamilyWith<std::conditional_t<Concrete<Next> && !(std::is_same_v<Next, Found> || ...),
+                                    TypeList<Found..., Next>, TypeList<Found...>>,
+                 typename SubtypesOf<Next>::type, Pending...> {};
+
+template <class T>
+struct StoredAs {
+  using type = T;
+};
+
+template <In<Category::Adapted> T>
+struct StoredAs<T> : StoredAs<state_t<T>> {};
+
+/// The type whose name a `T` is stored under.
+template <class T>
+using stored_as_t = typename StoredAs<T>::type;
+
+template <class T, class... Members>
+constexpr TypeList<Members...> checked_family(TypeList<Members...> members) {
+  if constexpr (HasSubtypes<T>) {
+    static_assert((std::is_convertible_v<Members*, T*> && ...),
+                  "statekit: describe<T>::subtypes lists a class that does not derive from T");
+    static_assert((In<stored_as_t<Members>, Category::Record> && ...),
+                  "statekit: a subtype is told by its record's name; give each one "
+                  "statekit::describe<T>::fields (even std::tuple{}), or adapt it to a struct");
+    static_assert(all_distinct(std::array<std::string_view, sizeof...(Members)>{
+                      type_name<stored_as_t<Members>>...}),
+                  "statekit: two subtypes have one name; give one a statekit::describe<T>::name");
+    (warn_if_base_is_omitted<Members, T>(), ...);
+  }
+  return members;
+}
+
+/// The concrete types among `T` and its subtypes at any depth.
+template <class T>
+inline constexpr auto family_of = detail::checked_family<T>(typename Family<TypeList<>, T>::type{});
+
+/// Calls `action` with `object` as its dynamic type; false if that is not in the family of `T`.
+template <class T, class Action>
+bool with_dynamic_type(T& object, Action&& action) {
+  if constexpr (std::is_polymorphic_v<T>) {
+    const auto attempt = [&]<class Member>(Member* /*type*/) {
+      using Qualified = std::conditional_t<std::is_const_v<T>, const Member, Member>;
+      if (typeid(object) != typeid(Member)) return false;
+      action(dynamic_cast<Qualified&>(object));
+      return true;
+    };
+    return [&]<class... Members>(TypeList<Members...>) {
+      return (attempt(static_cast<Members*>(nullptr)) || ...);
+    }(family_of<std::remove_const_t<T>>);
+  } else {
+    action(object);
+    return true;
+  }
+}
+
+}  // namespace statekit::detail

@@ -1,0 +1,181 @@
+// fit_container.hpp: what fits a sequence, a set, a map or a tuple.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "statekit/reflect/walk/emit.hpp"
+#include "statekit/reflect/walk/fit_scalar.hpp"
+#include "statekit/reflect/walk/source.hpp"
+
+namespace statekit::detail {
+
+template <class Source>
+STATEKIT_INLINE void require_sequence(Source& source, std::string_view label, bool or_set = false) {
+  const Kind kind = source.kind();
+  if (kind != Kind::List && kind != Kind::Tuple && !(or_set && kind == Kind::Set)) {
+    refuse(source, label);
+  }
+}
+
+/// The key in an element of a set or a map.
+template <class T, class Element>
+const auto& key_in(const Element& element) {
+  if constexpr (Mapping<T>) {
+    return element.first;
+  } else {
+    return element;
+  }
+}
+
+/// `std::hash` is the same in every run, so a file can hold keys that all fall in one bucket. An
+/// insertion searches past the other keys there, and is charged for that. With a hasher of the
+/// user's, long buckets may be ordinary.
+template <class T, class Key>
+void charge_collisions(Fitting& fitting, const T& out, const Key& key) {
+  if constexpr (requires { requires std::is_same_v<typename T::hasher, std::hash<Key>>; }) {
+    constexpr std::size_t most_unchecked = 256;
+    constexpr std::size_t longest_by_chance = 32;
+    constexpr std::size_t cost_of_probe = 32;
+    if (out.size() <= most_unchecked) return;
+    const std::size_t bucket = out.bucket(key);
+    std::size_t passed = 0;
+    for (auto at = out.begin(bucket); at != out.end(bucket); ++at, ++passed) {
+      if (out.key_eq()(detail::key_in<T>(*at), key)) break;
+    }
+    if (passed > longest_by_chance) fitting.charge(passed, cost_of_probe);
+  }
+}
+
+template <class T, class Element>
+void insert_keyed(Fitting& fitting, T& out, Element&& element) {
+  const auto& key = detail::key_in<T>(element);
+  detail::charge_collisions(fitting, out, key);
+  const std::size_t before = out.size();
+  // Without the hint, libc++ searches past all the keys that are equal.
+  const auto hint = Unordered<T> && !UniquelyKeyed<T> ? out.find(key) : out.end();
+  out.insert(hint, std::forward<Element>(element));
+  if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+}
+
+template <class T>
+auto& append_default(T& out) {
+  using Element = element_t<T>;
+  if constexpr (std::is_aggregate_v<Element> && std::is_move_constructible_v<Element> &&
+                requires { Element{}; }) {
+    // Made in place from braces, which unlike parentheses do not zero it all first.
+    struct Default {
+      operator Element() const { return {}; }  // NOLINT(*-explicit-constructor)
+    };
+    return out.emplace_back(Default());
+  } else {
+    return out.emplace_back();
+  }
+}
+
+/// What a node of a list, tree or hash table costs beyond its element.
+inline constexpr std::size_t node_overhead = 32;
+
+template <class Source, class T>
+[[gnu::noinline]] void fit_each_element(Source& source, typename Source::Elements& elements,
+                                        T& out) {
+  using Element = element_t<T>;
+  Fitting& fitting = source.fitting();
+  const std::size_t count = elements.size();
+  Step step(fitting);
+  if constexpr (requires { out.before_begin(); }) {
+    out.clear();
+    auto last = out.before_begin();
+    for (std::size_t index = 0; index < count; ++index) {
+      step.at(index);
+      elements.next();
+      last = out.insert_after(last, make<Element>(source));
+    }
+  } else if constexpr (is_fixed_array<T> || requires { out.resize_for_overwrite(count); }) {
+    detail::fit_size(fitting, out, count);
+    std::size_t index = 0;
+    for (auto& element : out) {
+      step.at(index++);
+      elements.next();
+      detail::fit(source, element);
+    }
+  } else {
+    out.clear();
+    if constexpr (requires { out.reserve(count); }) out.reserve(count);
+    for (std::size_t index = 0; index < count; ++index) {
+      step.at(index);
+      elements.next();
+      if constexpr (Keyed<T>) {
+        detail::insert_keyed(fitting, out, make<Element>(source));
+      } else if constexpr (In<Element, Category::Record, Category::Text> &&
+                           is_default_constructible<Element>) {
+        detail::fit(source, detail::append_default(out));
+      } else {
+        out.push_back(make<Element>(source));
+      }
+    }
+  }
+}
+
+template <class Source, class T>
+inline void fit_elements(Source& source, T& out, std::string_view label) {
+  require_sequence(source, label, Keyed<T>);
+  typename Source::Elements elements(source);
+  if constexpr (!is_fixed_array<T>) {
+    constexpr std::size_t overhead =
+        requires { out.capacity(); } || NumberArray<T> ? 0 : node_overhead;
+    source.fitting().charge(elements.size(), sizeof(element_t<T>) + overhead);
+  }
+  if constexpr (NumberArray<T> && requires { elements.is_packed(); }) {
+    if (elements.is_packed()) {
+      detail::fit_size(source.fitting(), out, elements.size());
+      if (elements.copy_numbers(std::data(out))) return;
+    }
+  }
+  detail::fit_each_element(source, elements, out);
+}
+
+template <class Source, class T>
+void fit_map(Source& source, T& out) {
+  using Key = typename T::key_type;
+  if constexpr (container_kind<T>() == Kind::List) {
+    detail::fit_elements(source, out, label_of<T>);
+  } else {
+    if (source.kind() != Kind::Dict) refuse(source, label_of<T>);
+    Fitting& fitting = source.fitting();
+    typename Source::Items items(source);
+    fitting.charge(items.size(), sizeof(element_t<T>) + node_overhead);
+    out.clear();
+    Step step(fitting);
+    for (std::size_t index = 0; index < items.size(); ++index) {
+      step.at_no_child();
+      items.next_key();
+      Key key = make<Key>(source);
+      step.name_by(&name_key<Key>, std::addressof(key));
+      step.at(index);
+      items.next_value();
+      auto mapped = make<typename T::mapped_type>(source);
+      detail::charge_collisions(fitting, out, key);
+      // Unlike insert, try_emplace leaves the key whole for the message.
+      const std::size_t before = out.size();
+      out.try_emplace(out.end(), std::move(key), std::move(mapped));
+      if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+    }
+  }
+}
+
+template <class Source, class T, std::size_t... Index>
+void fit_tuple(Source& source, T& out, std::index_sequence<Index...> /*unused*/) {
+  require_sequence(source, label_of<T>);
+  typename Source::Elements elements(source);
+  if (elements.size() != sizeof...(Index)) {
+    source.fitting().misfit(concat(sizeof...(Index), " elements"), concat(elements.size()));
+  }
+  Step step(source.fitting());
+  ((step.at(Index), elements.next(), detail::fit(source, std::get<Index>(out))), ...);
+}
+
+}  // namespace statekit::detail

@@ -1,0 +1,140 @@
+// fit_scalar.hpp: what fits a number, a string or an enum. Nothing narrows silently.
+#pragma once
+
+#include <cmath>
+#include <complex>
+#include <cstddef>
+#include <cstring>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "statekit/core/base/numbers.hpp"
+#include "statekit/reflect/enum.hpp"
+#include "statekit/reflect/walk/field_matching.hpp"
+#include "statekit/reflect/types/traits.hpp"
+
+namespace statekit::detail {
+
+template <class Number>
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const Fitting& fitting, Integer found) {
+  using Range = std::numeric_limits<Number>;
+  fitting.misfit(concat(label_of<Number>, " (", +Range::min(), " to ", +Range::max(), ")"),
+                 to_text(found));
+}
+
+template <class Number, class Source>
+STATEKIT_INLINE Number fit_integer(Source& source) {
+  if (source.kind() != Kind::Int) refuse(source, label_of<Number>);
+  const Integer found = source.integer();
+  if (!found.fits<Number>()) refuse_range<Number>(source.fitting(), found);
+  return static_cast<Number>(found.bits);
+}
+
+template <class Real>
+Real round_to(const Fitting& fitting, double found) {
+  if constexpr (std::is_same_v<Real, float>) {
+    const float rounded = narrow(found);
+    if (std::isinf(rounded) && !std::isinf(found)) {
+      fitting.misfit("float32", concat(found, ", which overflows it"));
+    }
+    return rounded;
+  } else {
+    return found;
+  }
+}
+
+template <class Real, class Source>
+[[gnu::noinline]] Real fit_integer_as_real(Source& source, std::string_view label) {
+  if (source.kind() != Kind::Int) refuse(source, label);
+  const Integer found = source.integer();
+  const std::optional<double> exact = exact_double(found);
+  if (!exact || (std::is_same_v<Real, float> && !is_exact_float(*exact))) {
+    source.fitting().misfit(label, concat(to_text(found), ", which it cannot hold exactly"));
+  }
+  return static_cast<Real>(*exact);
+}
+
+template <class Real, class Source>
+inline Real fit_real(Source& source, std::string_view label) {
+  if (source.kind() != Kind::Float) return fit_integer_as_real<Real>(source, label);
+  return round_to<Real>(source.fitting(), source.real());
+}
+
+template <class Source, class Real>
+void fit_complex(Source& source, std::complex<Real>& out) {
+  if (source.kind() == Kind::Complex) {
+    const std::complex<double> found = source.complex();
+    out = {round_to<Real>(source.fitting(), found.real()),
+           round_to<Real>(source.fitting(), found.imag())};
+  } else {
+    out = fit_real<Real>(source, label_of<std::complex<Real>>);
+  }
+}
+
+/// The content of a str or of bytes, borrowed from the source.
+template <class Source>
+STATEKIT_INLINE std::string_view fit_text(Source& source) {
+  const Kind kind = source.kind();
+  if (kind != Kind::Str && kind != Kind::Bytes) refuse(source, "str");
+  return source.text();
+}
+
+template <class T>
+STATEKIT_INLINE void resize_to_fill(T& out, std::size_t size) {
+  if constexpr (requires { out.resize_for_overwrite(size); }) {
+    out.resize_for_overwrite(size);
+  } else {
+    out.resize(size);
+  }
+}
+
+/// Gives `out` room for `size` elements; an array must have that many already.
+template <class T>
+void fit_size(const Fitting& fitting, T& out, std::size_t size) {
+  if constexpr (is_fixed_array<T>) {
+    if (size != std::size(out)) fitting.misfit(concat(std::size(out), " elements"), concat(size));
+  } else {
+    detail::resize_to_fill(out, size);
+  }
+}
+
+template <class Source, class T>
+void fit_blob(Source& source, T& out) {
+  const std::string_view content = source.text();
+  detail::fit_size(source.fitting(), out, content.size());
+  if (!content.empty()) std::memcpy(std::data(out), content.data(), content.size());
+}
+
+template <class E>
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_member(const Fitting& fitting,
+                                                          std::string_view found) {
+  std::string names;
+  for (const Spelling<E>& member : enum_members<E>) {
+    names.append(names.empty() ? "" : ", ").append(member.name);
+  }
+  fitting.misfit(concat("a member of ", type_name<E>, " (", printable(names), ")"), quote(found),
+                 concat("if it was renamed, list its former name in describe<", type_name<E>,
+                        ">::enumerators"));
+}
+
+/// An enum takes a member of its own type, or a member's name.
+template <class E, class Source>
+[[gnu::noinline]] E fit_member(Source& source) {
+  std::string_view name;
+  const Kind kind = source.kind();
+  if (kind == Kind::Str) {
+    name = source.text();
+  } else if (kind == Kind::Enum && answers_to<E>(source.stored_type().name)) {
+    name = source.member();
+  } else {
+    refuse(source, concat("a member of ", type_name<E>));
+  }
+  const std::optional<E> member = enum_cast<E>(name);
+  if (!member) refuse_member<E>(source.fitting(), name);
+  return *member;
+}
+
+}  // namespace statekit::detail

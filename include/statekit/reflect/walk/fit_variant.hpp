@@ -1,0 +1,113 @@
+// fit_variant.hpp: which alternative of a variant data fits.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "statekit/reflect/walk/fit_record.hpp"
+#include "statekit/reflect/walk/source.hpp"
+#include "statekit/reflect/types/wrappers.hpp"
+
+namespace statekit::detail {
+
+/// One alternative, with its type erased.
+template <class Source>
+struct Choice {
+  std::string_view label;
+  bool (*is_written_as)(Kind, std::string_view);
+  void (*read)(Source&, void* variant);
+};
+
+template <class Source, class Out, class T>
+void read_alternative(Source& source, void* variant) {
+  Out& out = *static_cast<Out*>(variant);
+  if constexpr (is_instance_of<Out, std::optional>) {
+    out.emplace(std::in_place_type<T>, make<T>(source));
+  } else {
+    out.template emplace<T>(make<T>(source));
+  }
+}
+
+/// Reads the choice if it fits; if not, leaves the source where it was and gives the error.
+template <class Source>
+std::exception_ptr attempt(Source& source, const Choice<Source>& choice, void* variant) {
+  // Nested variants multiply their attempts, so each is charged as if it took this many bytes.
+  constexpr std::size_t cost_of_failure = 1024;
+  Fitting& fitting = source.fitting();
+  const auto bookmark = source.bookmark();
+  const std::size_t mismatches = fitting.mismatch_count();
+  try {
+    choice.read(source, variant);
+    if (fitting.mismatch_count() != mismatches) fitting.finish();
+    return nullptr;
+  } catch (const ConversionError&) {
+    if (fitting.exhausted()) throw;
+    source.rewind(bookmark);
+    fitting.forget_mismatches(mismatches);
+    fitting.charge(1 + fitting.depth(), cost_of_failure);
+    return std::current_exception();
+  }
+}
+
+/// The alternatives that are written as the data is come first; then any that it converts to.
+template <class Source>
+[[gnu::noinline]] void fit_bare_choice(Source& source, std::span<const Choice<Source>> choices,
+                                       std::string_view label, void* variant) {
+  const Kind kind = source.kind();
+  const std::string_view name =
+      kind == Kind::Record || kind == Kind::Enum ? source.stored_type().name : "";
+  if (!name.empty()) {
+    // A name that one alternative answers to settles it, and its mismatches join the others.
+    const Choice<Source>* named = nullptr;
+    std::size_t count = 0;
+    for (const Choice<Source>& choice : choices) {
+      if (!choice.is_written_as(kind, name)) continue;
+      named = &choice;
+      ++count;
+    }
+    if (count == 1) return named->read(source, variant);
+  }
+  std::exception_ptr first_error;
+  for (const bool alike : {true, false}) {
+    for (const Choice<Source>& choice : choices) {
+      if (choice.is_written_as(kind, name) != alike) continue;
+      const std::exception_ptr error = attempt(source, choice, variant);
+      if (!error) return;
+      if (alike && !first_error) first_error = error;
+    }
+  }
+  if (first_error) std::rethrow_exception(first_error);
+  refuse(source, label);
+}
+
+template <class Source>
+[[gnu::noinline]] void fit_choice(Source& source, std::span<const Choice<Source>> choices,
+                                  std::string_view label, void* variant) {
+  if (!at_wrapper(source, alternative_name))
+    return fit_bare_choice(source, choices, label, variant);
+  std::string stored_label;
+  unwrap<Alternative<int>>(source, [&](std::size_t field) {
+    if (field == 0) return detail::fit(source, stored_label);
+    for (const Choice<Source>& choice : choices) {
+      if (choice.label == stored_label) return choice.read(source, variant);
+    }
+    fit_bare_choice(source, choices, label, variant);
+  });
+}
+
+/// `out` is a variant of `Types`, or an empty optional of one.
+template <class Source, class Out, class... Types>
+void fit_alternative(Source& source, Out& out, TypeList<Types...> /*alternatives*/) {
+  using Variant = std::variant<Types...>;
+  static_assert(Alternatives<Variant>::labels.size() == sizeof...(Types));
+  static constexpr std::array<Choice<Source>, sizeof...(Types)> choices{Choice<Source>{
+      label_of<Types>, &is_written_as<Types>, &read_alternative<Source, Out, Types>}...};
+  fit_choice<Source>(source, choices, label_of<Variant>, &out);
+}
+
+}  // namespace statekit::detail

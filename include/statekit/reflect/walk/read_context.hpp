@@ -1,0 +1,216 @@
+// read_context.hpp: the state of one reading of data into a type, whatever the data comes from.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <new>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "statekit/core/error.hpp"
+#include "statekit/core/limits.hpp"
+#include "statekit/core/walk/context.hpp"
+#include "statekit/reflect/walk/identity.hpp"
+#include "statekit/reflect/walk/load_lock.hpp"
+#include "statekit/reflect/options.hpp"
+
+namespace statekit {
+class Value;
+}
+
+namespace statekit::detail {
+
+/// A callable that is borrowed for one call, so that its callee need not be a template.
+class Action {
+ public:
+  template <class Callable>
+  Action(const Callable& callable)  // NOLINT(*-explicit-constructor)
+      : callable_(&callable),
+        call_([](const void* erased) { (*static_cast<const Callable*>(erased))(); }) {}
+
+  void operator()() const { call_(callable_); }
+
+ private:
+  const void* callable_;
+  void (*call_)(const void*);
+};
+
+class AnySink;
+
+/// An object that was read from a value with an identity. A Variable that still holds that value
+/// writes the object in its place.
+struct MadeObject {
+  std::weak_ptr<void> object{};
+  /// Null if the object may hold a Variable, which would keep this alive in turn.
+  std::shared_ptr<void> kept{};
+  void (*emit)(AnySink&, const std::shared_ptr<void>& object) = nullptr;
+  /// Its state when a Variable's `get` made it.
+  std::shared_ptr<const Value> first_state{};
+};
+
+/// The object made for each identity and type. Readings that share one hold its lock.
+struct SharedObjects {
+  IdentityMap<MadeObject> made;
+  std::vector<std::size_t> history;  ///< The numbers in `made`, as their objects were finished.
+  /// Whether another language has made objects too. Their type in `made` is `LiveState`.
+  std::atomic<bool> has_live_objects{false};
+  LoadLock lock;
+};
+
+/// What can be done about data that does not match a record, in the language that defines that.
+struct Remedies {
+  std::string_view other_name;
+  std::string_view newer_version;
+  std::string_view lost_tensors;
+};
+
+inline constexpr Remedies cpp_remedies{
+    "if the type was renamed, list its former name in describe<T>::was",
+    "was it saved by a newer program?",
+    "they hold tensors, so describe a rename with was(), or allow the loss with "
+    "may_be_missing(), dropped, allow_missing_tensors or allow_unknown_tensors"};
+
+class Fitting : public Trail {
+ public:
+  /// `options` must outlive this.
+  Fitting(Activity activity, const LoadOptions& options, std::uint64_t input_size)
+      : Trail(activity, options.limits.max_depth),
+        options_(options),
+        budget_(options.limits, input_size),
+        metered_(activity == Activity::Decoding) {}
+
+  [[nodiscard]] const LoadOptions& options() const { return options_; }
+
+  /// Accounts for `count` things of `unit` bytes, before they are allocated.
+  STATEKIT_INLINE void charge(std::uint64_t count, std::uint64_t unit) {
+    if (metered_ && !budget_.try_charge(count, unit)) [[unlikely]] {
+      fail_over_budget(count, unit);
+    }
+  }
+
+  /// What a metered reading may still charge.
+  [[nodiscard]] std::uint64_t allowance() const { return budget_.left(); }
+
+  /// Data that is in memory already costs nothing until a part of it is read a second time.
+  bool set_metered(bool metered) { return std::exchange(metered_, metered); }
+
+  /// Makes unknown fields errors, as suits data that someone typed.
+  void refuse_unknown_fields() { refuses_unknown_ = true; }
+
+  [[gnu::noinline]] const std::shared_ptr<SharedObjects>& shared_objects() {
+    if (!shared_objects_) shared_objects_ = std::make_shared<SharedObjects>();
+    return shared_objects_;
+  }
+  void share_objects(std::shared_ptr<SharedObjects> objects) {
+    shared_objects_ = std::move(objects);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void misfit(std::string_view expected,
+                                                     std::string_view found,
+                                                     std::string_view hint = {}) const {
+    throw ConversionError(ErrorDetails{.reason = concat("expected ", expected, ", found ", found),
+                                       .path = path(),
+                                       .hint = std::string(hint)});
+  }
+
+  /// Runs a user's hook. Whatever it throws becomes a `ConversionError` that says where, with the
+  /// original nested in it.
+  [[gnu::noinline]] void run_hook(Action hook) const {
+    try {
+      hook();
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (const Error& error) {
+      finish();
+      ErrorDetails details = error.details();
+      if (!path().empty()) details.reason_names_path = false;
+      const bool dotted = !details.path.empty() && details.path[0] != '[';
+      details.path = path(dotted ? concat(".", details.path) : details.path);
+      std::throw_with_nested(ConversionError(std::move(details)));
+    } catch (const std::exception& error) {
+      finish();
+      std::throw_with_nested(ConversionError(ErrorDetails{.reason = error.what(), .path = path()}));
+    }
+  }
+
+  void note_missing(std::string_view field, bool holds_tensors, const Remedies& remedies) {
+    const bool loses_weights = holds_tensors && !options_.allow_missing_tensors;
+    if (options_.strict || loses_weights) note(field, true, remedies);
+  }
+
+  void note_unknown(std::string_view field, bool holds_tensors, const Remedies& remedies) {
+    const bool loses_weights = holds_tensors && !options_.allow_unknown_tensors;
+    if (minds_unknown_fields() || loses_weights) note(field, false, remedies);
+  }
+
+  [[nodiscard]] bool minds_unknown_fields() const { return options_.strict || refuses_unknown_; }
+
+  /// Fields that do not match are gathered, so that one error can list them all.
+  [[nodiscard]] std::size_t mismatch_count() const { return mismatch_count_; }
+
+  void forget_mismatches(std::size_t kept) {
+    mismatch_count_ = kept;
+    if (kept < mismatches_.size()) mismatches_.resize(kept);
+  }
+
+  /// Ends the reading: throws if fields did not match.
+  void finish() const {
+    if (mismatch_count_ != 0) fail_on_mismatches();
+  }
+
+ private:
+  static constexpr std::size_t most_listed = 2000;
+
+  struct Mismatch {
+    std::string path;
+    bool missing = false;
+    std::string_view remedy;
+  };
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_over_budget(std::uint64_t count,
+                                                               std::uint64_t unit) {
+    fail_over_limit(budget_.refusal(count, unit));
+  }
+
+  [[gnu::cold, gnu::noinline]] void note(std::string_view field, bool missing,
+                                         const Remedies& remedies) {
+    if (mismatch_count_++ < most_listed)
+      mismatches_.push_back({path(name_in_path(field)), missing, remedies.lost_tensors});
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_on_mismatches() const {
+    ErrorDetails details;
+    for (const bool missing : {true, false}) {
+      std::string list;
+      for (const Mismatch& mismatch : mismatches_) {
+        if (mismatch.missing == missing)
+          list.append(list.empty() ? "" : ", ").append(mismatch.path);
+      }
+      if (list.empty()) continue;
+      details.reason += concat(details.reason.empty() ? "" : "; ",
+                               missing ? "missing fields: " : "unknown fields: ", list);
+    }
+    if (mismatch_count_ > most_listed) {
+      details.reason += concat("; and ", mismatch_count_ - most_listed, " more");
+    }
+    details.path = mismatches_.front().path;
+    details.reason_names_path = true;
+    if (!minds_unknown_fields()) details.hint = mismatches_.front().remedy;
+    throw ConversionError(std::move(details));
+  }
+
+  const LoadOptions& options_;
+  Budget budget_;
+  bool metered_;
+  bool refuses_unknown_ = false;
+  std::size_t mismatch_count_ = 0;
+  std::vector<Mismatch> mismatches_;
+  std::shared_ptr<SharedObjects> shared_objects_;
+};
+
+}  // namespace statekit::detail

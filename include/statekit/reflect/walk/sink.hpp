@@ -1,0 +1,107 @@
+// sink.hpp: the interface through which any state is written out, one value at a time.
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "statekit/core/base/numbers.hpp"
+#include "statekit/core/walk/context.hpp"
+#include "statekit/reflect/types/category.hpp"
+#include "statekit/reflect/walk/identity.hpp"
+#include "statekit/reflect/kind.hpp"
+#include "statekit/reflect/types/symbol.hpp"
+#include "statekit/reflect/walk/symbol_table.hpp"
+
+namespace statekit::detail {
+
+/// What `open_shared` returns for an object that the sink has dealt with already.
+inline constexpr std::size_t met_before = ~std::size_t{0};
+
+/// C++ objects, Values, messages and Python objects are all walked into sinks, which make
+/// messages, Values, text, sort keys or Python objects. `Self` provides:
+///
+///   none()  ellipsis()  boolean(bool)  integer(Integer)  real(double)  complex(complex<double>)
+///   text(string_view), valid UTF-8     bytes(string_view)
+///   member(Symbol)                     tensor(Tensor)
+///   mark = open(kind, count)           a list, tuple, set, slice or dict (keys and values in turn)
+///   close(kind, count, mark)
+///   mark = open_record(Symbol)
+///   close_record(Symbol, count, mark)
+///   id = open_shared(Identity)         unless `met_before`, the content and `close_shared(id)`
+///   follow
+///
+/// It may offer `takes_object(const T&)` and `takes_record(source)`, to deal with a C++ object or a
+/// stored record itself, and `takes_leading(span)`, which says how many elements it has dealt with.
+/// It may replace the defaults below. A set's elements arrive in `SortKey` order, except from a
+/// message, which may hold any order.
+template <class Self>
+class Sink {
+ public:
+  /// Whether the result may be read back, so that what would be ambiguous needs a wrapper.
+  static constexpr bool is_lossless = true;
+
+  // NOLINTNEXTLINE(*-crtp-constructor-accessibility): sinks inherit it.
+  explicit Sink(Trail& trail) : trail_(trail) {}
+
+  [[nodiscard]] Trail& trail() const { return trail_; }
+
+  /// A `std::string`, which is bytes unless it is UTF-8.
+  void string(std::string_view content) {
+    if (is_utf8(content)) {
+      self().text(content);
+    } else {
+      self().bytes(content);
+    }
+  }
+
+  /// A str that is a dict's key, and so likely to recur.
+  void key_text(std::string_view content) { self().text(content); }
+
+  template <class Number>
+  void number(Number value) {
+    if constexpr (std::is_same_v<Number, float>) {
+      self().real(widen(value));
+    } else if constexpr (std::is_same_v<Number, double>) {
+      self().real(value);
+    } else {
+      self().integer(Integer::of(static_cast<integer_t<Number>>(value)));
+    }
+  }
+
+  /// A whole list or tuple of numbers.
+  template <class Number>
+  void numbers(Kind kind, std::span<const Number> values) {
+    const std::size_t mark = self().open(kind, values.size());
+    for (std::size_t index = 0; index < values.size() && !self().elides(index); ++index) {
+      self().number(values[index]);
+    }
+    self().close(kind, values.size(), mark);
+  }
+
+  /// Whether the sink wants no more children of the open container, from this one on.
+  bool elides(std::size_t /*index*/) { return false; }
+
+  /// Whether the sink wants the note on the next value. If so, the value and then the note follow,
+  /// and `close_note()`; if not, the value alone.
+  bool open_note() { return false; }
+  void close_note() {}
+
+  /// Offers a whole Value, or one of a kind that lives only in memory; true if it is taken.
+  bool takes_whole(const Value& /*value*/) { return false; }
+
+  /// Something that has no stored form. A sink that only shows state prints `shown`.
+  void unstorable(std::string_view /*shown*/, std::string reason, std::string_view hint) {
+    trail_.fail(std::move(reason), hint);
+  }
+
+ private:
+  Self& self() { return static_cast<Self&>(*this); }
+
+  Trail& trail_;
+};
+
+}  // namespace statekit::detail

@@ -1,0 +1,238 @@
+// access.hpp: a tensor's storage and layout, as readers, writers and its own members need them.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "statekit/core/error.hpp"
+#include "statekit/core/base/text.hpp"
+#include "statekit/tensor/declaration.hpp"
+#include "statekit/tensor/elements/element.hpp"
+#include "statekit/tensor/memory/layout.hpp"
+#include "statekit/tensor/memory/storage.hpp"
+#include "statekit/tensor/elements/strided.hpp"
+
+namespace statekit::detail {
+
+struct TensorAccess {
+  static const std::shared_ptr<Storage>& storage(const Tensor& tensor) noexcept {
+    return tensor.storage_;
+  }
+  static std::int64_t byte_offset(const Tensor& tensor) noexcept { return tensor.byte_offset_; }
+  static auto& torch_facts(auto& tensor) noexcept { return tensor.torch_facts_; }
+
+  /// Checks nothing.
+  static Tensor assemble(std::shared_ptr<Storage> storage, DType dtype, Shape shape, Shape strides,
+                         std::int64_t byte_offset) noexcept {
+    Tensor tensor;
+    tensor.storage_ = std::move(storage);
+    tensor.shape_ = std::move(shape);
+    tensor.strides_ = std::move(strides);
+    tensor.byte_offset_ = byte_offset;
+    tensor.dtype_ = dtype;
+    return tensor;
+  }
+};
+
+/// Null for an undefined tensor.
+inline const std::shared_ptr<Storage>& storage_of(const Tensor& tensor) noexcept {
+  return TensorAccess::storage(tensor);
+}
+
+/// The layout that the tensor had in torch, and is to have there again, whatever its own strides
+/// are: dense strides that are not the C ones, or null. Copies, `clone` and `to` keep it, new views
+/// and `contiguous` drop it, and equality ignores it.
+inline const Shape* torch_strides_of(const Tensor& tensor) noexcept {
+  const TorchFacts* facts = TensorAccess::torch_facts(tensor).get();
+  return facts != nullptr && !facts->strides.empty() ? &facts->strides : nullptr;
+}
+
+/// `tensor`, remembering the dense layout with the axis order of `strides`, which may be any.
+inline Tensor with_torch_strides(Tensor tensor, const Shape& strides) {
+  std::optional<Shape> dense = permuted_strides(tensor.shape(), strides);
+  TensorAccess::torch_facts(tensor) =
+      dense ? std::make_shared<const TorchFacts>(TorchFacts{std::move(*dense)}) : nullptr;
+  return tensor;
+}
+
+/// The address of the element whose indices are all 0, which may be on a device.
+inline std::byte* first_element(const Tensor& tensor) noexcept {
+  return tensor.defined() ? storage_of(tensor)->data + TensorAccess::byte_offset(tensor) : nullptr;
+}
+
+/// The torch strides, or else those of C order, with 0 for those that no step uses.
+inline Shape torch_order_of(const Tensor& tensor) {
+  const Shape* strides = torch_strides_of(tensor);
+  return used_strides(tensor.shape(),
+                      strides != nullptr ? *strides : contiguous_strides(tensor.shape()));
+}
+
+/// Whether torch is to have the elements in another order than C's.
+inline bool has_other_torch_order(const Tensor& tensor) noexcept {
+  const Shape* strides = torch_strides_of(tensor);
+  return strides != nullptr && !is_c_order(tensor.shape(), *strides);
+}
+
+inline bool same_view(const Tensor& left, const Tensor& right) {
+  return first_element(left) == first_element(right) && left.dtype() == right.dtype() &&
+         left.shape() == right.shape() &&
+         used_strides(left.shape(), left.strides()) == used_strides(right.shape(), right.strides());
+}
+
+/// From the lowest byte that the tensor touches to the highest; empty if it has no elements.
+inline std::span<const std::byte> extent_of(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  const Reach reach = checked_reach(tensor.shape(), tensor.strides(), item_size(tensor.dtype()));
+  return {first_element(tensor) + reach.begin, reach.size()};
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_tensor(std::string reason,
+                                                                 std::string hint = {}) {
+  throw ConversionError(ErrorDetails{.reason = std::move(reason), .hint = std::move(hint)});
+}
+
+inline void require_defined(const Tensor& tensor) {
+  if (!tensor.defined()) refuse_tensor("expected a tensor with data, found an undefined one");
+}
+
+inline void require_host(const Tensor& tensor) {
+  require_defined(tensor);
+  if (tensor.device() != Device::CPU) {
+    refuse_tensor(concat("expected a tensor on the CPU, found one on GPU ", tensor.device_id()),
+                  "copy it to the host with the framework that made it");
+  }
+}
+
+inline void require_dtype(const Tensor& tensor, DType dtype) {
+  require_defined(tensor);
+  if (tensor.dtype() != dtype) {
+    refuse_tensor(concat("expected a tensor of ", dtype_name(dtype), ", found one of ",
+                         dtype_name(tensor.dtype())),
+                  concat("convert it with to(DType::", dtype_name(dtype), ")"));
+  }
+}
+
+/// The strides in bytes.
+inline Shape byte_steps(const Tensor& tensor) {
+  Shape steps = tensor.strides();
+  for (std::int64_t& step : steps) step *= static_cast<std::int64_t>(item_size(tensor.dtype()));
+  return steps;
+}
+
+/// For a host tensor that has elements.
+inline StridedBytes strided_bytes_of(const Tensor& tensor) {
+  return {first_element(tensor), static_cast<std::int64_t>(item_size(tensor.dtype())),
+          tensor.shape(), byte_steps(tensor)};
+}
+
+/// A contiguous host tensor whose elements are unspecified until written, unless `zeroed`.
+inline Tensor allocate_tensor(DType dtype, const Shape& shape, bool zeroed = false) {
+  return TensorAccess::assemble(allocate_storage(checked_nbytes(shape, item_size(dtype)), zeroed),
+                                dtype, shape, contiguous_strides(shape), 0);
+}
+
+/// Writes a host tensor's `nbytes()` to `out`, in C order.
+inline void copy_elements(const Tensor& tensor, std::byte* out) {
+  require_host(tensor);
+  if (tensor.numel() == 0) return;
+  if (tensor.is_contiguous()) {
+    std::memcpy(out, first_element(tensor), tensor.nbytes());
+  } else {
+    gather(strided_bytes_of(tensor), out);
+  }
+}
+
+/// A copy of a host tensor that has these dense strides.
+inline Tensor clone_in_strides(const Tensor& tensor, const Shape& strides) {
+  Shape shape;
+  Shape steps;
+  for (const std::int64_t axis : axes_by_stride(strides)) {
+    shape.push_back(tensor.shape()[static_cast<std::size_t>(axis)]);
+    steps.push_back(tensor.strides()[static_cast<std::size_t>(axis)]);
+  }
+  const Tensor permuted =
+      TensorAccess::assemble(storage_of(tensor), tensor.dtype(), std::move(shape), std::move(steps),
+                             TensorAccess::byte_offset(tensor));
+  return TensorAccess::assemble(storage_of(permuted.clone()), tensor.dtype(), tensor.shape(),
+                                strides, 0);
+}
+
+/// A copy in aligned memory. It is never larger than the bytes viewed, whatever the strides repeat.
+[[gnu::noinline]] inline Tensor realigned(const Tensor& tensor) {
+  const std::span<const std::byte> extent = extent_of(tensor);
+  if (tensor.nbytes() <= extent.size()) return tensor.clone();
+  std::shared_ptr<Storage> storage = allocate_storage(extent.size(), false);
+  std::memcpy(storage->data, extent.data(), extent.size());
+  return TensorAccess::assemble(std::move(storage), tensor.dtype(), tensor.shape(),
+                                tensor.strides(), first_element(tensor) - extent.data());
+}
+
+/// A view of `storage`, from any numbers: it is a `ConversionError` if an element lies outside.
+/// Host data that is misaligned for its type is copied.
+inline Tensor make_tensor(std::shared_ptr<Storage> storage, DType dtype, Shape shape, Shape strides,
+                          std::int64_t byte_offset) {
+  const Reach reach = checked_reach(shape, strides, item_size(dtype));
+  const auto size = static_cast<std::int64_t>(storage->size);
+  if (reach.size() == 0) {
+    if (byte_offset < 0 || byte_offset > size) byte_offset = 0;
+  } else if (byte_offset < -reach.begin || byte_offset > size - reach.end) {
+    refuse_tensor(concat("a ", dtype_name(dtype), " tensor of shape ", to_text(shape),
+                         " and strides ", to_text(strides), " at byte ", byte_offset,
+                         " does not fit in its storage of ", size, " bytes"));
+  }
+  const auto address = reinterpret_cast<std::uintptr_t>(storage->data + byte_offset);
+  const bool usable =
+      (address & (item_alignment(dtype) - 1)) == 0 || storage->device != Device::CPU;
+  Tensor tensor = TensorAccess::assemble(std::move(storage), dtype, std::move(shape),
+                                         std::move(strides), byte_offset);
+  if (!usable) tensor = realigned(tensor);
+  return tensor;
+}
+
+/// The same, in C order.
+inline Tensor make_tensor(std::shared_ptr<Storage> storage, DType dtype, Shape shape,
+                          std::int64_t byte_offset = 0) {
+  Shape strides = contiguous_strides(shape);
+  return make_tensor(std::move(storage), dtype, std::move(shape), std::move(strides), byte_offset);
+}
+
+/// Passes a host tensor's bytes to `consume` in C order, as non-empty spans of whole elements: all
+/// at once and in place if it is contiguous, or else through a buffer of a mebibyte.
+template <class Consume>
+void for_each_chunk(const Tensor& tensor, Consume&& consume) {
+  if (!tensor.defined()) return;
+  require_host(tensor);
+  if (tensor.numel() == 0) return;
+  if (tensor.is_contiguous()) {
+    consume(std::span<const std::byte>(first_element(tensor), tensor.nbytes()));
+    return;
+  }
+  ChunkReader reader(strided_bytes_of(tensor));
+  for (auto chunk = reader.next(); !chunk.empty(); chunk = reader.next()) consume(chunk);
+}
+
+/// `Tensor(shape=(2, 3), dtype=Float32, [the first few values, ...])`.
+[[gnu::noinline]] inline std::string to_text(const Tensor& tensor) {
+  if (!tensor.defined()) return "Tensor()";
+  std::string text =
+      concat("Tensor(shape=", to_text(tensor.shape()), ", dtype=", dtype_name(tensor.dtype()));
+  if (tensor.device() != Device::CPU) return concat(text, ", device=GPU:", tensor.device_id(), ")");
+  constexpr std::int64_t most_shown = 6;
+  const auto item = static_cast<std::int64_t>(item_size(tensor.dtype()));
+  text += ", [";
+  for (std::int64_t index = 0; index < std::min(tensor.numel(), most_shown); ++index) {
+    const std::int64_t offset = offset_at(tensor.shape(), tensor.strides(), index) * item;
+    if (index != 0) text += ", ";
+    text += element_text(first_element(tensor) + offset, tensor.dtype());
+  }
+  return text + (tensor.numel() > most_shown ? ", ...])" : "])");
+}
+
+}  // namespace statekit::detail

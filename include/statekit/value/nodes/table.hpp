@@ -1,0 +1,170 @@
+// table.hpp: the insertion-ordered hash table behind dicts and records.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "statekit/core/base/hash_index.hpp"
+#include "statekit/value/nodes/nodes.hpp"
+
+namespace statekit::detail {
+
+/// The `SortKey` of a Value; a template only because it is defined later, with the walk.
+template <class = void>
+std::string sort_key_of(const Value& value);
+
+/// A key made ready for hashing and comparing. It borrows from what it was made of.
+class KeyView {
+ public:
+  explicit KeyView(std::string_view text, Kind kind = Kind::Str) : kind_(kind), text_(text) {}
+
+  explicit KeyView(const Value& key) : kind_(key.kind()), key_(&ValueAccess::target(key)) {
+    if (is_text()) {
+      text_ = ValueAccess::text(*key_);
+    } else if (ValueAccess::on_heap(*key_)) {
+      sort_key_ = sort_key_of(*key_);
+    }
+  }
+
+  [[nodiscard]] std::uint64_t hash(std::uint64_t seed) const {
+    if (is_text()) return hash_text(text_, seed);
+    if (!sort_key_.empty()) return hash_text(sort_key_, seed);
+    return mix(hash_words(ValueAccess::payload<std::uint64_t>(*key_),
+                          static_cast<std::uint64_t>(kind_), seed));
+  }
+
+  [[nodiscard]] bool matches(const Value& key) const {
+    if (key.kind() != kind_) return false;
+    const Value& other = ValueAccess::target(key);
+    if (is_text()) return ValueAccess::text(other) == text_;
+    return ValueAccess::same_bits(*key_, other) ||
+           (!sort_key_.empty() && sort_key_ == sort_key_of(other));
+  }
+
+ private:
+  [[nodiscard]] bool is_text() const { return includes(textual_kinds, kind_); }
+
+  Kind kind_;
+  std::string_view text_;
+  const Value* key_ = nullptr;
+  std::string sort_key_;
+};
+
+class Table {
+ public:
+  static constexpr std::size_t absent = HashIndex::absent;
+
+  [[nodiscard]] std::span<const Value::Item> items() const { return items_; }
+
+  void reserve(std::size_t count) {
+    items_.resize_by([&](auto& items) { items.reserve(count); });
+  }
+
+  [[nodiscard]] std::size_t find(const KeyView& key) const {
+    const auto matches = [&](std::size_t position) { return key.matches(items_[position].first); };
+    if (!index_.empty()) return index_.find(key.hash(seed_), matches);
+    for (std::size_t position = 0; position < items_.size(); ++position) {
+      if (matches(position)) return position;
+    }
+    return absent;
+  }
+
+  /// True if the key is new; if not, its value is replaced.
+  bool put(Value key, Value value) {
+    const std::size_t position = find(KeyView(key));
+    if (position != absent) {
+      items_[position].second = std::move(value);
+      return false;
+    }
+    append(std::move(key), std::move(value));
+    return true;
+  }
+
+  /// Whether keys and values in turn can be a table as they are. Most dicts are small, with keys
+  /// that are not on the heap, whose bits tell them apart.
+  static bool is_ready_made(std::span<const Value> children) {
+    if (children.size() > 2 * most_scanned) return false;
+    bool ready = true;
+    for (std::size_t at = 0; at < children.size(); at += 2) {
+      ready &= !ValueAccess::on_heap(children[at]);
+      for (std::size_t earlier = 0; earlier < at; earlier += 2)
+        ready &= !ValueAccess::same_bits(children[earlier], children[at]);
+    }
+    return ready;
+  }
+
+  /// Takes over such items, which lie behind the node.
+  void adopt(std::span<Value::Item> items) { items_.adopt(items); }
+
+  /// `key` is known to be new.
+  void append(Value key, Value value) {
+    items_.resize_by([&](auto& items) { items.emplace_back(std::move(key), std::move(value)); });
+    if (items_.size() > most_scanned) index_from(index_.empty() ? 0 : items_.size() - 1);
+  }
+
+  void erase(std::size_t position) {
+    if (items_.size() > most_scanned + 1) {
+      index_.erase(KeyView(items_[position].first).hash(seed_), position);
+    } else {
+      index_ = {};
+    }
+    items_.resize_by(
+        [&](auto& items) { items.erase(items.begin() + static_cast<std::ptrdiff_t>(position)); });
+  }
+
+  void release_children(Node*& dead) noexcept {
+    for (Value::Item& item : items_) {
+      ValueAccess::release(item.first, dead);
+      ValueAccess::release(item.second, dead);
+    }
+  }
+
+ private:
+  /// Up to this size a scan beats hashing.
+  static constexpr std::size_t most_scanned = 8;
+
+  [[gnu::noinline]] void index_from(std::size_t position) {
+    if (position == 0) {
+      seed_ = hash_seed(items_.data());
+      index_.reserve(items_.capacity());
+    }
+    for (; position < items_.size(); ++position) {
+      index_.insert(KeyView(items_[position].first).hash(seed_), position);
+    }
+  }
+
+  NodeArray<Value::Item> items_;
+  HashIndex index_;
+  std::uint64_t seed_ = 0;
+};
+
+struct DictNode : ExtendedNode {
+  /// From keys and values in turn that are `Table::is_ready_made`.
+  static DictNode* moved_from(std::span<Value> children) {
+    const std::size_t count = children.size() / 2;
+    auto* node = new (Extra{count * sizeof(Value::Item)}) DictNode;
+    auto* behind = reinterpret_cast<Value::Item*>(reinterpret_cast<char*>(node) + sizeof *node);
+    for (std::size_t at = 0; at < count; ++at)
+      new (behind + at) Value::Item(std::move(children[2 * at]), std::move(children[2 * at + 1]));
+    node->table.adopt({behind, count});
+    return node;
+  }
+
+  void release_children(Node*& dead) noexcept override { table.release_children(dead); }
+
+  Table table;
+};
+
+struct RecordNode final : DictNode {
+  Value type_name;
+  int version = 0;
+  /// The record's `Symbol`, shared with its like; None once the fields have changed.
+  Value symbol;
+  std::uint32_t symbol_hash = 0;
+};
+
+}  // namespace statekit::detail

@@ -1,0 +1,178 @@
+// builder.hpp: the sink that makes a Value.
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <iterator>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "statekit/core/base/stack.hpp"
+#include "statekit/reflect/walk/read_context.hpp"
+#include "statekit/reflect/walk/sink.hpp"
+#include "statekit/value/walk/emit.hpp"
+
+namespace statekit::detail {
+
+/// Finished values wait on a stack until their container closes.
+class ValueBuilder : public Sink<ValueBuilder> {
+  using Access = ValueAccess;
+
+ public:
+  using Sink::Sink;
+  /// Charges the reading for the keys that it expands.
+  explicit ValueBuilder(Fitting& fitting) : Sink(fitting), fitting_(&fitting) {}
+
+  Value take() { return stack_.take(); }
+  STATEKIT_INLINE void push(Value value) { stack_.push(std::move(value)); }
+
+  void none() { push({}); }
+  void ellipsis() { push(Access::scalar(Kind::Ellipsis, 0)); }
+  void boolean(bool value) { push(Access::scalar(Kind::Bool, value)); }
+  STATEKIT_INLINE void integer(const Integer& value) { push(Access::integer(value)); }
+  void real(double value) { push(Access::scalar(Kind::Float, value)); }
+  void complex(std::complex<double> value) { push(Access::box(Kind::Complex, value)); }
+  STATEKIT_INLINE void text(std::string_view content) { push(Access::text(Kind::Str, content)); }
+  void bytes(std::string_view content) { push(Access::text(Kind::Bytes, content)); }
+  void tensor(const Tensor& value) { push(Access::box(Kind::Tensor, value)); }
+  void member(const Symbol& symbol) { push(layout_of(symbol, Kind::Enum).symbol); }
+
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
+  bool takes_whole(const Value& value) {
+    push(value);
+    return true;
+  }
+
+  std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return stack_.size(); }
+
+  [[gnu::noinline]] void close(Kind kind, std::size_t count, std::size_t mark) {
+    const std::span<Value> children = stack_.above(mark);
+    if (fitting_ != nullptr && (kind == Kind::Dict || kind == Kind::Set)) {
+      charge_keys(children, kind == Kind::Dict ? 2 : 1);
+    }
+    Value made = kind == Kind::Dict ? make_dict(children) : make_list(kind, children);
+    const std::size_t kept = kind == Kind::Dict ? Access::node<DictNode>(made).table.items().size()
+                                                : Access::node<ListNode>(made).elements.size();
+    if (kept != count) trail().fail("expected distinct keys, found one that repeats");
+    finish(mark, std::move(made));
+  }
+
+  std::size_t open_record(const Symbol& /*symbol*/) { return stack_.size(); }
+
+  [[gnu::noinline]] void close_record(const Symbol& symbol, std::size_t count, std::size_t mark) {
+    const Layout& layout = layout_of(symbol, Kind::Bytes);
+    auto* record = new RecordNode;
+    Value made = Access::adopt(Kind::Record, record);
+    record->type_name = layout.type_name;
+    record->version = layout.version;
+    record->symbol = layout.symbol;
+    record->symbol_hash = symbol.hash;
+    record->table.reserve(count);
+    for (std::size_t field = 0; field < count; ++field) {
+      record->table.append(layout.names[field], std::move(stack_.above(mark)[field]));
+    }
+    finish(mark, std::move(made));
+  }
+
+  // NOLINTBEGIN(*-shadowing-base-method): they replace the sink's defaults.
+  static bool open_note() { return true; }
+
+  [[gnu::noinline]] void close_note() {
+    Value note = take();
+    push(Access::noted(take(), std::move(note)));
+  }
+  // NOLINTEND(*-shadowing-base-method)
+
+  std::size_t open_shared(Identity identity) {
+    const auto [id, is_new] = shared_.enter(trail(), std::move(identity));
+    if (is_new) return id;
+    push(shared_[id]);
+    return met_before;
+  }
+
+  void close_shared(std::size_t id) {
+    shared_.leave(trail(), id);
+    // A token stays the identity. An object does not: it may change, and the Value will not.
+    const Identity& identity = shared_.identity(id);
+    shared_[id] = Access::ref(take(), identity.type == nullptr ? identity.owner : nullptr);
+    push(shared_[id]);
+  }
+
+ private:
+  /// A symbol's parts as Values, which all its records share.
+  struct Layout {
+    Value symbol;
+    Value type_name;
+    int version = 0;
+    std::vector<Value> names;
+  };
+
+  [[gnu::noinline]] const Layout& layout_of(const Symbol& symbol, Kind kind) {
+    const std::size_t id = symbols_.intern(symbol);
+    if (id == layouts_.size()) {
+      SymbolParts parts(symbol.bytes);
+      Layout layout{
+          {}, Access::text(Kind::Str, parts.type()), static_cast<int>(parts.version()), {}};
+      while (!parts.done()) layout.names.push_back(Access::text(Kind::Str, parts.next()));
+      layouts_.push_back(std::move(layout));
+    }
+    Layout& layout = layouts_[id];
+    if (layout.symbol.kind() != kind) layout.symbol = Access::text(kind, symbol.bytes);
+    return layout;
+  }
+
+  /// Hashing or sorting a key spells out all that it shares with others.
+  void charge_keys(std::span<const Value> children, std::size_t stride) {
+    for (std::size_t at = 0; at < children.size(); at += stride) {
+      const Value& key = children[at];
+      if (!Access::on_heap(key)) continue;
+      const bool is_text = includes(textual_kinds, key.kind());
+      fitting_->charge(is_text ? Access::text(Access::target(key)).size() : sort_key_of(key).size(),
+                       1);
+    }
+  }
+
+  static Value make_dict(std::span<Value> children) {
+    if (Table::is_ready_made(children))
+      return Access::adopt(Kind::Dict, DictNode::moved_from(children));
+    auto* dict = new DictNode;
+    Value made = Access::adopt(Kind::Dict, dict);
+    dict->table.reserve(children.size() / 2);
+    for (std::size_t at = 0; at < children.size(); at += 2) {
+      dict->table.put(std::move(children[at]), std::move(children[at + 1]));
+    }
+    return made;
+  }
+
+  static Value make_list(Kind kind, std::span<Value> children) {
+    if (kind != Kind::Set) return Access::adopt(kind, ListNode::moved_from(children));
+    std::vector<Value> elements(std::make_move_iterator(children.begin()),
+                                std::make_move_iterator(children.end()));
+    return Access::adopt(kind, new ListNode(sorted_distinct(std::move(elements))));
+  }
+
+  void finish(std::size_t mark, Value made) { stack_.replace_above(mark, std::move(made)); }
+
+  Fitting* fitting_ = nullptr;
+  Stack<Value> stack_;
+  SymbolTable symbols_;
+  std::vector<Layout> layouts_;
+  SharedWalk<Value> shared_;
+};
+
+/// Uses up the value that a source stands at, as a Value.
+template <class Source>
+[[gnu::noinline]] Value read_value(Source& source) {
+  if constexpr (requires { source.template build_value<ValueBuilder>(); }) {
+    return source.template build_value<ValueBuilder>();
+  } else {
+    ValueBuilder builder(source.fitting());
+    source.forward(builder);
+    return builder.take();
+  }
+}
+
+}  // namespace statekit::detail

@@ -1,0 +1,189 @@
+// emit.hpp: walks a Value into a sink.
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "statekit/reflect/walk/sink.hpp"
+#include "statekit/reflect/walk/sort_key.hpp"
+#include "statekit/tensor/reflection.hpp"
+#include "statekit/value/nodes/table.hpp"
+
+namespace statekit::detail {
+
+template <class Out>
+void emit_value(Out& sink, const Value& value);
+
+/// A Value as the `subject` of a `Step`.
+[[gnu::cold]] inline std::string name_value_key(const void* subject, std::size_t index) {
+  const Value& key = ValueAccess::target(*static_cast<const Value*>(subject));
+  if (key.kind() == Kind::Str) return name_in_path(ValueAccess::text(key));
+  if (key.kind() == Kind::Int) return concat("[", to_text(ValueAccess::integer(key)), "]");
+  return concat("[entry ", index, "]");
+}
+
+template <class Out>
+void emit_elements(Out& sink, Kind kind, std::span<const Value> elements) {
+  Step step(sink.trail());
+  const std::size_t mark = sink.open(kind, elements.size());
+  for (std::size_t index = 0; index < elements.size() && !sink.elides(index); ++index) {
+    step.at(index);
+    emit_value(sink, elements[index]);
+  }
+  step.at_no_child();
+  sink.close(kind, elements.size(), mark);
+}
+
+template <class Out>
+void emit_items(Out& sink, Step& step, const Table& table, bool with_keys) {
+  for (std::size_t index = 0; index < table.items().size() && !sink.elides(index); ++index) {
+    const auto& [key, value] = table.items()[index];
+    if (with_keys) emit_value(sink, key);
+    step.name_by(&name_value_key, &key);
+    step.at(index);
+    emit_value(sink, value);
+    step.at_no_child();
+  }
+}
+
+[[gnu::noinline]] inline std::string pack_record_symbol(const RecordNode& record) {
+  std::vector<std::string_view> names;
+  for (const Value::Item& field : record.table.items()) {
+    names.push_back(ValueAccess::text(field.first));
+  }
+  return pack_symbol(ValueAccess::text(record.type_name),
+                     static_cast<std::uint64_t>(record.version), names);
+}
+
+template <class Out>
+void emit_record(Out& sink, const RecordNode& record) {
+  const std::string packed = record.symbol.is_none() ? pack_record_symbol(record) : std::string();
+  const Symbol symbol = packed.empty()
+                            ? Symbol{ValueAccess::text(record.symbol), record.symbol_hash}
+                            : make_symbol(packed, false);
+  Step step(sink.trail());
+  const std::size_t mark = sink.open_record(symbol);
+  emit_items(sink, step, record.table, false);
+  sink.close_record(symbol, record.table.items().size(), mark);
+}
+
+/// "function relu", "opaque Socket".
+[[gnu::cold]] inline std::string describe_foreign(const Value& value) {
+  using Access = ValueAccess;
+  if (value.kind() == Kind::Deferred) return "deferred value";
+  if (value.kind() == Kind::Function) {
+    return concat("function ",
+                  printable(Access::boxed<std::shared_ptr<const Function>>(value)->name()));
+  }
+  return concat("opaque ",
+                printable(Access::boxed<std::shared_ptr<const Opaque>>(value)->type_name()));
+}
+
+template <class Out>
+[[gnu::noinline]] void emit_foreign(Out& sink, const Value& value) {
+  if constexpr (std::is_same_v<Out, SortKey>) {
+    sink.address(value.kind(), foreign_address(value));
+  } else {
+    const std::string found = describe_foreign(value);
+    sink.unstorable(concat("<", found, ">"),
+                    concat("expected state that can be stored, found ", found),
+                    "it lives only in memory");
+  }
+}
+
+template <class Out>
+[[gnu::noinline]] void emit_noted(Out& sink, const RefNode& noted) {
+  const bool wants_note = sink.open_note();
+  emit_value(sink, noted.target);
+  if (!wants_note) return;
+  emit_value(sink, noted.note);
+  sink.close_note();
+}
+
+template <class Out>
+void emit_value(Out& sink, const Value& value) {
+  using Access = ValueAccess;
+  if (sink.takes_whole(value)) return;
+  if (Access::is_noted(value)) return emit_noted(sink, Access::node<RefNode>(value));
+  if (value.is_ref()) {
+    const auto& ref = Access::node<RefNode>(value);
+    const std::size_t id = sink.open_shared({ref.token.get(), nullptr, ref.token});
+    if (id == met_before) return;
+    // A ref directly around a ref counts as a level, so that a chain of them is bounded.
+    std::optional<Step> step;
+    if (ref.target.is_ref()) step.emplace(sink.trail());
+    emit_value(sink, ref.target);
+    step.reset();
+    return sink.close_shared(id);
+  }
+  switch (value.kind()) {
+    case Kind::None:
+      return sink.none();
+    case Kind::Ellipsis:
+      return sink.ellipsis();
+    case Kind::Bool:
+      return sink.boolean(Access::payload<bool>(value));
+    case Kind::Int:
+      return sink.integer(Access::integer(value));
+    case Kind::Float:
+      return sink.real(Access::payload<double>(value));
+    case Kind::Complex:
+      return sink.complex(Access::boxed<std::complex<double>>(value));
+    case Kind::Str:
+      return sink.text(Access::text(value));
+    case Kind::Bytes:
+      return sink.bytes(Access::text(value));
+    case Kind::Enum:
+      return sink.member(make_symbol(Access::text(value), false));
+    case Kind::Tensor:
+      return sink.tensor(Access::boxed<Tensor>(value));
+    case Kind::Record:
+      return emit_record(sink, Access::node<RecordNode>(value));
+    case Kind::List:
+    case Kind::Tuple:
+    case Kind::Set:
+    case Kind::Slice:
+      return emit_elements(sink, value.kind(), Access::node<ListNode>(value).elements);
+    case Kind::Dict: {
+      const Table& table = Access::node<DictNode>(value).table;
+      Step step(sink.trail());
+      const std::size_t mark = sink.open(Kind::Dict, table.items().size());
+      emit_items(sink, step, table, true);
+      return sink.close(Kind::Dict, table.items().size(), mark);
+    }
+    default:
+      return emit_foreign(sink, value);
+  }
+}
+
+template <class Unused>
+[[gnu::noinline]] std::string sort_key_of(const Value& value) {
+  Trail trail(Activity::Converting, Limits().max_depth);
+  // Shared children are spelled out each time, so a small Value can have a vast key.
+  constexpr std::size_t max_size = std::size_t{1} << 20U;
+  std::conditional_t<true, SortKey, Unused> key(trail, max_size);
+  emit_value(key, value);
+  return key.take();
+}
+
+/// Sorts a set's elements, and drops those that repeat.
+template <class Unused = void>
+[[gnu::noinline]] std::vector<Value> sorted_distinct(std::vector<Value> elements) {
+  std::vector<std::string> keys;
+  keys.reserve(elements.size());
+  for (const Value& element : elements) keys.push_back(sort_key_of<Unused>(element));
+  std::vector<Value> sorted;
+  sorted.reserve(elements.size());
+  const std::string* previous = nullptr;
+  for (const std::size_t at : sorted_positions(keys)) {
+    if (previous == nullptr || *previous != keys[at]) sorted.push_back(std::move(elements[at]));
+    previous = &keys[at];
+  }
+  return sorted;
+}
+
+}  // namespace statekit::detail
