@@ -50,10 +50,10 @@ inline WriteOptions write_options(const SaveOptions& options) {
 template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
-    detail::Meter meter(options.progress);
-    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, meter);
+    detail::ProgressTracker tracker(options.progress);
+    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
     T state = detail::checkpoint_as<T>(path, checkpoint, options);
-    meter.finish(checkpoint.file.bytes.size());
+    tracker.finish(checkpoint.file.bytes.size());
     return state;
   });
 }
@@ -61,11 +61,11 @@ T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
 /// Reads the next statekit message of a `std::istream`, or in another format all that is left.
 template <class T = Value, detail::InputStream Stream>
 T load(Stream&& stream, const LoadOptions& options = {}) {
-  detail::Meter meter(options.progress);
-  detail::StreamIntake intake(stream, meter);
-  const detail::Checkpoint checkpoint = detail::take_checkpoint({}, intake, options);
+  detail::ProgressTracker tracker(options.progress);
+  detail::StreamSource source(stream, tracker);
+  const detail::Checkpoint checkpoint = detail::take_checkpoint({}, source, options);
   T state = detail::checkpoint_as<T>({}, checkpoint, options);
-  meter.finish(checkpoint.file.bytes.size());
+  tracker.finish(checkpoint.file.bytes.size());
   return state;
 }
 

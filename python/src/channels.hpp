@@ -94,7 +94,7 @@ class FileObjectOutput final : public core::Output {
   void commit(bool /*durable*/) override {
     flush();
     write_.with_gil([](auto write) { write(py::none()); });
-    meter().finish(size());
+    tracker().finish(size());
   }
 
  private:
@@ -105,10 +105,10 @@ class FileObjectOutput final : public core::Output {
   Callback write_;
 };
 
-class FileObjectIntake final : public core::Intake {
+class FileObjectSource final : public core::ByteSource {
  public:
-  FileObjectIntake(const Channel& channel, core::Meter& meter)
-      : Intake(meter), read_(channel.transfer()) {
+  FileObjectSource(const Channel& channel, core::ProgressTracker& tracker)
+      : ByteSource(tracker), read_(channel.transfer()) {
     expect(channel.size());
   }
 

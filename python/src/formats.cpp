@@ -40,10 +40,10 @@ bool holds_dict(const core::Input& input, LoadOptions options) {
 }
 
 files::Checkpoint open_checkpoint(const Channel& channel, const LoadOptions& options,
-                                  core::Meter& meter) {
-  if (!channel.is_stream()) return files::open_checkpoint(channel.name(), options, meter);
-  FileObjectIntake intake(channel, meter);
-  return files::take_checkpoint(channel.name(), intake, options);
+                                  core::ProgressTracker& tracker) {
+  if (!channel.is_stream()) return files::open_checkpoint(channel.name(), options, tracker);
+  FileObjectSource source(channel, tracker);
+  return files::take_checkpoint(channel.name(), source, options);
 }
 
 /// The content, the metadata and the format's name. Without `classes`, every record is a `Record`.
@@ -51,13 +51,13 @@ py::tuple load(const py::tuple& source, const py::tuple& reading, bool classes) 
   const Channel channel(source);
   BuildOptions options = to_build_options(reading);
   options.classes = classes;
-  core::Meter meter(channel.progress());
+  core::ProgressTracker tracker(channel.progress());
   return core::naming_file(channel.name().string(), [&] {
     files::Checkpoint checkpoint{};
     std::optional<formats::Document> document;
     {
       const WithoutGil released;
-      checkpoint = open_checkpoint(channel, options.load, meter);
+      checkpoint = open_checkpoint(channel, options.load, tracker);
       if (checkpoint.format != files::Format::State ||
           (options.type && holds_dict(checkpoint.message(), options.load))) {
         document = files::read_checkpoint(channel.name(), checkpoint, options.load);
@@ -69,7 +69,7 @@ py::tuple load(const py::tuple& source, const py::tuple& reading, bool classes) 
     const py::object content =
         document ? content_object(document->content, options) : read_message(input, options);
     const py::object metadata = document ? content_object(document->metadata, plain) : py::dict();
-    meter.finish(checkpoint.file.bytes.size());
+    tracker.finish(checkpoint.file.bytes.size());
     return py::tuple(py::make_tuple(content, metadata, format));
   });
 }

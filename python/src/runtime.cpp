@@ -69,10 +69,10 @@ py::object get_entry(const Property& property, const core::EntryKey& key) {
 /// Sets an entry of the kind that `content` has, or as stored data of that kind would be labelled.
 void set_entry(Property& property, Name name, const Value& content) {
   core::EntryTable& table = core::extension<Property>::table(property);
-  core::Fitting fitting(core::Activity::Converting, argument_options, 0);
-  core::Step step(fitting);
-  if (name) step.name_by(&*name), step.at(0);
-  core::ValueSource source(fitting, content);
+  core::ReadContext context(core::Activity::Converting, argument_options, 0);
+  core::PathFrame frame(context);
+  if (name) frame.name_by(&*name), frame.at(0);
+  core::ValueSource source(context, content);
   core::EntryTable::Entry draft = table.draft(name);
   core::EntryReader(source, table, draft).read();
   table.commit(std::move(draft));

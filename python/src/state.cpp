@@ -23,8 +23,8 @@ constexpr std::size_t worth_releasing = std::size_t{64} << 10U;
 template <class Finish>
 auto write_message(py::handle object, const Limits& limits, core::Losses& losses, Finish finish) {
   Bytes buffer;
-  core::Trail trail(core::Activity::Encoding, limits.max_depth, &losses);
-  core::Writer writer(trail, buffer);
+  core::WalkContext context(core::Activity::Encoding, limits.max_depth, &losses);
+  core::Writer writer(context, buffer);
   writer.copy_to_host_with(&copy_to_host);
   const WalkOptions options{.limits = limits, .shares_text = true};
   Walker walker(writer, options);
@@ -118,7 +118,7 @@ py::object read_message(const core::Input& input, const BuildOptions& options) {
     reader.emplace(input, options.load);
   }
   const CollectorPause pause;
-  Builder builder(reader->fitting(), options);
+  Builder builder(reader->context(), options);
   return reader->read_body([&] { return builder.read_whole(*reader); });
 }
 

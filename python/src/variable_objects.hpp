@@ -61,12 +61,12 @@ class LiveObject final : public Opaque, public HoldsObject {
 /// read into a table of this builder's own, which borrows from the load's and is then added to it.
 class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
  public:
-  LoadedBuilder(core::Fitting& fitting, const BuildOptions& options)
-      : BasicBuilder(fitting, options), own_(*fitting.shared_objects()) {}
+  LoadedBuilder(core::ReadContext& context, const BuildOptions& options)
+      : BasicBuilder(context, options), own_(*context.shared_objects()) {}
 
   py::object build(const Value& value, core::SharedObjects& load) {
     load_ = &load;
-    Borrower borrower(trail(), *this);
+    Borrower borrower(context(), *this);
     core::emit_value(borrower, value);
     core::emit_value(*this, value);
     for (const std::size_t id : own_.history) publish(own_.made.identity(id), own_.made[id]);
@@ -96,7 +96,8 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
   /// Copies the load's objects for the refs that it meets.
   class Borrower : public core::Discard {
    public:
-    Borrower(core::Trail& trail, LoadedBuilder& builder) : Discard(trail), builder_(builder) {}
+    Borrower(core::WalkContext& context, LoadedBuilder& builder)
+        : Discard(context), builder_(builder) {}
 
     static bool takes_whole(const Value& value) { return value.kind() >= Kind::Function; }
     static void close_shared(std::size_t /*id*/) {}
@@ -130,12 +131,12 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
 
   /// What is inside a ref: the state of the C++ object that was read from it, if there is one.
   py::object build_inside(const Value& ref) {
-    core::ValueBuilder current(trail());
+    core::ValueBuilder current(context());
     const auto& node = core::ValueAccess::node<core::RefNode>(ref);
     const bool is_read = was_read(ref);
     if (is_read) core::LoadedSink(current, *load_).walk(ref);
-    std::optional<core::Step> step;
-    if (node.target.is_ref()) step.emplace(trail());
+    std::optional<core::PathFrame> frame;
+    if (node.target.is_ref()) frame.emplace(context());
     core::emit_value(*this,
                      is_read ? Value(core::ValueAccess::target(current.take())) : node.target);
     return take();
@@ -173,16 +174,16 @@ inline py::object untyped_object(core::Untyped& data) {
   if (value.kind() >= Kind::Function) return object_of(value);
   if (!core::includes(changeable, value.kind())) {
     if (class_entry_of(value)) return object_of(value);
-    core::Trail trail(core::Activity::Converting, data.options().limits.max_depth);
-    core::ValueBuilder current(trail);
+    core::WalkContext context(core::Activity::Converting, data.options().limits.max_depth);
+    core::ValueBuilder current(context);
     data.emit(current);
     return object_of(current.take());
   }
   data.objects().lock.share_wait();
   const BuildOptions options{.load = data.options()};
-  core::Fitting fitting(core::Activity::Converting, options.load, 0);
-  const py::object object = LoadedBuilder(fitting, options).build(value, data.objects());
-  fitting.finish();
+  core::ReadContext context(core::Activity::Converting, options.load, 0);
+  const py::object object = LoadedBuilder(context, options).build(value, data.objects());
+  context.finish();
   const bool is_bound = Descriptions().of(object.ptr()).bound != nullptr;
   data.hand_over(is_bound ? opaque_of(object) : Value(std::make_shared<LiveObject>(object)));
   return object_of(data.value());

@@ -49,7 +49,7 @@ namespace {
 using Items = std::vector<Item<Walk::Plain>>;
 using GeneralItems = std::vector<Item<Walk::General>>;
 
-static_assert(sk::detail::PlainRecord<Item<Walk::Plain>>);
+static_assert(sk::detail::FastPathRecord<Item<Walk::Plain>>);
 static_assert(sk::detail::is_read_by_assignment<Item<Walk::Plain>>());
 static_assert(!sk::detail::is_read_by_assignment<Item<Walk::General>>());
 

@@ -161,8 +161,8 @@ TEST_CASE("A detached message keeps ties, whatever the alignment of its buffers"
   const Value value = Value::list({tied, tied});
   sk::Bytes message;
   detail::Attachments attachments;
-  detail::Trail trail(detail::Activity::Encoding, 8);
-  detail::Writer writer(trail, message);
+  detail::WalkContext context(detail::Activity::Encoding, 8);
+  detail::Writer writer(context, message);
   writer.attach_to(attachments);
   detail::emit(writer, value);
   detail::finish_in_memory(writer, message);

@@ -3,11 +3,11 @@
 #include <random>
 #include <string>
 
-#include "statekit/core/bytes.hpp"
 #include "statekit/core/base/hash_index.hpp"
 #include "statekit/core/base/numbers.hpp"
-#include "statekit/core/walk/context.hpp"
 #include "statekit/core/base/varint.hpp"
+#include "statekit/core/bytes.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "support/catch.hpp"
 
 namespace sk = statekit;
@@ -39,18 +39,18 @@ TEST_CASE("an error keeps its message when derived from, nested or sliced") {
 }
 
 TEST_CASE("a trail names where it stands, and limits depth") {
-  detail::Trail trail(detail::Activity::Decoding, 2);
+  detail::WalkContext context(detail::Activity::Decoding, 2);
   const std::array<std::string_view, 2> names{"layers", "a.b"};
-  detail::Step outer(trail);
+  detail::PathFrame outer(context);
   outer.name_by(names.data());
   outer.at(0);
-  detail::Step inner(trail);
+  detail::PathFrame inner(context);
   inner.at(2);
-  CHECK(trail.path() == "layers[2]");
+  CHECK(context.path() == "layers[2]");
   outer.at(1);
-  CHECK(trail.path(".x") == "['a.b'][2].x");
-  CHECK_THROWS_AS(detail::Step(trail), sk::DecodeError);
-  CHECK(trail.depth() == 2);
+  CHECK(context.path(".x") == "['a.b'][2].x");
+  CHECK_THROWS_AS(detail::PathFrame(context), sk::DecodeError);
+  CHECK(context.depth() == 2);
 }
 
 TEST_CASE("a budget is exact, and a product cannot wrap past it") {

@@ -17,7 +17,8 @@ using statekit::testing::read_whole;
 constexpr std::array<std::string_view, 9> layers{"core",   "reflect", "tensor",  "value", "convert",
                                                  "binary", "runtime", "formats", "python"};
 
-/// The layer of a header such as "statekit/core/base/text.hpp". An umbrella belongs to its last folder.
+/// The layer of a header such as "statekit/core/base/text.hpp". An umbrella belongs to its last
+/// folder.
 std::string_view layer_of(std::string_view header) {
   header.remove_prefix(std::string_view("statekit/").size());
   const std::string_view name = header.substr(0, header.find_first_of("/."));

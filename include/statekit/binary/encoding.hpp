@@ -36,8 +36,8 @@ template <class T>
 void encode_into(Bytes& buffer, const T& state, const SaveOptions& options = {}) {
   try {
     detail::Losses losses(options.strict, options.on_loss);
-    detail::Trail trail(detail::Activity::Encoding, options.limits.max_depth, &losses);
-    detail::Writer writer(trail, buffer);
+    detail::WalkContext context(detail::Activity::Encoding, options.limits.max_depth, &losses);
+    detail::Writer writer(context, buffer);
     detail::emit(writer, detail::as_state(state));
     detail::finish_in_memory(writer, buffer);
   } catch (...) {

@@ -26,8 +26,8 @@ inline void commit_message(Output&& output, const Writer& writer, const Bytes& b
 template <class T, class Open>
 void save_message(const T& state, const SaveOptions& options, Losses& losses, Open open) {
   Bytes buffer;
-  Trail trail(Activity::Encoding, options.limits.max_depth, &losses);
-  Writer writer(trail, buffer);
+  WalkContext context(Activity::Encoding, options.limits.max_depth, &losses);
+  Writer writer(context, buffer);
   emit(writer, as_state(state));
   const std::uint64_t length = writer.finish();
   commit_message(open(), writer, buffer, length, options.durable);
@@ -40,20 +40,20 @@ void save_message(const T& state, const SaveOptions& options, Open open) {
 }
 
 /// Takes one message, and leaves what follows it. Of anything else it takes enough to name it.
-inline FileContent take_message(Intake& intake, const Limits& limits) {
-  intake.fill(wire::header_size);
-  const std::span<const std::byte> header = intake.bytes();
+inline FileContent take_message(ByteSource& source, const Limits& limits) {
+  source.fill(wire::header_size);
+  const std::span<const std::byte> header = source.bytes();
   if (header.size() < wire::header_size || !has_state_magic(header) ||
       !wire::is_known_version(header[wire::version_at])) {
     refuse_header(header);
   }
-  return intake.take(limits, load_raw<std::uint64_t>(&header[wire::total_length_at - 2]) >> 16U);
+  return source.take(limits, load_raw<std::uint64_t>(&header[wire::total_length_at - 2]) >> 16U);
 }
 
 template <class T>
-T load_message(const FileContent& content, const LoadOptions& options, Meter& meter) {
-  T state = decode_input<T>({content.bytes, content.owner, {}, &meter}, options);
-  meter.finish(content.bytes.size());
+T load_message(const FileContent& content, const LoadOptions& options, ProgressTracker& tracker) {
+  T state = decode_input<T>({content.bytes, content.owner, {}, &tracker}, options);
+  tracker.finish(content.bytes.size());
   return state;
 }
 
@@ -83,19 +83,19 @@ void save(Stream&& stream, const T& state, const SaveOptions& options = {}) {
 template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
-    detail::Meter meter(options.progress);
+    detail::ProgressTracker tracker(options.progress);
     const detail::FileContent content =
-        detail::InputFile(path, meter).whole(options.mmap.value_or(true), options.limits);
-    return detail::load_message<T>(content, options, meter);
+        detail::InputFile(path, tracker).whole(options.mmap.value_or(true), options.limits);
+    return detail::load_message<T>(content, options, tracker);
   });
 }
 
 /// Reads the next message of a `std::istream`, and no byte after it. The stream need not seek.
 template <class T = Value, detail::InputStream Stream>
 T load(Stream&& stream, const LoadOptions& options = {}) {
-  detail::Meter meter(options.progress);
-  detail::StreamIntake intake(stream, meter);
-  return detail::load_message<T>(detail::take_message(intake, options.limits), options, meter);
+  detail::ProgressTracker tracker(options.progress);
+  detail::StreamSource source(stream, tracker);
+  return detail::load_message<T>(detail::take_message(source, options.limits), options, tracker);
 }
 
 }  // namespace statekit

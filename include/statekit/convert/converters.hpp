@@ -67,7 +67,7 @@ namespace detail {
 
 enum class CastRule : std::uint8_t {
   Missing,
-  Plain,
+  Direct,
   Sequence,    ///< Checks a sequence's elements, and may change its container.
   Wrap,        ///< One value to a sequence that holds it.
   ToFloat,     ///< From an int.
@@ -80,7 +80,7 @@ constexpr CastRule rule_for(ArgType from, ArgType to) {
   const bool to_sequence = sequence_kind(to) != Kind::None;
   const ArgType element = element_arg_type(to);
   if (to == no_cast || from == to) return CastRule::Missing;
-  if (from == no_cast) return to_sequence ? CastRule::Sequence : CastRule::Plain;
+  if (from == no_cast) return to_sequence ? CastRule::Sequence : CastRule::Direct;
   if (to == ArgType::Tensor && is_number_type(element_arg_type(from))) return CastRule::ToTensor;
   if (from == ArgType::Int && to == ArgType::Float) return CastRule::ToFloat;
   if (from == ArgType::Tensor &&
@@ -103,7 +103,7 @@ std::optional<Value> convert_by_rule(const Source& argument) {
   constexpr Kind container = sequence_kind(To);
   if constexpr (To == ArgType::Type) {
     return ArgumentSource<Source>::dtype(argument);
-  } else if constexpr (rule == CastRule::Plain) {
+  } else if constexpr (rule == CastRule::Direct) {
     return convert_kinds(argument, kinds_taken_by(To));
   } else if constexpr (rule == CastRule::Wrap) {
     std::optional<Value> element = convert_kinds(argument, kinds_taken_by(From));

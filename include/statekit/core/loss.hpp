@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "statekit/core/base/callback.hpp"
-#include "statekit/core/error.hpp"
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/error.hpp"
 
 namespace statekit {
 

@@ -22,12 +22,12 @@ class Progress : public detail::Callback<std::uint64_t, std::uint64_t> {
 namespace detail {
 
 /// Keeps the promises of `Progress` for one save or load, however many passes that makes.
-class Meter {
+class ProgressTracker {
  public:
   /// Work is done in pieces no larger, so that it can be cancelled soon.
   static constexpr std::size_t step = std::size_t{4} << 20U;
 
-  explicit Meter(const Progress& progress = {}) : progress_(progress) {}
+  explicit ProgressTracker(const Progress& progress = {}) : progress_(progress) {}
 
   [[nodiscard]] bool is_watched() const { return static_cast<bool>(progress_); }
 

@@ -173,17 +173,17 @@ inline Format format_by_content(const std::filesystem::path& path,
 struct Checkpoint {
   Format format;
   FileContent file;
-  Meter* meter = nullptr;
+  ProgressTracker* tracker = nullptr;
   std::shared_ptr<const InputFile> index{};  ///< Kept open while its shards are read.
   bool ends_stream = false;                  ///< What follows its content can then never be read.
 
-  [[nodiscard]] Input message() const { return {file.bytes, file.owner, {}, meter}; }
+  [[nodiscard]] Input message() const { return {file.bytes, file.owner, {}, tracker}; }
 };
 
 /// Opens the file once, so that its format and its content cannot be those of two saves.
 inline Checkpoint open_checkpoint(const std::filesystem::path& path, const LoadOptions& options,
-                                  Meter& meter) {
-  auto file = std::make_shared<InputFile>(path, meter);
+                                  ProgressTracker& tracker) {
+  auto file = std::make_shared<InputFile>(path, tracker);
   // Other programs rewrite the other formats in place, which a mapping would not survive.
   const auto suits_mapping = [&] {
     file->fill(wire::header_size);
@@ -191,22 +191,22 @@ inline Checkpoint open_checkpoint(const std::filesystem::path& path, const LoadO
   };
   FileContent content = file->whole(options.mmap ? *options.mmap : suits_mapping(), options.limits);
   const Format format = format_by_content(path, content.bytes);
-  return {format, std::move(content), &meter, format == Format::Sharded ? file : nullptr};
+  return {format, std::move(content), &tracker, format == Format::Sharded ? file : nullptr};
 }
 
 /// One statekit message, or else all that is left. `name` may be empty.
-inline Checkpoint take_checkpoint(const std::filesystem::path& name, Intake& intake,
+inline Checkpoint take_checkpoint(const std::filesystem::path& name, ByteSource& source,
                                   const LoadOptions& options) {
-  intake.fill(wire::header_size);
-  FileContent content = has_state_magic(intake.bytes()) && !looks_like_safetensors(intake.bytes())
-                            ? take_message(intake, options.limits)
-                            : intake.take(options.limits);
+  source.fill(wire::header_size);
+  FileContent content = has_state_magic(source.bytes()) && !looks_like_safetensors(source.bytes())
+                            ? take_message(source, options.limits)
+                            : source.take(options.limits);
   const Format format = format_by_content(name, content.bytes);
   if (format == Format::Sharded) {
     throw DecodeError(ErrorDetails{.reason = "expected a checkpoint, found an index of shards",
                                    .hint = "load it by its path, beside which the shards are"});
   }
-  return {format, std::move(content), &intake.meter(), nullptr, true};
+  return {format, std::move(content), &source.tracker(), nullptr, true};
 }
 
 inline Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options);
@@ -254,8 +254,8 @@ inline Document read_checkpoint([[maybe_unused]] const std::filesystem::path& pa
 }
 
 inline Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options) {
-  Meter meter(options.progress);
-  const Checkpoint shard = open_checkpoint(path, options, meter);
+  ProgressTracker tracker(options.progress);
+  const Checkpoint shard = open_checkpoint(path, options, tracker);
   if (shard.format != Format::State && shard.format != Format::Safetensors &&
       shard.format != Format::Torch) {
     throw DecodeError(concat("expected a statekit, safetensors or torch file as a shard, found ",

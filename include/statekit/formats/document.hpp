@@ -89,8 +89,8 @@ T content_as(const Value& content, const LoadOptions& options, std::uint64_t fil
   } else {
     try {
       const Value nested = Regrouping(options.limits).regroup(content, outline_of<T>());
-      Fitting fitting(Activity::Decoding, options, file_size);
-      ValueSource source(fitting, nested);
+      ReadContext context(Activity::Decoding, options, file_size);
+      ValueSource source(context, nested);
       return make_whole<T>(source);
     } catch (const ConversionError& error) {
       throw MisfitError(error.details());
@@ -103,11 +103,11 @@ template <class T>
 T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOptions& options,
             bool mapped = false) {
   return naming_file(path.string(), [&] {
-    Meter meter(options.progress);
+    ProgressTracker tracker(options.progress);
     const FileContent file =
-        InputFile(path, meter).whole(options.mmap.value_or(mapped), options.limits);
+        InputFile(path, tracker).whole(options.mmap.value_or(mapped), options.limits);
     T state = content_as<T>(read(file, options).content, options, file.bytes.size());
-    meter.finish(file.bytes.size());
+    tracker.finish(file.bytes.size());
     return state;
   });
 }
@@ -123,8 +123,8 @@ inline void report_losses(const Value& state, AuditFormat audit, Losses& losses)
 template <class T>
 Value value_to_save(const T& state, const SaveOptions& options, AuditFormat audit = nullptr) {
   Losses losses(options.strict, options.on_loss);
-  Trail trail(Activity::Encoding, options.limits.max_depth, &losses);
-  ValueBuilder builder(trail);
+  WalkContext context(Activity::Encoding, options.limits.max_depth, &losses);
+  ValueBuilder builder(context);
   emit(builder, as_state(state));
   Value value = builder.take();
   report_losses(value, audit, losses);
@@ -149,8 +149,8 @@ inline std::uint64_t tensor_bytes(const Value& value, std::set<const Value*>& me
 /// A writer that can tell the size beforehand corrects the estimate that progress starts from.
 template <class Write>
 void write_and_commit(Write write, Output& output, const Value& state, bool durable) {
-  if (std::set<const Value*> met; output.meter().is_watched()) {
-    output.meter().expect(tensor_bytes(state, met));
+  if (std::set<const Value*> met; output.tracker().is_watched()) {
+    output.tracker().expect(tensor_bytes(state, met));
   }
   write(output, state);
   output.commit(durable);

@@ -60,36 +60,36 @@ class FlatAudit {
     audit.visit(state);
   }
 
-  static void lose_attributes(const Value& value, const Trail& trail) {
+  static void lose_attributes(const Value& value, const WalkContext& context) {
     for (const auto& [name, attribute] : attributes_of(value)) {
       if (name != "_metadata" || !has_only_first_versions(attribute))
-        trail.lose("the attribute is left out", name_value_key(&name, 0));
+        context.lose("the attribute is left out", name_value_key(&name, 0));
     }
   }
 
-  static void lose_type(const Value& record, const Trail& trail) {
-    trail.lose(
+  static void lose_type(const Value& record, const WalkContext& context) {
+    context.lose(
         concat("a record keeps its fields, but not its type ", printable(record.type_name())));
   }
 
  private:
   FlatAudit(Losses* losses, Scope scope)
-      : trail_(Activity::Encoding, std::numeric_limits<std::size_t>::max(), losses),
+      : context_(Activity::Encoding, std::numeric_limits<std::size_t>::max(), losses),
         scope_(scope) {}
 
   void visit(const Value& value) {
     const Kind kind = value.kind();
     const Value* entries = kind == Kind::Record ? entries_of(value) : nullptr;
     if (recurs(value) || (entries != nullptr && recurs(*entries)))
-      return trail_.lose(std::string(untied));
+      return context_.lose(std::string(untied));
     const Value* attributes = find_in_note(value, note_key::attributes);
-    attributes != nullptr&& recurs(*attributes) ? trail_.lose("its attributes are left out")
-                                                : lose_attributes(value, trail_);
+    attributes != nullptr&& recurs(*attributes) ? context_.lose("its attributes are left out")
+                                                : lose_attributes(value, context_);
     if (kind == Kind::Tensor)
       return visit_tensor(ValueAccess::boxed<Tensor>(ValueAccess::target(value)));
     if (kind == Kind::Enum) {
-      return trail_.lose(concat("a member of ", printable(value.type_name()), " becomes its ",
-                                value_of_member(value) != nullptr ? "value" : "name"));
+      return context_.lose(concat("a member of ", printable(value.type_name()), " becomes its ",
+                                  value_of_member(value) != nullptr ? "value" : "name"));
     }
     if (scope_ == Scope::All) audit_container(value);
     if (is_branch(value)) visit_children(entries_or_self(value));
@@ -98,11 +98,11 @@ class FlatAudit {
   void audit_container(const Value& value) {
     const Kind kind = value.kind();
     if (kind == Kind::Record) {
-      lose_type(value, trail_);
+      lose_type(value, context_);
     } else if (!is_branch(value)) {
-      if (kind == Kind::Tuple) trail_.lose("an empty tuple becomes a list");
-    } else if (kind != Kind::Dict || trail_.depth() == 1) {
-      trail_.lose(concat("a ", kind_name(kind), " is flattened to dotted names"));
+      if (kind == Kind::Tuple) context_.lose("an empty tuple becomes a list");
+    } else if (kind != Kind::Dict || context_.depth() == 1) {
+      context_.lose(concat("a ", kind_name(kind), " is flattened to dotted names"));
     }
   }
 
@@ -113,36 +113,36 @@ class FlatAudit {
 
   void visit_children(const Value& branch) {
     const bool is_keyed = includes(keyed_kinds, branch.kind());
-    Step step(trail_);
+    PathFrame frame(context_);
     for (std::size_t index = 0; index < branch.size(); ++index) {
-      step.at(index);
+      frame.at(index);
       if (!is_keyed) {
         visit(branch.elements()[index]);
         continue;
       }
       const auto& [key, child] = branch.items()[index];
-      step.name_by(&name_value_key, &key);
-      if (scope_ == Scope::All && key.kind() != Kind::Str) trail_.lose("the key becomes a str");
+      frame.name_by(&name_value_key, &key);
+      if (scope_ == Scope::All && key.kind() != Kind::Str) context_.lose("the key becomes a str");
       visit(child);
     }
   }
 
   void visit_tensor(const Tensor& tensor) {
     if (!tensor.defined() || tensor.device() != Device::CPU) return;  // The writer refuses it.
-    lose_torch_attributes(trail_, tensor);
+    lose_torch_attributes(context_, tensor);
     const std::size_t index = extents_.size();
     extents_.push_back(extent_of(tensor));
-    if (index < tied_.size() && tied_[index]) trail_.lose(std::string(untied));
+    if (index < tied_.size() && tied_[index]) context_.lose(std::string(untied));
     if (tensor.nbytes() > extents_.back().size()) {
-      trail_.lose("a view that repeats its elements is written out in full");
+      context_.lose("a view that repeats its elements is written out in full");
     } else if (torch_strides_of(tensor) != nullptr) {
-      trail_.lose("its strides are lost, and it loads in C order");
+      context_.lose("its strides are lost, and it loads in C order");
     }
   }
 
   static constexpr std::string_view untied = "what it shares with another name is copied";
 
-  Trail trail_;
+  WalkContext context_;
   Scope scope_;
   IdentityMap<bool> met_;
   std::vector<std::span<const std::byte>> extents_;

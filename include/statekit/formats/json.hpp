@@ -110,7 +110,7 @@ class JsonReader {
 inline std::string json_string(std::string_view text) { return nlohmann::json(text).dump(); }
 
 /// Appends `value`, which must be one that `JsonReader` gives back.
-inline void append_json(std::string& text, const Value& value, Trail& trail) {
+inline void append_json(std::string& text, const Value& value, WalkContext& context) {
   const Kind kind = value.kind();
   const auto is_narrow = [](const Integer& number) {
     return number.fits<std::int64_t>() || number.fits<std::uint64_t>();
@@ -127,24 +127,24 @@ inline void append_json(std::string& text, const Value& value, Trail& trail) {
     text += json_string(value.as<std::string_view>());
   } else if (kind == Kind::List || kind == Kind::Dict) {
     text += kind == Kind::List ? '[' : '{';
-    Step step(trail);
+    PathFrame frame(context);
     for (std::size_t index = 0; index < value.size(); ++index) {
-      step.at(index);
+      frame.at(index);
       if (index != 0) text += ", ";
       if (kind == Kind::Dict) {
         const Value& key = value.items()[index].first;
-        step.name_by(&name_value_key, &key);
+        frame.name_by(&name_value_key, &key);
         if (key.kind() != Kind::Str) {
-          trail.fail(concat("expected a str in UTF-8 as a key, found ", kind_name(key.kind())));
+          context.fail(concat("expected a str in UTF-8 as a key, found ", kind_name(key.kind())));
         }
         text += json_string(key.as<std::string_view>()) + ": ";
       }
       append_json(text, kind == Kind::List ? value.elements()[index] : value.items()[index].second,
-                  trail);
+                  context);
     }
     text += kind == Kind::List ? ']' : '}';
   } else {
-    trail.fail(
+    context.fail(
         concat("expected what JSON holds (None, a bool, a finite 64-bit number, a str in "
                "UTF-8, a list or a dict), found ",
                printable(repr(value))));

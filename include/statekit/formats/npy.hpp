@@ -49,12 +49,12 @@ inline Document read_npy(const FileContent& file, const LoadOptions& options) {
 }
 
 /// The tensor that `value` must be.
-inline const Tensor& require_npy_tensor(const Value& value, const Trail& trail) {
+inline const Tensor& require_npy_tensor(const Value& value, const WalkContext& context) {
   if (value.kind() != Kind::Tensor) {
-    trail.fail(concat("expected a tensor, found ", kind_name(value.kind())),
-               ".npy holds one tensor and .npz only tensors; .sk, .pt and .pkl hold more");
+    context.fail(concat("expected a tensor, found ", kind_name(value.kind())),
+                 ".npy holds one tensor and .npz only tensors; .sk, .pt and .pkl hold more");
   }
-  return pickle::require_savable_tensor(value, trail);
+  return pickle::require_savable_tensor(value, context);
 }
 
 /// The whole file, if `value` is the record of an array of strings.
@@ -72,9 +72,9 @@ inline void audit_npy(const Value& state, Losses& losses) {
 
 inline void write_npy(Output& file, const Value& state) {
   if (const auto strings = npy_of_strings(state)) return file.write(bytes_of(*strings));
-  const Trail trail(Activity::Encoding, 0);
-  const Tensor& tensor = require_npy_tensor(state, trail);
-  const std::string header = pickle::make_npy_header(tensor, trail);
+  const WalkContext context(Activity::Encoding, 0);
+  const Tensor& tensor = require_npy_tensor(state, context);
+  const std::string header = pickle::make_npy_header(tensor, context);
   file.reserve(header.size() + tensor.nbytes());
   file.write(bytes_of(header));
   for_each_chunk(tensor, [&](std::span<const std::byte> chunk) { file.write(chunk); });

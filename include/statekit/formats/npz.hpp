@@ -69,10 +69,10 @@ inline Document read_npz(const FileContent& file, const LoadOptions& options) {
     pickle::refuse(concat("expected an npz archive, found ", zip::describe(archive.members())));
   }
   Document document{Value::dict()};
-  Step step(reading);
+  PathFrame frame(reading);
   std::string_view name;
-  step.name_by(&name);
-  step.at(0);
+  frame.name_by(&name);
+  frame.at(0);
   for (const zip::Member& member : archive.members()) {
     name = member.name;
     if (is_left_by_archiver(archive, member)) continue;
@@ -94,14 +94,15 @@ inline Document read_npz(const FileContent& file, const LoadOptions& options) {
 
 /// NumPy looks a key up as a member's whole name first. So beside the key `x.npy`, the member for
 /// `x` goes without the suffix, which NumPy does not need.
-inline std::string npz_member_name(const Value& flat, std::string_view key, const Trail& trail) {
+inline std::string npz_member_name(const Value& flat, std::string_view key,
+                                   const WalkContext& context) {
   std::string name = concat(key, npy_suffix);
   if (name.size() > zip::Writer::longest_name || name.find('\0') != std::string::npos) {
-    trail.fail("expected a name that zip can hold, found one with a NUL or of 64 KiB");
+    context.fail("expected a name that zip can hold, found one with a NUL or of 64 KiB");
   }
   if (!flat.contains(name)) return name;
   if (key.ends_with(npy_suffix) || key.empty() || key.ends_with('/')) {
-    trail.fail(
+    context.fail(
         concat("expected keys that NumPy can tell apart, found ", quote(key), " and ", quote(name)),
         "rename one of the two");
   }
@@ -109,49 +110,49 @@ inline std::string npz_member_name(const Value& flat, std::string_view key, cons
 }
 
 /// `state`, with None for each of its own items that is an array of strings, which `flatten` would
-/// take apart. `trail` is told of them.
-inline Value without_strings(const Value& state, Trail& trail) {
+/// take apart. `context` is told of them.
+inline Value without_strings(const Value& state, WalkContext& context) {
   Value rest = state;
   if (state.kind() != Kind::Dict) return rest;
   for (const auto& [key, value] : state.items()) {
     if (key.kind() != Kind::Str || !pickle::StringArray::of(value)) continue;
-    trail.lose(strings_become_lists, name_value_key(&key, 0));
+    context.lose(strings_become_lists, name_value_key(&key, 0));
     rest.set(key, {});
   }
   return rest;
 }
 
 inline void audit_npz(const Value& state, Losses& losses) {
-  Trail trail(Activity::Encoding, 0, &losses);
-  audit_flat(without_strings(state, trail), losses);
+  WalkContext context(Activity::Encoding, 0, &losses);
+  audit_flat(without_strings(state, context), losses);
 }
 
 /// A tree is stored under dotted names.
 inline void write_npz(Output& file, const Value& state) {
-  Trail trail(Activity::Encoding, 1);
+  WalkContext context(Activity::Encoding, 1);
   if (!includes(keyed_kinds, state.kind())) {
-    trail.fail(concat("expected a dict or a record of tensors, found ", kind_name(state.kind())),
-               "an .npz file holds tensors by name");
+    context.fail(concat("expected a dict or a record of tensors, found ", kind_name(state.kind())),
+                 "an .npz file holds tensors by name");
   }
   Value flat;
   try {
-    flat = flatten(without_strings(state, trail));
+    flat = flatten(without_strings(state, context));
   } catch (const ConversionError& error) {
     throw EncodeError(error.details());
   }
   zip::Writer archive(file);
-  Step step(trail);
-  step.at(0);
+  PathFrame frame(context);
+  frame.at(0);
   for (const auto& [key, value] : flat.items()) {
-    step.name_by(&name_value_key, &key);
-    const std::string name = npz_member_name(flat, ValueAccess::text(key), trail);
+    frame.name_by(&name_value_key, &key);
+    const std::string name = npz_member_name(flat, ValueAccess::text(key), context);
     const Value* const given = value.is_none() ? state.find(key) : nullptr;
     if (const auto strings = given != nullptr ? npy_of_strings(*given) : std::nullopt) {
       archive.add(name, *strings);
       continue;
     }
-    const Tensor& tensor = require_npy_tensor(value, trail);
-    const std::string header = pickle::make_npy_header(tensor, trail);
+    const Tensor& tensor = require_npy_tensor(value, context);
+    const std::string header = pickle::make_npy_header(tensor, context);
     archive.add(name, header.size() + tensor.nbytes(), [&] {
       archive.write(bytes_of(header));
       for_each_chunk(tensor, [&](std::span<const std::byte> chunk) { archive.write(chunk); });

@@ -41,43 +41,43 @@ inline Property meta_property(const Value& state) {
 }
 
 /// Reports how `given`, an entry or an element of one, differs from what it loads as.
-inline void audit_meta_entry(const Value& given, const Value& kept, Trail& trail) {
+inline void audit_meta_entry(const Value& given, const Value& kept, WalkContext& context) {
   const Kind kind = given.kind();
   if (kind == Kind::List || kind == Kind::Tuple) {
-    if (kind == Kind::Tuple) trail.lose("a tuple becomes a list");
-    Step step(trail);
+    if (kind == Kind::Tuple) context.lose("a tuple becomes a list");
+    PathFrame frame(context);
     for (std::size_t at = 0; at < given.size(); ++at) {
-      step.at(at);
-      audit_meta_entry(given.elements()[at], kept.elements()[at], trail);
+      frame.at(at);
+      audit_meta_entry(given.elements()[at], kept.elements()[at], context);
     }
   } else if (kind == Kind::Tensor || kind == Kind::Enum || given == kept) {
     return;  // The first two are `FlatAudit`'s.
   } else if (kind == Kind::Float) {
-    trail.lose("a float is rounded to float32");
+    context.lose("a float is rounded to float32");
   } else if (kind == Kind::Int) {
-    trail.lose("an int becomes a float, as it is among floats");
+    context.lose("an int becomes a float, as it is among floats");
   } else if (kind == Kind::Bytes) {
-    trail.lose("bytes that are UTF-8 become a str");
+    context.lose("bytes that are UTF-8 become a str");
   } else {
-    trail.lose(concat("a ", kind_name(kind), " becomes a ", kind_name(kept.kind())));
+    context.lose(concat("a ", kind_name(kind), " becomes a ", kind_name(kept.kind())));
   }
 }
 
 inline void audit_paddle_meta(const Value& state, Losses& losses) {
   const Value given = meta_entries(state);
   const Value kept = meta_entries(to_value(meta_property(state)));
-  Trail trail(Activity::Encoding, std::numeric_limits<std::size_t>::max(), &losses);
+  WalkContext context(Activity::Encoding, std::numeric_limits<std::size_t>::max(), &losses);
   if (state.kind() == Kind::Record) {
-    if (state.type_name() != "Property") FlatAudit::lose_type(state, trail);
-    FlatAudit::lose_attributes(state, trail);
+    if (state.type_name() != "Property") FlatAudit::lose_type(state, context);
+    FlatAudit::lose_attributes(state, context);
   }
-  Step step(trail);
+  PathFrame frame(context);
   for (std::size_t at = 0; at < given.size(); ++at) {
     const auto& [key, entry] = given.items()[at];
-    step.name_by(&name_value_key, &key);
-    step.at(at);
-    if (key != kept.items()[at].first) trail.lose("the key becomes a str");
-    audit_meta_entry(entry, kept.items()[at].second, trail);
+    frame.name_by(&name_value_key, &key);
+    frame.at(at);
+    if (key != kept.items()[at].first) context.lose("the key becomes a str");
+    audit_meta_entry(entry, kept.items()[at].second, context);
   }
   FlatAudit::run(given, losses, FlatAudit::Scope::Leaves);
 }

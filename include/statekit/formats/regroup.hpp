@@ -105,7 +105,7 @@ class Regrouping {
 
  public:
   explicit Regrouping(const Limits& limits)
-      : trail_(Activity::Converting, limits.max_depth), budget_(limits, 0) {}
+      : context_(Activity::Converting, limits.max_depth), budget_(limits, 0) {}
 
   Value regroup(const Value& value, const Outline& outline) {
     // A type that asks for the entries by their field's name gets the record as it is.
@@ -231,9 +231,9 @@ class Regrouping {
     if (outline.parts.size() == 1 && part_at(outline, 0).form == Form::Leaf) return sequence;
     if (repeating_) budget_.charge(sequence.size(), sizeof(Value));
     std::vector<Value> elements;
-    Step step(trail_);
+    PathFrame frame(context_);
     for (const Value& element : sequence.elements()) {
-      step.at(elements.size());
+      frame.at(elements.size());
       elements.push_back(regroup(element, part_at(outline, elements.size())));
     }
     return Value::list(std::move(elements));
@@ -243,7 +243,7 @@ class Regrouping {
   Value gather(const std::vector<Entry>& entries, const Outline& outline) {
     if (entries.size() == 1 && entries[0].ends) return regroup(*entries[0].value, outline);
     if (outline.form == Form::Leaf) {
-      return unflatten_entries({entries.begin(), entries.end()}, trail_);
+      return unflatten_entries({entries.begin(), entries.end()}, context_);
     }
     std::vector<Entry> below;
     for (const Entry& entry : entries) {
@@ -254,7 +254,7 @@ class Regrouping {
         if (entry.value->is_ref() && !merged_.insert(dict).second) repeating_ = true;
         append_items(below, *entry.value);
       } else {
-        trail_.fail("expected a value or keys below it, found both");
+        context_.fail("expected a value or keys below it, found both");
       }
     }
     return build(below, outline);
@@ -278,10 +278,10 @@ class Regrouping {
     }
     std::vector<Value::Item> items(children.items().begin(), children.items().end());
     {
-      Step step(trail_);
+      PathFrame frame(context_);
       for (std::size_t at = 0; at < items.size(); ++at) {
-        step.name_by(&name_value_key, &items[at].first);
-        step.at(at);
+        frame.name_by(&name_value_key, &items[at].first);
+        frame.at(at);
         if (groups[at].first != nullptr) {
           items[at].second = gather(groups[at].second, *groups[at].first);
         }
@@ -294,16 +294,16 @@ class Regrouping {
     std::size_t size = outline.has_gaps ? outline.fixed_size : 0;
     for (const auto& [key, element] : items) {
       const std::size_t index = key.kind() == Kind::Int ? element_index(key, nowhere) : nowhere;
-      if (index == nowhere) trail_.fail(concat("expected an index, found the key ", repr(key)));
+      if (index == nowhere) context_.fail(concat("expected an index, found the key ", repr(key)));
       size = std::max(size, index + 1);
     }
     if (size != items.size() && !outline.has_gaps) {
       std::vector<Value> keys;
       keys.reserve(items.size());
       for (const Value::Item& item : items) keys.push_back(item.first);
-      trail_.fail(concat("expected the indices 0 to ", items.size() - 1, ", found ",
-                         repr(Value::list(std::move(keys)))),
-                  "for indices with gaps, use a map with integer keys or a vector of optionals");
+      context_.fail(concat("expected the indices 0 to ", items.size() - 1, ", found ",
+                           repr(Value::list(std::move(keys)))),
+                    "for indices with gaps, use a map with integer keys or a vector of optionals");
     }
     budget_.charge(size - items.size(), sizeof(Value));
     std::vector<Value> elements(size);
@@ -314,7 +314,7 @@ class Regrouping {
   /// Every other byte of a key can start a dict.
   static constexpr std::size_t cost_of_key_byte = 64;
 
-  Trail trail_;
+  WalkContext context_;
   Budget budget_;
   /// The refs that were merged with keys beside them, which copies their items. Data that is in
   /// memory already costs nothing until one of these is merged again.

@@ -39,7 +39,7 @@ inline Document read_listed_shard(const std::filesystem::path& path, const LoadO
 /// The shards by name. Progress counts them as one file that follows the index.
 inline std::map<std::string, Document> read_shards(const std::filesystem::path& folder,
                                                    const Value& weight_map, std::uint64_t done,
-                                                   Meter& meter, LoadOptions options,
+                                                   ProgressTracker& tracker, LoadOptions options,
                                                    ReadShard read_shard) {
   std::map<std::string, std::uint64_t> sizes;
   std::uint64_t total = done;
@@ -50,12 +50,12 @@ inline std::map<std::string, Document> read_shards(const std::filesystem::path& 
     const std::uint64_t size = std::filesystem::file_size(folder / shard->first, error);
     total += shard->second = error ? 0 : size;
   }
-  meter.expect(total);
+  tracker.expect(total);
   std::map<std::string, Document> shards;
   for (const auto& [name, size] : sizes) {
-    options.progress = meter.part(done);
+    options.progress = tracker.part(done);
     shards.emplace(name, read_listed_shard(folder / name, options, read_shard));
-    meter.reach(done += size);
+    tracker.reach(done += size);
   }
   return shards;
 }
@@ -76,7 +76,7 @@ inline Document read_sharded(const std::filesystem::path& path, const InputFile&
   std::map<std::string, Document> shards;
   try {
     shards = read_shards(path.parent_path(), index.at("weight_map"), file.bytes.size(),
-                         opened.meter(), options, read_shard);
+                         opened.tracker(), options, read_shard);
   } catch (const IoError&) {
     refuse_if_replaced(opened);
     throw;
@@ -120,17 +120,17 @@ inline Document read_sharded(const std::filesystem::path& path, const InputFile&
 template <class T = Value>
 T load_sharded(const std::filesystem::path& path, const LoadOptions& options = {}) {
   const auto read_shard = [](const std::filesystem::path& shard, const LoadOptions& wanted) {
-    detail::Meter meter(wanted.progress);
+    detail::ProgressTracker tracker(wanted.progress);
     return detail::read_safetensors(
-        detail::InputFile(shard, meter).whole(wanted.mmap.value_or(true), wanted.limits), wanted);
+        detail::InputFile(shard, tracker).whole(wanted.mmap.value_or(true), wanted.limits), wanted);
   };
   return detail::naming_file(path.string(), [&] {
-    detail::Meter meter(options.progress);
-    detail::InputFile file(path, meter);
+    detail::ProgressTracker tracker(options.progress);
+    detail::InputFile file(path, tracker);
     const detail::FileContent index = file.whole(false, options.limits);
     const Document whole = detail::read_sharded(path, file, index, options, read_shard);
     T state = detail::content_as<T>(whole.content, options, index.bytes.size());
-    meter.finish(index.bytes.size());
+    tracker.finish(index.bytes.size());
     return state;
   });
 }

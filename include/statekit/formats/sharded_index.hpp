@@ -74,8 +74,9 @@ class IndexText {
   IndexText(const Metadata& metadata, std::uint64_t total_size) {
     auto all = metadata.all();
     all["total_size"] = total_size;
-    Trail trail(Activity::Encoding, Limits().max_depth);
-    append_json(start_, Value::dict({{"metadata", Value::dict({all.begin(), all.end()})}}), trail);
+    WalkContext context(Activity::Encoding, Limits().max_depth);
+    append_json(start_, Value::dict({{"metadata", Value::dict({all.begin(), all.end()})}}),
+                context);
     start_ = concat("{\n  ", std::string_view(start_).substr(1, start_.size() - 2));
   }
 

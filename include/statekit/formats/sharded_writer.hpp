@@ -88,13 +88,13 @@ class ShardedWriter {
   }
 
   void write_shards(const Names& names) const {
-    Meter meter(options_.progress);
-    meter.expect(total_size());
+    ProgressTracker tracker(options_.progress);
+    tracker.expect(total_size());
     const Names old_names = listed_shards();
     const std::string forerunner = old_names.empty() ? "" : beside(old_names.front()).string();
     std::uint64_t done = 0;
     for (std::size_t at = 0; at < shards_.size(); ++at) {
-      AtomicFile file(beside(names[at]), meter.part(done), options_.durable, forerunner);
+      AtomicFile file(beside(names[at]), tracker.part(done), options_.durable, forerunner);
       // Only the first shard holds the values that are kept in the metadata.
       write_safetensors(file, shards_[at], at == 0 ? flat_.metadata : flat_.remarks);
       file.finish(options_.durable);
@@ -105,7 +105,7 @@ class ShardedWriter {
       }
       done += file.size();
     }
-    meter.finish(done);
+    tracker.finish(done);
   }
 
   /// Makes `index` list the shards, and keeps `names` true as it renames them.

@@ -20,10 +20,11 @@ std::string sizes_of() {
 [[gnu::cold, gnu::noinline]] inline std::string abi_tag() {
   using namespace statekit::detail;  // NOLINT(*-using-namespace)
   const std::string sizes =
-      sizes_of<Writer, Reader, ValueBuilder, ValueSource, Fitting, Trail, Step, Losses, Markers,
-               LaidOutTensors, TensorInput, SharedObjects, LoadOptions, RecordInfo, ErrorDetails,
-               RefNode, ListNode, RecordNode, Tensor, Storage, Shape, TensorProperties, ParamValue,
-               Property, Variable, VariableContent, Untyped, HeldType, Scope, ScopeTable>();
+      sizes_of<Writer, Reader, ValueBuilder, ValueSource, ReadContext, WalkContext, PathFrame,
+               Losses, SharedReferences, LaidOutTensors, TensorInput, SharedObjects, LoadOptions,
+               RecordInfo, ErrorDetails, RefNode, ListNode, RecordNode, Tensor, Storage, Shape,
+               TensorProperties, ParamValue, Property, Variable, VariableContent, Untyped, HeldType,
+               Scope, ScopeTable>();
   return concat("headers-", header_digest, "-", crc32c(bytes_of(sizes)), "-",
                 PYBIND11_PLATFORM_ABI_ID);
 }

@@ -63,7 +63,7 @@ concept ValidatedField = core::Validated<T> || ValidatedByBase<T, Index>;
 
 /// Replaces the field whole or not at all, and puts the old value back if `validate` objects.
 template <class T, std::size_t Index>
-void set_field(PythonSource& source, core::Step& step, void* address) {
+void set_field(PythonSource& source, core::PathFrame& frame, void* address) {
   T& object = *static_cast<T*>(address);
   using Field = core::Field<T, Index>;
   using Content = core::field_t<T, Index>;
@@ -72,14 +72,14 @@ void set_field(PythonSource& source, core::Step& step, void* address) {
       std::swap(Field::get(object), content);
     } else if constexpr (ValidatedField<T, Index>) {
       Content old(Field::get(std::as_const(object)));
-      source.fitting().run_hook(
+      source.context().run_hook(
           [&] { Field::set(object, std::exchange(content, std::move(old))); });
     } else {
-      source.fitting().run_hook([&] { Field::set(object, std::move(content)); });
+      source.context().run_hook([&] { Field::set(object, std::move(content)); });
     }
   };
   const auto commit = [&](Content& content) {
-    source.fitting().finish();
+    source.context().finish();
     if constexpr (!Field::direct) {
       Walks::require_none_over(address, sizeof(T));
     } else if constexpr (!std::is_trivially_copyable_v<Content>) {
@@ -89,10 +89,10 @@ void set_field(PythonSource& source, core::Step& step, void* address) {
     if constexpr (ValidatedField<T, Index>) {
       try {
         if constexpr (ValidatedByBase<T, Index>)
-          core::validate<typename Field::Owner>(source.fitting(), object);
-        core::validate(source.fitting(), object);
+          core::validate<typename Field::Owner>(source.context(), object);
+        core::validate(source.context(), object);
       } catch (...) {
-        step.at_no_child();
+        frame.at_no_child();
         replace(content);
         throw;
       }
@@ -106,7 +106,7 @@ void set_field(PythonSource& source, core::Step& step, void* address) {
     auto content = core::make<Content>(source);
     commit(content);
   } else {
-    source.fitting().fail("cannot be assigned as a whole", "assign its fields one by one");
+    source.context().fail("cannot be assigned as a whole", "assign its fields one by one");
   }
 }
 
@@ -116,7 +116,7 @@ struct Attribute {
   std::string_view name;
   std::string (*hint)(bool input);
   PyObject* (*get)(void* object, PyObject* instance);
-  void (*set)(PythonSource&, core::Step&, void* object);
+  void (*set)(PythonSource&, core::PathFrame&, void* object);
   /// Null if the record has a `validate`.
   bool (*set_plainly)(void* object, PyObject* value);
 };
@@ -130,11 +130,11 @@ inline PyObject* get_attribute(const Attribute& field, PyObject* instance) {
 
 [[gnu::noinline]] inline void set_by_the_rules(const Attribute& field, void* object,
                                                PyObject* value) {
-  core::Fitting fitting(core::Activity::Converting, argument_options, 0);
-  core::Step step(fitting, &field.name);
-  step.at(0);
-  PythonSource source(fitting, value);
-  field.set(source, step, object);
+  core::ReadContext context(core::Activity::Converting, argument_options, 0);
+  core::PathFrame frame(context, &field.name);
+  frame.at(0);
+  PythonSource source(context, value);
+  field.set(source, frame, object);
 }
 
 inline int set_attribute(const Attribute& field, PyObject* instance, PyObject* value) {

@@ -47,8 +47,8 @@ class BasicBuilder : public core::Sink<Self> {
  public:
   /// Both must outlive the builder.
   // NOLINTNEXTLINE(*-crtp-constructor-accessibility): the whole sinks inherit it.
-  BasicBuilder(core::Fitting& fitting, const BuildOptions& options)
-      : core::Sink<Self>(fitting), fitting_(fitting), options_(options), classes_(options.type) {}
+  BasicBuilder(core::ReadContext& context, const BuildOptions& options)
+      : core::Sink<Self>(context), context_(context), options_(options), classes_(options.type) {}
 
   py::object take() { return stack_.take(); }
   [[gnu::always_inline]] void push(py::object object) { stack_.push(std::move(object)); }
@@ -68,8 +68,8 @@ class BasicBuilder : public core::Sink<Self> {
   void tensor(const Tensor& value) {
     const bool is_torch =
         options_.tensors == TensorStyle::Torch && !options_.only_views && value.defined();
-    push(call_python(fitting_, [&] {
-      return is_torch ? torch_storages_.view(fitting_, value)
+    push(call_python(context_, [&] {
+      return is_torch ? torch_storages_.view(context_, value)
                       : from_tensor(value, options_.tensors);
     }));
     if (const Value* attributes = core::torch_attributes_of(value);
@@ -82,7 +82,7 @@ class BasicBuilder : public core::Sink<Self> {
     if (!layouts_[id].member) {
       core::SymbolParts parts(symbol.bytes);
       const PythonClass* cls =
-          options_.classes ? classes_.named(fitting_, parts.type(), true) : nullptr;
+          options_.classes ? classes_.named(context_, parts.type(), true) : nullptr;
       const py::object name = layouts_[id].names[0];
       const bool is_known =
           cls != nullptr && (!may_be_namesake(*cls) ||
@@ -99,7 +99,7 @@ class BasicBuilder : public core::Sink<Self> {
 
   void close(Kind kind, std::size_t /*count*/, std::size_t mark) {
     py::object made = kind == Kind::Dict ? rows_.make(stack_.above(mark)) : py::object();
-    if (!made) made = make_container(fitting_, kind, stack_.above(mark), collision_budget_);
+    if (!made) made = make_container(context_, kind, stack_.above(mark), collision_budget_);
     finish(mark, options_.frozen ? frozen_container(kind, std::move(made)) : std::move(made));
   }
 
@@ -115,7 +115,7 @@ class BasicBuilder : public core::Sink<Self> {
     if (options_.rebuild) {
       charge_rebuilding(record);
       record =
-          call_python(fitting_, [&] { return attribute<"rebuild">(classes_module())(record); });
+          call_python(context_, [&] { return attribute<"rebuild">(classes_module())(record); });
     }
     finish(mark, std::move(record));
   }
@@ -134,7 +134,7 @@ class BasicBuilder : public core::Sink<Self> {
     Noted unkept;
     Noted& last = is_member ? layouts_[last_member_].noted : unkept;
     if (!last.note || !is_same_note(last.note, note)) {
-      last = {note, call_python(fitting_, [&] {
+      last = {note, call_python(context_, [&] {
                 return attribute<"with_note">(classes_module())(value, note, options_.classes);
               })};
     }
@@ -143,21 +143,21 @@ class BasicBuilder : public core::Sink<Self> {
   // NOLINTEND(*-shadowing-base-method)
 
   std::size_t open_shared(core::Identity identity) {
-    const auto [id, is_new] = shared_.enter(fitting_, std::move(identity));
+    const auto [id, is_new] = shared_.enter(context_, std::move(identity));
     if (is_new) return id;
     push(shared_[id]);
     return core::met_before;
   }
 
   void close_shared(std::size_t id) {
-    shared_.leave(fitting_, id);
+    shared_.leave(context_, id);
     shared_[id] = stack_.back();
   }
 
   bool takes_whole(const Value& value) {
     if (value.is_ref() && takes_tagged(value)) return true;
     if (value.kind() == Kind::Record) {
-      core::ValueSource source(fitting_, value);
+      core::ValueSource source(context_, value);
       return takes_record(source);
     }
     if (value.kind() < Kind::Function) return false;
@@ -170,7 +170,7 @@ class BasicBuilder : public core::Sink<Self> {
   template <class Source>
   [[gnu::noinline]] bool takes_record(Source& source) {
     if (!options_.classes) return false;
-    const PythonClass* cls = classes_.named(fitting_, source.stored_type().name, false);
+    const PythonClass* cls = classes_.named(context_, source.stored_type().name, false);
     if (cls == nullptr || (may_be_namesake(*cls) && has_other_fields(source, *cls->bound)))
       return false;
     // A bound class keeps its identity in C++. For the rest, the walk comes back inside the marker.
@@ -190,9 +190,9 @@ class BasicBuilder : public core::Sink<Self> {
         type ? classes_.of(attribute<"entry_for">(classes_module())(type)) : nullptr;
     cls != nullptr ? read_as(source, *cls)
                    : read_wanted(source, type ? classes_.wanted_by(type) : Wanted());
-    fitting_.finish();
+    context_.finish();
     if (!type || cls != nullptr) return take();
-    return call_python(fitting_,
+    return call_python(context_,
                        [&] { return attribute<"require_type">(classes_module())(take(), type); });
   }
 
@@ -250,10 +250,10 @@ class BasicBuilder : public core::Sink<Self> {
   template <class Source>
   void read_shared_dict(Source& source, const PythonClass& cls) {
     const std::shared_ptr<const void> token = source.marker_token();
-    const auto [id, is_new] = cls.from_dicts.enter(fitting_, {token.get(), nullptr, token});
+    const auto [id, is_new] = cls.from_dicts.enter(context_, {token.get(), nullptr, token});
     if (!is_new) return push(cls.from_dicts[id]), source.pass();
     read_as(source, cls);
-    cls.from_dicts.leave(fitting_, id);
+    cls.from_dicts.leave(context_, id);
     cls.from_dicts[id] = stack_.back();
   }
 
@@ -273,31 +273,31 @@ class BasicBuilder : public core::Sink<Self> {
   template <class Source>
   void read_children(Source& source, Kind kind, Wanted wanted) {
     const std::size_t mark = stack_.size();
-    core::Step step(fitting_);
+    core::PathFrame frame(context_);
     if (kind == Kind::Dict) {
       typename Source::Items items(source);
-      fitting_.charge(items.size(), core::node_overhead);
+      context_.charge(items.size(), core::node_overhead);
       for (std::size_t index = 0; index < items.size(); ++index) {
         items.next_key();
         // Nothing here charges for hashing a key that has parts.
         if (source.kind() > Kind::Bytes && source.kind() != Kind::Enum)
           core::refuse(source, "a str or an int as a key");
         source.forward(self());
-        step.name_by(&name_python_key, stack_.back().ptr());
-        step.at(index);
+        frame.name_by(&name_python_key, stack_.back().ptr());
+        frame.at(index);
         items.next_value();
         read_wanted(source, wanted);
-        step.at_no_child();
+        frame.at_no_child();
       }
     } else {
       typename Source::Elements elements(source);
-      fitting_.charge(elements.size(), core::node_overhead);
+      context_.charge(elements.size(), core::node_overhead);
       for (std::size_t index = 0; index < elements.size(); ++index) {
-        step.at(index);
+        frame.at(index);
         elements.next();
         read_wanted(source, wanted);
       }
-      step.at_no_child();
+      frame.at_no_child();
     }
     close(kind, 0, mark);
   }
@@ -314,7 +314,7 @@ class BasicBuilder : public core::Sink<Self> {
     const Value* note = core::ValueAccess::note(value);
     const Value inner =
         note != nullptr ? core::with_note(value, *note) : core::ValueAccess::target(value);
-    core::ValueSource source(fitting_, inner);
+    core::ValueSource source(context_, inner);
     read_as(source, *classes_.of(py::reinterpret_borrow<py::object>(entry)));
     close_shared(id);
     return true;
@@ -334,7 +334,7 @@ class BasicBuilder : public core::Sink<Self> {
   void finish(std::size_t mark, py::object made) { stack_.replace_above(mark, std::move(made)); }
 
   py::object member_named(const PythonClass& cls, std::string_view name) {
-    return call_python(fitting_, [&] { return attribute<"member">(cls.entry)(text_object(name)); });
+    return call_python(context_, [&] { return attribute<"member">(cls.entry)(text_object(name)); });
   }
 
   template <class Source>
@@ -365,7 +365,7 @@ class BasicBuilder : public core::Sink<Self> {
     if (kind != Kind::Str && kind != Kind::Int && kind != Kind::Float)
       core::refuse(source, cls.info.name);
     source.forward(self());
-    push(call_python(fitting_, [&] { return attribute<"member_for">(cls.entry)(take()); }));
+    push(call_python(context_, [&] { return attribute<"member_for">(cls.entry)(take()); }));
   }
 
   /// A record that must be seen whole first: for an upgrade, for its note, or as a state.
@@ -375,7 +375,7 @@ class BasicBuilder : public core::Sink<Self> {
     const bool is_state = holds_state(given, cls);
     py::object values;
     if (cls.form == Form::Fields && !is_state) {
-      core::ValueSource fields(fitting_, core::ValueAccess::target(stored));
+      core::ValueSource fields(context_, core::ValueAccess::target(stored));
       values = read_fields(fields, cls);
     } else {
       core::emit_value(self(), Value::dict({stored.items().begin(), stored.items().end()}));
@@ -437,11 +437,11 @@ class BasicBuilder : public core::Sink<Self> {
 
   Value upgraded(const Value& stored, const PythonClass& cls, int version) {
     const BuildOptions raw{.tensors = options_.tensors, .classes = false};
-    Self builder(fitting_, raw);
+    Self builder(context_, raw);
     core::emit_value(builder, stored);
     const py::object result = call_python(
-        fitting_, [&] { return attribute<"upgraded">(cls.entry)(builder.take(), version); });
-    const Limits limits{fitting_.max_depth(), core::Budget(options_.load.limits, 0).left()};
+        context_, [&] { return attribute<"upgraded">(cls.entry)(builder.take(), version); });
+    const Limits limits{context_.max_depth(), core::Budget(options_.load.limits, 0).left()};
     return value_of(result, {.opaque = true, .limits = limits});
   }
 
@@ -450,11 +450,11 @@ class BasicBuilder : public core::Sink<Self> {
     py::dict values;
     {
       const bool from_dict = source.kind() == Kind::Dict;
-      core::Step step(fitting_);
-      step.name_by(cls.info.field_names.data());
-      typename Source::Fields fields(source, cls.info, step);
+      core::PathFrame frame(context_);
+      frame.name_by(cls.info.field_names.data());
+      typename Source::Fields fields(source, cls.info, frame);
       for (std::size_t field = fields.next(); field != core::nowhere; field = fields.next()) {
-        step.at(field);
+        frame.at(field);
         // Plain data has no type names, so the field's annotation says what it stands for.
         from_dict ? read_wanted(source, classes_.wanted_by_field(cls, field))
                   : source.forward(self());
@@ -467,12 +467,12 @@ class BasicBuilder : public core::Sink<Self> {
   /// Once fields have failed to match, the result will be thrown away, so no user code sees it.
   void construct(const PythonClass& cls, const py::object& values, const py::object& note,
                  bool is_upgraded) {
-    if (fitting_.mismatch_count() != 0) return none();
-    push(call_python(fitting_,
+    if (context_.mismatch_count() != 0) return none();
+    push(call_python(context_,
                      [&] { return attribute<"build">(cls.entry)(values, note, is_upgraded); }));
   }
 
-  core::Fitting& fitting_;
+  core::ReadContext& context_;
   const BuildOptions& options_;
   core::Stack<py::object> stack_;
   core::Budget collision_budget_{options_.load.limits, 0};
@@ -494,9 +494,9 @@ class Builder final : public BasicBuilder<Builder> {
 
 /// A Value as Python objects.
 inline py::object object_of(const Value& value, const BuildOptions& options = {}) {
-  core::Fitting fitting(core::Activity::Converting, options.load, 0);
-  core::ValueSource source(fitting, value);
-  return Builder(fitting, options).read_whole(source);
+  core::ReadContext context(core::Activity::Converting, options.load, 0);
+  core::ValueSource source(context, value);
+  return Builder(context, options).read_whole(source);
 }
 
 }  // namespace statekit::python::detail

@@ -23,14 +23,14 @@ inline py::object str_of(std::string_view text) {
 
 /// Runs Python code on a user's class. Its exception becomes a `ConversionError` that says where.
 template <class Call>
-py::object call_python(const core::Trail& trail, Call call) {
+py::object call_python(const core::WalkContext& context, Call call) {
   try {
     return call();
   } catch (const py::error_already_set& error) {
     if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
     const py::object text = attribute<"explain">(classes_module())(error.value());
     std::throw_with_nested(
-        ConversionError(ErrorDetails{.reason = text.cast<std::string>(), .path = trail.path()}));
+        ConversionError(ErrorDetails{.reason = text.cast<std::string>(), .path = context.path()}));
   }
 }
 
@@ -112,13 +112,13 @@ class ClassTable {
   /// `type` is the annotation that the caller asked for, or null; its classes count as registered.
   explicit ClassTable(py::handle type) : type_(type) {}
 
-  const PythonClass* named(const core::Trail& trail, std::string_view name, bool is_enum) {
+  const PythonClass* named(const core::WalkContext& context, std::string_view name, bool is_enum) {
     const std::uint64_t hash = core::hash_text(name, core::hash_seed(this));
     const std::size_t at = index_.find(hash, [&](std::size_t candidate) {
       return names_[candidate].name == name && names_[candidate].is_enum == is_enum;
     });
     if (at != core::HashIndex::absent) return names_[at].found;
-    const py::object entry = call_python(trail, [&] {
+    const py::object entry = call_python(context, [&] {
       return attribute<"resolve">(classes_module())(str_of(name), is_enum,
                                                     type_ ? type_ : py::none());
     });

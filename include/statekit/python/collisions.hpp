@@ -22,8 +22,8 @@ class TableRehearsal {
  public:
   static constexpr std::size_t most_unrehearsed = 64;
 
-  TableRehearsal(const core::Trail& trail, core::Budget& budget, bool is_dict)
-      : trail_(trail), budget_(budget), is_dict_(is_dict) {}
+  TableRehearsal(const core::WalkContext& context, core::Budget& budget, bool is_dict)
+      : context_(context), budget_(budget), is_dict_(is_dict) {}
 
   void add(PyObject* key, Py_hash_t hash) {
     // From 3.11, a dict of strs is rebuilt for its first other key.
@@ -112,11 +112,11 @@ class TableRehearsal {
         "expected keys that Python hashes apart, found so many that "
         "collide that the work ",
         details.reason);
-    details.path = trail_.path();
+    details.path = context_.path();
     throw DecodeError(std::move(details));
   }
 
-  const core::Trail& trail_;
+  const core::WalkContext& context_;
   core::Budget& budget_;
   bool is_dict_;
   bool only_strs_ = true;

@@ -49,18 +49,18 @@ template <class T, std::size_t... Index>
 [[gnu::noinline]] void fit_arguments(T& object, [[maybe_unused]] PyObject* const* given,
                                      [[maybe_unused]] std::size_t first,
                                      std::index_sequence<Index...> /*unused*/) {
-  core::Fitting fitting(core::Activity::Converting, argument_options, 0);
+  core::ReadContext context(core::Activity::Converting, argument_options, 0);
   {
-    core::Step step(fitting, core::field_names<T>.data());
-    PythonSource source(fitting, Py_None);
+    core::PathFrame frame(context, core::field_names<T>.data());
+    PythonSource source(context, Py_None);
     ((Index >= first && given[parameter_of<T>[Index]] != nullptr
-          ? (step.at(Index), source.stand_at(given[parameter_of<T>[Index]]),
+          ? (frame.at(Index), source.stand_at(given[parameter_of<T>[Index]]),
              core::fit_field<Index>(source, object))
           : void()),
      ...);
   }
-  fitting.finish();
-  core::validate(fitting, object);
+  context.finish();
+  core::validate(context, object);
 }
 
 /// The generated constructor: the fields in order, or by keyword; the rest keep their defaults.
@@ -85,8 +85,8 @@ std::shared_ptr<void> construct_from_parts(PyObject* const* given) {
   for (const std::string_view name : parameter_names<T>) {
     if (PyObject* value = *given++) fields[str_of(name)] = py::handle(value);
   }
-  core::Fitting fitting(core::Activity::Converting, argument_options, 0);
-  PythonSource source(fitting, fields);
+  core::ReadContext context(core::Activity::Converting, argument_options, 0);
+  PythonSource source(context, fields);
   return std::make_shared<T>(core::make_whole<T>(source));
 }
 
@@ -101,7 +101,7 @@ void restore(PyObject* instance, core::Reader& reader) {
     }
   }
   auto object = core::make_pointee<std::shared_ptr<T>>(reader);
-  reader.fitting().finish();
+  reader.context().finish();
   give_object(bound, instance, std::move(object));
 }
 

@@ -31,8 +31,8 @@ class DetachedState {
       const BoundType* bound = identity.owner ? find_bound(*identity.type) : nullptr;
       return bound != nullptr ? opaque_of(bound->wrap(identity.owner)) : Value();
     };
-    core::Trail trail(core::Activity::Encoding, Limits().max_depth);
-    core::Writer writer(trail, message_);
+    core::WalkContext context(core::Activity::Encoding, Limits().max_depth);
+    core::Writer writer(context, message_);
     writer.attach_to(attachments_);
     writer.copy_to_host_with(&copy_to_host);
     write(writer);
@@ -76,7 +76,7 @@ auto read_detached(std::span<const std::byte> message, std::span<const Value> at
   core::Reader reader(input, options);
   return reader.read_body([&] {
     auto result = read(reader);
-    reader.fitting().finish();
+    reader.context().finish();
     return result;
   });
 }

@@ -25,22 +25,24 @@ inline bool has_repeats(const std::vector<std::string>& sort_keys,
 }
 
 /// The positions of `sort_keys` in order. Two that are equal are an error.
-inline std::vector<std::size_t> distinct_in_order(const core::Trail& trail,
+inline std::vector<std::size_t> distinct_in_order(const core::WalkContext& context,
                                                   const std::vector<std::string>& sort_keys,
                                                   std::string_view wanted) {
   std::vector<std::size_t> order = core::sorted_positions(sort_keys);
   if (has_repeats(sort_keys, order))
-    trail.fail(core::concat("expected ", wanted, " with the same state"));
+    context.fail(core::concat("expected ", wanted, " with the same state"));
   return order;
 }
 
 /// Reports keys that stay apart only as objects of their classes. `sort_keys` may be left empty if
 /// they are known to differ.
-[[gnu::noinline]] inline void report_clashing_keys(const core::Trail& trail, py::handle keys,
+[[gnu::noinline]] inline void report_clashing_keys(const core::WalkContext& context,
+                                                   py::handle keys,
                                                    const std::vector<std::string>& sort_keys) {
   if (has_repeats(sort_keys, core::sorted_positions(sort_keys)) ||
       py::bool_(attribute<"has_clashing_keys">(classes_module())(keys))) {
-    trail.lose("two keys are alike once stored, so this loads only where their classes are known");
+    context.lose(
+        "two keys are alike once stored, so this loads only where their classes are known");
   }
 }
 

@@ -90,14 +90,16 @@ inline std::string_view utf8_of(PyObject* text) {
           static_cast<std::size_t>(PyUnicode_GET_LENGTH(text))};
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_surrogate(const core::Trail& trail) {
-  trail.fail("expected a str that UTF-8 can hold, found one with a lone surrogate",
-             "store it as bytes");
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_surrogate(
+    const core::WalkContext& context) {
+  context.fail("expected a str that UTF-8 can hold, found one with a lone surrogate",
+               "store it as bytes");
 }
 
-[[gnu::always_inline]] inline std::string_view text_of(PyObject* text, const core::Trail& trail) {
+[[gnu::always_inline]] inline std::string_view text_of(PyObject* text,
+                                                       const core::WalkContext& context) {
   const std::string_view content = utf8_of(text);
-  if (content.data() == nullptr) refuse_surrogate(trail);
+  if (content.data() == nullptr) refuse_surrogate(context);
   return content;
 }
 
@@ -141,7 +143,7 @@ inline std::string_view bytes_in(PyObject* object) {
   return read_int64(number, narrow) ? core::Integer::of(narrow) : wide_integer_of(number, storage);
 }
 
-/// A Python object as the `subject` of a `Step`.
+/// A Python object as the `subject` of a `PathFrame`.
 [[gnu::cold]] inline std::string name_python_key(const void* subject, std::size_t index) {
   auto* key = static_cast<PyObject*>(const_cast<void*>(subject));  // NOLINT(*-const-cast)
   if (PyUnicode_Check(key)) return core::name_in_path(utf8_of(key));
@@ -292,16 +294,17 @@ struct OpenRecord {
   std::string symbol;
 };
 
-[[gnu::noinline]] inline OpenRecord open_record_of(PyObject* object, const core::Trail& trail) {
+[[gnu::noinline]] inline OpenRecord open_record_of(PyObject* object,
+                                                   const core::WalkContext& context) {
   const StoredNames stored = stored_names_of(object);
   const py::dict fields = open_fields_of(object);
   std::vector<std::string_view> names;
   for (const auto [name, value] : fields) {
     if (!PyUnicode_Check(name.ptr()))
-      trail.fail("expected a str as a field name, found " + type_name_of(name.ptr()));
-    names.push_back(text_of(name.ptr(), trail));
+      context.fail("expected a str as a field name, found " + type_name_of(name.ptr()));
+    names.push_back(text_of(name.ptr(), context));
   }
-  return {fields, core::pack_symbol(text_of(stored.type_name.ptr(), trail),
+  return {fields, core::pack_symbol(text_of(stored.type_name.ptr(), context),
                                     stored.detail.cast<std::uint32_t>(), names)};
 }
 

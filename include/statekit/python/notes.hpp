@@ -54,12 +54,12 @@ constexpr bool can_have_note(Form form) {
 
 /// Empty if the attribute can be stored. `Trial` is the walker into a `ValueBuilder`.
 template <class Trial>
-std::string why_unstorable(const core::Trail& trail, const Limits& limits, MetObjects& met,
+std::string why_unstorable(const core::WalkContext& context, const Limits& limits, MetObjects& met,
                            py::handle name, const py::object& attribute) {
   constexpr std::size_t levels_of_note = 2;
-  const std::size_t room = trail.max_depth() - trail.depth();
-  if (room < levels_of_note) return core::too_deep(trail.max_depth()).reason;
-  core::Trail trial(core::Activity::Encoding, room - levels_of_note);
+  const std::size_t room = context.max_depth() - context.depth();
+  if (room < levels_of_note) return core::too_deep(context.max_depth()).reason;
+  core::WalkContext trial(core::Activity::Encoding, room - levels_of_note);
   core::ValueBuilder builder(trial);
   const WalkOptions options{.limits = limits, .notes = false, .shares_text = true};
   Trial walker(builder, options, &met);
@@ -79,15 +79,15 @@ std::string why_unstorable(const core::Trail& trail, const Limits& limits, MetOb
 /// An attribute outside the fields never makes a save fail, so each is tried on its own first.
 template <class Trial>
 [[gnu::noinline]] void leave_out_unstorable(const py::dict& attributes, Form form,
-                                            const core::Trail& trail, const Limits& limits,
+                                            const core::WalkContext& context, const Limits& limits,
                                             MetObjects& met) {
   for (const py::handle name : py::list(attributes)) {
-    const std::string why = can_have_note(form)
-                                ? why_unstorable<Trial>(trail, limits, met, name, attributes[name])
-                                : "only dicts and records keep any";
+    const std::string why =
+        can_have_note(form) ? why_unstorable<Trial>(context, limits, met, name, attributes[name])
+                            : "only dicts and records keep any";
     if (why.empty()) continue;
-    trail.lose(core::concat("the attribute is left out (", why, ")"),
-               name_python_key(name.ptr(), 0));
+    context.lose(core::concat("the attribute is left out (", why, ")"),
+                 name_python_key(name.ptr(), 0));
     attributes.attr("pop")(name);
   }
 }

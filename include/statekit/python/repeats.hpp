@@ -30,12 +30,12 @@ class Repeats {
   }
 
   /// Charges for all in `object` that was met before, down to the mutable objects inside it.
-  [[gnu::noinline]] void charge(core::Trail& trail, PyObject* object) {
+  [[gnu::noinline]] void charge(core::WalkContext& context, PyObject* object) {
     fresh_ = 0;
-    const std::uint64_t size = expanded_size(trail, object);
+    const std::uint64_t size = expanded_size(context, object);
     repeated_ = core::saturating_add(repeated_, size - fresh_);
     if (repeated_ <= limit_) return;
-    trail.fail_over_limit(
+    context.fail_over_limit(
         {.reason = core::concat("spelling out values each time they recur takes more than the ",
                                 "limit of ", limit_, " bytes"),
          .hint = "if you trust the input, raise limits.max_bytes"});
@@ -46,8 +46,8 @@ class Repeats {
   static constexpr std::uint64_t element_size = 2;
   static constexpr std::uint64_t container_size = 48;
 
-  // NOLINTNEXTLINE(misc-no-recursion): the trail bounds the depth.
-  std::uint64_t expanded_size(core::Trail& trail, PyObject* object) {
+  // NOLINTNEXTLINE(misc-no-recursion): the context bounds the depth.
+  std::uint64_t expanded_size(core::WalkContext& context, PyObject* object) {
     const bool has_parts = is_container(object);
     std::uint64_t size = has_parts ? container_size : leaf_size(object);
     if (!has_parts && size <= small_size) return fresh_ += size, size;
@@ -55,9 +55,9 @@ class Repeats {
     fresh_ += size;
     const auto held = py::reinterpret_borrow<py::object>(object);
     if (has_parts) {
-      const core::Step step(trail);
+      const core::PathFrame frame(context);
       for (const py::handle part : parts_of(held)) {
-        size = core::saturating_add(size, expanded_size(trail, part.ptr()));
+        size = core::saturating_add(size, expanded_size(context, part.ptr()));
       }
     }
     if (size > small_size) {

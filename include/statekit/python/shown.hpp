@@ -96,15 +96,15 @@ constexpr bool is_shown_from_copy() {
 template <class T>
 [[gnu::noinline]] py::object built_object(const T& value) {
   const BuildOptions options{.frozen = true};
-  core::Fitting fitting(core::Activity::Converting, options.load, 0);
-  FieldBuilder builder(fitting, options);
+  core::ReadContext context(core::Activity::Converting, options.load, 0);
+  FieldBuilder builder(context, options);
   if constexpr (is_shown_from_copy<T>()) {
     core::emit(builder, T(value));
   } else {
     const core::WalkInPlace walk = Walks::over(value, !is_walked_at_once<T>());
     core::emit(builder, value);
   }
-  fitting.finish();
+  context.finish();
   return builder.take();
 }
 

@@ -43,7 +43,7 @@ class PythonSource {
 
     void next() {
       if (Py_SIZE(sequence_.ptr()) != size_)
-        source_.fitting_.fail("the list changed while it was being read");
+        source_.context_.fail("the list changed while it was being read");
       source_.stand_at(PySequence_Fast_ITEMS(sequence_.ptr())[next_++]);
     }
 
@@ -75,9 +75,9 @@ class PythonSource {
 
   using Fields = core::NamedFields<PythonSource>;
 
-  /// `fitting` must outlive the source. Someone typed this data, so an unknown field is an error.
-  PythonSource(core::Fitting& fitting, py::handle object) : fitting_(fitting) {
-    fitting.refuse_unknown_fields();
+  /// `context` must outlive the source. Someone typed this data, so an unknown field is an error.
+  PythonSource(core::ReadContext& context, py::handle object) : context_(context) {
+    context.refuse_unknown_fields();
     stand_at(object.ptr());
   }
 
@@ -87,7 +87,7 @@ class PythonSource {
     description_ = nullptr;
   }
 
-  [[nodiscard]] core::Fitting& fitting() const { return fitting_; }
+  [[nodiscard]] core::ReadContext& context() const { return context_; }
 
   Kind kind() {
     if (form_ == Form::Other && description_ == nullptr) [[unlikely]]
@@ -110,7 +110,7 @@ class PythonSource {
       return {description_->name, description_->version};
     names_ = stored_names_of(at_.ptr());
     // The class or the object holds the name too, so it outlasts `names_`.
-    return {text_of(names_.type_name.ptr(), fitting_),
+    return {text_of(names_.type_name.ptr(), context_),
             form_ == Form::Open ? names_.detail.cast<std::uint64_t>() : 0};
   }
 
@@ -128,14 +128,14 @@ class PythonSource {
     return {PyComplex_RealAsDouble(at_.ptr()), PyComplex_ImagAsDouble(at_.ptr())};
   }
   [[nodiscard]] std::string_view text() const {
-    return form_ == Form::Str ? text_of(at_.ptr(), fitting_) : bytes_in(at_.ptr());
+    return form_ == Form::Str ? text_of(at_.ptr(), context_) : bytes_in(at_.ptr());
   }
 
   std::string_view member() {
     names_ = stored_names_of(at_.ptr());
     if (names_.detail.is_none())
-      fitting_.misfit("an enum value that has a name", "one that has none");
-    return text_of(names_.detail.ptr(), fitting_);
+      context_.misfit("an enum value that has a name", "one that has none");
+    return text_of(names_.detail.ptr(), context_);
   }
 
   [[nodiscard]] Tensor tensor() const {
@@ -181,7 +181,7 @@ class PythonSource {
     const T* object = bound_object<T>();
     if (object == nullptr) return false;
     if (typeid(*object) != typeid(T)) {
-      fitting_.misfit(core::type_name<T>, found(),
+      context_.misfit(core::type_name<T>, found(),
                       "a field that is no pointer cannot hold a subtype");
     }
     out = std::move(*copy_of<std::unique_ptr<T>>(*object));
@@ -234,7 +234,7 @@ class PythonSource {
     py::object record = at_;
     if (form_ == Form::Bound) {
       const Value state = located([&] { return value_of(at_); });
-      if (state.kind() != Kind::Record) fitting_.misfit("a record", type_name_of(at_.ptr()));
+      if (state.kind() != Kind::Record) context_.misfit("a record", type_name_of(at_.ptr()));
       record = object_of(state, {.classes = false});
     }
     return open_fields_of(record);
@@ -246,11 +246,11 @@ class PythonSource {
     try {
       return convert();
     } catch (const ConversionError& error) {
-      fitting_.fail(error.details());
+      context_.fail(error.details());
     }
   }
 
-  core::Fitting& fitting_;
+  core::ReadContext& context_;
   py::object at_;
   Form form_ = Form::Other;
   const Description* description_ =

@@ -11,20 +11,20 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/torch_tensors.hpp"
-#include "statekit/reflect/walk/read_context.hpp"
 #include "statekit/reflect/walk/identity.hpp"
+#include "statekit/reflect/walk/read_context.hpp"
 
 namespace statekit::python::detail {
 
 /// torch knows a tie only by its storage object, of which DLPack makes a new one for each tensor.
 class TorchStorages {
  public:
-  /// A `torch.Tensor` with the torch strides of `tensor`, if it has any. `fitting` pays for copies.
-  [[gnu::noinline]] py::object view(core::Fitting& fitting, const Tensor& tensor) {
+  /// A `torch.Tensor` with the torch strides of `tensor`, if it has any. `context` pays for copies.
+  [[gnu::noinline]] py::object view(core::ReadContext& context, const Tensor& tensor) {
     if (tensor.device() != Device::CPU || tensor.numel() == 0) return to_torch(tensor);
     const bool reorders = tensor.is_contiguous() && core::has_other_torch_order(tensor);
     const Tensor laid_out =
-        reorders || !suits_torch(tensor) ? copy_of(fitting, tensor) : in_torch_strides(tensor);
+        reorders || !suits_torch(tensor) ? copy_of(context, tensor) : in_torch_strides(tensor);
     py::object made = to_torch(laid_out);
     share_storage(made, laid_out);
     return made;
@@ -57,16 +57,16 @@ class TorchStorages {
   }
 
   /// Equal views get one copy, which keeps them tied.
-  Tensor copy_of(core::Fitting& fitting, const Tensor& tensor) {
+  Tensor copy_of(core::ReadContext& context, const Tensor& tensor) {
     std::vector<Copy>& known = copies_[copies_.meet({core::first_element(tensor)}).first];
-    fitting.charge(known.size(), sizeof(Copy));
+    context.charge(known.size(), sizeof(Copy));
     for (const auto& [source, copy] : known) {
       if (core::same_view(source, tensor) &&
           core::torch_order_of(source) == core::torch_order_of(tensor)) {
         return copy;
       }
     }
-    fitting.charge(tensor.nbytes(), 1);
+    context.charge(tensor.nbytes(), 1);
     const Shape* strides = core::torch_strides_of(tensor);
     known.push_back(
         {tensor, strides != nullptr ? core::clone_in_strides(tensor, *strides) : tensor.clone()});

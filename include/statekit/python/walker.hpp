@@ -62,7 +62,7 @@ class Walker {
   }
 
   [[gnu::always_inline]] void visit_str(PyObject* text, bool exposed) {
-    const std::string_view content = text_of(text, trail());
+    const std::string_view content = text_of(text, context());
     if (content.size() > Repeats::small_size) [[unlikely]]
       return visit_long_text(text, content, exposed || Py_REFCNT(text) > 1);
     sink_.text(content);
@@ -93,7 +93,7 @@ class Walker {
   }
 
   [[gnu::noinline]] bool is_known_to_outer(PyObject* object) {
-    if (outer_->is_inside(object)) trail().fail("expected state without cycles, found one");
+    if (outer_->is_inside(object)) context().fail("expected state without cycles, found one");
     return outer_->has(object);
   }
 
@@ -112,7 +112,7 @@ class Walker {
 
   [[gnu::always_inline]] void charge_if_long(PyObject* object, std::string_view content) {
     if (content.size() > Repeats::small_size && Py_REFCNT(object) > 1 && !is_charged_) [[unlikely]]
-      repeats_.charge(trail(), object);
+      repeats_.charge(context(), object);
   }
 
   [[gnu::noinline]] void visit_composite(PyObject* object, Form form, bool may_recur) {
@@ -131,7 +131,7 @@ class Walker {
       return with_identity(object, [&] { visit_content(object, form, description, false); });
     if (!is_shared || is_charged_ || !Repeats::is_container(object))
       return visit_content(object, form, description, may_recur);
-    repeats_.charge(trail(), object);
+    repeats_.charge(context(), object);
     is_charged_ = true;
     visit_content(object, form, description, true);
     is_charged_ = false;
@@ -151,11 +151,11 @@ class Walker {
       if (options_.substitute) other = options_.substitute(object);
       if (!other && options_.intercept) value = options_.intercept(object);
     } catch (const ConversionError& error) {
-      trail().fail(error.details());
+      context().fail(error.details());
     }
     if (value) core::emit_value(sink_, *value);
     if (!other) return value.has_value();
-    const core::Step step(trail());
+    const core::PathFrame frame(context());
     visit(other.ptr(), true);
     return true;
   }
@@ -189,8 +189,8 @@ class Walker {
     if (description.form == Form::Enum) return member_of(object, description).note;
     std::optional<Note> note = note_on(object, description);
     if (note) {
-      leave_out_unstorable<Walker<core::ValueBuilder>>(note->attributes, description.form, trail(),
-                                                       options_.limits, met_);
+      leave_out_unstorable<Walker<core::ValueBuilder>>(note->attributes, description.form,
+                                                       context(), options_.limits, met_);
     }
     return note;
   }
@@ -198,9 +198,9 @@ class Walker {
   /// The attributes are named as the fields are, in the paths of errors and losses.
   [[gnu::noinline]] void visit_note(const Note& note) {
     const std::size_t count = note.facts.size() + (note.attributes.empty() ? 0 : 1);
-    core::Step step(trail());
+    core::PathFrame frame(context());
     const std::size_t mark = sink_.open(Kind::Dict, count);
-    visit_items(step, note.facts.ptr(), static_cast<Py_ssize_t>(note.facts.size()), true);
+    visit_items(frame, note.facts.ptr(), static_cast<Py_ssize_t>(note.facts.size()), true);
     if (!note.attributes.empty()) {
       sink_.key_text(core::note_key::attributes);
       visit_dict(note.attributes.ptr());
@@ -271,21 +271,21 @@ class Walker {
   /// `sequence` is a list or a tuple.
   [[gnu::noinline]] void visit_elements(Kind kind, PyObject* sequence, bool exposed) {
     const Py_ssize_t count = Py_SIZE(sequence);
-    trail().require_room(1);
+    context().require_room(1);
     if (kind != Kind::Set && kind != Kind::Slice && numbers_.emit(sink_, kind, sequence)) return;
-    core::Step step(trail());
+    core::PathFrame frame(context());
     const std::size_t mark = sink_.open(kind, static_cast<std::size_t>(count));
     for (Py_ssize_t index = 0; index < count; ++index) {
-      step.at(static_cast<std::size_t>(index));
+      frame.at(static_cast<std::size_t>(index));
       visit(PySequence_Fast_GET_ITEM(sequence, index), exposed);
-      if (Py_SIZE(sequence) != count) fail_changed(step);
+      if (Py_SIZE(sequence) != count) fail_changed(frame);
     }
-    step.at_no_child();
+    frame.at_no_child();
     sink_.close(kind, static_cast<std::size_t>(count), mark);
   }
 
   /// The values of a dict, each after its key if `with_keys`.
-  [[gnu::always_inline]] void visit_items(core::Step& step, PyObject* dict, Py_ssize_t count,
+  [[gnu::always_inline]] void visit_items(core::PathFrame& frame, PyObject* dict, Py_ssize_t count,
                                           bool with_keys) {
     OpenDict open(open_dict_, dict);
     bool may_merge = false;
@@ -296,25 +296,25 @@ class Walker {
       PyObject* value = nullptr;
       if (PyDict_Next(dict, &position, &key, &value) == 0 ||
           !open.is_in_place(key, static_cast<std::size_t>(index)))
-        fail_changed(step);
+        fail_changed(frame);
       const auto held_key = py::reinterpret_borrow<py::object>(key);
       py::object held_value;
       if (with_keys && PyUnicode_CheckExact(key)) [[likely]] {
-        const std::string_view text = text_of(key, trail());
+        const std::string_view text = text_of(key, context());
         charge_if_long(key, text);
         sink_.key_text(text);
       } else if (with_keys) {
         held_value = py::reinterpret_borrow<py::object>(value);
         may_merge |= visit_key(key, has_classes);
       }
-      step.name_by(&name_python_key, key);
-      step.at(static_cast<std::size_t>(index));
+      frame.name_by(&name_python_key, key);
+      frame.at(static_cast<std::size_t>(index));
       visit(value, false);
-      step.at_no_child();
+      frame.at_no_child();
     }
     // A dict whose keys were replaced has items left over.
     if (PyDict_GET_SIZE(dict) != count || PyDict_Next(dict, &position, nullptr, nullptr) != 0)
-      fail_changed(step);
+      fail_changed(frame);
     if (may_merge) require_distinct_keys(open.keys());
     if (has_classes) report_on_keys(dict);
   }
@@ -332,7 +332,7 @@ class Walker {
 
   [[gnu::noinline]] void report_on_keys(py::handle dict) {
     if (is_saving())
-      report_clashing_keys(trail(), dict, sort_keys(checked(PyDict_Keys(dict.ptr()))));
+      report_clashing_keys(context(), dict, sort_keys(checked(PyDict_Keys(dict.ptr()))));
   }
 
   [[gnu::noinline]] void require_distinct_keys(std::span<const py::object> keys) {
@@ -340,22 +340,22 @@ class Walker {
     for (const py::object& key : keys) {
       if (descriptions_.has_no_identity(key.ptr())) values.append(key);
     }
-    distinct_in_order(trail(), sort_keys(values), "a dict of distinct keys, found two");
+    distinct_in_order(context(), sort_keys(values), "a dict of distinct keys, found two");
   }
 
   [[gnu::noinline]] void visit_dict(PyObject* dict) {
     const Py_ssize_t count = PyDict_GET_SIZE(dict);
-    core::Step step(trail());
+    core::PathFrame frame(context());
     const std::size_t mark = sink_.open(Kind::Dict, static_cast<std::size_t>(count));
-    visit_items(step, dict, count, true);
+    visit_items(frame, dict, count, true);
     sink_.close(Kind::Dict, static_cast<std::size_t>(count), mark);
   }
 
   std::vector<std::string> sort_keys(const py::list& elements) {
-    core::SortKey key(trail());
+    core::SortKey key(context());
     Walker<core::SortKey> key_walker(key, options_);
     std::vector<std::string> keys;
-    const core::Step step(trail());
+    const core::PathFrame frame(context());
     for (const py::handle element : elements) {
       key_walker.walk(element);
       keys.push_back(key.take());
@@ -371,14 +371,14 @@ class Walker {
       sink_.close(Kind::Set, elements.size(), mark);
     } else {
       py::list sorted;
-      for (const std::size_t at : distinct_in_order(trail(), sort_keys(elements),
+      for (const std::size_t at : distinct_in_order(context(), sort_keys(elements),
                                                     "a set of distinct values, found two elements"))
         sorted.append(elements[at]);
       const std::size_t classes = classes_met_;
       ++key_depth_;
       visit_elements(Kind::Set, sorted.ptr(), true);
       --key_depth_;
-      if (classes_met_ != classes && is_saving()) report_clashing_keys(trail(), sorted, {});
+      if (classes_met_ != classes && is_saving()) report_clashing_keys(context(), sorted, {});
     }
   }
 
@@ -394,11 +394,12 @@ class Walker {
       met_.keep(member);
       const StoredNames names = stored_names_of(member);
       if (names.detail.is_none()) {
-        trail().fail(core::concat("expected an enum value that has a name, found ",
-                                  core::printable(py::repr(member).template cast<std::string>())));
+        context().fail(
+            core::concat("expected an enum value that has a name, found ",
+                         core::printable(py::repr(member).template cast<std::string>())));
       }
-      members_[id] = {core::pack_member_symbol(text_of(names.type_name.ptr(), trail()),
-                                               text_of(names.detail.ptr(), trail())),
+      members_[id] = {core::pack_member_symbol(text_of(names.type_name.ptr(), context()),
+                                               text_of(names.detail.ptr(), context())),
                       note_on(member, description)};
     }
     return members_[id];
@@ -407,16 +408,16 @@ class Walker {
   void visit_array(PyObject* array) {
     Tensor tensor;
     try {
-      const bool is_stored = trail().activity() == core::Activity::Encoding && !options_.to_host;
+      const bool is_stored = context().activity() == core::Activity::Encoding && !options_.to_host;
       tensor = is_stored ? to_stored_tensor(array) : to_tensor(array, options_.to_host);
     } catch (const ConversionError& error) {
       if (options_.opaque) return visit_unknown(array);
       const py::object other = stand_in_for(array);  // As a sparse tensor has.
-      if (other.is_none()) trail().fail(error.details());
+      if (other.is_none()) context().fail(error.details());
       return visit(other.ptr(), false);
     }
     if (key_depth_ != 0 && is_saving())
-      trail().lose("a tensor is a key, which loads only with tensors='torch'");
+      context().lose("a tensor is a key, which loads only with tensors='torch'");
     if (options_.met_torch != nullptr)
       *options_.met_torch |= is_instance(array, torch_tensor_type());
     sink_.tensor(tensor);
@@ -424,40 +425,40 @@ class Walker {
 
   void visit_fields(PyObject* object, const Description& description) {
     const core::Symbol symbol{description.symbol, description.symbol_hash};
-    core::Step step(trail());
+    core::PathFrame frame(context());
     const std::size_t mark = sink_.open_record(symbol);
     std::size_t index = 0;
     for (const py::handle name : description.fields) {
-      step.name_by(&name_python_key, name.ptr());
-      step.at(index++);
+      frame.name_by(&name_python_key, name.ptr());
+      frame.at(index++);
       const py::object field = py::getattr(object, name, py::handle());
-      if (!field) trail().fail("expected a value, found a field that was never set");
+      if (!field) context().fail("expected a value, found a field that was never set");
       visit(field.ptr(), false);
     }
     sink_.close_record(symbol, index, mark);
   }
 
   void visit_open(PyObject* object) {
-    const auto [fields, packed] = open_record_of(object, trail());
+    const auto [fields, packed] = open_record_of(object, context());
     const Py_ssize_t count = PyDict_GET_SIZE(fields.ptr());
     const core::Symbol symbol = core::make_symbol(packed, false);
-    core::Step step(trail());
+    core::PathFrame frame(context());
     const std::size_t mark = sink_.open_record(symbol);
-    visit_items(step, fields.ptr(), count, false);
+    visit_items(frame, fields.ptr(), count, false);
     sink_.close_record(symbol, static_cast<std::size_t>(count), mark);
   }
 
   [[gnu::noinline]] void visit_bound(PyObject* instance, const BoundType& bound) {
     if (has_other_cpp_state(instance, *bound.info)) {
       if (options_.opaque) return visit_unknown(instance);
-      trail().fail(unknown_cpp_state(instance, *bound.info));
+      context().fail(unknown_cpp_state(instance, *bound.info));
     }
     if (may_have_python_state(instance, *bound.info) &&
         py::bool_(attribute<"python_state">(classes_module())(py::handle(instance)))) {
       if (options_.opaque) return visit_unknown(instance);
-      trail().fail(core::concat("expected an object whose state is all in C++, found a ",
-                                type_name_of(instance), " with Python attributes"),
-                   "pickle keeps them; or delete them, or store them beside the object");
+      context().fail(core::concat("expected an object whose state is all in C++, found a ",
+                                  type_name_of(instance), " with Python attributes"),
+                     "pickle keeps them; or delete them, or store them beside the object");
     }
     const void* object = bound.info->address_in(instance);
     if (object == nullptr) return visit_unknown(instance);
@@ -469,7 +470,7 @@ class Walker {
     } else if constexpr (std::is_same_v<Out, core::ValueBuilder>) {
       bound.build(sink_, object);
     } else {
-      core::ValueBuilder builder(trail());
+      core::ValueBuilder builder(context());
       bound.build(builder, object);
       core::emit_value(sink_, builder.take());
     }
@@ -482,8 +483,8 @@ class Walker {
     const py::object other = stand_in_for(object);
     if (other.is_none()) {
       const py::str remedy = attribute<"remedy">(classes_module())(py::handle(object));
-      trail().fail("expected state that can be stored, found " + type_name_of(object),
-                   core::printable(utf8_of(remedy.ptr()), longest_remedy));
+      context().fail("expected state that can be stored, found " + type_name_of(object),
+                     core::printable(utf8_of(remedy.ptr()), longest_remedy));
     }
     const auto write = [&] { visit(other.ptr(), false); };
     const bool has_identity = is_unhashable(object) || descriptions_.of(object).has_identity;
@@ -496,15 +497,15 @@ class Walker {
     return attribute<"stand_in">(classes_module())(object);
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_changed(core::Step& step) {
-    step.at_no_child();
-    trail().fail("the container changed while it was being read");
+  [[noreturn, gnu::cold, gnu::noinline]] void fail_changed(core::PathFrame& frame) {
+    frame.at_no_child();
+    context().fail("the container changed while it was being read");
   }
 
-  core::Trail& trail() { return sink_.trail(); }
+  core::WalkContext& context() { return sink_.context(); }
 
   /// Sorting keys is a part of a save too, but one that stores nothing.
-  bool is_saving() { return trail().losses() != nullptr && !std::is_same_v<Out, core::SortKey>; }
+  bool is_saving() { return context().losses() != nullptr && !std::is_same_v<Out, core::SortKey>; }
 
   static constexpr std::size_t longest_remedy = 400;
 
@@ -527,8 +528,8 @@ class Walker {
 /// Any Python object as a Value. What has no place in one is a `ConversionError` with its path.
 inline Value value_of(py::handle object, const WalkOptions& options = {},
                       core::Losses* losses = nullptr) {
-  core::Trail trail(core::Activity::Converting, options.limits.max_depth, losses);
-  core::ValueBuilder builder(trail);
+  core::WalkContext context(core::Activity::Converting, options.limits.max_depth, losses);
+  core::ValueBuilder builder(context);
   Walker walker(builder, options);
   walker.walk(object);
   return builder.take();

@@ -60,9 +60,9 @@ template <class T>
 bool same_elements(Comparison& comparison, const T& left, const T& right) {
   if (detail::size_of(left) != detail::size_of(right)) return false;
   if constexpr (needs_sorting<T>()) {
-    Trail trail(Activity::Converting, Limits().max_depth);
-    const auto ours = detail::sorted_elements(trail, left);
-    const auto theirs = detail::sorted_elements(trail, right);
+    WalkContext context(Activity::Converting, Limits().max_depth);
+    const auto ours = detail::sorted_elements(context, left);
+    const auto theirs = detail::sorted_elements(context, right);
     for (std::size_t at = 0; at < ours.size(); ++at) {
       if (!detail::same_state(comparison, *ours[at], *theirs[at])) return false;
     }

@@ -163,8 +163,8 @@ class Printer : public Sink<Printer> {
 /// `value` as text for people. Long strings and containers, and deep nesting, are cut short.
 template <class T>
 std::string repr(const T& value) {
-  detail::Trail trail(detail::Activity::Converting, Limits().max_depth);
-  detail::Printer printer(trail);
+  detail::WalkContext context(detail::Activity::Converting, Limits().max_depth);
+  detail::Printer printer(context);
   detail::emit(printer, detail::as_state(value));
   return printer.take();
 }

@@ -41,7 +41,7 @@ struct extension<T> {
     if (bytes.empty()) bytes = {reinterpret_cast<const char*>(&found.bits), sizeof found.bits};
     if (!is_signed && bytes.size() == sizeof(T) + 1 && bytes.back() == '\0') bytes.remove_suffix(1);
     if (bytes.size() > sizeof(T) || (found.negative && !is_signed)) {
-      source.fitting().misfit(type_name<T>, to_text(found));
+      source.context().misfit(type_name<T>, to_text(found));
     }
     out = found.negative ? ~T{0} : T{0};
     std::memcpy(&out, bytes.data(), bytes.size());

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/core/bytes.hpp"
 #include "statekit/core/base/hash_index.hpp"
+#include "statekit/core/bytes.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace statekit {

@@ -345,10 +345,10 @@ struct extension<Scope> {
 
   template <class Source>
   static void fit(Source& source, Scope& out) {
-    source.fitting().charge(1, sizeof(ScopeTable));
+    source.context().charge(1, sizeof(ScopeTable));
     ScopeState state;
     fit_record(source, state);
-    if (source.fitting().mismatch_count() != 0) return;
+    if (source.context().mismatch_count() != 0) return;
     out.replace(state.variables, std::move(state.parent));
   }
 

@@ -42,19 +42,19 @@ class Variable {
   /// loaded 3 is an `int` and a `long`, but not a `double`.
   template <class T>
   [[nodiscard]] bool is_type() const {
-    using Plain = std::remove_cv_t<T>;
+    using Bare = std::remove_cv_t<T>;
     if (empty()) return false;
-    if (!content_->untyped) return content_->type->type == typeid(Plain);
-    if (content_->untyped->foreign(typeid(Plain)) || points_to_foreign<Plain>()) return true;
-    if constexpr (detail::Decodable<Plain>) {
+    if (!content_->untyped) return content_->type->type == typeid(Bare);
+    if (content_->untyped->foreign(typeid(Bare)) || points_to_foreign<Bare>()) return true;
+    if constexpr (detail::Decodable<Bare>) {
       const Value value = content_->state();
-      if (!detail::is_written_alike<Plain>(value)) return false;
+      if (!detail::is_written_alike<Bare>(value)) return false;
       const LoadOptions options = content_->options();
-      detail::Fitting fitting(detail::Activity::Converting, options, 0);
-      detail::ValueSource source(fitting, value);
+      detail::ReadContext context(detail::Activity::Converting, options, 0);
+      detail::ValueSource source(context, value);
       try {
-        convert<Plain>(source);
-        return fitting.mismatch_count() == 0;
+        convert<Bare>(source);
+        return context.mismatch_count() == 0;
       } catch (const ConversionError&) {
         return false;
       }
@@ -66,11 +66,11 @@ class Variable {
   /// fit.
   template <class T>
   [[nodiscard]] const T& get() const {
-    using Plain = std::remove_cv_t<T>;
-    if (empty()) refuse_empty(detail::held_name<Plain>);
-    if (content_->untyped) return *static_cast<const T*>(read_as<Plain>().get());
-    if (content_->type->type != typeid(Plain))
-      refuse_type(detail::held_name<Plain>, typeid(Plain), detail::Decodable<Plain>);
+    using Bare = std::remove_cv_t<T>;
+    if (empty()) refuse_empty(detail::held_name<Bare>);
+    if (content_->untyped) return *static_cast<const T*>(read_as<Bare>().get());
+    if (content_->type->type != typeid(Bare))
+      refuse_type(detail::held_name<Bare>, typeid(Bare), detail::Decodable<Bare>);
     return *static_cast<const T*>(content_->object.get());
   }
 
@@ -273,13 +273,13 @@ struct extension<Variable> {
 
   template <class Source>
   static void fit(Source& source, Variable& out) {
-    Fitting& fitting = source.fitting();
+    ReadContext& context = source.context();
     VariableState state;
     fit_record(source, state);
     if (!state.value.value) return out.clear();
-    fitting.charge(1, sizeof(VariableContent) + sizeof(Untyped) + 2 * node_overhead);
-    out.hold(std::make_unique<Untyped>(std::move(*state.value.value), fitting.shared_objects(),
-                                       fitting.options()));
+    context.charge(1, sizeof(VariableContent) + sizeof(Untyped) + 2 * node_overhead);
+    out.hold(std::make_unique<Untyped>(std::move(*state.value.value), context.shared_objects(),
+                                       context.options()));
   }
 
   static bool equal(Comparison& /*comparison*/, const Variable& left, const Variable& right) {

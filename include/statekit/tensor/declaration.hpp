@@ -15,9 +15,9 @@
 #include "statekit/tensor/dtype.hpp"
 #include "statekit/tensor/memory/layout.hpp"
 #include "statekit/tensor/memory/pointee.hpp"
+#include "statekit/tensor/memory/storage.hpp"
 #include "statekit/tensor/properties.hpp"
 #include "statekit/tensor/shape.hpp"
-#include "statekit/tensor/memory/storage.hpp"
 
 namespace statekit {
 namespace detail {

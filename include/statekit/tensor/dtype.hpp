@@ -10,8 +10,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "statekit/core/error.hpp"
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/error.hpp"
 #include "statekit/tensor/float16.hpp"
 
 namespace statekit {

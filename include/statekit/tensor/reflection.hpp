@@ -9,8 +9,8 @@
 #include <string>
 
 #include "statekit/reflect/equal.hpp"
-#include "statekit/reflect/walk/fit.hpp"
 #include "statekit/reflect/printer.hpp"
+#include "statekit/reflect/walk/fit.hpp"
 #include "statekit/tensor/float16.hpp"
 #include "statekit/tensor/tensor.hpp"
 
@@ -21,7 +21,7 @@ template <>
 struct extension<Shape> {
   static constexpr KindSet kinds = kind_set(Kind::Tuple);
   static constexpr unsigned holds = 0;
-  static constexpr std::size_t plain_height = 1;
+  static constexpr std::size_t fixed_depth = 1;
 
   template <class Out>
   STATEKIT_INLINE static void emit(Out& sink, const Shape& shape) {

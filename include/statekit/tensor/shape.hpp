@@ -13,8 +13,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "statekit/core/error.hpp"
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/error.hpp"
 
 namespace statekit {
 namespace detail {

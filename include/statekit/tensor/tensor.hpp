@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/tensor/memory/access.hpp"  // IWYU pragma: export
-#include "statekit/tensor/elements/cast.hpp"
 #include "statekit/tensor/declaration.hpp"  // IWYU pragma: export
+#include "statekit/tensor/elements/cast.hpp"
+#include "statekit/tensor/memory/access.hpp"  // IWYU pragma: export
 
 namespace statekit {
 

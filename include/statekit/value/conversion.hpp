@@ -6,9 +6,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "statekit/reflect/options.hpp"
 #include "statekit/reflect/walk/emit.hpp"
 #include "statekit/reflect/walk/fit.hpp"
-#include "statekit/reflect/options.hpp"
 #include "statekit/value/walk/builder.hpp"
 #include "statekit/value/walk/equality.hpp"
 #include "statekit/value/walk/source.hpp"
@@ -58,15 +58,15 @@ inline constexpr bool is_streamed<Value> = true;
 
 template <class Source, class T>
 void fit_upgraded(Source& source, T& out, int stored_version) {
-  Fitting& fitting = source.fitting();
+  ReadContext& context = source.context();
   Value stored = make<Value>(source);
-  fitting.run_hook([&] { describe<T>::upgrade(stored, stored_version); });
-  ValueSource upgraded(fitting, ValueAccess::target(stored));
+  context.run_hook([&] { describe<T>::upgrade(stored, stored_version); });
+  ValueSource upgraded(context, ValueAccess::target(stored));
   if (upgraded.kind() != Kind::Record && upgraded.kind() != Kind::Dict) {
     refuse(upgraded, concat("a record or a dict from the upgrade of ", type_name<T>));
   }
   detail::fit_fields(upgraded, out, FieldIndices<T>());
-  detail::validate(fitting, out);
+  detail::validate(context, out);
 }
 
 }  // namespace detail
@@ -74,8 +74,8 @@ void fit_upgraded(Source& source, T& out, int stored_version) {
 /// The state of `object`. Tensors are shared, not copied, and each `shared_ptr` becomes a ref.
 template <class T>
 Value to_value(const T& object, const Limits& limits = {}) {
-  detail::Trail trail(detail::Activity::Converting, limits.max_depth);
-  detail::ValueBuilder builder(trail);
+  detail::WalkContext context(detail::Activity::Converting, limits.max_depth);
+  detail::ValueBuilder builder(context);
   detail::emit(builder, detail::as_state(object));
   return builder.take();
 }
@@ -83,8 +83,8 @@ Value to_value(const T& object, const Limits& limits = {}) {
 /// Reads a `T` as `decode` would. Throws `ConversionError`.
 template <class T>
 T from_value(const Value& value, const LoadOptions& options = {}) {
-  detail::Fitting fitting(detail::Activity::Converting, options, 0);
-  detail::ValueSource source(fitting, value);
+  detail::ReadContext context(detail::Activity::Converting, options, 0);
+  detail::ValueSource source(context, value);
   return detail::make_whole<T>(source);
 }
 

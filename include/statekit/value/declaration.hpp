@@ -17,8 +17,8 @@
 #include <vector>
 
 #include "statekit/core/bytes.hpp"
-#include "statekit/reflect/types/category.hpp"
 #include "statekit/reflect/kind.hpp"
+#include "statekit/reflect/types/category.hpp"
 #include "statekit/reflect/wide_integer.hpp"
 #include "statekit/tensor/tensor.hpp"
 #include "statekit/value/foreign.hpp"

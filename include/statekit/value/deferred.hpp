@@ -55,12 +55,12 @@ class Waiter {
   /// `value` with its results in place, or empty if it holds nothing deferred.
   std::optional<AnyValue> replace(const AnyValue& value) {
     if (!includes(keyed_kinds | element_kinds | kind_set(Kind::Deferred), value.kind())) return {};
-    const auto [id, is_new] = seen_.enter(trail_, {&ValueAccess::node(value)});
+    const auto [id, is_new] = seen_.enter(context_, {&ValueAccess::node(value)});
     if (is_new) {
       seen_[id].original = value;  // Keeps its address from being reused.
       std::optional<AnyValue> result = rebuild(value);
       seen_[id].result = std::move(result);
-      seen_.leave(trail_, id);
+      seen_.leave(context_, id);
     }
     return seen_[id].result;
   }
@@ -74,27 +74,27 @@ class Waiter {
   std::optional<AnyValue> rebuild(const AnyValue& value) {
     if (ValueAccess::is_wrapped(value)) {
       const auto& ref = ValueAccess::node<RefNode>(value);
-      std::optional<Step> step;
-      if (ref.target.is_ref()) step.emplace(trail_);
+      std::optional<PathFrame> frame;
+      if (ref.target.is_ref()) frame.emplace(context_);
       std::optional<AnyValue> target = replace(ref.target);
       if (!target) return {};
       if (!value.is_ref()) return ValueAccess::noted(std::move(*target), ref.note);
       return ValueAccess::ref(std::move(*target),
                               std::shared_ptr<const char>(new char(), DerivedIdentity{ref.token}));
     }
-    Step step(trail_);
+    PathFrame frame(context_);
     if (value.kind() == Kind::Deferred) {
       const AnyValue result = deferred_of(value)->wait();
       return replace(result).value_or(result);
     }
-    return includes(keyed_kinds, value.kind()) ? rebuild_items(value, step)
-                                               : rebuild_elements(value, step);
+    return includes(keyed_kinds, value.kind()) ? rebuild_items(value, frame)
+                                               : rebuild_elements(value, frame);
   }
 
-  std::optional<AnyValue> rebuild_elements(const AnyValue& value, Step& step) {
+  std::optional<AnyValue> rebuild_elements(const AnyValue& value, PathFrame& frame) {
     std::vector<AnyValue> elements;
     for (std::size_t index = 0; index < value.size(); ++index) {
-      step.at(index);
+      frame.at(index);
       std::optional<AnyValue> element = replace(value.elements()[index]);
       if (!element) continue;
       if (elements.empty()) elements.assign(value.elements().begin(), value.elements().end());
@@ -105,12 +105,12 @@ class Waiter {
     return ValueAccess::adopt(value.kind(), new ListNode(std::move(elements)));
   }
 
-  std::optional<AnyValue> rebuild_items(const AnyValue& value, Step& step) {
+  std::optional<AnyValue> rebuild_items(const AnyValue& value, PathFrame& frame) {
     std::optional<AnyValue> result;
     for (std::size_t index = 0; index < value.size(); ++index) {
       const auto& [key, child] = value.items()[index];
-      step.name_by(&name_value_key, &key);
-      step.at(index);
+      frame.name_by(&name_value_key, &key);
+      frame.at(index);
       std::optional<AnyValue> replaced = replace(child);
       if (!replaced) continue;
       if (!result) result = value;
@@ -119,7 +119,7 @@ class Waiter {
     return result;
   }
 
-  Trail trail_{Activity::Converting, Limits().max_depth};
+  WalkContext context_{Activity::Converting, Limits().max_depth};
   SharedWalk<Seen> seen_;
 };
 

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "statekit/core/limits.hpp"
-#include "statekit/value/walk/note.hpp"
 #include "statekit/value/value.hpp"
+#include "statekit/value/walk/note.hpp"
 
 namespace statekit {
 namespace detail {
@@ -81,24 +81,24 @@ inline std::string member_in_key(const Value& member) {
 }
 
 inline void flatten_into(Value& flat, std::string& key, const Value& given, ValueSource& source) {
-  Fitting& fitting = source.fitting();
+  ReadContext& context = source.context();
   const Value value = entries_or_self(given);
   if (!is_branch(value)) {
     const std::size_t before = flat.size();
-    fitting.charge(1, key.size() + 4 * sizeof(Value));
+    context.charge(1, key.size() + 4 * sizeof(Value));
     flat.set(std::string_view(key).substr(1), value);
     if (flat.size() == before)
-      fitting.misfit("distinct dotted keys", concat(quote(key.substr(1)), " twice"));
+      context.misfit("distinct dotted keys", concat(quote(key.substr(1)), " twice"));
     return;
   }
   const auto flatten_children = [&] {
     const std::size_t length = key.size();
     const bool keyed = includes(keyed_kinds, value.kind());
-    Step step(fitting);
+    PathFrame frame(context);
     for (std::size_t index = 0; index < value.size(); ++index) {
       const Value name = keyed ? value.items()[index].first : Value(index);
-      step.name_by(&name_value_key, &name);
-      step.at(index);
+      frame.name_by(&name_value_key, &name);
+      frame.at(index);
       key += '.';
       if (name.kind() == Kind::Str) {
         key += name.as<std::string_view>();
@@ -107,7 +107,7 @@ inline void flatten_into(Value& flat, std::string& key, const Value& given, Valu
       } else if (name.kind() == Kind::Enum) {
         key += member_in_key(name);
       } else {
-        fitting.misfit("a str, an int or an enum member as a key", kind_name(name.kind()));
+        context.misfit("a str, an int or an enum member as a key", kind_name(name.kind()));
       }
       flatten_into(flat, key, keyed ? value.items()[index].second : value.elements()[index],
                    source);
@@ -152,20 +152,20 @@ inline std::vector<std::pair<std::string_view, std::vector<FlatEntry>>> group_by
   return groups;
 }
 
-inline Value unflatten_entries(const std::vector<FlatEntry>& entries, Trail& trail) {
+inline Value unflatten_entries(const std::vector<FlatEntry>& entries, WalkContext& context) {
   for (const FlatEntry& entry : entries) {
     if (!entry.ends) continue;
     if (entries.size() == 1) return *entry.value;
-    trail.fail("expected a value or keys below it, found both");
+    context.fail("expected a value or keys below it, found both");
   }
   std::vector<Value::Item> items;
-  Step step(trail);
+  PathFrame frame(context);
   const auto groups = group_by_first_part(entries);
   bool is_list = !groups.empty();
   for (const auto& [part, below] : groups) {
-    step.name_by(&part);
-    step.at(0);
-    items.emplace_back(part, unflatten_entries(below, trail));
+    frame.name_by(&part);
+    frame.at(0);
+    items.emplace_back(part, unflatten_entries(below, context));
     is_list = is_list && parse_index(part).value_or(groups.size()) < groups.size();
   }
   if (!is_list) return Value::dict(std::move(items));
@@ -187,8 +187,8 @@ inline Value flatten(const Value& tree, const Limits& limits = {}) {
                        "a dict, record, list or tuple");
   if (detail::entries_or_self(tree).size() == 0) return flat;
   const LoadOptions options{.limits = limits};
-  detail::Fitting fitting(detail::Activity::Converting, options, 0);
-  detail::ValueSource source(fitting, tree);
+  detail::ReadContext context(detail::Activity::Converting, options, 0);
+  detail::ValueSource source(context, tree);
   std::string key;
   detail::flatten_into(flat, key, tree, source);
   return flat;
@@ -201,8 +201,8 @@ inline Value unflatten(const Value& flat, const Limits& limits = {}) {
     detail::require_kind(key, detail::kind_set(Kind::Str), "a str as a dotted key");
     entries.push_back({key.as<std::string_view>(), &value});
   }
-  detail::Trail trail(detail::Activity::Converting, limits.max_depth);
-  return detail::unflatten_entries(entries, trail);
+  detail::WalkContext context(detail::Activity::Converting, limits.max_depth);
+  return detail::unflatten_entries(entries, context);
 }
 
 }  // namespace statekit

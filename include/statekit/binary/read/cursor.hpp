@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/binary/wire/frame.hpp"
 #include "statekit/binary/wire/constants.hpp"
+#include "statekit/binary/wire/frame.hpp"
 #include "statekit/reflect/walk/read_context.hpp"
 
 namespace statekit::detail {
@@ -29,9 +29,9 @@ class Cursor {
       : frame_(open_frame(bytes)),
         at_(frame_.begin + wire::header_size),
         end_(frame_.body_end),
-        fitting_(Activity::Decoding, options, bytes.size()) {}
+        context_(Activity::Decoding, options, bytes.size()) {}
 
-  Fitting& fitting() { return fitting_; }
+  ReadContext& context() { return context_; }
 
   [[nodiscard]] std::uint64_t offset() const {
     return static_cast<std::uint64_t>(at_ - frame_.begin);
@@ -71,7 +71,7 @@ class Cursor {
 
   /// What was read since the bookmark will be read again, so it is charged.
   void rewind(const Bookmark& bookmark) {
-    fitting_.charge(static_cast<std::uint64_t>(at_ - bookmark.at) + detours_ - bookmark.detours, 1);
+    context_.charge(static_cast<std::uint64_t>(at_ - bookmark.at) + detours_ - bookmark.detours, 1);
     detours_ = bookmark.detours;
     at_ = bookmark.at;
     next_shared_ = bookmark.next_shared;
@@ -130,13 +130,13 @@ class Cursor {
     if (frame_.version < 2) fail_tag(wire::Noted);
     const Kind kind = wire::kinds[static_cast<std::uint8_t>(at[1])];
     if (kind != Kind::Dict && kind != Kind::Record && kind != Kind::Enum) {
-      fitting_.fail("expected a dict, a record or an enum member under a note");
+      context_.fail("expected a dict, a record or an enum member under a note");
     }
     return at + 1;
   }
 
   void require_note() const {
-    if (tag() != wire::Dict) fitting_.fail("expected a dict as a note");
+    if (tag() != wire::Dict) context_.fail("expected a dict as a note");
   }
 
   /// Goes past the marked value if it has been read before, which costs nothing; else false.
@@ -144,7 +144,7 @@ class Cursor {
     const auto [id, after] = marker();
     const SharedValue& shared = shared_[id];
     if (shared.end == nullptr) return false;
-    fitting_.require_room(shared.height);
+    context_.require_room(shared.height);
     count_expansion(shared.cost_in_key);
     tensor_count_ += shared.holds_tensors ? 1 : 0;
     at_ = after != nullptr ? after : shared.end;
@@ -156,7 +156,7 @@ class Cursor {
   /// keys, what takes no room in the body is charged at `cost`.
   void count_expansion(std::uint64_t cost) {
     expansion_ = saturating_add(expansion_, cost);
-    if (key_depth_ != 0) fitting_.charge(cost, key_depth_);
+    if (key_depth_ != 0) context_.charge(cost, key_depth_);
   }
 
   /// What that walk costs for a byte of the body, and for a byte of a symbol or of a tensor.
@@ -164,15 +164,15 @@ class Cursor {
   static constexpr std::size_t cost_of_plain_byte = 4;
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_tag(unsigned found) const {
-    if (found == wire::End) fitting_.fail("expected another value, found the end of the body");
-    fitting_.fail(concat("expected a value, found the unknown tag ", found));
+    if (found == wire::End) context_.fail("expected another value, found the end of the body");
+    context_.fail(concat("expected a value, found the unknown tag ", found));
   }
 
   // NOLINTBEGIN(*-non-private-member-variables-in-classes): Reader is the other half of this class.
   Frame frame_;
   const char* at_;
   const char* end_;
-  Fitting fitting_;
+  ReadContext context_;
   std::size_t tensor_count_ = 0;  ///< Grows whenever a tensor is passed.
   std::size_t key_depth_ = 0;     ///< The dict keys and set elements that the cursor is inside.
                                   // NOLINTEND(*-non-private-member-variables-in-classes)
@@ -205,7 +205,7 @@ class Cursor {
   Marker earlier_shared(const char* at) {
     const auto [id, after] = number_after(at);
     if (id >= shared_.size() || shared_[id].end == nullptr || shared_[id].end > at) {
-      fitting_.fail(concat("expected a reference to an earlier value, found one to number ", id));
+      context_.fail(concat("expected a reference to an earlier value, found one to number ", id));
     }
     return {id, after};
   }
@@ -214,7 +214,7 @@ class Cursor {
     if (tag() == wire::Again) return earlier_shared(at_);
     if (tag() != wire::Shared) fail_tag(tag());
     if (next_shared_ == shared_.size()) {
-      fitting_.charge(1, 2 * sizeof(SharedValue));
+      context_.charge(1, 2 * sizeof(SharedValue));
       shared_.push_back({.begin = at_});
     }
     return {next_shared_, nullptr};
@@ -227,15 +227,15 @@ class Cursor {
     explicit Measure(Cursor& cursor)
         : cursor_(cursor),
           expansion_(std::exchange(cursor.expansion_, 0)),
-          deepest_(cursor.fitting_.begin_measure()) {}
+          deepest_(cursor.context_.begin_measure()) {}
     Measure(const Measure&) = delete;
     Measure& operator=(const Measure&) = delete;
     ~Measure() {
       cursor_.expansion_ = saturating_add(expansion_, cursor_.expansion_);
-      cursor_.fitting_.end_measure(deepest_);
+      cursor_.context_.end_measure(deepest_);
     }
 
-    [[nodiscard]] std::size_t height() const { return cursor_.fitting_.end_measure(0); }
+    [[nodiscard]] std::size_t height() const { return cursor_.context_.end_measure(0); }
 
    private:
     Cursor& cursor_;
@@ -248,7 +248,7 @@ class Cursor {
     const bool repeat = shared_[id].end != nullptr;
     if (repeat) {
       const auto size = static_cast<std::uint64_t>(shared_[id].end - begin);
-      fitting_.charge(size + cost_of_repeat, 1);
+      context_.charge(size + cost_of_repeat, 1);
       count_expansion(size * cost_of_body_byte);
     } else {
       const char* const content = peek();
@@ -259,8 +259,8 @@ class Cursor {
     const Measure measure(*this);
     {
       // A marker directly around a marker counts as a level, so that a chain of them is bounded.
-      std::optional<Step> step;
-      if (at_marker() && !at_note()) step.emplace(fitting_);
+      std::optional<PathFrame> frame;
+      if (at_marker() && !at_note()) frame.emplace(context_);
       action();
     }
     // A typed reading counts no expansion, so a later one may learn more.
@@ -276,11 +276,11 @@ class Cursor {
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_short(std::uint64_t size) const {
-    fitting_.fail(concat("needs ", size, " bytes, ", remaining(), " remain"));
+    context_.fail(concat("needs ", size, " bytes, ", remaining(), " remain"));
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_varint() const {
-    fitting_.fail("expected a varint of at most 64 bits that ends within the body");
+    context_.fail("expected a varint of at most 64 bits that ends within the body");
   }
 
   std::vector<SharedValue> shared_;

@@ -9,20 +9,20 @@
 #include <type_traits>
 #include <utility>
 
-#include "statekit/binary/wire/packing.hpp"
 #include "statekit/binary/read/symbols.hpp"
 #include "statekit/binary/wire/constants.hpp"
-#include "statekit/reflect/walk/fit_scalar.hpp"
+#include "statekit/binary/wire/packing.hpp"
 #include "statekit/reflect/types/fast_path.hpp"
+#include "statekit/reflect/walk/fit_scalar.hpp"
 
 namespace statekit::detail {
 
 /// A shortcut for values that are stored as their own type would store them. It has no rules of its
 /// own and never fails: at anything else it gives up, and `fit` starts the record again.
-class PlainReader {
+class FastReader {
  public:
   /// `end` holds a tag that starts no value. Arrays may take up to `allowance` bytes.
-  PlainReader(const char* at, const char* end, StoredSymbols& symbols, std::uint64_t allowance)
+  FastReader(const char* at, const char* end, StoredSymbols& symbols, std::uint64_t allowance)
       : at_(at), end_(end), symbols_(symbols), allowance_(allowance) {}
 
   [[nodiscard]] const char* at() const { return at_; }

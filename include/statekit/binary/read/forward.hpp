@@ -43,11 +43,11 @@ inline constexpr std::size_t container_cost = 64;
 inline constexpr std::size_t child_cost = 16;
 
 template <class Out>
-void charge_container(Fitting& fitting, std::size_t children) {
-  if constexpr (!discards<Out>) fitting.charge(children + container_cost / child_cost, child_cost);
+void charge_container(ReadContext& context, std::size_t children) {
+  if constexpr (!discards<Out>) context.charge(children + container_cost / child_cost, child_cost);
 }
 
-/// The bytes of a stored key as the `subject` of a `Step`. They have been read once already.
+/// The bytes of a stored key as the `subject` of a `PathFrame`. They have been read once already.
 [[gnu::cold]] inline std::string name_stored_key(const void* subject, std::size_t index) {
   const std::string_view key = *static_cast<const std::string_view*>(subject);
   const unsigned tag = static_cast<std::uint8_t>(key[0]);
@@ -97,14 +97,14 @@ void Reader::forward_key(Out& sink) {
     ++key_depth_;
     forward(sink);
     --key_depth_;
-    if (key_depth_ != 0) fitting_.charge(static_cast<std::size_t>(at_ - begin), cost_of_body_byte);
+    if (key_depth_ != 0) context_.charge(static_cast<std::size_t>(at_ - begin), cost_of_body_byte);
   }
 }
 
 template <class Out>
 Symbol Reader::forward_symbol(const StoredSymbol& stored) {
   if constexpr (!discards<Out>) {
-    fitting_.charge(stored.size / 4, 1);  // The sink may have to hash it to know it again.
+    context_.charge(stored.size / 4, 1);  // The sink may have to hash it to know it again.
     count_expansion(stored.size * cost_of_plain_byte);
   }
   return {stored.bytes(), stored.hash, true};
@@ -112,13 +112,13 @@ Symbol Reader::forward_symbol(const StoredSymbol& stored) {
 
 template <class Out>
 [[gnu::noinline]] void Reader::forward_packed(Out& sink, Kind kind) {
-  fitting_.require_room(1);
+  context_.require_room(1);
   const unsigned type = tag() % 16;
   const std::size_t width = wire::size_of(type);
   const std::size_t count = take_count(width);
   const char* from = take(count * width);
   if constexpr (!discards<Out>) {
-    charge_container<Out>(fitting_, count);
+    charge_container<Out>(context_, count);
     const std::size_t mark = sink.open(kind, count);
     for (; from != at_; from += width) {
       type < wire::F32 ? sink.integer(unpack_integer(from, type))
@@ -131,25 +131,25 @@ template <class Out>
 template <class Out>
 [[gnu::noinline]] void Reader::forward_elements(Out& sink, Kind kind) {
   const std::size_t count = kind == Kind::Slice ? (++at_, 3) : take_count(1);
-  charge_container<Out>(fitting_, count);
-  Step step(fitting_);
+  charge_container<Out>(context_, count);
+  PathFrame frame(context_);
   const std::size_t mark = sink.open(kind, count);
   for (std::size_t index = 0; index < count; ++index) {
-    step.at(index);
+    frame.at(index);
     kind == Kind::Set ? forward_key(sink) : forward(sink);
   }
-  step.at_no_child();
+  frame.at_no_child();
   sink.close(kind, count, mark);
 }
 
 template <class Out>
 [[gnu::noinline]] void Reader::forward_dict(Out& sink) {
   const std::size_t count = take_count(2);
-  charge_container<Out>(fitting_, 2 * count + 4);
-  Step step(fitting_);
+  charge_container<Out>(context_, 2 * count + 4);
+  PathFrame frame(context_);
   const std::size_t mark = sink.open(Kind::Dict, count);
   std::string_view key;
-  step.name_by(&name_stored_key, &key);
+  frame.name_by(&name_stored_key, &key);
   for (std::size_t index = 0; index < count; ++index) {
     const char* key_begin = at_;
     if (wire::kinds[tag()] == Kind::Str) [[likely]] {
@@ -158,9 +158,9 @@ template <class Out>
       forward_key(sink);
     }
     key = {key_begin, at_};
-    step.at(index);
+    frame.at(index);
     forward(sink);
-    step.at_no_child();
+    frame.at_no_child();
   }
   sink.close(Kind::Dict, count, mark);
 }
@@ -170,15 +170,15 @@ template <class Out>
   const StoredSymbol& stored = take_symbol();
   const Symbol symbol = forward_symbol<Out>(stored);
   const std::size_t count = stored.name_count;
-  charge_container<Out>(fitting_, 2 * count + 4);
-  Step step(fitting_);
-  step.name_by(&name_symbol_field, &symbol);
+  charge_container<Out>(context_, 2 * count + 4);
+  PathFrame frame(context_);
+  frame.name_by(&name_symbol_field, &symbol);
   const std::size_t mark = sink.open_record(symbol);
   for (std::size_t index = 0; index < count; ++index) {
-    step.at(index);
+    frame.at(index);
     forward(sink);
   }
-  step.at_no_child();
+  frame.at_no_child();
   sink.close_record(symbol, count, mark);
 }
 
@@ -210,7 +210,7 @@ void Reader::forward(Out& sink) {
       return forward_record(sink);
     case Kind::Tensor:
       if constexpr (discards<Out>) {
-        if (const auto index = take_tensor()) tensors_->pass(fitting_, *index);
+        if (const auto index = take_tensor()) tensors_->pass(context_, *index);
         return;
       } else {
         return sink.tensor(tensor());
@@ -235,7 +235,7 @@ void Reader::forward(Out& sink) {
 template <class Builder>
 [[gnu::noinline]] Value Reader::build_value() {
   // The reader lets go meanwhile, so that a failure takes the half-built state with it.
-  std::shared_ptr<void> held = builder_ ? std::move(builder_) : std::make_shared<Builder>(fitting_);
+  std::shared_ptr<void> held = builder_ ? std::move(builder_) : std::make_shared<Builder>(context_);
   Builder& builder = *static_cast<Builder*>(held.get());
   forward(builder);
   builder_ = std::move(held);
@@ -244,7 +244,7 @@ template <class Builder>
 
 inline bool Reader::skip() {
   const std::size_t tensors = tensor_count_;
-  Discard discard(fitting_);
+  Discard discard(context_);
   forward(discard);
   return tensor_count_ != tensors;
 }

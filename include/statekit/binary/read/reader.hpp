@@ -15,10 +15,10 @@
 #include <vector>
 
 #include "statekit/binary/read/cursor.hpp"
-#include "statekit/binary/wire/packing.hpp"
 #include "statekit/binary/read/fast_path.hpp"
 #include "statekit/binary/read/symbols.hpp"
 #include "statekit/binary/read/tensor_table.hpp"
+#include "statekit/binary/wire/packing.hpp"
 #include "statekit/reflect/walk/fit.hpp"
 
 namespace statekit::detail {
@@ -31,8 +31,8 @@ class Reader : public Cursor {
 
   /// Checks the frame and every checksum that `options` ask for. Both must outlive the reader.
   Reader(const Input& input, const LoadOptions& options) try
-      : Cursor(input.bytes, options), input_(input), symbols_(frame_, fitting_) {
-    fitting_.charge(input.bytes.size(), 1);
+      : Cursor(input.bytes, options), input_(input), symbols_(frame_, context_) {
+    context_.charge(input.bytes.size(), 1);
     if (symbols_.table_end() != frame_.tables_end ||
         frame_.structure_length != input.bytes.size()) {
       open_tensors();
@@ -56,25 +56,25 @@ class Reader : public Cursor {
     return id < symbols_.short_count() && symbols_[id].is_layout_of(info);
   }
 
-  template <PlainRecord T>
+  template <FastPathRecord T>
     requires(is_read_by_assignment<T>())
   bool takes_object(T& out) {
-    if (!fitting_.has_room(plain_height<T>())) return false;
-    const std::uint64_t allowance = fitting_.allowance();
-    PlainReader plain(at_, end_, symbols_, allowance);
-    if (!plain.read(out)) return false;
-    fitting_.charge(allowance - plain.allowance(), 1);
-    at_ = plain.at();
+    if (!context_.has_room(fixed_depth<T>())) return false;
+    const std::uint64_t allowance = context_.allowance();
+    FastReader fast(at_, end_, symbols_, allowance);
+    if (!fast.read(out)) return false;
+    context_.charge(allowance - fast.allowance(), 1);
+    at_ = fast.at();
     return true;
   }
 
   [[gnu::noinline]] StoredType stored_type() {
-    const SymbolParts parts(symbols_.checked(fitting_, symbol_at(peek()).first).bytes());
+    const SymbolParts parts(symbols_.checked(context_, symbol_at(peek()).first).bytes());
     return {parts.type(), parts.version()};
   }
 
   std::vector<std::string_view> stored_fields() {
-    return SymbolParts(symbols_.checked(fitting_, symbol_at(peek()).first).bytes()).rest();
+    return SymbolParts(symbols_.checked(context_, symbol_at(peek()).first).bytes()).rest();
   }
 
   [[gnu::noinline]] void through_marker(Action action) {
@@ -129,7 +129,7 @@ class Reader : public Cursor {
 
   std::string_view member() {
     const std::string_view name = SymbolParts(take_member().bytes()).next();
-    fitting_.charge(name.size(), 1);  // One byte can stand for a long list of flags.
+    context_.charge(name.size(), 1);  // One byte can stand for a long list of flags.
     return name;
   }
 
@@ -149,7 +149,7 @@ class Reader : public Cursor {
 
   [[gnu::noinline]] Tensor tensor() {
     const std::optional<std::uint64_t> index = take_tensor();
-    Tensor made = index ? tensors_->tensor(fitting_, *index) : Tensor();
+    Tensor made = index ? tensors_->tensor(context_, *index) : Tensor();
     count_expansion(saturating_multiply(made.nbytes(), cost_of_plain_byte));
     return made;
   }
@@ -181,14 +181,14 @@ class Reader : public Cursor {
   std::invoke_result_t<Read&> read_to_end(Read& read) {
     auto result = read();
     if (at_ != end_) fail_trailing();
-    if (tensors_) tensors_->finish(fitting_);
+    if (tensors_) tensors_->finish(context_);
     return result;
   }
 
   [[gnu::noinline]] void open_tensors() {
     const TableCursor table(frame_, symbols_.table_end());
     if (table.done()) table.refuse("expected tensors for the bytes after the structure");
-    tensors_ = std::make_unique<TensorInput>(input_, frame_, table, fitting_);
+    tensors_ = std::make_unique<TensorInput>(input_, frame_, table, context_);
   }
 
   [[gnu::noinline]] std::string_view take_sized() {
@@ -208,7 +208,7 @@ class Reader : public Cursor {
 
   StoredSymbol& take_symbol() {
     const auto [id, after] = symbol_at(at_);
-    StoredSymbol& symbol = symbols_.checked(fitting_, id);
+    StoredSymbol& symbol = symbols_.checked(context_, id);
     at_ = after;
     return symbol;
   }
@@ -216,7 +216,7 @@ class Reader : public Cursor {
   StoredSymbol& take_member() {
     StoredSymbol& symbol = take_symbol();
     if (symbol.name_count != 1 || SymbolParts(symbol.bytes()).version() != 0) {
-      fitting_.fail("expected the symbol of an enum member, found that of a record");
+      context_.fail("expected the symbol of an enum member, found that of a record");
     }
     return symbol;
   }
@@ -227,7 +227,7 @@ class Reader : public Cursor {
       ++at_;
       return std::nullopt;
     }
-    if (!tensors_) fitting_.fail("expected a value, found a tensor in a message that has none");
+    if (!tensors_) context_.fail("expected a value, found a tensor in a message that has none");
     ++tensor_count_;
     return take_number();
   }
@@ -235,7 +235,7 @@ class Reader : public Cursor {
   const Value& take_attachment() {
     const std::uint64_t index = take_number();
     if (!frame_.detached || index >= input_.attachments.size()) {
-      fitting_.fail("expected a value, found a reference to an object that travels apart",
+      context_.fail("expected a value, found a reference to an object that travels apart",
                     "was the message taken out of a pickle?");
     }
     return input_.attachments[index];
@@ -259,11 +259,11 @@ class Reader : public Cursor {
   void forward_record(Out& sink);
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_utf8(std::string_view content) const {
-    fitting_.fail(concat("expected a str in UTF-8, found ", quote(content, 40)));
+    context_.fail(concat("expected a str in UTF-8, found ", quote(content, 40)));
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_trailing() const {
-    fitting_.fail(concat("expected the end of the body, found ", remaining(), " more bytes"));
+    context_.fail(concat("expected the end of the body, found ", remaining(), " more bytes"));
   }
 
   [[gnu::cold, gnu::noinline]] static ErrorDetails located(const Error& error,
@@ -298,7 +298,7 @@ class Reader::Elements {
       size_ = reader.take_count(1);
       return;
     }
-    reader.fitting_.require_room(1);
+    reader.context_.require_room(1);
     type_ = reader.tag() % 16;
     size_ = reader.take_count(wire::size_of(type_));
     packed_ = std::exchange(reader.at_, reader.at_ + size_ * wire::size_of(type_));
@@ -358,8 +358,8 @@ class Reader::Items {
 /// A record is read by position, or by its plan; a dict, by name.
 class Reader::Fields {
  public:
-  STATEKIT_INLINE Fields(Reader& reader, const RecordInfo& info, Step& step)
-      : reader_(reader), step_(step), info_(info) {
+  STATEKIT_INLINE Fields(Reader& reader, const RecordInfo& info, PathFrame& frame)
+      : reader_(reader), path_frame_(frame), info_(info) {
     if (reader.has_layout(info)) [[likely]] {
       plan_ = reader.symbols_[reader.tag() - wire::ShortRecord].plan;
       ++reader.at_;
@@ -385,35 +385,35 @@ class Reader::Fields {
  private:
   [[gnu::noinline]] void open_other() {
     if (reader_.tag() == wire::Dict) {
-      named_ = std::make_unique<NamedFields<Reader>>(reader_, info_, step_);
+      named_ = std::make_unique<NamedFields<Reader>>(reader_, info_, path_frame_);
       return;
     }
     StoredSymbol& symbol = reader_.take_symbol();
-    if (symbol.read_as != &info_) reader_.symbols_.plan(reader_.fitting_, symbol, info_);
+    if (symbol.read_as != &info_) reader_.symbols_.plan(reader_.context_, symbol, info_);
     plan_ = symbol.plan;
   }
 
   [[gnu::noinline]] void skip_field() {
-    step_.name_by(plan_->stored_names.data());
-    step_.at(stored_);
+    path_frame_.name_by(plan_->stored_names.data());
+    path_frame_.at(stored_);
     const bool holds_tensors = reader_.skip();
-    step_.name_by(info_.field_names.data());
-    step_.at_no_child();
+    path_frame_.name_by(info_.field_names.data());
+    path_frame_.at_no_child();
     if (plan_->targets[stored_] == FieldMatcher::unknown) {
-      reader_.fitting_.note_unknown(plan_->stored_names[stored_], holds_tensors, *info_.remedies);
+      reader_.context_.note_unknown(plan_->stored_names[stored_], holds_tensors, *info_.remedies);
     }
   }
 
   [[gnu::noinline]] void note_missing() {
-    step_.at_no_child();
+    path_frame_.at_no_child();
     for (const std::size_t field : plan_->missing) {
-      reader_.fitting_.note_missing(info_.field_names[field], info_.holds_weights[field],
+      reader_.context_.note_missing(info_.field_names[field], info_.holds_weights[field],
                                     *info_.remedies);
     }
   }
 
   Reader& reader_;
-  Step& step_;
+  PathFrame& path_frame_;
   const RecordInfo& info_;
   const Plan* plan_ = nullptr;
   std::size_t stored_ = 0;  ///< The stored fields that have been passed.

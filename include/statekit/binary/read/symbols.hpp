@@ -28,7 +28,7 @@ struct Plan {
   /// For each stored field, what `FieldMatcher` gave; then `end`.
   std::vector<std::uint16_t> targets{};
   std::vector<std::size_t> missing{};  ///< The reader's fields whose absence may matter.
-  bool is_plain = false;               ///< Whether a `PlainReader` may follow it.
+  bool is_plain = false;               ///< Whether a `FastReader` may follow it.
   Plan* next = nullptr;                ///< For another type that reads the same symbol.
 };
 
@@ -92,11 +92,11 @@ struct StoredSymbol {
 
 class StoredSymbols {
  public:
-  STATEKIT_INLINE StoredSymbols(const Frame& frame, Fitting& fitting) {
+  STATEKIT_INLINE StoredSymbols(const Frame& frame, ReadContext& context) {
     TableCursor table(frame, frame.body_end + 1);
     size_ = table.count();
     short_count_ = std::min(size_, wire::short_symbol_limit);
-    if (size_ > first_.size()) make_room(fitting);
+    if (size_ > first_.size()) make_room(context);
     for (std::size_t id = 0; id < size_; ++id) {
       const std::string_view bytes = table.sized();
       StoredSymbol& symbol = symbols_[id];
@@ -119,30 +119,30 @@ class StoredSymbols {
 
   /// The symbol, once it is known to be well formed. One that equals the reader's own needs no
   /// check.
-  StoredSymbol& checked(const Fitting& fitting, std::uint64_t id) {
+  StoredSymbol& checked(const ReadContext& context, std::uint64_t id) {
     if (id >= size_ || !symbols_[id].checked) [[unlikely]]
-      check(fitting, id);
+      check(context, id);
     return symbols_[id];
   }
 
   /// Makes `symbol.plan` the one for `info`.
-  [[gnu::cold, gnu::noinline]] void plan(Fitting& fitting, StoredSymbol& symbol,
+  [[gnu::cold, gnu::noinline]] void plan(ReadContext& context, StoredSymbol& symbol,
                                          const RecordInfo& info) {
     Plan* found = symbol.plans;
     while (found != nullptr && found->info != &info) found = found->next;
     if (found == nullptr) {
-      fitting.charge(symbol.name_count + info.field_names.size(), 32);
+      context.charge(symbol.name_count + info.field_names.size(), 32);
       auto made = std::make_unique<Plan>(Plan{
           .info = &info, .stored_names = SymbolParts(symbol.bytes()).rest(), .next = symbol.plans});
       FieldMatcher matcher(info);
       for (const std::string_view name : made->stored_names) {
-        made->targets.push_back(static_cast<std::uint16_t>(matcher.match(fitting, name)));
+        made->targets.push_back(static_cast<std::uint16_t>(matcher.match(context, name)));
       }
       made->targets.push_back(Plan::end);
       matcher.for_each_missing([&](std::size_t field) {
-        if (fitting.options().strict || info.holds_weights[field]) made->missing.push_back(field);
+        if (context.options().strict || info.holds_weights[field]) made->missing.push_back(field);
       });
-      made->is_plain = made->missing.empty() && !fitting.minds_unknown_fields();
+      made->is_plain = made->missing.empty() && !context.minds_unknown_fields();
       found = symbol.plans = plans_.emplace_back(std::move(made)).get();
     }
     symbol.read_as = &info;
@@ -150,14 +150,14 @@ class StoredSymbols {
   }
 
  private:
-  [[gnu::noinline]] void make_room(Fitting& fitting) {
-    fitting.charge(size_, sizeof(StoredSymbol));
+  [[gnu::noinline]] void make_room(ReadContext& context) {
+    context.charge(size_, sizeof(StoredSymbol));
     many_.resize(size_);
     symbols_ = many_.data();
   }
 
-  [[gnu::cold, gnu::noinline]] void check(const Fitting& fitting, std::uint64_t id) {
-    if (id >= size_) fitting.fail(concat("expected one of ", size_, " symbols, found number ", id));
+  [[gnu::cold, gnu::noinline]] void check(const ReadContext& context, std::uint64_t id) {
+    if (id >= size_) context.fail(concat("expected one of ", size_, " symbols, found number ", id));
     StoredSymbol& symbol = symbols_[id];
     SymbolParts parts(symbol.bytes());
     const std::vector<std::string_view> names = parts.rest();
@@ -174,7 +174,7 @@ class StoredSymbols {
       seen.insert(hash, at);
     }
     if (!valid) {
-      fitting.fail(concat("expected a type's name, its version and distinct names, found ",
+      context.fail(concat("expected a type's name, its version and distinct names, found ",
                           quote(symbol.bytes(), 60)));
     }
     symbol.name_count = names.size();

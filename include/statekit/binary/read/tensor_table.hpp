@@ -22,14 +22,14 @@ class TensorInput {
   /// Checks all checksums at once, if asked to; a damaged storage is reported by the first tensor
   /// that uses it, so that the error has a path.
   [[gnu::noinline]] TensorInput(const Input& input, const Frame& frame, TableCursor table,
-                                Fitting& fitting)
-      : input_(input), frame_(frame), repeats_(fitting.options().limits) {
+                                ReadContext& context)
+      : input_(input), frame_(frame), repeats_(context.options().limits) {
     const std::uint64_t storage_count = table.count();
-    fitting.charge(storage_count, sizeof(Stored) + sizeof(Storage));
+    context.charge(storage_count, sizeof(Stored) + sizeof(Storage));
     storages_.resize(storage_count);
     for (Stored& stored : storages_) stored.size = table.number();
     const std::uint64_t view_count = table.count();
-    fitting.charge(view_count, sizeof(const char*));
+    context.charge(view_count, sizeof(const char*));
     views_.reserve(view_count);
     while (views_.size() < view_count) {
       views_.push_back(table.at());
@@ -39,19 +39,19 @@ class TensorInput {
     }
     if (!table.done()) table.refuse("expected its end");
     frame.detached ? check_attachments(table) : locate_storages(table);
-    if (!frame.detached && fitting.options().verify_tensors) verify();
+    if (!frame.detached && context.options().verify_tensors) verify();
   }
 
   /// Checks a tensor that nobody wants.
-  [[gnu::noinline]] void pass(const Fitting& fitting, std::uint64_t index) const {
-    checked_view(fitting, index);
+  [[gnu::noinline]] void pass(const ReadContext& context, std::uint64_t index) const {
+    checked_view(context, index);
   }
 
-  [[gnu::noinline]] Tensor tensor(Fitting& fitting, std::uint64_t index) {
-    View view = checked_view(fitting, index);
+  [[gnu::noinline]] Tensor tensor(ReadContext& context, std::uint64_t index) {
+    View view = checked_view(context, index);
     Stored& stored = storages_[view.storage];
     if (!stored.storage) stored.storage = materialise(view.storage);
-    fitting.charge(1, sizeof(Tensor) + 2 * sizeof(std::int64_t) * view.shape.rank());
+    context.charge(1, sizeof(Tensor) + 2 * sizeof(std::int64_t) * view.shape.rank());
     Tensor made;
     try {
       const auto offset = static_cast<std::int64_t>(view.offset);
@@ -62,16 +62,16 @@ class TensorInput {
       if (view.torch_strides != nullptr)
         made = with_stored_strides(std::move(made), view.torch_strides);
     } catch (const ConversionError& error) {
-      fitting.fail(error.details());
+      context.fail(error.details());
     }
-    fitting.charge(repeats_.excess(made.nbytes(), stored.size), 1);
+    context.charge(repeats_.excess(made.nbytes(), stored.size), 1);
     return made;
   }
 
   /// Reports damage that no tensor has.
-  void finish(const Fitting& fitting) const {
+  void finish(const ReadContext& context) const {
     for (const Stored& stored : storages_) {
-      if (stored.damaged) refuse_damaged(fitting, stored);
+      if (stored.damaged) refuse_damaged(context, stored);
     }
   }
 
@@ -105,13 +105,13 @@ class TensorInput {
     return tensor;
   }
 
-  View checked_view(const Fitting& fitting, std::uint64_t index) const {
+  View checked_view(const ReadContext& context, std::uint64_t index) const {
     if (index >= views_.size()) {
-      fitting.fail(concat("expected one of ", views_.size(), " tensors, found number ", index));
+      context.fail(concat("expected one of ", views_.size(), " tensors, found number ", index));
     }
     TableCursor table(frame_, views_[index]);
     View view = read_view(table);
-    if (storages_[view.storage].damaged) refuse_damaged(fitting, storages_[view.storage]);
+    if (storages_[view.storage].damaged) refuse_damaged(context, storages_[view.storage]);
     return view;
   }
 
@@ -206,7 +206,7 @@ class TensorInput {
       }
     };
     run_jobs(jobs, std::min(jobs, most_threads), check, [&](std::size_t job) {
-      if (input_.meter != nullptr) input_.meter->reach(job * piece_size);
+      if (input_.tracker != nullptr) input_.tracker->reach(job * piece_size);
     });
     const Piece* piece = pieces.data();
     const std::byte* expected = input_.bytes.last(wire::checksum_size * storages_.size()).data();
@@ -244,8 +244,9 @@ class TensorInput {
     return copy;
   }
 
-  [[noreturn, gnu::cold]] static void refuse_damaged(const Fitting& fitting, const Stored& stored) {
-    fitting.fail(ErrorDetails{
+  [[noreturn, gnu::cold]] static void refuse_damaged(const ReadContext& context,
+                                                     const Stored& stored) {
+    context.fail(ErrorDetails{
         .reason = concat("the tensor's ", stored.size, " bytes do not match their checksum"),
         .offset = stored.start,
         .hint = std::string(damage_hint)});

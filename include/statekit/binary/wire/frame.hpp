@@ -12,11 +12,11 @@
 
 #include "statekit/binary/wire/constants.hpp"
 #include "statekit/core/base/crc32c.hpp"
-#include "statekit/core/error.hpp"
 #include "statekit/core/base/foreign_file.hpp"
+#include "statekit/core/base/varint.hpp"
+#include "statekit/core/error.hpp"
 #include "statekit/core/inlining.hpp"
 #include "statekit/core/progress.hpp"
-#include "statekit/core/base/varint.hpp"
 #include "statekit/value/declaration.hpp"
 
 namespace statekit::detail {
@@ -29,7 +29,7 @@ struct Input {
   /// For a detached message.
   std::span<const Value> attachments{};
   /// Follows the verifying of tensors.
-  Meter* meter = nullptr;
+  ProgressTracker* tracker = nullptr;
 };
 
 inline constexpr std::string_view damage_hint = "is the file damaged?";

@@ -11,8 +11,8 @@
 #include <type_traits>
 
 #include "statekit/binary/wire/constants.hpp"
-#include "statekit/core/inlining.hpp"
 #include "statekit/core/base/numbers.hpp"
+#include "statekit/core/inlining.hpp"
 #include "statekit/reflect/types/category.hpp"
 
 namespace statekit::detail {
@@ -118,9 +118,9 @@ STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, uns
     }
     return true;
   } else {
-    using Plain = integer_t<Number>;
+    using Bare = integer_t<Number>;
     if (type >= wire::F32) return false;
-    if (width == sizeof(Number) && (type >= wire::I8) == std::is_signed_v<Plain>) {
+    if (width == sizeof(Number) && (type >= wire::I8) == std::is_signed_v<Bare>) {
       std::memcpy(to, from, count * width);
       return true;
     }
@@ -133,7 +133,7 @@ STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, uns
     bool fits = true;
     for (std::size_t at = 0; at < count; ++at) {
       const Integer number = unpack_integer(from + at * width, type);
-      fits &= number.fits<Plain>();
+      fits &= number.fits<Bare>();
       to[at] = static_cast<Number>(number.bits);
     }
     return fits;

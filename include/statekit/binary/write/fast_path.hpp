@@ -17,13 +17,13 @@ namespace statekit::detail {
 
 /// A shortcut that makes the bytes which `emit` would. It never fails: where the buffer must grow
 /// or an error is due it stops, and leaves that record to the general walk.
-class PlainWriter {
+class FastWriter {
  public:
   /// Writes the leading records between `at` and `limit`, and gives their number.
-  template <PlainRecord T>
+  template <FastPathRecord T>
   [[gnu::noinline]] static std::size_t write_run(char*& at, const char* limit, SymbolTable& symbols,
                                                  std::span<const T> records) {
-    PlainWriter writer(at, limit, symbols);
+    FastWriter writer(at, limit, symbols);
     std::array<std::uint8_t, symbol_count<T>()> tags{};
     const T* record = records.data();
     for (const T* const end = record + records.size(); record != end; ++record) {
@@ -36,7 +36,7 @@ class PlainWriter {
   }
 
  private:
-  PlainWriter(char* at, const char* limit, SymbolTable& symbols)
+  FastWriter(char* at, const char* limit, SymbolTable& symbols)
       : at_(at), spare_(limit - at), symbols_(symbols) {}
 
   /// One for each record in a `T`, and for each member of each enum in it.

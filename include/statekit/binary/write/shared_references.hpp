@@ -1,4 +1,5 @@
-// shared_references.hpp: marks the objects that turned out to be shared, once a message's body is written.
+// shared_references.hpp: marks the objects that turned out to be shared, once a message's body is
+// written.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/binary/wire/packing.hpp"
 #include "statekit/binary/wire/constants.hpp"
+#include "statekit/binary/wire/packing.hpp"
 #include "statekit/core/base/varint.hpp"
 #include "statekit/reflect/walk/sink.hpp"
 
@@ -18,7 +19,7 @@ namespace statekit::detail {
 /// When an object is first met, nobody knows whether it will recur. So the body is written without
 /// markers, and only those that are needed are put in afterwards: the bytes then depend on what is
 /// shared, not on what could have been.
-class Markers {
+class SharedReferences {
  public:
   /// A list or tuple of numbers, some with identities. It is packed unless one of those is shared.
   struct Numbers {
@@ -32,15 +33,16 @@ class Markers {
   };
 
   /// Notes an object that starts at `position`. Gives `met_before` if its content is not needed.
-  [[gnu::noinline]] std::size_t enter(Trail& trail, Identity identity, std::size_t position) {
-    const auto [id, is_new] = objects_.enter(trail, std::move(identity));
+  [[gnu::noinline]] std::size_t enter(WalkContext& context, Identity identity,
+                                      std::size_t position) {
+    const auto [id, is_new] = objects_.enter(context, std::move(identity));
     places_.push_back({position, id, !is_new});
     if (is_new) return id;
     objects_[id].marked = any_marked_ = true;
     return met_before;
   }
 
-  void leave(Trail& trail, std::size_t id) { objects_.leave(trail, id); }
+  void leave(WalkContext& context, std::size_t id) { objects_.leave(context, id); }
 
   void note(const Numbers& numbers) { undecided_.push_back(numbers); }
 

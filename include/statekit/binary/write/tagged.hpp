@@ -7,8 +7,8 @@
 #include <span>
 #include <string_view>
 
-#include "statekit/binary/wire/packing.hpp"
 #include "statekit/binary/wire/constants.hpp"
+#include "statekit/binary/wire/packing.hpp"
 #include "statekit/core/base/varint.hpp"
 
 namespace statekit::detail {

@@ -13,10 +13,10 @@
 
 #include "statekit/binary/write/tensor_layout.hpp"
 #include "statekit/core/base/crc32c.hpp"
+#include "statekit/core/base/varint.hpp"
 #include "statekit/core/limits.hpp"
 #include "statekit/core/os/output.hpp"
 #include "statekit/core/walk/context.hpp"
-#include "statekit/core/base/varint.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit::detail {
@@ -55,9 +55,9 @@ class TensorOutput {
   virtual ~TensorOutput() = default;
 
   /// Gives the tensor's number.
-  virtual std::size_t add(const Tensor& tensor, const Trail& trail) = 0;
-  /// Lays the tensors out, and tells `trail` of the losses. The functions below follow this one.
-  virtual TensorTable finish(HostCopier to_host, const Trail& trail) = 0;
+  virtual std::size_t add(const Tensor& tensor, const WalkContext& context) = 0;
+  /// Lays the tensors out, and tells `context` of the losses. The functions below follow this one.
+  virtual TensorTable finish(HostCopier to_host, const WalkContext& context) = 0;
   [[nodiscard]] virtual std::uint64_t total_length(std::uint64_t structure_length) const = 0;
   /// Gives `write` everything after the structure.
   virtual void stream(std::uint64_t structure_length, ChunkWriter write) const = 0;
@@ -67,19 +67,19 @@ class TensorOutput {
 
 class LaidOutTensors final : public TensorOutput {
  public:
-  std::size_t add(const Tensor& tensor, const Trail& trail) override {
+  std::size_t add(const Tensor& tensor, const WalkContext& context) override {
     const bool may_lose = !tensor.is_contiguous() || has_other_torch_order(tensor);
-    if (may_lose && trail.losses() != nullptr && trail.losses()->are_wanted()) {
-      paths_.emplace_back(tensors_.size(), trail.path());
+    if (may_lose && context.losses() != nullptr && context.losses()->are_wanted()) {
+      paths_.emplace_back(tensors_.size(), context.path());
     }
     tensors_.push_back(tensor);
     return tensors_.size() - 1;
   }
 
-  TensorTable finish(HostCopier to_host, const Trail& trail) override {
+  TensorTable finish(HostCopier to_host, const WalkContext& context) override {
     to_host_ = to_host;
     layout_ = TensorLayout(tensors_);
-    if (!paths_.empty()) find_losses(*trail.losses());
+    if (!paths_.empty()) find_losses(*context.losses());
     TensorTable table;
     std::string& text = table.bytes;
     const auto put = [&](std::uint64_t number) {

@@ -13,12 +13,12 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/binary/write/shared_references.hpp"
+#include "statekit/binary/wire/constants.hpp"
 #include "statekit/binary/wire/packing.hpp"
 #include "statekit/binary/write/fast_path.hpp"
+#include "statekit/binary/write/shared_references.hpp"
 #include "statekit/binary/write/tagged.hpp"
 #include "statekit/binary/write/tensor_table.hpp"
-#include "statekit/binary/wire/constants.hpp"
 #include "statekit/core/base/crc32c.hpp"
 #include "statekit/reflect/walk/sink.hpp"
 #include "statekit/value/walk/note.hpp"
@@ -36,7 +36,7 @@ struct Attachments {
 class Writer : public Sink<Writer> {
  public:
   /// Takes over the content of `buffer`, which is unspecified until `finish`.
-  Writer(Trail& trail, Bytes& buffer) : Sink(trail), buffer_(buffer) {
+  Writer(WalkContext& context, Bytes& buffer) : Sink(context), buffer_(buffer) {
     buffer.resize_for_overwrite(buffer.capacity() < first_size ? first_size : buffer.capacity());
     at_ = begin() + wire::header_size;
     limit_ = begin() + buffer.size() - slack;
@@ -80,12 +80,12 @@ class Writer : public Sink<Writer> {
   [[gnu::noinline]] void tensor(const Tensor& value) {
     if (!value.defined()) return put(wire::UndefinedTensor);
     if (value.device() != Device::CPU && to_host_ == nullptr) {
-      trail().fail(concat("expected a tensor on the CPU, found one on GPU ", value.device_id()),
-                   "copy it to the host first");
+      context().fail(concat("expected a tensor on the CPU, found one on GPU ", value.device_id()),
+                     "copy it to the host first");
     }
-    lose_torch_attributes(trail(), value);
+    lose_torch_attributes(context(), value);
     if (!tensors_) tensors_ = std::make_unique<LaidOutTensors>();
-    put_counted(wire::Tensor, tensors_->add(value, trail()));
+    put_counted(wire::Tensor, tensors_->add(value, context()));
   }
 
   /// Counts what a load will charge for a container, whose elements may take far less here.
@@ -93,18 +93,18 @@ class Writer : public Sink<Writer> {
 
   template <class Number>
   STATEKIT_INLINE void numbers(Kind kind, std::span<const Number> values) {
-    trail().require_room(1);
+    context().require_room(1);
     const unsigned type = packed_type(values);
     at_ = write_numbers(room(values.size() * wire::size_of(type)), kind, values, type);
   }
 
-  template <PlainRecord T>
+  template <FastPathRecord T>
   std::size_t takes_leading(std::span<const T> records) {
-    if (records.empty() || !trail().has_room(plain_height<T>())) return 0;
-    return PlainWriter::write_run(at_, limit_, symbols_, records);
+    if (records.empty() || !context().has_room(fixed_depth<T>())) return 0;
+    return FastWriter::write_run(at_, limit_, symbols_, records);
   }
 
-  template <PlainRecord T>
+  template <FastPathRecord T>
   bool takes_object(const T& record) {
     return takes_leading(std::span<const T>(std::addressof(record), 1)) == 1;
   }
@@ -134,11 +134,11 @@ class Writer : public Sink<Writer> {
         attach(identity, [&] { return attachments_->stand_in(identity); })) {
       return met_before;
     }
-    if (!markers_) markers_ = std::make_unique<Markers>();
+    if (!shared_) shared_ = std::make_unique<SharedReferences>();
     ++place_count_;
-    return markers_->enter(trail(), std::move(identity), position());
+    return shared_->enter(context(), std::move(identity), position());
   }
-  void close_shared(std::size_t id) { markers_->leave(trail(), id); }
+  void close_shared(std::size_t id) { shared_->leave(context(), id); }
 
   // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool open_note() {
@@ -156,7 +156,7 @@ class Writer : public Sink<Writer> {
   /// Completes the structure, which the buffer then holds, and reports the losses. Gives the whole
   /// message's length.
   [[gnu::noinline]] std::uint64_t finish() {
-    if (markers_) put_markers();
+    if (shared_) put_markers();
     const std::uint64_t tables_offset = position() + 1;
     const std::size_t count = symbols_.size();
     char* to =
@@ -172,7 +172,7 @@ class Writer : public Sink<Writer> {
     if (total > wire::max_length) fail_too_long(total);
     if (loaded_size_ > Budget({}, total).left() - total) [[unlikely]]
       lose_to_budget();
-    if (Losses* losses = trail().losses()) losses->report();
+    if (Losses* losses = context().losses()) losses->report();
     const std::uint64_t features = attachments_ != nullptr ? wire::detached_feature : 0;
     buffer_.resize_for_overwrite(structure);
     // As three whole words, which the checksum can then load without waiting for the stores.
@@ -239,7 +239,7 @@ class Writer : public Sink<Writer> {
     if (type == wire::NumberTypeCount) return;
     const unsigned tag = wire::packed_tag(kind, type);
     if (place_count_ != places_at_open_) {
-      return markers_->note({mark, first, position(), count, tag, places_at_open_, place_count_});
+      return shared_->note({mark, first, position(), count, tag, places_at_open_, place_count_});
     }
     const std::size_t size = count * wire::size_of(type);
     char* spare = room(size);
@@ -251,7 +251,7 @@ class Writer : public Sink<Writer> {
 
   [[gnu::noinline]] void put_markers() {
     buffer_.resize_for_overwrite(position());
-    markers_->apply(buffer_);
+    shared_->apply(buffer_);
     at_ = begin() + buffer_.size();
     grow(0);
   }
@@ -270,17 +270,17 @@ class Writer : public Sink<Writer> {
   }
 
   [[gnu::noinline]] void put_tensor_table() {
-    const auto [table, version] = tensors_->finish(to_host_, trail());
+    const auto [table, version] = tensors_->finish(to_host_, context());
     if (version > version_) version_ = version;
     table.copy(room(table.size()), table.size());
     at_ += table.size();
     if (attachments_ != nullptr) std::exchange(tensors_, nullptr)->detach(attachments_->values);
   }
 
-  [[gnu::cold, gnu::noinline]] void lose_to_budget() { trail().lose(past_default_budget); }
+  [[gnu::cold, gnu::noinline]] void lose_to_budget() { context().lose(past_default_budget); }
 
   [[noreturn, gnu::cold, gnu::noinline]] void fail_too_long(std::uint64_t length) {
-    trail().fail(concat("expected a message below 256 TiB, found one of ", length, " bytes"));
+    context().fail(concat("expected a message below 256 TiB, found one of ", length, " bytes"));
   }
 
   char* at_;
@@ -288,12 +288,12 @@ class Writer : public Sink<Writer> {
   Bytes& buffer_;
   std::uint64_t loaded_size_ = 0;
   std::size_t last_opened_ = 0;
-  std::size_t place_count_ = 0;  ///< The objects that `markers_` has been told of.
+  std::size_t place_count_ = 0;  ///< The objects that `shared_` has been told of.
   std::size_t places_at_open_ = 0;
   std::uint8_t version_ = wire::first_version;
   Attachments* attachments_ = nullptr;
   HostCopier to_host_ = nullptr;
-  std::unique_ptr<Markers> markers_;
+  std::unique_ptr<SharedReferences> shared_;
   std::unique_ptr<TensorOutput> tensors_;
   SymbolTable symbols_;
 };

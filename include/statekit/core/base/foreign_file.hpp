@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
+#include "statekit/core/base/text.hpp"
 #include "statekit/core/bytes.hpp"
 #include "statekit/core/error.hpp"
-#include "statekit/core/base/text.hpp"
 
 namespace statekit::detail {
 

@@ -44,7 +44,7 @@ class AtomicFile final : public Output {
 
     const auto target = exists && !S_ISREG(old.st_mode) ? std::nullopt : follow_links(path);
     if (!target) {
-      file_ = Descriptor(uninterrupted(meter(), [&] {
+      file_ = Descriptor(uninterrupted(tracker(), [&] {
         return ::open(name_.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
       }));
       if (!file_.is_open()) fail("write");
@@ -74,7 +74,7 @@ class AtomicFile final : public Output {
   /// The last report of progress comes before the rename, so it can still cancel.
   [[gnu::noinline]] void commit(bool durable) override {
     finish(durable);
-    meter().finish(size());
+    tracker().finish(size());
     state_ = State::Over;
     if (!has_temporary()) return;
     if (!temporary_.rename(temporary_names(), target_)) {
@@ -149,12 +149,12 @@ class AtomicFile final : public Output {
   void put(std::span<const std::byte> bytes, std::uint64_t offset) override {
     if (will_sync_ && has_temporary()) write_back(offset);
     while (true) {
-      const ssize_t count =
-          uninterrupted(meter(), [&] { return ::write(file_.get(), bytes.data(), bytes.size()); });
+      const ssize_t count = uninterrupted(
+          tracker(), [&] { return ::write(file_.get(), bytes.data(), bytes.size()); });
       if (count <= 0) fail("write", count < 0 ? errno : ENOSPC);
       bytes = bytes.subspan(static_cast<std::size_t>(count));
       if (bytes.empty()) return;
-      meter().report();  // A signal cuts a write short.
+      tracker().report();  // A signal cuts a write short.
     }
   }
 

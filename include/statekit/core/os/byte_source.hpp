@@ -7,29 +7,29 @@
 #include <memory>
 #include <span>
 
-#include "statekit/core/os/file_image.hpp"
 #include "statekit/core/limits.hpp"
+#include "statekit/core/os/file_image.hpp"
 #include "statekit/core/os/memory.hpp"
 #include "statekit/core/progress.hpp"
 
 namespace statekit::detail {
 
 /// Memory grows with the bytes that have come, never with a length that they declare.
-class Intake {
+class ByteSource {
  public:
-  Intake(const Intake&) = delete;
-  Intake& operator=(const Intake&) = delete;
-  virtual ~Intake() = default;
+  ByteSource(const ByteSource&) = delete;
+  ByteSource& operator=(const ByteSource&) = delete;
+  virtual ~ByteSource() = default;
 
   /// Reads until there are `wanted` bytes or the input ends, and takes no byte more from it.
   [[gnu::noinline]] void fill(std::uint64_t wanted) {
     while (size_ < wanted && !ended_) {
       if (size_ == capacity_) grow(wanted);
-      const std::size_t room = std::min({wanted, capacity_, size_ + Meter::step}) - size_;
+      const std::size_t room = std::min({wanted, capacity_, size_ + ProgressTracker::step}) - size_;
       const std::size_t count = read_some({block_.get() + size_, room});
       size_ += count;
       ended_ = count == 0;
-      if (metered_) meter_.reach(size_);
+      if (tracked_) tracker_.reach(size_);
     }
   }
 
@@ -38,9 +38,9 @@ class Intake {
     const std::uint64_t most = limits.max_bytes.value_or(max_uint64);
     const std::uint64_t expected = length != max_uint64 ? length : known_size_;
     if (expected > most) refuse_size(most);
-    meter_.expect(expected);
-    meter_.reach(0);
-    metered_ = true;
+    tracker_.expect(expected);
+    tracker_.reach(0);
+    tracked_ = true;
     // The spare byte lets the read that finds the end happen without growing the block.
     if (known_size_ != 0) reserve(std::min(length, known_size_ + 1));
     fill(std::min(length, saturating_add(most, 1)));
@@ -50,10 +50,10 @@ class Intake {
 
   /// What has come so far. The next read may move it.
   [[nodiscard]] std::span<const std::byte> bytes() const { return {block_.get(), size_}; }
-  [[nodiscard]] Meter& meter() const { return meter_; }
+  [[nodiscard]] ProgressTracker& tracker() const { return tracker_; }
 
  protected:
-  explicit Intake(Meter& meter) : meter_(meter) {}
+  explicit ByteSource(ProgressTracker& tracker) : tracker_(tracker) {}
 
   /// How much the system, not the content, says there is. It is only a guess: a file can grow.
   void expect(std::uint64_t known_size) { known_size_ = known_size; }
@@ -79,13 +79,13 @@ class Intake {
                      .hint = "if you trust the input, raise limits.max_bytes"});
   }
 
-  Meter& meter_;
+  ProgressTracker& tracker_;
   std::shared_ptr<std::byte> block_;
   std::size_t capacity_ = 0;
   std::size_t size_ = 0;
   std::uint64_t known_size_ = 0;
   bool ended_ = false;
-  bool metered_ = false;  // Not while the first bytes are read to learn the total.
+  bool tracked_ = false;  // Not while the first bytes are read to learn the total.
 };
 
 }  // namespace statekit::detail

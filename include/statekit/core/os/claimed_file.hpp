@@ -16,8 +16,8 @@
 #include <string_view>
 #include <utility>
 
-#include "statekit/core/os/descriptor.hpp"
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/os/descriptor.hpp"
 
 namespace statekit::detail {
 

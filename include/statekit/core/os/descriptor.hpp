@@ -13,9 +13,9 @@
 #include <system_error>
 #include <utility>
 
+#include "statekit/core/base/text.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/progress.hpp"
-#include "statekit/core/base/text.hpp"
 
 namespace statekit::detail {
 
@@ -47,9 +47,9 @@ auto uninterrupted(Call call) {
 
 /// The same for a call that may wait for ever, as on a pipe: the signal may be a wish to cancel.
 template <class Call>
-auto uninterrupted(const Meter& meter, Call call) {
+auto uninterrupted(const ProgressTracker& tracker, Call call) {
   auto result = call();
-  for (; result < 0 && errno == EINTR; result = call()) meter.report();
+  for (; result < 0 && errno == EINTR; result = call()) tracker.report();
   return result;
 }
 

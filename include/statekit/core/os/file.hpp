@@ -13,19 +13,19 @@
 #include <string>
 
 #include "statekit/core/os/atomic_file.hpp"
-#include "statekit/core/os/descriptor.hpp"
 #include "statekit/core/os/byte_source.hpp"
+#include "statekit/core/os/descriptor.hpp"
 #include "statekit/core/os/memory.hpp"
 
 namespace statekit::detail {
 
-class InputFile final : public Intake {
+class InputFile final : public ByteSource {
  public:
-  [[gnu::noinline]] InputFile(const std::filesystem::path& path, Meter& meter)
-      : Intake(meter), name_(path.native()) {
+  [[gnu::noinline]] InputFile(const std::filesystem::path& path, ProgressTracker& tracker)
+      : ByteSource(tracker), name_(path.native()) {
     check_file_name(name_);
     file_ = Descriptor(uninterrupted(
-        meter, [&] { return ::open(name_.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY); }));
+        tracker, [&] { return ::open(name_.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY); }));
     struct stat status{};
     if (!file_.is_open() || ::fstat(file_.get(), &status) != 0) {
       throw_io_error(name_, "open", errno);
@@ -47,7 +47,7 @@ class InputFile final : public Intake {
       if (errno == ENOMEM) throw_io_error(name_, "map", ENOMEM);
       return take(limits);
     }
-    meter().expect(size_);
+    tracker().expect(size_);
     return FileImage::of_mapping(adopt_mapping(start, size_), size_);
   }
 
@@ -57,7 +57,7 @@ class InputFile final : public Intake {
  private:
   std::size_t read_some(std::span<std::byte> room) override {
     const ssize_t count =
-        uninterrupted(meter(), [&] { return ::read(file_.get(), room.data(), room.size()); });
+        uninterrupted(tracker(), [&] { return ::read(file_.get(), room.data(), room.size()); });
     if (count < 0) throw_io_error(name_, "read", errno);
     return static_cast<std::size_t>(count);
   }
@@ -68,7 +68,7 @@ class InputFile final : public Intake {
 };
 
 inline FileContent read_file(const std::filesystem::path& path, bool map) {
-  Meter unwatched;
+  ProgressTracker unwatched;
   return InputFile(path, unwatched).whole(map);
 }
 

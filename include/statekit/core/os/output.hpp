@@ -27,7 +27,7 @@ class Output {
 
   /// A hint of the final size, which makes large writes faster. It may be wrong.
   void reserve(std::uint64_t total_size) {
-    meter_.expect(total_size);
+    tracker_.expect(total_size);
     if (total_size > buffer_capacity) make_room(total_size);
   }
 
@@ -61,10 +61,10 @@ class Output {
   virtual void commit(bool durable) = 0;
 
   [[nodiscard]] std::uint64_t size() const { return written_ + buffer_.size(); }
-  Meter& meter() { return meter_; }
+  ProgressTracker& tracker() { return tracker_; }
 
  protected:
-  explicit Output(const Progress& progress) : meter_(progress) {}
+  explicit Output(const Progress& progress) : tracker_(progress) {}
 
   void flush() {
     write_through(buffer_);
@@ -81,7 +81,7 @@ class Output {
 
   [[gnu::noinline]] void write_through(std::span<const std::byte> bytes) {
     while (!bytes.empty()) {
-      meter_.reach(written_);
+      tracker_.reach(written_);
       const std::size_t count = std::min(bytes.size(), rest_of_block(written_));
       put(bytes.first(count), written_);
       bytes = bytes.subspan(count);
@@ -89,7 +89,7 @@ class Output {
     }
   }
 
-  Meter meter_;
+  ProgressTracker tracker_;
   Bytes buffer_;
   std::uint64_t written_ = 0;
 };

@@ -38,7 +38,7 @@ class StreamOutput final : public Output {
   void commit(bool /*durable*/) override {
     flush();
     if (stream_.flush().fail()) throw_stream_error("write");
-    meter().finish(size());
+    tracker().finish(size());
   }
 
  private:
@@ -53,9 +53,9 @@ class StreamOutput final : public Output {
 
 /// It reads the stream's buffer, for which meeting the end is no failure.
 template <class Stream>
-class StreamIntake final : public Intake {
+class StreamSource final : public ByteSource {
  public:
-  StreamIntake(Stream& stream, Meter& meter) : Intake(meter), stream_(stream) {
+  StreamSource(Stream& stream, ProgressTracker& tracker) : ByteSource(tracker), stream_(stream) {
     if (stream.fail()) throw_stream_error("read");
     if (stream.tie() != nullptr) stream.tie()->flush();
   }

@@ -8,11 +8,11 @@
 #include <string_view>
 #include <utility>
 
-#include "statekit/core/os/call_stack.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/inlining.hpp"
 #include "statekit/core/limits.hpp"
 #include "statekit/core/loss.hpp"
+#include "statekit/core/os/call_stack.hpp"
 #include "statekit/core/walk/walk_in_place.hpp"
 
 namespace statekit::detail {
@@ -35,37 +35,38 @@ constexpr bool is_identifier_character(char character) {
 /// Which error a walk throws.
 enum class Activity : std::uint8_t { Encoding, Decoding, Converting };
 
-class Trail {
+class WalkContext {
  public:
   /// One level of nesting, for as long as it lives. Says which child is being visited.
-  class Step {
+  class PathFrame {
    public:
     /// Makes the path's part for a child, given what `at` was told.
     using Namer = std::string (*)(const void* subject, std::size_t index);
 
     /// With `names`, child `i` is named `names[i]`.
-    STATEKIT_INLINE explicit Step(Trail& trail, const std::string_view* names = nullptr)
-        : trail_(trail),
-          parent_(trail.top_),
+    STATEKIT_INLINE explicit PathFrame(WalkContext& context,
+                                       const std::string_view* names = nullptr)
+        : context_(context),
+          parent_(context.top_),
           namer_(names != nullptr ? &name_field : nullptr),
           subject_(names) {
-      trail.require_room(1);
-      trail.require_stack();
-      ++trail.depth_;
+      context.require_room(1);
+      context.require_stack();
+      ++context.depth_;
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdangling-pointer"  // The destructor takes the pointer back.
 #endif
-      trail.top_ = this;
+      context.top_ = this;
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic pop
 #endif
     }
-    Step(const Step&) = delete;
-    Step& operator=(const Step&) = delete;
-    STATEKIT_INLINE ~Step() {
-      --trail_.depth_;
-      trail_.top_ = parent_;
+    PathFrame(const PathFrame&) = delete;
+    PathFrame& operator=(const PathFrame&) = delete;
+    STATEKIT_INLINE ~PathFrame() {
+      --context_.depth_;
+      context_.top_ = parent_;
     }
 
     /// From now on children are named by `namer`; `subject` must outlive their visit.
@@ -80,7 +81,7 @@ class Trail {
     void at_no_child() { index_ = no_child; }
 
    private:
-    friend Trail;
+    friend WalkContext;
     static constexpr std::size_t no_child = max_uint64;
 
     static std::string name_field(const void* names, std::size_t index) {
@@ -92,15 +93,15 @@ class Trail {
       return namer_ != nullptr ? namer_(subject_, index_) : concat("[", index_, "]");
     }
 
-    Trail& trail_;
-    const Step* parent_;
+    WalkContext& context_;
+    const PathFrame* parent_;
     Namer namer_;
     const void* subject_;
     std::size_t index_ = no_child;
   };
 
   /// `losses` is that of the save that the walk is a part of.
-  Trail(Activity activity, std::size_t max_depth, Losses* losses = nullptr)
+  WalkContext(Activity activity, std::size_t max_depth, Losses* losses = nullptr)
       : max_depth_(max_depth), losses_(losses), activity_(activity) {}
 
   [[nodiscard]] std::size_t depth() const { return depth_; }
@@ -147,9 +148,9 @@ class Trail {
     constexpr std::size_t shown_at_each_end = 12;
     std::string text(suffix);
     std::size_t level = 0;
-    for (const Step* step = top_; step != nullptr; step = step->parent_, ++level) {
+    for (const PathFrame* frame = top_; frame != nullptr; frame = frame->parent_, ++level) {
       if (level < shown_at_each_end || depth_ - level <= shown_at_each_end) {
-        text.insert(0, step->name());
+        text.insert(0, frame->name());
       } else if (level == shown_at_each_end) {
         text.insert(0, "[...]");
       }
@@ -194,7 +195,7 @@ class Trail {
                      .hint = "use a thread with a larger stack"});
   }
 
-  const Step* top_ = nullptr;
+  const PathFrame* top_ = nullptr;
   std::size_t depth_ = 0;
   std::size_t deepest_ = 0;
   std::size_t max_depth_;
@@ -204,6 +205,6 @@ class Trail {
   bool exhausted_ = false;
 };
 
-using Step = Trail::Step;
+using PathFrame = WalkContext::PathFrame;
 
 }  // namespace statekit::detail

@@ -46,11 +46,11 @@ template <class Element>
 Value lists_from_axis(Reading& reading, const ArrayLayout& layout, std::size_t axis,
                       std::int64_t position, const Element& element) {
   if (axis == layout.shape.rank()) return element(static_cast<std::size_t>(position));
-  Step step(reading);
+  PathFrame frame(reading);
   std::vector<Value> children;
   children.reserve(static_cast<std::size_t>(layout.shape[axis]));
   for (std::int64_t index = 0; index < layout.shape[axis]; ++index) {
-    step.at(children.size());
+    frame.at(children.size());
     children.push_back(lists_from_axis(reading, layout, axis + 1,
                                        position + index * layout.strides[axis], element));
   }
@@ -72,10 +72,10 @@ Value nested_lists(Reading& reading, const ArrayLayout& layout, const Element& e
 /// A record with `column(field)` for each field of a structured array.
 template <class Column>
 Value columns(Reading& reading, const ElementType& type, const Column& column) {
-  Step step(reading);
+  PathFrame frame(reading);
   std::string_view name;
-  step.name_by(&name);
-  step.at(0);
+  frame.name_by(&name);
+  frame.at(0);
   std::vector<Value::Item> items;
   for (const Field& field : type.fields) {
     name = field.name;

@@ -56,7 +56,7 @@ class LiteralParser {
   }
 
   Value container(std::string_view close) {
-    const Step step(depth_);
+    const PathFrame frame(depth_);
     std::vector<Value> elements;
     std::vector<Value::Item> items;
     bool comma = true;
@@ -97,7 +97,7 @@ class LiteralParser {
   std::string_view rest_;
   Reading& reading_;
   // The header's own three levels are no part of the content.
-  Trail depth_{Activity::Decoding, saturating_add(reading_.max_depth(), 3)};
+  WalkContext depth_{Activity::Decoding, saturating_add(reading_.max_depth(), 3)};
 };
 
 [[noreturn, gnu::cold]] inline void refuse_header(std::string_view wanted, const Value& found) {
@@ -196,11 +196,11 @@ inline std::string make_npy_header(std::string_view dtype, const Shape& shape) {
   return header + text;
 }
 
-inline std::string make_npy_header(const Tensor& tensor, const Trail& trail) {
+inline std::string make_npy_header(const Tensor& tensor, const WalkContext& context) {
   const std::optional<std::string> code = numpy_code(tensor.dtype());
   if (!code) {
-    trail.fail(concat("expected a dtype that npy has, found ", dtype_name(tensor.dtype())),
-               "convert the tensor, or save as .safetensors or .sk");
+    context.fail(concat("expected a dtype that npy has, found ", dtype_name(tensor.dtype())),
+                 "convert the tensor, or save as .safetensors or .sk");
   }
   return make_npy_header(concat(item_size(tensor.dtype()) == 1 ? "|" : "<", *code), tensor.shape());
 }

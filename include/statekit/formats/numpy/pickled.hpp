@@ -118,7 +118,7 @@ class NumpyObjects {
   }
 
   [[gnu::noinline]] void add_fields(ElementType& type, Slots state) {
-    const Step step(reading_);
+    const PathFrame frame(reading_);
     constexpr std::string_view what = "the fields of a NumPy dtype";
     if (state[Fields].type != Type::Dict) graph_.refuse_slot(what, state[Fields]);
     const Slots entries = graph_.entries(state[Fields]);

@@ -165,7 +165,7 @@ inline bool spell_times(Pickler& out, const Value& record) {
   if (!is_unit || state.multiple == 0 || tensor_of(record.at("values")).dtype() != DType::Int64) {
     return false;
   }
-  const Tensor values = require_savable_tensor(record.at("values"), out.trail()).contiguous();
+  const Tensor values = require_savable_tensor(record.at("values"), out.context()).contiguous();
   const auto dtype = [&] {
     spell_numpy_dtype(out, record.type_name() == "numpy.datetime64" ? "M8" : "m8", state);
   };

@@ -59,8 +59,8 @@ class WrappedArrays {
     if (elements.size() == state_size) return array(elements);
     std::vector<Value> values = resolver_.convert_each(elements.first(at));
     {
-      Step step(resolver_.reading());
-      step.at(at);
+      PathFrame frame(resolver_.reading());
+      frame.at(at);
       values.push_back(array(elements.subspan(at)));
     }
     for (Value& value : resolver_.convert_each(elements.subspan(at + state_size))) {

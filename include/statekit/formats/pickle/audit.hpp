@@ -71,7 +71,7 @@ class DryRun final : public Writer {
     const TensorChanges* const changes = options_.changes;
     while (changes != nullptr && reported_ < changes->size() &&
            (*changes)[reported_].first == list_.tensors.size()) {
-      options_.losses->add(trail().path(), std::string((*changes)[reported_++].second));
+      options_.losses->add(context().path(), std::string((*changes)[reported_++].second));
     }
     list_.tensors.push_back(tensor);
     list_.quantized.push_back(quantized);

@@ -13,11 +13,11 @@
 namespace statekit::formats::detail::pickle {
 
 /// A Value that is the same for two keys if, once written, they are one key in Python.
-inline Value as_python_compares(const Value& given, const Trail& trail) {
+inline Value as_python_compares(const Value& given, const WalkContext& context) {
   const Value& key = ValueAccess::target(given);
   if (includes(kind_set(Kind::List, Kind::Tuple, Kind::Set), key.kind())) {
     std::vector<Value> parts;
-    for (const Value& part : key.elements()) parts.push_back(as_python_compares(part, trail));
+    for (const Value& part : key.elements()) parts.push_back(as_python_compares(part, context));
     return (key.kind() == Kind::Set ? Value::set_of : Value::tuple)(std::move(parts));
   }
   switch (key.kind()) {
@@ -35,7 +35,7 @@ inline Value as_python_compares(const Value& given, const Trail& trail) {
     }
     case Kind::Enum: {
       const Value* const value = value_of_member(given);
-      return value != nullptr ? as_python_compares(*value, trail) : key.member_name();
+      return value != nullptr ? as_python_compares(*value, context) : key.member_name();
     }
     case Kind::Record:
       if (is_well_known_call(given) || is_uuid(given) || TorchSpelling::is_constant(given)) {
@@ -45,8 +45,8 @@ inline Value as_python_compares(const Value& given, const Trail& trail) {
     case Kind::Dict:
     case Kind::Tensor:
     case Kind::Slice:
-      trail.fail(concat("expected a key that Python can hash, found a ", kind_name(key.kind())),
-                 "save as .sk");
+      context.fail(concat("expected a key that Python can hash, found a ", kind_name(key.kind())),
+                   "save as .sk");
     default:
       return key;
   }
@@ -54,16 +54,17 @@ inline Value as_python_compares(const Value& given, const Trail& trail) {
 
 /// Refuses keys that Python cannot hash, or would take for one.
 template <class Entry, class KeyOf>
-void require_distinct(std::span<const Entry> entries, const KeyOf& key_of, const Trail& trail) {
+void require_distinct(std::span<const Entry> entries, const KeyOf& key_of,
+                      const WalkContext& context) {
   KindSet kinds = 0;
   for (const Entry& entry : entries) kinds |= kind_set(key_of(entry).kind());
   if ((kinds & ~kind_set(Kind::Str, Kind::Bytes, Kind::Int, Kind::None)) == 0) return;
   Value seen = Value::dict();
   for (const Entry& entry : entries) {
-    Value key = as_python_compares(key_of(entry), trail);
+    Value key = as_python_compares(key_of(entry), context);
     if (const Value* other = seen.find(key)) {
-      trail.fail(concat("expected keys that differ in Python, found ", repr(*other), " and ",
-                        repr(key_of(entry))));
+      context.fail(concat("expected keys that differ in Python, found ", repr(*other), " and ",
+                          repr(key_of(entry))));
     }
     seen.set(std::move(key), key_of(entry));
   }

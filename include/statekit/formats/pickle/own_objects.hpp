@@ -65,7 +65,7 @@ class OwnObjects {
   }
 
   [[gnu::noinline]] Value content_of(Slot variable) {
-    const Step step(reading_);
+    const PathFrame frame(reading_);
     const Value holder = resolver_.convert_to_unpack(variable);
     const Value* const content = holder.kind() == Kind::Record ? holder.find("value") : nullptr;
     return content != nullptr ? *content : holder;
@@ -84,7 +84,7 @@ class OwnObjects {
     const Slots note = state.type == Type::Dict ? graph_.entries(state) : Slots();
     if (note.size() != 2 || !graph_.is_text(note[0], "_note") || note[1].type != Type::Dict)
       return std::nullopt;
-    const Step step(reading_);
+    const PathFrame frame(reading_);
     const Value entries = resolver_.convert_to_unpack(note[1]);
     return entries.kind() == Kind::Dict ? with_note(made, ValueAccess::target(entries)) : made;
   }
@@ -167,8 +167,8 @@ class OwnObjects {
     const Input input{message.bytes, nullptr, attachments};
     statekit::detail::Reader reader(input, options);
     Value made = reader.read_body([&] { return make_whole<Value>(reader); });
-    reading_.require_room(reader.fitting().end_measure(0) + height_of_attachments);
-    reading_.grow(allowed - reader.fitting().allowance() + record_size);
+    reading_.require_room(reader.context().end_measure(0) + height_of_attachments);
+    reading_.grow(allowed - reader.context().allowance() + record_size);
     // What it shares within itself is not tallied, so it must not be hashed as a key.
     ++reading_.tally.tensors;
     return made;

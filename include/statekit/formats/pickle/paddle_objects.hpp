@@ -102,9 +102,9 @@ inline Tensor join_paddle_pieces(Reading& reading, const Value& description, con
   Value used = Value::dict({{paddle_pieces_key, true}});
   std::vector<Value::Item> joined;
   for (const Value::Item& item : split->items()) {
-    Step step(reading);
-    step.name_by(&name_value_key, &item.first);
-    step.at(joined.size());
+    PathFrame frame(reading);
+    frame.name_by(&name_value_key, &item.first);
+    frame.at(joined.size());
     if (state.contains(item.first))
       reading.fail("expected a whole array or its pieces, found both");
     joined.emplace_back(item.first, reading.locating([&] {

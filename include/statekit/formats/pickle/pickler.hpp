@@ -46,7 +46,7 @@ class Pickler {
 
   /// If so, it keeps to the instructions of protocol 2 that torch's safe loader knows.
   [[nodiscard]] bool for_torch() const { return for_torch_; }
-  [[nodiscard]] Trail& trail() { return trail_; }
+  [[nodiscard]] WalkContext& context() { return context_; }
 
   void op(Op code) { number(code); }
 
@@ -65,7 +65,7 @@ class Pickler {
     const Bytes digits = ValueAccess::integer(value).int_to_bytes();
     if (for_torch_ && digits.size() > 255) refuse_for_torch("an int of over 255 bytes");
     if (digits.size() > std::numeric_limits<std::int32_t>::max()) {
-      trail_.fail("expected an int that pickle can hold, found one of 2 GiB or more");
+      context_.fail("expected an int that pickle can hold, found one of 2 GiB or more");
     }
     short_or_long(Op::Long1, Op::Long4, static_cast<std::uint32_t>(digits.size()));
     raw(chars_of(digits));
@@ -137,7 +137,7 @@ class Pickler {
 
  protected:
   Pickler(bool for_torch, Losses* losses)
-      : trail_(Activity::Encoding, std::numeric_limits<std::size_t>::max(), losses),
+      : context_(Activity::Encoding, std::numeric_limits<std::size_t>::max(), losses),
         for_torch_(for_torch) {}
 
   std::uint32_t remember() {
@@ -147,8 +147,8 @@ class Pickler {
   void recall(std::uint32_t index) { short_or_long(Op::BinGet, Op::LongBinGet, index); }
 
   [[noreturn, gnu::cold]] void refuse_for_torch(std::string_view found) const {
-    trail_.fail(concat("expected what torch.load(weights_only=True) accepts, found ", found),
-                "save as .sk or .pkl");
+    context_.fail(concat("expected what torch.load(weights_only=True) accepts, found ", found),
+                  "save as .sk or .pkl");
   }
 
  private:
@@ -161,19 +161,19 @@ class Pickler {
     argument < 256 ? op(short_form, static_cast<std::uint8_t>(argument)) : op(long_form, argument);
   }
 
-  Trail trail_;
+  WalkContext context_;
   std::map<std::string, std::uint32_t, std::less<>> constants_;
   std::uint32_t remembered_ = 0;
   bool for_torch_;
 };
 
 /// The tensor in `value`, which must have data that can be read.
-inline const Tensor& require_savable_tensor(const Value& value, const Trail& trail) {
+inline const Tensor& require_savable_tensor(const Value& value, const WalkContext& context) {
   const Tensor& tensor = ValueAccess::boxed<Tensor>(ValueAccess::target(value));
   try {
     require_host(tensor);
   } catch (const ConversionError& error) {
-    trail.fail(error.details());
+    context.fail(error.details());
   }
   return tensor;
 }

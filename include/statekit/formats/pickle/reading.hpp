@@ -44,7 +44,7 @@ inline bool is_long_text(const Value& value) {
   throw DecodeError(ErrorDetails{.reason = std::move(reason), .hint = std::string(hint)});
 }
 
-class Reading : public Trail {
+class Reading : public WalkContext {
  public:
   /// Running totals over the Values made. What a part adds is what a repeat of it costs.
   struct Tally {
@@ -55,7 +55,7 @@ class Reading : public Trail {
   };
 
   Reading(const Limits& limits, std::uint64_t input_size)
-      : Trail(Activity::Decoding, limits.max_depth), budget(limits, input_size) {
+      : WalkContext(Activity::Decoding, limits.max_depth), budget(limits, input_size) {
     budget.charge(input_size);
   }
 

@@ -17,7 +17,7 @@
 
 namespace statekit::formats::detail::pickle {
 
-/// It recurses only beneath a `Step`, so no deeper than the limit allows.
+/// It recurses only beneath a `PathFrame`, so no deeper than the limit allows.
 class Resolver {
  public:
   class Fields;
@@ -41,7 +41,7 @@ class Resolver {
   /// What a wrapper holds. The wrapper leaves no trace, but is a level and takes time like a
   /// record.
   Value convert_wrapped(Slot slot) {
-    const Step step(reading_);
+    const PathFrame frame(reading_);
     reading_.budget.charge(record_size);
     return convert(slot);
   }
@@ -53,12 +53,12 @@ class Resolver {
   }
 
   [[gnu::noinline]] std::vector<Value> convert_each(Slots slots) {
-    Step step(reading_);
+    PathFrame frame(reading_);
     reading_.grow(slots.size() * sizeof(Value) + container_size);
     std::vector<Value> values;
     values.reserve(slots.size());
     for (const Slot slot : slots) {
-      step.at(values.size());
+      frame.at(values.size());
       values.push_back(convert(slot));
     }
     return values;
@@ -84,7 +84,7 @@ class Resolver {
     bool plain = true;
     bool hashable = true;
     {
-      Step step(reading_);
+      PathFrame frame(reading_);
       for (std::size_t index = 0; index < items.size(); ++index) {
         auto& [key, value] = items[index];
         const Reading::Tally before = reading_.tally;
@@ -95,10 +95,10 @@ class Resolver {
           plain = false;
           hashable = hashable && may_hash({&key, 1}, before);
         }
-        step.name_by(&name_value_key, &key);
-        step.at(index);
+        frame.name_by(&name_value_key, &key);
+        frame.at(index);
         value = convert(entries[2 * index + 1]);
-        step.at_no_child();
+        frame.at_no_child();
       }
     }
     const std::size_t height = reading_.end_measure(measure);
@@ -300,9 +300,9 @@ class Resolver {
 /// holds it becomes a marker.
 class Resolver::Fields {
  public:
-  explicit Fields(Resolver& resolver) : resolver_(resolver), step_(resolver.reading_) {
+  explicit Fields(Resolver& resolver) : resolver_(resolver), path_frame_(resolver.reading_) {
     resolver.reading_.grow(record_size);
-    step_.name_by(&name_);
+    path_frame_.name_by(&name_);
     ++resolver.open_records_;
   }
   Fields(const Fields&) = delete;
@@ -315,9 +315,9 @@ class Resolver::Fields {
   template <class Make>
   void make(std::string_view name, const Make& make) {
     name_ = name;
-    step_.at(0);
+    path_frame_.at(0);
     Value value = make();
-    step_.at_no_child();
+    path_frame_.at_no_child();
     put(name, std::move(value));
   }
 
@@ -368,7 +368,7 @@ class Resolver::Fields {
   }
 
   Resolver& resolver_;
-  Step step_;
+  PathFrame path_frame_;
   std::string_view name_;
   std::vector<Value::Item> items_;
 };

@@ -20,7 +20,7 @@
 namespace statekit::formats::detail::pickle {
 
 /// The pickle names no class but those of a fixed list: any other record is written as a dict.
-/// Whatever it changes, it tells its trail.
+/// Whatever it changes, it tells its context.
 class Writer : public Pickler {
  public:
   /// Call it once. The caller has bounded the depth of `root`.
@@ -74,7 +74,7 @@ class Writer : public Pickler {
   void spend(std::uint64_t cost) {
     cost_ = saturating_add(cost_, in_key_ ? 5 * cost : cost);
     if (in_repeat_ && !repeats_.try_charge(cost)) [[unlikely]]
-      trail().fail(
+      context().fail(
           "expected state that a pickle can hold, found items that very many objects share",
           "save as .sk");
   }
@@ -97,7 +97,7 @@ class Writer : public Pickler {
       mutables_ += is_long_text(given) ? 0U : 1U;
     } else {
       spend(known.cost);
-      trail().lose(concat("a shared ", kind_name(given.kind()), " becomes a copy"));
+      context().lose(concat("a shared ", kind_name(given.kind()), " becomes a copy"));
     }
   }
 
@@ -138,7 +138,7 @@ class Writer : public Pickler {
       case Kind::Enum:
         return enum_member(value);
       case Kind::List:
-        if (in_key_) trail().lose("a list in a key becomes a tuple");
+        if (in_key_) context().lose("a list in a key becomes a tuple");
         return sequence(value.elements(), !in_key_);
       case Kind::Tuple:
         return sequence(value.elements(), false);
@@ -157,14 +157,14 @@ class Writer : public Pickler {
         if (for_torch()) refuse_for_torch("Ellipsis");
         return global("builtins.Ellipsis");
       case Kind::Tensor: {
-        const Tensor& savable = require_savable_tensor(value, trail());
-        lose_torch_attributes(trail(), savable);
+        const Tensor& savable = require_savable_tensor(value, context());
+        lose_torch_attributes(context(), savable);
         return tensor(savable);
       }
       default:
-        trail().fail(concat("expected state that can be stored, found ",
-                            describe_foreign(ValueAccess::target(value))),
-                     "it lives only in memory");
+        context().fail(concat("expected state that can be stored, found ",
+                              describe_foreign(ValueAccess::target(value))),
+                       "it lives only in memory");
     }
   }
 
@@ -176,20 +176,20 @@ class Writer : public Pickler {
       if (numpy_code(*dtype)) return spell_numpy_dtype(*this, *dtype);
     }
     const Value* const own = value_of_member(member);
-    if (trail().losses() != nullptr) {
-      trail().lose(concat("a member of ", printable(member.type_name()), " becomes its ",
-                          own != nullptr ? "value" : "name"));
+    if (context().losses() != nullptr) {
+      context().lose(concat("a member of ", printable(member.type_name()), " becomes its ",
+                            own != nullptr ? "value" : "name"));
     }
     own != nullptr ? value(*own) : text(member.member_name());
   }
 
   void sequence(std::span<const Value> elements, bool as_list) {
-    Step step(trail());
+    PathFrame frame(context());
     if (as_list) op(Op::EmptyList);
     op(Op::Mark);
     for (std::size_t index = 0; index < elements.size(); ++index) {
       if (as_list && index != 0 && index % batch_size == 0) op(Op::Appends, Op::Mark);
-      step.at(index);
+      frame.at(index);
       value(elements[index]);
     }
     op(as_list ? Op::Appends : Op::Tuple);
@@ -197,7 +197,7 @@ class Writer : public Pickler {
 
   void set(std::span<const Value> elements) {
     if (in_key_ && for_torch()) refuse_for_torch("a frozenset");
-    require_distinct(elements, std::identity(), trail());
+    require_distinct(elements, std::identity(), context());
     global(in_key_ ? "builtins.frozenset" : "builtins.set");
     const bool outer = std::exchange(in_key_, true);
     sequence(elements, true);
@@ -208,10 +208,10 @@ class Writer : public Pickler {
   /// An instance of `type`, if that is given.
   void dict(Items items, std::string_view type = {}) {
     require_distinct(
-        items, [](const Value::Item& item) -> const Value& { return item.first; }, trail());
+        items, [](const Value::Item& item) -> const Value& { return item.first; }, context());
     // A reader looks for Paddle's keys only among those that are set in the outermost dict.
     const bool as_argument =
-        !for_torch() && trail().depth() == 0 &&
+        !for_torch() && context().depth() == 0 &&
         std::any_of(items.begin(), items.end(), [](const Value::Item& item) {
           return item.first == paddle_names_key || item.first == paddle_pieces_key;
         });
@@ -226,11 +226,11 @@ class Writer : public Pickler {
   }
 
   void set_items(Items items) {
-    Step step(trail());
+    PathFrame frame(context());
     op(Op::Mark);
     for (std::size_t index = 0; index < items.size(); ++index) {
-      step.name_by(&name_value_key, &items[index].first);
-      step.at(index);
+      frame.name_by(&name_value_key, &items[index].first);
+      frame.at(index);
       const bool outer = std::exchange(in_key_, true);
       value(items[index].first);
       in_key_ = outer;
@@ -241,14 +241,14 @@ class Writer : public Pickler {
 
   void build(Items attributes) {
     if (attributes.empty()) return;
-    spend(record_cost + scalar_cost * trail().depth() * attributes.size());
+    spend(record_cost + scalar_cost * context().depth() * attributes.size());
     op(Op::EmptyDict);
     set_items(attributes);
     op(Op::Build);
   }
 
   void leave_out(const Value& attribute) {
-    trail().lose("an attribute is left out", name_value_key(&attribute, 0));
+    context().lose("an attribute is left out", name_value_key(&attribute, 0));
   }
 
   [[gnu::noinline]] void noted_dict(const Value& value) {
@@ -260,7 +260,7 @@ class Writer : public Pickler {
       dict(value.items(), name);
       return build_from(value, attributes_of(value));
     }
-    if (!name.empty()) trail().lose(concat("a ", printable(name), " becomes a dict"));
+    if (!name.empty()) context().lose(concat("a ", printable(name), " becomes a dict"));
     for (const Value::Item& attribute : attributes_of(value)) leave_out(attribute.first);
     dict(value.items());
   }
@@ -272,8 +272,8 @@ class Writer : public Pickler {
       if (find_in_note(record, note_key::rebuild) != nullptr) tag();
       return;
     }
-    if (trail().losses() != nullptr) {
-      trail().lose(
+    if (context().losses() != nullptr) {
+      context().lose(
           record.type_name() == cycle_type
               ? concat("a link that closed a cycle (", cycle_type, ") becomes an empty dict")
               : concat("a record of type ", printable(record.type_name()), " becomes a dict"));

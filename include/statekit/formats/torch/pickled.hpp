@@ -123,7 +123,7 @@ class TorchObjects {
     if (!name || arguments[2].type != Type::Tuple) return std::nullopt;
     std::optional<Value> data;
     {
-      const Step step(reading_);
+      const PathFrame frame(reading_);
       reading_.budget.charge(record_size + name->size());
       data = object({.callee = arguments[0], .arguments = graph_.elements(arguments[2])});
     }

@@ -101,9 +101,9 @@ class TorchSpelling {
   /// Runs `write` with the tensor of the field, at the field's path.
   template <class Write>
   void in_field(std::string_view name, const Write& write) {
-    Step step(out_.trail(), &name);
-    step.at(0);
-    write(require_savable_tensor(record_.at(name), out_.trail()));
+    PathFrame frame(out_.context(), &name);
+    frame.at(0);
+    write(require_savable_tensor(record_.at(name), out_.context()));
   }
 
   void tensor(std::string_view name) {

@@ -47,7 +47,7 @@ class Writer {
         piece = bytes_of(copy_.assign(chars_of(piece)));
         file_.write(piece);
       } else if (!bytes.empty()) {
-        file_.meter().report();
+        file_.tracker().report();
       }
       crc_ = static_cast<std::uint32_t>(crc32(crc_, reinterpret_cast<const Bytef*>(piece.data()),
                                               static_cast<uInt>(piece.size())));

@@ -16,8 +16,8 @@
 #include <variant>
 
 #include "statekit/core/bytes.hpp"
-#include "statekit/reflect/types/aggregate.hpp"
 #include "statekit/reflect/describe.hpp"
+#include "statekit/reflect/types/aggregate.hpp"
 #include "statekit/reflect/types/describe_checks.hpp"
 
 namespace statekit::detail {

@@ -11,30 +11,30 @@
 
 namespace statekit::detail {
 
-inline constexpr std::size_t not_plain = ~std::size_t{0};
+inline constexpr std::size_t no_fixed_depth = ~std::size_t{0};
 
 /// The levels in a number, a bool, a text, an enum, an array of numbers or a record of those.
 template <class T>
-constexpr std::size_t plain_height() {
+constexpr std::size_t fixed_depth() {
   using enum Category;
   if constexpr (In<T, Bool, Integer, Float, Text, Enum>) {
     return 0;
   } else if constexpr (In<T, Sequence>) {
-    return NumberArray<T> ? 1 : not_plain;
+    return NumberArray<T> ? 1 : no_fixed_depth;
   } else if constexpr (In<T, Record> && !std::is_polymorphic_v<T>) {
     return []<class... Fields>(TypeList<Fields...>) {
-      const std::size_t highest = std::max({std::size_t{0}, plain_height<Fields>()...});
-      return highest == not_plain ? not_plain : highest + 1;
+      const std::size_t highest = std::max({std::size_t{0}, fixed_depth<Fields>()...});
+      return highest == no_fixed_depth ? no_fixed_depth : highest + 1;
     }(parts_of<T>());
-  } else if constexpr (requires { extension<T>::plain_height; }) {
-    return extension<T>::plain_height;  // Only an array of numbers may declare it.
+  } else if constexpr (requires { extension<T>::fixed_depth; }) {
+    return extension<T>::fixed_depth;  // Only an array of numbers may declare it.
   } else {
-    return not_plain;
+    return no_fixed_depth;
   }
 }
 
 template <class T>
-concept PlainRecord = In<T, Category::Record> && plain_height<T>() != not_plain;
+concept FastPathRecord = In<T, Category::Record> && fixed_depth<T>() != no_fixed_depth;
 
 template <class T, std::size_t Index>
 concept AssignableField =

@@ -30,16 +30,16 @@ struct FilledPlace {
 #pragma GCC diagnostic pop
 
 /// The length of the list when `Asker` first asks.
-template <class List, class Asker, std::size_t Known = 0, std::size_t Step = 8192>
+template <class List, class Asker, std::size_t Known = 0, std::size_t Stride = 8192>
 constexpr auto noted_count() {
-  if constexpr (Step == 0) {
+  if constexpr (Stride == 0) {
     return Known;
   } else if constexpr (requires(Asker*) {
-                         statekit_class_at(ListPlace<List, Known + Step - 1>());
+                         statekit_class_at(ListPlace<List, Known + Stride - 1>());
                        }) {
-    return noted_count<List, Asker, Known + Step, Step / 2>();
+    return noted_count<List, Asker, Known + Stride, Stride / 2>();
   } else {
-    return noted_count<List, Asker, Known, Step / 2>();
+    return noted_count<List, Asker, Known, Stride / 2>();
   }
 }
 

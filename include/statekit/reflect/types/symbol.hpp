@@ -115,7 +115,7 @@ class SymbolParts {
   std::uint64_t version_;
 };
 
-/// A symbol as the `subject` of a `Step`, naming a record's children.
+/// A symbol as the `subject` of a `PathFrame`, naming a record's children.
 [[gnu::cold]] inline std::string name_symbol_field(const void* symbol, std::size_t index) {
   return name_in_path(SymbolParts(static_cast<const Symbol*>(symbol)->bytes).rest()[index]);
 }

@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "statekit/reflect/types/category.hpp"
 #include "statekit/reflect/kind.hpp"
+#include "statekit/reflect/types/category.hpp"
 #include "statekit/reflect/types/record.hpp"
 
 namespace statekit::detail {

@@ -14,12 +14,12 @@
 
 #include "statekit/core/base/demangle.hpp"
 #include "statekit/reflect/enum.hpp"
-#include "statekit/reflect/walk/sink.hpp"
-#include "statekit/reflect/walk/sort_key.hpp"
 #include "statekit/reflect/standard.hpp"
-#include "statekit/reflect/walk/supported.hpp"
 #include "statekit/reflect/types/traits.hpp"
 #include "statekit/reflect/types/wrappers.hpp"
+#include "statekit/reflect/walk/sink.hpp"
+#include "statekit/reflect/walk/sort_key.hpp"
+#include "statekit/reflect/walk/supported.hpp"
 
 namespace statekit::detail {
 
@@ -40,7 +40,7 @@ constexpr decltype(auto) as_state(const T& value) {
   }
 }
 
-/// A key as the `subject` of a `Step`.
+/// A key as the `subject` of a `PathFrame`.
 template <class Key>
 [[gnu::cold]] std::string name_key(const void* subject, std::size_t index) {
   [[maybe_unused]] const Key& key = *static_cast<const Key*>(subject);
@@ -84,9 +84,9 @@ constexpr bool needs_sorting() {
 
 /// What each element sorts by, in the container's own order.
 template <class T>
-std::vector<std::string> sort_keys(Trail& trail, const T& container) {
+std::vector<std::string> sort_keys(WalkContext& context, const T& container) {
   std::vector<std::string> keys;
-  SortKey key(trail);
+  SortKey key(context);
   for (const auto& element : container) {
     if constexpr (In<T, Category::Map> && container_kind<T>() == Kind::Dict) {
       detail::emit(key, element.first);
@@ -100,12 +100,13 @@ std::vector<std::string> sort_keys(Trail& trail, const T& container) {
 
 /// The elements' addresses, in `SortKey` order.
 template <class T>
-std::vector<const typename T::value_type*> sorted_elements(Trail& trail, const T& container) {
+std::vector<const typename T::value_type*> sorted_elements(WalkContext& context,
+                                                           const T& container) {
   std::vector<const typename T::value_type*> elements;
   elements.reserve(container.size());
   for (const auto& element : container) elements.push_back(std::addressof(element));
   std::vector<const typename T::value_type*> sorted;
-  for (const std::size_t at : sorted_positions(detail::sort_keys(trail, container))) {
+  for (const std::size_t at : sorted_positions(detail::sort_keys(context, container))) {
     sorted.push_back(elements[at]);
   }
   return sorted;
@@ -115,7 +116,7 @@ template <class Out, class T>
 void emit_container(Out& sink, const T& container) {
   constexpr Kind kind = container_kind<T>();
   const std::size_t count = detail::size_of(container);
-  Step step(sink.trail());
+  PathFrame frame(sink.context());
   if constexpr (requires { sink.will_load_into(count); }) {
     sink.will_load_into(count * sizeof(element_t<T>));
   }
@@ -123,23 +124,23 @@ void emit_container(Out& sink, const T& container) {
   std::size_t index = 0;
   [[maybe_unused]] const auto emit_element = [&](const auto& element) {
     if constexpr (kind == Kind::Dict) {
-      step.at_no_child();
+      frame.at_no_child();
       detail::emit(sink, element.first);
-      step.name_by(&name_key<typename T::key_type>, std::addressof(element.first));
-      step.at(index++);
+      frame.name_by(&name_key<typename T::key_type>, std::addressof(element.first));
+      frame.at(index++);
       detail::emit(sink, element.second);
     } else if constexpr (std::is_same_v<element_t<T>, bool>) {
       sink.boolean(element);
       ++index;
     } else {
-      step.at(index++);
+      frame.at(index++);
       detail::emit(sink, element);
     }
   };
   if constexpr (needs_sorting<T>() && std::is_same_v<Out, SortKey> && kind != Kind::Dict) {
-    sink.elements_by_keys(detail::sort_keys(sink.trail(), container));
+    sink.elements_by_keys(detail::sort_keys(sink.context(), container));
   } else if constexpr (needs_sorting<T>()) {
-    for (const auto* element : detail::sorted_elements(sink.trail(), container)) {
+    for (const auto* element : detail::sorted_elements(sink.context(), container)) {
       if (sink.elides(index)) break;
       emit_element(*element);
     }
@@ -154,15 +155,15 @@ void emit_container(Out& sink, const T& container) {
       emit_element(element);
     }
   }
-  step.at_no_child();
+  frame.at_no_child();
   sink.close(kind, count, mark);
 }
 
 template <class Out, class T, std::size_t... Index>
 void emit_tuple(Out& sink, const T& tuple, std::index_sequence<Index...> /*unused*/) {
-  Step step(sink.trail());
+  PathFrame frame(sink.context());
   const std::size_t mark = sink.open(Kind::Tuple, sizeof...(Index));
-  ((step.at(Index), detail::emit(sink, std::get<Index>(tuple))), ...);
+  ((frame.at(Index), detail::emit(sink, std::get<Index>(tuple))), ...);
   sink.close(Kind::Tuple, sizeof...(Index), mark);
 }
 
@@ -170,15 +171,15 @@ void emit_tuple(Out& sink, const T& tuple, std::index_sequence<Index...> /*unuse
 template <class Layout, class Out, class... Values>
 STATEKIT_INLINE void emit_as_record(Out& sink, const Values&... values) {
   [[maybe_unused]] std::size_t index = 0;
-  Step step(sink.trail(), field_names<Layout>.data());
+  PathFrame frame(sink.context(), field_names<Layout>.data());
   const std::size_t mark = sink.open_record(record_symbol<Layout>);
-  ((step.at(index++), detail::emit(sink, values)), ...);
+  ((frame.at(index++), detail::emit(sink, values)), ...);
   sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
 }
 
 template <class Out, class T, std::size_t... Index>
 inline void emit_fields(Out& sink, const T& record, std::index_sequence<Index...> /*unused*/) {
-  const WalkOver<T> walk(sink.trail().walks(), std::addressof(record), sizeof(T));
+  const WalkOver<T> walk(sink.context().walks(), std::addressof(record), sizeof(T));
   detail::emit_as_record<T>(sink, Field<T, Index>::get(record)...);
 }
 
@@ -240,7 +241,7 @@ void emit_pointer(Out& sink, const T& pointer) {
     if (id == met_before) return;
     if constexpr (Nullable<pointee_t<T>>) {
       // The content may have an identity too, and readers count one inside another as a level.
-      const Step step(sink.trail());
+      const PathFrame frame(sink.context());
       detail::emit_present(sink, *pointer);
     } else {
       detail::emit_present(sink, *pointer);
@@ -307,7 +308,7 @@ STATEKIT_INLINE void emit(Out& sink, const T& value) {
   } else if constexpr (In<T, Variant>) {
     detail::emit_variant(sink, value);
   } else if constexpr (In<T, Adapted>) {
-    const WalkOver<T> walk(sink.trail().walks(), std::addressof(value), sizeof(T));
+    const WalkOver<T> walk(sink.context().walks(), std::addressof(value), sizeof(T));
     detail::emit(sink, adapt<T>::get_state(value));
   } else if constexpr (In<T, Blob>) {
     sink.bytes(chars_of({std::data(value), std::size(value)}));

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
-#include "statekit/reflect/walk/read_context.hpp"
 #include "statekit/reflect/types/record.hpp"
 #include "statekit/reflect/types/traits.hpp"
+#include "statekit/reflect/walk/read_context.hpp"
 
 namespace statekit::detail {
 
@@ -94,12 +94,12 @@ class FieldMatcher {
 
   explicit FieldMatcher(const RecordInfo& info) : info_(info) {}
 
-  std::size_t match(const Fitting& fitting, std::string_view name) {
+  std::size_t match(const ReadContext& context, std::string_view name) {
     const bool in_order =
         expected_ < info_.field_names.size() && info_.field_names[expected_] == name;
     const std::size_t field = in_order ? expected_ : search(name);
     if (field >= unknown) return field;
-    if (has(field)) refuse_repeat(fitting, field);
+    if (has(field)) refuse_repeat(context, field);
     seen_[field / 64] |= std::uint64_t{1} << (field % 64);
     expected_ = field + 1;
     return field;
@@ -132,9 +132,9 @@ class FieldMatcher {
     return unknown;
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse_repeat(const Fitting& fitting,
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse_repeat(const ReadContext& context,
                                                             std::size_t field) const {
-    fitting.misfit(concat("one value for the field ", quote(info_.field_names[field])), "two",
+    context.misfit(concat("one value for the field ", quote(info_.field_names[field])), "two",
                    "does the data have both its name and a former one?");
   }
 
@@ -164,7 +164,7 @@ template <class Source>
 
 template <class Source>
 [[noreturn, gnu::cold, gnu::noinline]] void refuse(Source& source, std::string_view expected) {
-  source.fitting().misfit(expected, found_at(source));
+  source.context().misfit(expected, found_at(source));
 }
 
 /// Refuses a record of another name or of a newer version. Gives the stored version.
@@ -175,10 +175,10 @@ template <class Source>
   for (const std::string_view former : info.former_type_names)
     known = known || stored.name == former;
   if (!known) {
-    source.fitting().misfit(info.name, found_at(source), info.remedies->other_name);
+    source.context().misfit(info.name, found_at(source), info.remedies->other_name);
   }
   if (stored.version > static_cast<std::uint64_t>(info.version)) {
-    source.fitting().misfit(concat(info.name, " of version ", info.version, " or older"),
+    source.context().misfit(concat(info.name, " of version ", info.version, " or older"),
                             concat("version ", stored.version), info.remedies->newer_version);
   }
   return static_cast<int>(stored.version);
@@ -188,19 +188,19 @@ template <class Source>
 template <class Source>
 class NamedFields {
  public:
-  /// `step` is the record's own.
-  NamedFields(Source& source, const RecordInfo& info, Step& step)
+  /// `frame` is the record's own.
+  NamedFields(Source& source, const RecordInfo& info, PathFrame& frame)
       : source_(source),
         info_(info),
-        step_(step),
+        path_frame_(frame),
         items_(source),
         left_(items_.size()),
         matcher_(info) {}
 
   /// The field whose data the source now stands at, or `nowhere` after the last.
   [[gnu::noinline]] std::size_t next() {
-    Fitting& fitting = source_.fitting();
-    step_.at_no_child();
+    ReadContext& context = source_.context();
+    path_frame_.at_no_child();
     while (left_ != 0) {
       --left_;
       items_.next_key();
@@ -209,14 +209,14 @@ class NamedFields {
       const auto read_name = [&] { name = source_.text(); };
       source_.at_marker() ? source_.through_markers(read_name) : read_name();
       items_.next_value();
-      const std::size_t field = matcher_.match(fitting, name);
+      const std::size_t field = matcher_.match(context, name);
       if (field < FieldMatcher::unknown) return field;
       const bool holds_tensors = source_.skip();
       if (field == FieldMatcher::unknown)
-        fitting.note_unknown(name, holds_tensors, *info_.remedies);
+        context.note_unknown(name, holds_tensors, *info_.remedies);
     }
     matcher_.for_each_missing([&](std::size_t field) {
-      fitting.note_missing(info_.field_names[field], info_.holds_weights[field], *info_.remedies);
+      context.note_missing(info_.field_names[field], info_.holds_weights[field], *info_.remedies);
     });
     return nowhere;
   }
@@ -224,7 +224,7 @@ class NamedFields {
  private:
   Source& source_;
   const RecordInfo& info_;
-  Step& step_;
+  PathFrame& path_frame_;
   typename Source::Items items_;
   std::size_t left_;
   FieldMatcher matcher_;

@@ -39,7 +39,7 @@ STATEKIT_INLINE void fit_bare(Source& source, T& out) {
     } else {
       out = fit_member<T>(source);
     }
-    detail::validate(source.fitting(), out);
+    detail::validate(source.context(), out);
   } else if constexpr (In<T, Record>) {
     detail::fit_record(source, out);
   } else if constexpr (In<T, Sequence, Set>) {
@@ -95,7 +95,7 @@ STATEKIT_INLINE void fit(Source& source, T& out) {
 template <class T, class Source>
 T make_whole(Source& source) {
   T made = make<T>(source);
-  source.fitting().finish();
+  source.context().finish();
   return made;
 }
 

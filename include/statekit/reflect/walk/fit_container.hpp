@@ -35,7 +35,7 @@ const auto& key_in(const Element& element) {
 /// insertion searches past the other keys there, and is charged for that. With a hasher of the
 /// user's, long buckets may be ordinary.
 template <class T, class Key>
-void charge_collisions(Fitting& fitting, const T& out, const Key& key) {
+void charge_collisions(ReadContext& context, const T& out, const Key& key) {
   if constexpr (requires { requires std::is_same_v<typename T::hasher, std::hash<Key>>; }) {
     constexpr std::size_t most_unchecked = 256;
     constexpr std::size_t longest_by_chance = 32;
@@ -46,19 +46,19 @@ void charge_collisions(Fitting& fitting, const T& out, const Key& key) {
     for (auto at = out.begin(bucket); at != out.end(bucket); ++at, ++passed) {
       if (out.key_eq()(detail::key_in<T>(*at), key)) break;
     }
-    if (passed > longest_by_chance) fitting.charge(passed, cost_of_probe);
+    if (passed > longest_by_chance) context.charge(passed, cost_of_probe);
   }
 }
 
 template <class T, class Element>
-void insert_keyed(Fitting& fitting, T& out, Element&& element) {
+void insert_keyed(ReadContext& context, T& out, Element&& element) {
   const auto& key = detail::key_in<T>(element);
-  detail::charge_collisions(fitting, out, key);
+  detail::charge_collisions(context, out, key);
   const std::size_t before = out.size();
   // Without the hint, libc++ searches past all the keys that are equal.
   const auto hint = Unordered<T> && !UniquelyKeyed<T> ? out.find(key) : out.end();
   out.insert(hint, std::forward<Element>(element));
-  if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+  if (out.size() == before) context.misfit("distinct keys", "one that repeats");
 }
 
 template <class T>
@@ -83,22 +83,22 @@ template <class Source, class T>
 [[gnu::noinline]] void fit_each_element(Source& source, typename Source::Elements& elements,
                                         T& out) {
   using Element = element_t<T>;
-  Fitting& fitting = source.fitting();
+  ReadContext& context = source.context();
   const std::size_t count = elements.size();
-  Step step(fitting);
+  PathFrame frame(context);
   if constexpr (requires { out.before_begin(); }) {
     out.clear();
     auto last = out.before_begin();
     for (std::size_t index = 0; index < count; ++index) {
-      step.at(index);
+      frame.at(index);
       elements.next();
       last = out.insert_after(last, make<Element>(source));
     }
   } else if constexpr (is_fixed_array<T> || requires { out.resize_for_overwrite(count); }) {
-    detail::fit_size(fitting, out, count);
+    detail::fit_size(context, out, count);
     std::size_t index = 0;
     for (auto& element : out) {
-      step.at(index++);
+      frame.at(index++);
       elements.next();
       detail::fit(source, element);
     }
@@ -106,10 +106,10 @@ template <class Source, class T>
     out.clear();
     if constexpr (requires { out.reserve(count); }) out.reserve(count);
     for (std::size_t index = 0; index < count; ++index) {
-      step.at(index);
+      frame.at(index);
       elements.next();
       if constexpr (Keyed<T>) {
-        detail::insert_keyed(fitting, out, make<Element>(source));
+        detail::insert_keyed(context, out, make<Element>(source));
       } else if constexpr (In<Element, Category::Record, Category::Text> &&
                            is_default_constructible<Element>) {
         detail::fit(source, detail::append_default(out));
@@ -127,11 +127,11 @@ inline void fit_elements(Source& source, T& out, std::string_view label) {
   if constexpr (!is_fixed_array<T>) {
     constexpr std::size_t overhead =
         requires { out.capacity(); } || NumberArray<T> ? 0 : node_overhead;
-    source.fitting().charge(elements.size(), sizeof(element_t<T>) + overhead);
+    source.context().charge(elements.size(), sizeof(element_t<T>) + overhead);
   }
   if constexpr (NumberArray<T> && requires { elements.is_packed(); }) {
     if (elements.is_packed()) {
-      detail::fit_size(source.fitting(), out, elements.size());
+      detail::fit_size(source.context(), out, elements.size());
       if (elements.copy_numbers(std::data(out))) return;
     }
   }
@@ -145,24 +145,24 @@ void fit_map(Source& source, T& out) {
     detail::fit_elements(source, out, label_of<T>);
   } else {
     if (source.kind() != Kind::Dict) refuse(source, label_of<T>);
-    Fitting& fitting = source.fitting();
+    ReadContext& context = source.context();
     typename Source::Items items(source);
-    fitting.charge(items.size(), sizeof(element_t<T>) + node_overhead);
+    context.charge(items.size(), sizeof(element_t<T>) + node_overhead);
     out.clear();
-    Step step(fitting);
+    PathFrame frame(context);
     for (std::size_t index = 0; index < items.size(); ++index) {
-      step.at_no_child();
+      frame.at_no_child();
       items.next_key();
       Key key = make<Key>(source);
-      step.name_by(&name_key<Key>, std::addressof(key));
-      step.at(index);
+      frame.name_by(&name_key<Key>, std::addressof(key));
+      frame.at(index);
       items.next_value();
       auto mapped = make<typename T::mapped_type>(source);
-      detail::charge_collisions(fitting, out, key);
+      detail::charge_collisions(context, out, key);
       // Unlike insert, try_emplace leaves the key whole for the message.
       const std::size_t before = out.size();
       out.try_emplace(out.end(), std::move(key), std::move(mapped));
-      if (out.size() == before) fitting.misfit("distinct keys", "one that repeats");
+      if (out.size() == before) context.misfit("distinct keys", "one that repeats");
     }
   }
 }
@@ -172,10 +172,10 @@ void fit_tuple(Source& source, T& out, std::index_sequence<Index...> /*unused*/)
   require_sequence(source, label_of<T>);
   typename Source::Elements elements(source);
   if (elements.size() != sizeof...(Index)) {
-    source.fitting().misfit(concat(sizeof...(Index), " elements"), concat(elements.size()));
+    source.context().misfit(concat(sizeof...(Index), " elements"), concat(elements.size()));
   }
-  Step step(source.fitting());
-  ((step.at(Index), elements.next(), detail::fit(source, std::get<Index>(out))), ...);
+  PathFrame frame(source.context());
+  ((frame.at(Index), elements.next(), detail::fit(source, std::get<Index>(out))), ...);
 }
 
 }  // namespace statekit::detail

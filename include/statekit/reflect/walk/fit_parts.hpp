@@ -17,11 +17,11 @@ T make_from_elements(Source& source, std::index_sequence<Index...> /*unused*/) {
   require_sequence(source, label_of<T>);
   typename Source::Elements elements(source);
   if (elements.size() != sizeof...(Index)) {
-    source.fitting().misfit(concat(sizeof...(Index), " elements"), concat(elements.size()));
+    source.context().misfit(concat(sizeof...(Index), " elements"), concat(elements.size()));
   }
-  Step step(source.fitting());
+  PathFrame frame(source.context());
   // Braces evaluate from left to right.
-  return T{(step.at(Index), elements.next(),
+  return T{(frame.at(Index), elements.next(),
             make<std::remove_const_t<std::tuple_element_t<Index, T>>>(source))...};
 }
 
@@ -55,7 +55,7 @@ constexpr bool is_made_of_fields() {
 template <class T, class Source, std::size_t... Index, std::size_t... Required>
 T make_from_fields(Source& source, std::index_sequence<Index...> /*unused*/,
                    std::index_sequence<Required...> /*unused*/) {
-  Fitting& fitting = source.fitting();
+  ReadContext& context = source.context();
   if (source.kind() == Kind::Record) {
     check_stored_type(source, record_info<T>);
   } else if (source.kind() != Kind::Dict) {
@@ -63,20 +63,20 @@ T make_from_fields(Source& source, std::index_sequence<Index...> /*unused*/,
   }
   std::tuple<std::optional<field_t<T, Index>>...> parts;
   {
-    Step step(fitting);
-    step.name_by(field_names<T>.data());
-    typename Source::Fields fields(source, record_info<T>, step);
+    PathFrame frame(context);
+    frame.name_by(field_names<T>.data());
+    typename Source::Fields fields(source, record_info<T>, frame);
     for (std::size_t field = fields.next(); field != nowhere; field = fields.next()) {
-      step.at(field);
+      frame.at(field);
       ((field == Index ? void(std::get<Index>(parts).emplace(make<field_t<T, Index>>(source)))
                        : void()),
        ...);
     }
     for (const std::size_t field : {(std::get<Required>(parts) ? nowhere : Required)...}) {
       if (field == nowhere) continue;
-      fitting.finish();
-      step.at(field);
-      fitting.misfit("a value", "none",
+      context.finish();
+      frame.at(field);
+      context.misfit("a value", "none",
                      concat(type_name<T>, " has no default value to take it from"));
     }
   }
@@ -87,7 +87,7 @@ T make_from_fields(Source& source, std::index_sequence<Index...> /*unused*/,
     }
   };
   (assign(Count<Index>()), ...);
-  detail::validate(fitting, made);
+  detail::validate(context, made);
   return made;
 }
 

@@ -9,11 +9,11 @@
 #include <typeinfo>
 #include <utility>
 
+#include "statekit/reflect/types/wrappers.hpp"
 #include "statekit/reflect/walk/any_sink.hpp"
 #include "statekit/reflect/walk/fit_container.hpp"
 #include "statekit/reflect/walk/fit_record.hpp"
 #include "statekit/reflect/walk/source.hpp"
-#include "statekit/reflect/types/wrappers.hpp"
 
 namespace statekit::detail {
 
@@ -60,7 +60,7 @@ Pointer make_pointee(Source& source) {
       return std::make_unique<T>(std::forward<decltype(content)>(content)...);
     }
   };
-  source.fitting().charge(1, sizeof(T) + node_overhead);
+  source.context().charge(1, sizeof(T) + node_overhead);
   Pointer made;
   at_present<T>(source, [&] {
     if constexpr (!In<T, Category::Adapted> && is_default_constructible<T>) {
@@ -77,7 +77,7 @@ Pointer make_pointee(Source& source) {
 template <class T, class Source>
 std::shared_ptr<T> make_shared_pointee(Source& source) {
   if (!source.at_marker()) return make_pointee<std::shared_ptr<T>>(source);
-  SharedObjects& objects = *source.fitting().shared_objects();
+  SharedObjects& objects = *source.context().shared_objects();
   auto& made = objects.made;
   const std::shared_ptr<const void> token = source.marker_token();
   const std::size_t id = made.meet({token.get(), &typeid(T), token}).first;
@@ -85,9 +85,9 @@ std::shared_ptr<T> make_shared_pointee(Source& source) {
   if (object) {
     source.pass();
   } else {
-    const std::size_t mismatches = source.fitting().mismatch_count();
+    const std::size_t mismatches = source.context().mismatch_count();
     source.through_marker([&] { object = make_pointee<std::shared_ptr<T>>(source); });
-    if (source.fitting().mismatch_count() == mismatches) {
+    if (source.context().mismatch_count() == mismatches) {
       made[id] = {object, holds<T, Holds::variable> ? nullptr : object, &emit_erased_pointer<T>};
       objects.history.push_back(id);
     }
@@ -118,7 +118,7 @@ void fit_pointer(Source& source, Pointer& out, TypeList<Family...> /*family*/) {
     } else {
       out = make_pointee<std::unique_ptr<T>>(source);
     }
-    if constexpr (!std::is_same_v<T, Base>) detail::validate<Base>(source.fitting(), *out);
+    if constexpr (!std::is_same_v<T, Base>) detail::validate<Base>(source.context(), *out);
     return true;
   };
   if constexpr (HasSubtypes<Base>) {
@@ -140,7 +140,7 @@ void fit_pointer(Source& source, Pointer& out, TypeList<Family...> /*family*/) {
   }
   std::string names;
   (names.append(names.empty() ? "" : ", ").append(type_name<stored_as_t<Family>>), ...);
-  source.fitting().misfit(concat("a subtype of ", type_name<Base>, " (", names, ")"),
+  source.context().misfit(concat("a subtype of ", type_name<Base>, " (", names, ")"),
                           found_at(source),
                           concat("is it listed in describe<", type_name<Base>, ">::subtypes?"));
 }

@@ -22,15 +22,15 @@ STATEKIT_INLINE void fit_field(Source& source, T& out) {
     if constexpr (writable) detail::fit(source, Field<T, Index>::get(out));
   } else {
     auto content = make<field_t<T, Index>>(source);
-    source.fitting().run_hook([&] { Field<T, Index>::set(out, std::move(content)); });
+    source.context().run_hook([&] { Field<T, Index>::set(out, std::move(content)); });
   }
 }
 
 /// Reads a dict, or a record whose name and version need no more attention.
 template <class Source, class T, std::size_t... Index>
 STATEKIT_INLINE void fit_fields(Source& source, T& out, std::index_sequence<Index...> /*unused*/) {
-  Step step(source.fitting(), field_names<T>.data());
-  typename Source::Fields fields(source, record_info<T>, step);
+  PathFrame frame(source.context(), field_names<T>.data());
+  typename Source::Fields fields(source, record_info<T>, frame);
   // Data that has exactly the type's fields needs no asking, and passes through in one sweep.
   bool in_order = false;
   if constexpr (requires { fields.in_order(); }) in_order = fields.in_order();
@@ -39,7 +39,7 @@ STATEKIT_INLINE void fit_fields(Source& source, T& out, std::index_sequence<Inde
   };
   for (std::size_t field = next(0); field != nowhere;) {
     ((field == Index
-          ? void((step.at(Index), detail::fit_field<Index>(source, out), field = next(Index + 1)))
+          ? void((frame.at(Index), detail::fit_field<Index>(source, out), field = next(Index + 1)))
           : void()),
      ...);
   }
@@ -64,7 +64,7 @@ void fit_record(Source& source, T& out) {
     if (stored_version < info.version) return detail::fit_upgraded(source, out, stored_version);
   }
   detail::fit_fields(source, out, FieldIndices<T>());
-  detail::validate(source.fitting(), out);
+  detail::validate(source.context(), out);
 }
 
 /// Whether the source stands at the wrapper record of this name.
@@ -77,11 +77,11 @@ bool at_wrapper(Source& source, std::string_view name) {
 template <class Layout, class Source, class Read>
 void unwrap(Source& source, Read read) {
   source.through_markers([&] {
-    Step step(source.fitting());
-    typename Source::Fields fields(source, record_info<Layout>, step);
+    PathFrame frame(source.context());
+    typename Source::Fields fields(source, record_info<Layout>, frame);
     for (std::size_t field = 0; field <= field_count<Layout>; ++field) {
       if (fields.next() != (field < field_count<Layout> ? field : nowhere)) {
-        source.fitting().misfit(concat("the fields of ", type_name<Layout>, " in order"), "others");
+        source.context().misfit(concat("the fields of ", type_name<Layout>, " in order"), "others");
       }
       if (field < field_count<Layout>) read(field);
     }

@@ -13,15 +13,16 @@
 
 #include "statekit/core/base/numbers.hpp"
 #include "statekit/reflect/enum.hpp"
-#include "statekit/reflect/walk/field_matching.hpp"
 #include "statekit/reflect/types/traits.hpp"
+#include "statekit/reflect/walk/field_matching.hpp"
 
 namespace statekit::detail {
 
 template <class Number>
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const Fitting& fitting, Integer found) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const ReadContext& context,
+                                                         Integer found) {
   using Range = std::numeric_limits<Number>;
-  fitting.misfit(concat(label_of<Number>, " (", +Range::min(), " to ", +Range::max(), ")"),
+  context.misfit(concat(label_of<Number>, " (", +Range::min(), " to ", +Range::max(), ")"),
                  to_text(found));
 }
 
@@ -29,16 +30,16 @@ template <class Number, class Source>
 STATEKIT_INLINE Number fit_integer(Source& source) {
   if (source.kind() != Kind::Int) refuse(source, label_of<Number>);
   const Integer found = source.integer();
-  if (!found.fits<Number>()) refuse_range<Number>(source.fitting(), found);
+  if (!found.fits<Number>()) refuse_range<Number>(source.context(), found);
   return static_cast<Number>(found.bits);
 }
 
 template <class Real>
-Real round_to(const Fitting& fitting, double found) {
+Real round_to(const ReadContext& context, double found) {
   if constexpr (std::is_same_v<Real, float>) {
     const float rounded = narrow(found);
     if (std::isinf(rounded) && !std::isinf(found)) {
-      fitting.misfit("float32", concat(found, ", which overflows it"));
+      context.misfit("float32", concat(found, ", which overflows it"));
     }
     return rounded;
   } else {
@@ -52,7 +53,7 @@ template <class Real, class Source>
   const Integer found = source.integer();
   const std::optional<double> exact = exact_double(found);
   if (!exact || (std::is_same_v<Real, float> && !is_exact_float(*exact))) {
-    source.fitting().misfit(label, concat(to_text(found), ", which it cannot hold exactly"));
+    source.context().misfit(label, concat(to_text(found), ", which it cannot hold exactly"));
   }
   return static_cast<Real>(*exact);
 }
@@ -60,15 +61,15 @@ template <class Real, class Source>
 template <class Real, class Source>
 inline Real fit_real(Source& source, std::string_view label) {
   if (source.kind() != Kind::Float) return fit_integer_as_real<Real>(source, label);
-  return round_to<Real>(source.fitting(), source.real());
+  return round_to<Real>(source.context(), source.real());
 }
 
 template <class Source, class Real>
 void fit_complex(Source& source, std::complex<Real>& out) {
   if (source.kind() == Kind::Complex) {
     const std::complex<double> found = source.complex();
-    out = {round_to<Real>(source.fitting(), found.real()),
-           round_to<Real>(source.fitting(), found.imag())};
+    out = {round_to<Real>(source.context(), found.real()),
+           round_to<Real>(source.context(), found.imag())};
   } else {
     out = fit_real<Real>(source, label_of<std::complex<Real>>);
   }
@@ -93,9 +94,9 @@ STATEKIT_INLINE void resize_to_fill(T& out, std::size_t size) {
 
 /// Gives `out` room for `size` elements; an array must have that many already.
 template <class T>
-void fit_size(const Fitting& fitting, T& out, std::size_t size) {
+void fit_size(const ReadContext& context, T& out, std::size_t size) {
   if constexpr (is_fixed_array<T>) {
-    if (size != std::size(out)) fitting.misfit(concat(std::size(out), " elements"), concat(size));
+    if (size != std::size(out)) context.misfit(concat(std::size(out), " elements"), concat(size));
   } else {
     detail::resize_to_fill(out, size);
   }
@@ -104,18 +105,18 @@ void fit_size(const Fitting& fitting, T& out, std::size_t size) {
 template <class Source, class T>
 void fit_blob(Source& source, T& out) {
   const std::string_view content = source.text();
-  detail::fit_size(source.fitting(), out, content.size());
+  detail::fit_size(source.context(), out, content.size());
   if (!content.empty()) std::memcpy(std::data(out), content.data(), content.size());
 }
 
 template <class E>
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_member(const Fitting& fitting,
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_member(const ReadContext& context,
                                                           std::string_view found) {
   std::string names;
   for (const Spelling<E>& member : enum_members<E>) {
     names.append(names.empty() ? "" : ", ").append(member.name);
   }
-  fitting.misfit(concat("a member of ", type_name<E>, " (", printable(names), ")"), quote(found),
+  context.misfit(concat("a member of ", type_name<E>, " (", printable(names), ")"), quote(found),
                  concat("if it was renamed, list its former name in describe<", type_name<E>,
                         ">::enumerators"));
 }
@@ -133,7 +134,7 @@ template <class E, class Source>
     refuse(source, concat("a member of ", type_name<E>));
   }
   const std::optional<E> member = enum_cast<E>(name);
-  if (!member) refuse_member<E>(source.fitting(), name);
+  if (!member) refuse_member<E>(source.context(), name);
   return *member;
 }
 

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <variant>
 
+#include "statekit/reflect/types/wrappers.hpp"
 #include "statekit/reflect/walk/fit_record.hpp"
 #include "statekit/reflect/walk/source.hpp"
-#include "statekit/reflect/types/wrappers.hpp"
 
 namespace statekit::detail {
 
@@ -38,18 +38,18 @@ template <class Source>
 std::exception_ptr attempt(Source& source, const Choice<Source>& choice, void* variant) {
   // Nested variants multiply their attempts, so each is charged as if it took this many bytes.
   constexpr std::size_t cost_of_failure = 1024;
-  Fitting& fitting = source.fitting();
+  ReadContext& context = source.context();
   const auto bookmark = source.bookmark();
-  const std::size_t mismatches = fitting.mismatch_count();
+  const std::size_t mismatches = context.mismatch_count();
   try {
     choice.read(source, variant);
-    if (fitting.mismatch_count() != mismatches) fitting.finish();
+    if (context.mismatch_count() != mismatches) context.finish();
     return nullptr;
   } catch (const ConversionError&) {
-    if (fitting.exhausted()) throw;
+    if (context.exhausted()) throw;
     source.rewind(bookmark);
-    fitting.forget_mismatches(mismatches);
-    fitting.charge(1 + fitting.depth(), cost_of_failure);
+    context.forget_mismatches(mismatches);
+    context.charge(1 + context.depth(), cost_of_failure);
     return std::current_exception();
   }
 }

@@ -83,23 +83,24 @@ class SharedWalk {
   [[nodiscard]] const Identity& identity(std::size_t id) const { return visits_.identity(id); }
 
   /// The identity's number, and whether it is new. If so, `leave` follows its content.
-  std::pair<std::size_t, bool> enter(Trail& trail, Identity identity) {
+  std::pair<std::size_t, bool> enter(WalkContext& context, Identity identity) {
     const auto [id, is_new] = visits_.meet(std::move(identity));
     Visit& visit = visits_[id];
     if (is_new) {
-      visit.height = trail.begin_measure();
+      visit.height = context.begin_measure();
     } else if (visit.finished) {
-      trail.require_room(visit.height);
+      context.require_room(visit.height);
     } else {
-      trail.fail("expected a tree or a graph without cycles, found an object that contains itself",
-                 "leave out the link back, and restore it after loading");
+      context.fail(
+          "expected a tree or a graph without cycles, found an object that contains itself",
+          "leave out the link back, and restore it after loading");
     }
     return {id, is_new};
   }
 
-  void leave(Trail& trail, std::size_t id) {
+  void leave(WalkContext& context, std::size_t id) {
     Visit& visit = visits_[id];
-    visit.height = trail.end_measure(visit.height);
+    visit.height = context.end_measure(visit.height);
     visit.finished = true;
   }
 

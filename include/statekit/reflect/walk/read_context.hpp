@@ -15,9 +15,9 @@
 #include "statekit/core/error.hpp"
 #include "statekit/core/limits.hpp"
 #include "statekit/core/walk/context.hpp"
+#include "statekit/reflect/options.hpp"
 #include "statekit/reflect/walk/identity.hpp"
 #include "statekit/reflect/walk/load_lock.hpp"
-#include "statekit/reflect/options.hpp"
 
 namespace statekit {
 class Value;
@@ -75,20 +75,20 @@ inline constexpr Remedies cpp_remedies{
     "they hold tensors, so describe a rename with was(), or allow the loss with "
     "may_be_missing(), dropped, allow_missing_tensors or allow_unknown_tensors"};
 
-class Fitting : public Trail {
+class ReadContext : public WalkContext {
  public:
   /// `options` must outlive this.
-  Fitting(Activity activity, const LoadOptions& options, std::uint64_t input_size)
-      : Trail(activity, options.limits.max_depth),
+  ReadContext(Activity activity, const LoadOptions& options, std::uint64_t input_size)
+      : WalkContext(activity, options.limits.max_depth),
         options_(options),
         budget_(options.limits, input_size),
-        metered_(activity == Activity::Decoding) {}
+        tracked_(activity == Activity::Decoding) {}
 
   [[nodiscard]] const LoadOptions& options() const { return options_; }
 
   /// Accounts for `count` things of `unit` bytes, before they are allocated.
   STATEKIT_INLINE void charge(std::uint64_t count, std::uint64_t unit) {
-    if (metered_ && !budget_.try_charge(count, unit)) [[unlikely]] {
+    if (tracked_ && !budget_.try_charge(count, unit)) [[unlikely]] {
       fail_over_budget(count, unit);
     }
   }
@@ -97,7 +97,7 @@ class Fitting : public Trail {
   [[nodiscard]] std::uint64_t allowance() const { return budget_.left(); }
 
   /// Data that is in memory already costs nothing until a part of it is read a second time.
-  bool set_metered(bool metered) { return std::exchange(metered_, metered); }
+  bool set_metered(bool metered) { return std::exchange(tracked_, metered); }
 
   /// Makes unknown fields errors, as suits data that someone typed.
   void refuse_unknown_fields() { refuses_unknown_ = true; }
@@ -206,7 +206,7 @@ class Fitting : public Trail {
 
   const LoadOptions& options_;
   Budget budget_;
-  bool metered_;
+  bool tracked_;
   bool refuses_unknown_ = false;
   std::size_t mismatch_count_ = 0;
   std::vector<Mismatch> mismatches_;

@@ -10,10 +10,10 @@
 
 #include "statekit/core/base/numbers.hpp"
 #include "statekit/core/walk/context.hpp"
-#include "statekit/reflect/types/category.hpp"
-#include "statekit/reflect/walk/identity.hpp"
 #include "statekit/reflect/kind.hpp"
+#include "statekit/reflect/types/category.hpp"
 #include "statekit/reflect/types/symbol.hpp"
+#include "statekit/reflect/walk/identity.hpp"
 #include "statekit/reflect/walk/symbol_table.hpp"
 
 namespace statekit::detail {
@@ -45,9 +45,9 @@ class Sink {
   static constexpr bool is_lossless = true;
 
   // NOLINTNEXTLINE(*-crtp-constructor-accessibility): sinks inherit it.
-  explicit Sink(Trail& trail) : trail_(trail) {}
+  explicit Sink(WalkContext& context) : context_(context) {}
 
-  [[nodiscard]] Trail& trail() const { return trail_; }
+  [[nodiscard]] WalkContext& context() const { return context_; }
 
   /// A `std::string`, which is bytes unless it is UTF-8.
   void string(std::string_view content) {
@@ -95,13 +95,13 @@ class Sink {
 
   /// Something that has no stored form. A sink that only shows state prints `shown`.
   void unstorable(std::string_view /*shown*/, std::string reason, std::string_view hint) {
-    trail_.fail(std::move(reason), hint);
+    context_.fail(std::move(reason), hint);
   }
 
  private:
   Self& self() { return static_cast<Self&>(*this); }
 
-  Trail& trail_;
+  WalkContext& context_;
 };
 
 }  // namespace statekit::detail

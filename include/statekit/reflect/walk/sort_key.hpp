@@ -20,8 +20,8 @@ namespace statekit::detail {
 class SortKey : public Sink<SortKey> {
  public:
   /// A value is refused if it has more to add once its key is past `max_size` bytes.
-  explicit SortKey(Trail& trail, std::size_t max_size = max_uint64)
-      : Sink(trail), max_size_(max_size) {}
+  explicit SortKey(WalkContext& context, std::size_t max_size = max_uint64)
+      : Sink(context), max_size_(max_size) {}
 
   std::string take() { return std::exchange(key_, {}); }
 

@@ -2,7 +2,7 @@
 //
 // A source is a cursor that stands at one value. Reading the value uses it up.
 //
-//   fitting()                    the state of this reading
+//   context()                    the state of this reading
 //   kind(), stored_type()        look at the value, through any markers
 //   at_marker()                  whether the value has an identity or a note, to be dealt with
 //   first: marker_token()                 a pointer that is the same wherever the value recurs
@@ -41,9 +41,9 @@ template <class T, class Source>
 T make_from_parts(Source& source);
 
 template <class T>
-void validate(const Fitting& fitting, [[maybe_unused]] const T& object) {
+void validate(const ReadContext& context, [[maybe_unused]] const T& object) {
   if constexpr (Validated<T>) {
-    if (fitting.mismatch_count() == 0) fitting.run_hook([&] { describe<T>::validate(object); });
+    if (context.mismatch_count() == 0) context.run_hook([&] { describe<T>::validate(object); });
   }
 }
 
@@ -68,9 +68,9 @@ T make(Source& source) {
     auto state = make<state_t<T>>(source);
     std::optional<T> made;
     if constexpr (Restorable<T>) {
-      source.fitting().run_hook([&] { made.emplace(adapt<T>::from_state(std::move(state))); });
+      source.context().run_hook([&] { made.emplace(adapt<T>::from_state(std::move(state))); });
     }
-    detail::validate(source.fitting(), *made);
+    detail::validate(source.context(), *made);
     return std::move(*made);
   } else if constexpr (In<T, Category::Unsupported>) {
     explain_unsupported<T>();

@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "statekit/reflect/walk/source.hpp"
 #include "statekit/reflect/types/traits.hpp"
+#include "statekit/reflect/walk/source.hpp"
 
 namespace statekit::detail {
 

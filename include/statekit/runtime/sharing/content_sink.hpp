@@ -22,7 +22,7 @@ namespace statekit::detail {
 template <class Out>
 class SinkTo : public AnySink {
  public:
-  explicit SinkTo(Out& out) : AnySink(out.trail()), out_(out) {}
+  explicit SinkTo(Out& out) : AnySink(out.context()), out_(out) {}
   SinkTo(const SinkTo&) = delete;
   SinkTo& operator=(const SinkTo&) = delete;
   virtual ~SinkTo() = default;
@@ -74,7 +74,7 @@ class SinkTo : public AnySink {
 template <class Builder = ValueBuilder>
 class StateTaker {
  public:
-  explicit StateTaker(std::size_t max_depth) : trail_(Activity::Converting, max_depth) {}
+  explicit StateTaker(std::size_t max_depth) : context_(Activity::Converting, max_depth) {}
 
   template <class Walk>
   Value take(const Walk& walk) {
@@ -83,8 +83,8 @@ class StateTaker {
   }
 
  private:
-  Trail trail_;
-  Builder builder_{trail_};
+  WalkContext context_;
+  Builder builder_{context_};
   SinkTo<Builder> sink_{builder_};
 };
 
@@ -157,10 +157,10 @@ class LoadedSink final : public SinkTo<Out> {
     if (*last.made.first_state == ref.target) return last.made.emit(*this, last.object), true;
     const std::size_t id = this->open_shared({last.object.get(), last.type, last.object});
     if (id == met_before) return true;
-    std::optional<Step> step;
-    if (ref.target.is_ref()) step.emplace(this->trail());
+    std::optional<PathFrame> frame;
+    if (ref.target.is_ref()) frame.emplace(this->context());
     walk(ref.target);
-    step.reset();
+    frame.reset();
     this->close_shared(id);
     return true;
   }
@@ -174,7 +174,7 @@ class LoadedSink final : public SinkTo<Out> {
 
   bool takes_foreign(const Value& value) {
     const std::shared_ptr<LiveState> live = live_state_of(value);
-    const bool is_stored = this->trail().activity() == Activity::Encoding;
+    const bool is_stored = this->context().activity() == Activity::Encoding;
     if (!live || (is_stored && !live->is_complete)) return SinkTo<Out>::takes_whole(value);
     live->emit(*this, live->object);
     return true;
@@ -196,7 +196,7 @@ class LoadedSink final : public SinkTo<Out> {
     if (!reading.made.first_state) return true;
     try {
       const auto walk = [&](AnySink& sink) { reading.made.emit(sink, reading.object); };
-      return *reading.made.first_state != StateTaker<>(this->trail().max_depth()).take(walk);
+      return *reading.made.first_state != StateTaker<>(this->context().max_depth()).take(walk);
     } catch (const ConversionError&) {
       return true;  // Walking the object itself gives the error its path.
     }

@@ -67,8 +67,8 @@ class Untyped {
         live->emit(sink, live->object);
       });
     } else if (objects_->has_live_objects) {
-      Trail trail(Activity::Converting, options_.limits.max_depth);
-      Builder builder(trail);
+      WalkContext context(Activity::Converting, options_.limits.max_depth);
+      Builder builder(context);
       LiveEditsSink<Builder> sink(builder, *objects_);
       emit_value<AnySink>(sink, data);
       data = builder.take();
@@ -90,14 +90,14 @@ class Untyped {
     for (const View& known : views_) {
       if (*known.type == type && known.source == data) return known.object;
     }
-    Fitting fitting(Activity::Converting, options_, 0);
-    fitting.share_objects(objects_);
+    ReadContext context(Activity::Converting, options_, 0);
+    context.share_objects(objects_);
     const std::size_t first = objects_->history.size();
-    ValueSource source(fitting, data);
+    ValueSource source(context, data);
     std::shared_ptr<void> object;
     try {
       object = convert(source);
-      fitting.finish();
+      context.finish();
       note_first_states<Builder>(*objects_, first, options_.limits.max_depth);
     } catch (...) {
       for (const std::size_t id : std::span(objects_->history).subspan(first)) {
@@ -155,8 +155,8 @@ struct VariableContent {
   /// The state of the moment.
   template <class Builder = ValueBuilder>
   [[nodiscard]] Value state() const {
-    Trail trail(Activity::Converting, options().limits.max_depth);
-    Builder builder(trail);
+    WalkContext context(Activity::Converting, options().limits.max_depth);
+    Builder builder(context);
     emit(builder);
     return builder.take();
   }

@@ -46,7 +46,7 @@ void emit_entry(Out& sink, const EntryTable& table, const EntryTable::Entry& ent
     case PropertyKind::String:
       return sink.string(EntryTable::take_string(content));
     case PropertyKind::Strings: {
-      sink.trail().require_room(1);
+      sink.context().require_room(1);
       const std::size_t mark = sink.open(Kind::List, entry.count);
       for (std::size_t index = 0; index < entry.count && !sink.elides(index); ++index) {
         sink.string(EntryTable::take_string(content));
@@ -106,12 +106,12 @@ class EntryReader {
   bool read_list_as(std::optional<PropertyKind> kind) {
     typename Source::Elements elements(source_);
     const std::size_t count = elements.size();
-    source_.fitting().charge(count, sizeof(std::int64_t));
+    source_.context().charge(count, sizeof(std::int64_t));
     draft_.kind = kind.value_or(PropertyKind::Floats);
     if (count == 0 || (!kind && copy_packed(elements))) return true;
-    Step step(source_.fitting());
+    PathFrame frame(source_.context());
     for (std::size_t index = 0; index < count; ++index) {
-      step.at(index);
+      frame.at(index);
       elements.next();
       if (index == 0 && !kind) draft_.kind = list_kind();
       if (draft_.kind == PropertyKind::Strings) {
@@ -154,7 +154,7 @@ class EntryReader {
   }
 
   [[gnu::noinline]] void read_tensor() {
-    source_.fitting().charge(1, sizeof(Tensor));
+    source_.context().charge(1, sizeof(Tensor));
     EntryTable::add_tensor(draft_, make<Tensor>(source_));
   }
 
@@ -172,7 +172,7 @@ class EntryReader {
           read_list_as(static_cast<PropertyKind>(kind));
         });
       }
-      source_.fitting().misfit("the label of a list of floats, ints, strs or tensors",
+      source_.context().misfit("the label of a list of floats, ints, strs or tensors",
                                quote(label));
     });
   }
@@ -191,39 +191,39 @@ struct extension<EntryTable> {
   static void emit(Out& sink, const EntryTable& table) {
     const std::span<const EntryTable::Entry> entries = table.entries();
     Place place{&table};
-    Step step(sink.trail());
-    step.name_by(&name_entry, &place);
+    PathFrame frame(sink.context());
+    frame.name_by(&name_entry, &place);
     const std::size_t mark = sink.open(Kind::Dict, entries.size());
     for (std::size_t index = 0; index < entries.size() && !sink.elides(index); ++index) {
       place.entry = &entries[index];
-      step.at(index);
+      frame.at(index);
       entries[index].named ? sink.string(table.name(entries[index])) : sink.number(index);
       emit_entry(sink, table, entries[index]);
     }
-    step.at_no_child();
+    frame.at_no_child();
     sink.close(Kind::Dict, entries.size(), mark);
   }
 
   template <class Source>
   static void fit(Source& source, EntryTable& out) {
     if (source.kind() != Kind::Dict) refuse(source, "a dict of entries");
-    Fitting& fitting = source.fitting();
+    ReadContext& context = source.context();
     typename Source::Items items(source);
-    fitting.charge(items.size(), sizeof(EntryTable::Entry) + node_overhead);
+    context.charge(items.size(), sizeof(EntryTable::Entry) + node_overhead);
     out = {};
     out.reserve(items.size());
     Place place{&out};
-    Step step(fitting);
-    step.name_by(&name_entry, &place);
+    PathFrame frame(context);
+    frame.name_by(&name_entry, &place);
     for (std::size_t index = 0; index < items.size(); ++index) {
       items.next_key();
       EntryTable::Entry draft = out.draft(read_key(source));
       place.entry = &draft;
-      step.at(index);
+      frame.at(index);
       items.next_value();
       EntryReader<Source>(source, out, draft).read();
-      step.at_no_child();
-      if (!out.commit(std::move(draft))) fitting.misfit("distinct names", "one that repeats");
+      frame.at_no_child();
+      if (!out.commit(std::move(draft))) context.misfit("distinct names", "one that repeats");
     }
   }
 

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <cstdint>
 
-#include "statekit/core/os/fork.hpp"
 #include "statekit/core/base/hash_index.hpp"
+#include "statekit/core/os/fork.hpp"
 
 namespace statekit::detail {
 

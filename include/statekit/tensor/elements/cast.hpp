@@ -9,9 +9,9 @@
 #include <span>
 #include <type_traits>
 
+#include "statekit/core/base/text.hpp"
 #include "statekit/core/bytes.hpp"
 #include "statekit/core/error.hpp"
-#include "statekit/core/base/text.hpp"
 #include "statekit/tensor/dtype.hpp"
 #include "statekit/tensor/elements/element.hpp"
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <type_traits>
 
-#include "statekit/core/bytes.hpp"
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/bytes.hpp"
 #include "statekit/tensor/dtype.hpp"
 
 namespace statekit::detail {

@@ -11,13 +11,13 @@
 #include <string>
 #include <utility>
 
-#include "statekit/core/error.hpp"
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/error.hpp"
 #include "statekit/tensor/declaration.hpp"
 #include "statekit/tensor/elements/element.hpp"
+#include "statekit/tensor/elements/strided.hpp"
 #include "statekit/tensor/memory/layout.hpp"
 #include "statekit/tensor/memory/storage.hpp"
-#include "statekit/tensor/elements/strided.hpp"
 
 namespace statekit::detail {
 

@@ -7,8 +7,8 @@
 #include <optional>
 #include <utility>
 
-#include "statekit/core/error.hpp"
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/error.hpp"
 #include "statekit/tensor/shape.hpp"
 
 namespace statekit::detail {

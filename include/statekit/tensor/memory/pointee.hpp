@@ -6,8 +6,8 @@
 #include <string>
 #include <type_traits>
 
-#include "statekit/core/error.hpp"
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/error.hpp"
 #include "statekit/tensor/dtype.hpp"
 #include "statekit/tensor/properties.hpp"
 

@@ -24,7 +24,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
  public:
   using Sink::Sink;
   /// Charges the reading for the keys that it expands.
-  explicit ValueBuilder(Fitting& fitting) : Sink(fitting), fitting_(&fitting) {}
+  explicit ValueBuilder(ReadContext& context) : Sink(context), context_(&context) {}
 
   Value take() { return stack_.take(); }
   STATEKIT_INLINE void push(Value value) { stack_.push(std::move(value)); }
@@ -50,13 +50,13 @@ class ValueBuilder : public Sink<ValueBuilder> {
 
   [[gnu::noinline]] void close(Kind kind, std::size_t count, std::size_t mark) {
     const std::span<Value> children = stack_.above(mark);
-    if (fitting_ != nullptr && (kind == Kind::Dict || kind == Kind::Set)) {
+    if (context_ != nullptr && (kind == Kind::Dict || kind == Kind::Set)) {
       charge_keys(children, kind == Kind::Dict ? 2 : 1);
     }
     Value made = kind == Kind::Dict ? make_dict(children) : make_list(kind, children);
     const std::size_t kept = kind == Kind::Dict ? Access::node<DictNode>(made).table.items().size()
                                                 : Access::node<ListNode>(made).elements.size();
-    if (kept != count) trail().fail("expected distinct keys, found one that repeats");
+    if (kept != count) context().fail("expected distinct keys, found one that repeats");
     finish(mark, std::move(made));
   }
 
@@ -87,14 +87,14 @@ class ValueBuilder : public Sink<ValueBuilder> {
   // NOLINTEND(*-shadowing-base-method)
 
   std::size_t open_shared(Identity identity) {
-    const auto [id, is_new] = shared_.enter(trail(), std::move(identity));
+    const auto [id, is_new] = shared_.enter(context(), std::move(identity));
     if (is_new) return id;
     push(shared_[id]);
     return met_before;
   }
 
   void close_shared(std::size_t id) {
-    shared_.leave(trail(), id);
+    shared_.leave(context(), id);
     // A token stays the identity. An object does not: it may change, and the Value will not.
     const Identity& identity = shared_.identity(id);
     shared_[id] = Access::ref(take(), identity.type == nullptr ? identity.owner : nullptr);
@@ -130,7 +130,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
       const Value& key = children[at];
       if (!Access::on_heap(key)) continue;
       const bool is_text = includes(textual_kinds, key.kind());
-      fitting_->charge(is_text ? Access::text(Access::target(key)).size() : sort_key_of(key).size(),
+      context_->charge(is_text ? Access::text(Access::target(key)).size() : sort_key_of(key).size(),
                        1);
     }
   }
@@ -156,7 +156,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
 
   void finish(std::size_t mark, Value made) { stack_.replace_above(mark, std::move(made)); }
 
-  Fitting* fitting_ = nullptr;
+  ReadContext* context_ = nullptr;
   Stack<Value> stack_;
   SymbolTable symbols_;
   std::vector<Layout> layouts_;
@@ -169,7 +169,7 @@ template <class Source>
   if constexpr (requires { source.template build_value<ValueBuilder>(); }) {
     return source.template build_value<ValueBuilder>();
   } else {
-    ValueBuilder builder(source.fitting());
+    ValueBuilder builder(source.context());
     source.forward(builder);
     return builder.take();
   }

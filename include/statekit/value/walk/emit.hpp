@@ -18,7 +18,7 @@ namespace statekit::detail {
 template <class Out>
 void emit_value(Out& sink, const Value& value);
 
-/// A Value as the `subject` of a `Step`.
+/// A Value as the `subject` of a `PathFrame`.
 [[gnu::cold]] inline std::string name_value_key(const void* subject, std::size_t index) {
   const Value& key = ValueAccess::target(*static_cast<const Value*>(subject));
   if (key.kind() == Kind::Str) return name_in_path(ValueAccess::text(key));
@@ -28,25 +28,25 @@ void emit_value(Out& sink, const Value& value);
 
 template <class Out>
 void emit_elements(Out& sink, Kind kind, std::span<const Value> elements) {
-  Step step(sink.trail());
+  PathFrame frame(sink.context());
   const std::size_t mark = sink.open(kind, elements.size());
   for (std::size_t index = 0; index < elements.size() && !sink.elides(index); ++index) {
-    step.at(index);
+    frame.at(index);
     emit_value(sink, elements[index]);
   }
-  step.at_no_child();
+  frame.at_no_child();
   sink.close(kind, elements.size(), mark);
 }
 
 template <class Out>
-void emit_items(Out& sink, Step& step, const Table& table, bool with_keys) {
+void emit_items(Out& sink, PathFrame& frame, const Table& table, bool with_keys) {
   for (std::size_t index = 0; index < table.items().size() && !sink.elides(index); ++index) {
     const auto& [key, value] = table.items()[index];
     if (with_keys) emit_value(sink, key);
-    step.name_by(&name_value_key, &key);
-    step.at(index);
+    frame.name_by(&name_value_key, &key);
+    frame.at(index);
     emit_value(sink, value);
-    step.at_no_child();
+    frame.at_no_child();
   }
 }
 
@@ -65,9 +65,9 @@ void emit_record(Out& sink, const RecordNode& record) {
   const Symbol symbol = packed.empty()
                             ? Symbol{ValueAccess::text(record.symbol), record.symbol_hash}
                             : make_symbol(packed, false);
-  Step step(sink.trail());
+  PathFrame frame(sink.context());
   const std::size_t mark = sink.open_record(symbol);
-  emit_items(sink, step, record.table, false);
+  emit_items(sink, frame, record.table, false);
   sink.close_record(symbol, record.table.items().size(), mark);
 }
 
@@ -114,10 +114,10 @@ void emit_value(Out& sink, const Value& value) {
     const std::size_t id = sink.open_shared({ref.token.get(), nullptr, ref.token});
     if (id == met_before) return;
     // A ref directly around a ref counts as a level, so that a chain of them is bounded.
-    std::optional<Step> step;
-    if (ref.target.is_ref()) step.emplace(sink.trail());
+    std::optional<PathFrame> frame;
+    if (ref.target.is_ref()) frame.emplace(sink.context());
     emit_value(sink, ref.target);
-    step.reset();
+    frame.reset();
     return sink.close_shared(id);
   }
   switch (value.kind()) {
@@ -150,9 +150,9 @@ void emit_value(Out& sink, const Value& value) {
       return emit_elements(sink, value.kind(), Access::node<ListNode>(value).elements);
     case Kind::Dict: {
       const Table& table = Access::node<DictNode>(value).table;
-      Step step(sink.trail());
+      PathFrame frame(sink.context());
       const std::size_t mark = sink.open(Kind::Dict, table.items().size());
-      emit_items(sink, step, table, true);
+      emit_items(sink, frame, table, true);
       return sink.close(Kind::Dict, table.items().size(), mark);
     }
     default:
@@ -162,10 +162,10 @@ void emit_value(Out& sink, const Value& value) {
 
 template <class Unused>
 [[gnu::noinline]] std::string sort_key_of(const Value& value) {
-  Trail trail(Activity::Converting, Limits().max_depth);
+  WalkContext context(Activity::Converting, Limits().max_depth);
   // Shared children are spelled out each time, so a small Value can have a vast key.
   constexpr std::size_t max_size = std::size_t{1} << 20U;
-  std::conditional_t<true, SortKey, Unused> key(trail, max_size);
+  std::conditional_t<true, SortKey, Unused> key(context, max_size);
   emit_value(key, value);
   return key.take();
 }

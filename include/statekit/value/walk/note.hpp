@@ -75,9 +75,9 @@ inline const Value* torch_attributes_of(const Tensor& tensor) {
 }
 
 /// No format stores a tensor's attributes.
-inline void lose_torch_attributes(const Trail& trail, const Tensor& tensor) {
+inline void lose_torch_attributes(const WalkContext& context, const Tensor& tensor) {
   if (torch_attributes_of(tensor) != nullptr) [[unlikely]]
-    trail.lose("the attributes that it had in its torch file are left out");
+    context.lose("the attributes that it had in its torch file are left out");
 }
 
 }  // namespace statekit::detail

@@ -76,9 +76,9 @@ class ValueSource {
   using Fields = NamedFields<ValueSource>;
 
   /// Both must outlive the source.
-  ValueSource(Fitting& fitting, const Value& value) : fitting_(fitting), at_(&value) {}
+  ValueSource(ReadContext& context, const Value& value) : context_(context), at_(&value) {}
 
-  [[nodiscard]] Fitting& fitting() const { return fitting_; }
+  [[nodiscard]] ReadContext& context() const { return context_; }
   [[nodiscard]] const Value& value() const { return *at_; }
   [[nodiscard]] Kind kind() const { return at_->kind(); }
   static bool has_layout(const RecordInfo& /*info*/) { return false; }
@@ -105,15 +105,15 @@ class ValueSource {
   [[gnu::noinline]] void through_marker(Action action) {
     const auto& ref = Access::node<RefNode>(*at_);
     if (at_note()) return at_ = &ref.target, action();
-    const bool metered = fitting_.set_metered(true);
+    const bool metered = context_.set_metered(true);
     const bool repeated = !entered_.meet({&ref}).second;
-    fitting_.set_metered(metered || repeated);
-    fitting_.charge(1, sizeof(RefNode));
+    context_.set_metered(metered || repeated);
+    context_.charge(1, sizeof(RefNode));
     at_ = &ref.target;
-    std::optional<Step> step;
-    if (at_->is_ref()) step.emplace(fitting_);
+    std::optional<PathFrame> frame;
+    if (at_->is_ref()) frame.emplace(context_);
     action();
-    fitting_.set_metered(metered);
+    context_.set_metered(metered);
   }
 
   void through_markers(Action action) {
@@ -132,7 +132,7 @@ class ValueSource {
 
   [[nodiscard]] std::string_view text() const {
     const std::string_view content = Access::text(*at_);
-    fitting_.charge(content.size(), 1);
+    context_.charge(content.size(), 1);
     return content;
   }
 
@@ -153,7 +153,7 @@ class ValueSource {
   void rewind(const Value* bookmark) { at_ = bookmark; }
 
  private:
-  Fitting& fitting_;
+  ReadContext& context_;
   const Value* at_;
   IdentityMap<bool> entered_;
 };
