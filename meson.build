@@ -53,6 +53,25 @@ statekit_formats_dep = declare_dependency(
 )
 meson.override_dependency('statekit-formats', statekit_formats_dep)
 
+# The compiled part is built only for the targets that use it.
+compiled_sources = files('src/formats.cpp', 'src/statekit.cpp')
+compiled_mode = declare_dependency(
+  dependencies: [statekit_formats_dep, dependency('threads')],
+  compile_args: '-DSTATEKIT_COMPILED',
+)
+statekit_compiled_dep = declare_dependency(
+  dependencies: compiled_mode,
+  link_with: static_library(
+    'statekit',
+    compiled_sources,
+    dependencies: compiled_mode,
+    gnu_symbol_visibility: 'inlineshidden',
+    pic: true,
+    build_by_default: false,
+  ),
+)
+meson.override_dependency('statekit-compiled', statekit_compiled_dep)
+
 # `python` is not found unless the option is on, and nothing else looks for Python.
 python = import('python').find_installation(required: get_option('python'), pure: false)
 if python.found()

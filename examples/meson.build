@@ -2,7 +2,7 @@
 example_names = ['list_weights', 'load_bert', 'readme', 'scope_round_trip', 'train']
 
 foreach name : example_names
-  example_programs += executable(name, name + '.cpp', dependencies: statekit_formats_dep)
+  example_programs += executable(name, name + '.cpp', dependencies: statekit_compiled_dep)
 endforeach
 
 # Each NAME.cpp here becomes a Python extension in the same folder.
@@ -12,6 +12,6 @@ foreach name : python.found() ? example_extensions : []
   example_programs += python.extension_module(
     name,
     name + '.cpp',
-    dependencies: statekit_python_dep,
+    dependencies: [statekit_python_dep, statekit_compiled_dep],
   )
 endforeach

@@ -12,7 +12,10 @@ add_project_arguments('-Wconversion', language: 'cpp')
 
 # The parent project defines these three. Built on its own, this one needs statekit installed.
 statekit_dep = dependency('statekit')
-statekit_formats_dep = dependency('statekit-formats')
+statekit_compiled_dep = dependency('statekit-compiled', required: false, allow_fallback: false)
+if not statekit_compiled_dep.found()
+  statekit_compiled_dep = dependency('statekit-formats') # The header-only form serves as well.
+endif
 statekit_python_dep = dependency('statekit-python', required: false, allow_fallback: false)
 if not statekit_python_dep.found()
   statekit_python_dep = declare_dependency(

@@ -33,8 +33,22 @@ else
   endif
 endif
 
+compiled_for_tests = statekit_compiled_dep
+if sanitizer_args.length() != 0
+  compiled_for_tests = declare_dependency(
+    dependencies: compiled_mode,
+    link_with: static_library(
+      'statekit_sanitized',
+      compiled_sources,
+      cpp_args: sanitizer_args,
+      dependencies: compiled_mode,
+      build_by_default: false,
+    ),
+  )
+endif
+
 test_dep = declare_dependency(
-  dependencies: [statekit_formats_dep, catch2],
+  dependencies: [compiled_for_tests, catch2],
   include_directories: '.',
   compile_args: [
     '-DCATCH_CONFIG_FAST_COMPILE',
@@ -77,7 +91,7 @@ foreach folder, sources : cpp_tests
     folder + '_test',
     objects: test_objects.extract_objects(sources),
     link_whole: catch_main,
-    dependencies: [test_dep, dependency('threads')],
+    dependencies: test_dep,
     build_by_default: false,
   )
   test(folder, program, timeout: 600)

@@ -18,7 +18,7 @@ COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//[^\n]*|/\*.*
 def digest() -> str:
     """Of all code but that of the formats, none of whose objects pass between modules."""
     total = hashlib.sha256()
-    for path in sorted(HEADERS.rglob("*.hpp")):
+    for path in sorted(HEADERS.rglob("*.[hi]pp")):
         if path != HOME and not path.relative_to(HEADERS).parts[0].startswith("formats"):
             code = COMMENT.sub(lambda match: match[1] or "", path.read_text(encoding="utf-8"))
             total.update("".join(code.split()).encode())

@@ -44,7 +44,7 @@ package_targets = [
   python.extension_module(
     '_native',
     native_sources,
-    dependencies: [statekit_python_dep, statekit_formats_dep],
+    dependencies: [statekit_python_dep, statekit_compiled_dep],
     install: true,
     subdir: 'statekit',
   ),

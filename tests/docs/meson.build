@@ -11,7 +11,7 @@ docs_pages = python.extension_module(
     build_always_stale: true, # It finds the pages itself, and rewrites nothing that is unchanged.
   ),
   cpp_args: '-w', # Examples leave their results unused.
-  dependencies: [statekit_python_dep, statekit_formats_dep],
+  dependencies: [statekit_python_dep, statekit_compiled_dep],
   build_by_default: false,
 )
 

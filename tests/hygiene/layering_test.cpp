@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 9> layers{"core",   "reflect", "tensor", 
 std::string_view layer_of(std::string_view header) {
   header.remove_prefix(std::string_view("statekit/").size());
   const std::string_view name = header.substr(0, header.find_first_of("/."));
-  return name == "statekit" ? "runtime" : name;
+  return name == "statekit" || name == "implementation" ? "runtime" : name;
 }
 
 bool is_format_library(std::string_view included) {

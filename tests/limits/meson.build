@@ -2,7 +2,7 @@
 small_stack = executable(
   'small_stack',
   'small_stack.cpp',
-  dependencies: [statekit_dep, dependency('threads')],
+  dependencies: statekit_compiled_dep,
   build_by_default: false,
 )
 test('small_stack', small_stack, timeout: 600)

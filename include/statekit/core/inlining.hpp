@@ -1,9 +1,21 @@
-// inlining.hpp: marks the small steps that a walk over many values must not pay a call for.
+// inlining.hpp: where statekit's functions are compiled.
+//
+// By default each file compiles those that it uses. If STATEKIT_COMPILED is defined, a header only
+// declares the functions that depend on no type of yours, and implementation.hpp compiles them.
 #pragma once
 
-// An unoptimised build would only grow and compile more slowly from it.
+// Marks the small steps that a walk over many values must not pay a call for. An unoptimised build
+// would only grow and compile more slowly from it.
 #ifdef __OPTIMIZE__
 #define STATEKIT_INLINE [[gnu::always_inline]] inline
 #else
 #define STATEKIT_INLINE inline
+#endif
+
+// Marks a definition in an .ipp file. It stays inline in the compiled part, so that a program still
+// links if two of its libraries each bring that part.
+#ifdef STATEKIT_COMPILED
+#define STATEKIT_FUNC [[gnu::used]] inline
+#else
+#define STATEKIT_FUNC inline
 #endif

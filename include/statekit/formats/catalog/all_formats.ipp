@@ -1,0 +1,4 @@
+// all_formats.ipp: the compiled part of every format.
+#pragma once
+
+#include "statekit/formats.hpp"

@@ -1,0 +1,2 @@
+// statekit.cpp: the compiled part of statekit.hpp.
+#include "statekit/implementation.hpp"
