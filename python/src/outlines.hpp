@@ -8,8 +8,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/formats/regroup.hpp"
 #include "statekit/python/classes.hpp"
+#include "statekit/value/tree/regroup.hpp"
 
 namespace statekit::python::detail {
 

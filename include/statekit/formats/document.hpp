@@ -14,9 +14,9 @@
 #include "statekit/core/error.hpp"
 #include "statekit/core/os/file.hpp"
 #include "statekit/formats/metadata.hpp"
-#include "statekit/formats/regroup.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/tensor/reflection.hpp"
+#include "statekit/value/tree/regroup.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit::formats {

@@ -13,10 +13,10 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/binary/encoding.hpp"
-#include "statekit/formats/regroup.hpp"
 #include "statekit/python/forms.hpp"
 #include "statekit/python/instances.hpp"
 #include "statekit/python/object_owner.hpp"
+#include "statekit/value/tree/regroup.hpp"
 
 namespace statekit::python::detail {
 
