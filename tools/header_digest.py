@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parents[1] / "include/statekit"
-HOME = HEADERS / "python/header_digest.hpp"
+HOME = HEADERS / "python/cpython/header_digest.hpp"
 DIGEST = re.compile(r'(?<=header_digest = ")\w*')
 # A literal is matched first, so that slashes inside it are not taken for a comment.
 COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//[^\n]*|/\*.*?\*/""", re.DOTALL)

@@ -13,8 +13,8 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/os/file.hpp"
-#include "statekit/python/gil.hpp"
-#include "statekit/python/imports.hpp"
+#include "statekit/python/cpython/gil.hpp"
+#include "statekit/python/cpython/imports.hpp"
 #include "statekit/reflect/options.hpp"
 
 namespace statekit::python::detail {

@@ -13,8 +13,8 @@
 #include <pybind11/native_enum.h>
 #include <pybind11/pybind11.h>
 
+#include "statekit/python/classes/raw_function.hpp"
 #include "statekit/python/data_converter.hpp"
-#include "statekit/python/raw_function.hpp"
 #include "statekit/python/registry.hpp"
 
 namespace statekit::python::detail {

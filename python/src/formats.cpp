@@ -12,8 +12,8 @@
 #include "options.hpp"
 #include "outlines.hpp"
 #include "statekit/formats/catalog.hpp"
+#include "statekit/python/objects/object_emitter.hpp"
 #include "statekit/python/registry.hpp"
-#include "statekit/python/walker.hpp"
 
 namespace statekit::python::detail {
 namespace {

@@ -2,8 +2,8 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/version.hpp"
+#include "statekit/python/cpython/imports.hpp"
 #include "statekit/python/errors.hpp"
-#include "statekit/python/imports.hpp"
 #include "statekit/python/registry.hpp"
 
 PYBIND11_MODULE(_native, module) {

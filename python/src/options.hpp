@@ -11,7 +11,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/os/fork.hpp"
-#include "statekit/python/builder.hpp"
+#include "statekit/python/objects/object_builder.hpp"
 
 namespace statekit::python::detail {
 

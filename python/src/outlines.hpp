@@ -8,7 +8,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/classes.hpp"
+#include "statekit/python/objects/class_table.hpp"
 #include "statekit/value/tree/regroup.hpp"
 
 namespace statekit::python::detail {

@@ -14,10 +14,10 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays.hpp"
+#include "statekit/python/arrays/arrays.hpp"
+#include "statekit/python/arrays/tensor_object.hpp"
 #include "statekit/python/errors.hpp"
 #include "statekit/python/registry.hpp"
-#include "statekit/python/tensor_object.hpp"
 #include "tensor_protocols.hpp"
 
 namespace statekit::python::detail {

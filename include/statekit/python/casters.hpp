@@ -3,10 +3,10 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/builder.hpp"
-#include "statekit/python/own_class_casters.hpp"  // IWYU pragma: export
-#include "statekit/python/tensor_casters.hpp"     // IWYU pragma: export
-#include "statekit/python/walker.hpp"
+#include "statekit/python/objects/object_builder.hpp"
+#include "statekit/python/objects/object_emitter.hpp"
+#include "statekit/python/pybind11/own_class_casters.hpp"  // IWYU pragma: export
+#include "statekit/python/tensor_casters.hpp"              // IWYU pragma: export
 
 namespace pybind11::detail {
 

@@ -11,8 +11,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arguments.hpp"  // IWYU pragma: export
-#include "statekit/python/host_walk.hpp"
+#include "statekit/python/host/arguments.hpp"  // IWYU pragma: export
+#include "statekit/python/host/host_conversion.hpp"
 
 namespace statekit::python {
 

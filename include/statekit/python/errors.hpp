@@ -10,7 +10,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/core/error.hpp"
-#include "statekit/python/instances.hpp"
+#include "statekit/python/pybind11/instances.hpp"
 
 namespace statekit::python {
 namespace detail {

@@ -16,9 +16,9 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/convert/casts/numeric_casts.hpp"
-#include "statekit/python/arrays.hpp"
-#include "statekit/python/forms.hpp"
-#include "statekit/python/value_object.hpp"
+#include "statekit/python/arrays/arrays.hpp"
+#include "statekit/python/objects/forms.hpp"
+#include "statekit/python/objects/value_object.hpp"
 
 namespace statekit::python {
 

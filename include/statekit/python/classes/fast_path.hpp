@@ -1,0 +1,92 @@
+// fast_path.hpp: the short way into C++ for Python objects that plainly fit.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <pybind11/pybind11.h>
+
+#include "statekit/python/objects/forms.hpp"
+#include "statekit/python/objects/scalars.hpp"
+#include "statekit/reflect/types/traits.hpp"
+
+namespace statekit::python::detail {
+
+template <class T>
+concept PlainScalar = core::In<T, core::Category::Bool, core::Category::Integer,
+                               core::Category::Float, core::Category::Enum> &&
+                      !core::Validated<T>;
+
+template <class T>
+concept PlainArray =
+    std::is_same_v<T, Shape> || (core::is_instance_of<T, std::vector> &&
+                                 core::In<T, core::Category::Sequence> && core::NumberArray<T>);
+
+/// Reads an object that is exactly of the kind of `T`, and in its range. For any other it changes
+/// nothing and gives false, and the rules of what fits decide.
+template <PlainScalar T>
+[[gnu::always_inline]] inline bool take_plain(PyObject* object, T& out) {
+  using enum core::Category;
+  if constexpr (core::In<T, Bool>) {
+    if (!PyBool_Check(object)) return false;
+    out = object == Py_True;
+  } else if constexpr (core::In<T, Integer>) {
+    std::int64_t number = 0;
+    if (!PyLong_CheckExact(object) || !read_int64(object, number)) return false;
+    if (!core::Integer::of(number).fits<core::integer_t<T>>()) return false;
+    out = static_cast<T>(number);
+  } else if constexpr (core::In<T, Float>) {
+    if (!PyFloat_CheckExact(object)) return false;
+    const double number = PyFloat_AS_DOUBLE(object);
+    if (!(std::fabs(number) <= std::numeric_limits<T>::max())) return false;
+    out = static_cast<T>(number);
+  } else {
+    const std::optional<T> member = listed_member<T>(object);
+    if (!member) return false;
+    out = *member;
+  }
+  return true;
+}
+
+/// On failure, it has written some of `to`.
+template <PlainScalar T>
+[[gnu::always_inline]] inline bool take_plain_items(PyObject* sequence, T* to) {
+  const auto count = static_cast<std::size_t>(Py_SIZE(sequence));
+  for (PyObject* item : std::span(PySequence_Fast_ITEMS(sequence), count)) {
+    if (!take_plain(item, *to++)) return false;
+  }
+  return true;
+}
+
+template <PlainArray T>
+bool take_plain(PyObject* object, T& out) {
+  if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object)) return false;
+  T numbers;
+  if constexpr (std::is_same_v<T, Shape>) {
+    numbers.resize_for_overwrite(static_cast<std::size_t>(Py_SIZE(object)));
+  } else {
+    numbers.resize(static_cast<std::size_t>(Py_SIZE(object)));
+  }
+  if (!take_plain_items(object, numbers.data())) return false;
+  out = std::move(numbers);
+  return true;
+}
+
+inline bool take_plain(PyObject* object, std::string& out) {
+  if (!PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT_ASCII(object)) return false;
+  out = utf8_of(object);
+  return true;
+}
+
+template <class T>
+concept Plain = PlainScalar<T> || PlainArray<T> || std::is_same_v<T, std::string>;
+
+}  // namespace statekit::python::detail

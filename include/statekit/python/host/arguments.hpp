@@ -1,0 +1,112 @@
+// arguments.hpp: Python objects as a source for the converter table and for Signature.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include <pybind11/pybind11.h>
+
+#include "statekit/convert/signature.hpp"
+#include "statekit/python/host/host_conversion.hpp"
+
+namespace statekit::python::detail {
+
+struct PythonArguments {
+  using Argument = py::handle;
+
+  /// A named tuple counts as a tuple. Of the other kinds, only those that an `ArgType` asks for by
+  /// name are told apart from Opaque.
+  static Kind kind(py::handle argument) {
+    const Form form = builtin_form(argument.ptr());
+    return form != Form::Other ? static_cast<Kind>(form) : other_kind(argument);
+  }
+
+  static Value value(py::handle argument) {
+    PyObject* object = argument.ptr();
+    py::object storage;
+    switch (builtin_form(object)) {
+      case Form::Bool:
+        return object == Py_True;
+      case Form::Int:
+        return core::ValueAccess::integer(integer_of(object, storage));
+      case Form::Float:
+        return PyFloat_AS_DOUBLE(object);
+      default:
+        break;
+    }
+    try {
+      if (kind(argument) == Kind::Tensor && is_array(object)) return to_tensor(object);
+    } catch (const ConversionError&) {
+      return opaque_of(argument);
+    }
+    return convert_object(default_setup(), argument, false);
+  }
+
+  static std::optional<Value> dtype(py::handle argument) {
+    const Value* wrapped = value_in(argument.ptr());
+    return wrapped != nullptr ? core::ArgumentSource<Value>::dtype(*wrapped)
+                              : dtype_value(argument, true);
+  }
+
+  static std::size_t size(py::handle sequence) {
+    if (is_plain(sequence)) return static_cast<std::size_t>(Py_SIZE(sequence.ptr()));
+    return value_in(sequence.ptr())->size();
+  }
+
+  /// It is held, since converting it may run code that changes a list.
+  static py::object element(py::handle sequence, std::size_t index) {
+    if (!is_plain(sequence)) return wrap_value(value_in(sequence.ptr())->at(index));
+    return py::reinterpret_borrow<py::object>(
+        PySequence_Fast_GET_ITEM(sequence.ptr(), static_cast<Py_ssize_t>(index)));
+  }
+
+  template <class Visitor>
+  static void for_each_keyword(py::handle keywords, const Visitor& visit) {
+    if (!keywords || keywords.is_none()) return;
+    if (!PyDict_Check(keywords.ptr())) {
+      throw ConversionError("expected a dict of keywords, found " + type_name_of(keywords.ptr()));
+    }
+    for (const auto [key, item] : py::reinterpret_borrow<py::dict>(keywords)) {
+      const auto name = py::reinterpret_borrow<py::object>(key);
+      if (!PyUnicode_Check(name.ptr())) {
+        throw ConversionError("expected a str as a keyword, found " + type_name_of(name.ptr()));
+      }
+      visit(utf8_of(name.ptr()), py::reinterpret_borrow<py::object>(item));
+    }
+  }
+
+  [[gnu::cold]] static std::string describe(py::handle argument) {
+    try {
+      const Value converted = value(argument);
+      return converted.kind() == Kind::Opaque ? type_name_of(argument.ptr())
+                                              : core::ArgumentSource<Value>::describe(converted);
+    } catch (const ConversionError&) {
+      return type_name_of(argument.ptr());
+    }
+  }
+
+ private:
+  static bool is_plain(py::handle sequence) {
+    return PyTuple_Check(sequence.ptr()) || PyList_Check(sequence.ptr());
+  }
+
+  [[gnu::noinline]] static Kind other_kind(py::handle argument) {
+    PyObject* object = argument.ptr();
+    if (is_tensor_object(object)) return Kind::Tensor;
+    if (PyTuple_Check(object)) return Kind::Tuple;
+    if (PyList_Check(object)) return Kind::List;
+    if (const Value* wrapped = value_in(object)) return wrapped->kind();
+    if (is_future(argument) || is_stub(argument, Marks(argument))) return Kind::Deferred;
+    if (is_array(object)) return Kind::Tensor;
+    if (PyUnicode_Check(object)) return Kind::Str;
+    if (PyFloat_Check(object)) return Kind::Float;
+    return PyLong_Check(object) ? Kind::Int : numpy_scalar_kind(argument);
+  }
+};
+
+}  // namespace statekit::python::detail
+
+template <std::derived_from<pybind11::handle> Object>
+struct statekit::detail::ArgumentSource<Object> : statekit::python::detail::PythonArguments {};

@@ -1,0 +1,316 @@
+// internals.hpp: the only user of pybind11's internals. public_api.hpp does the same more slowly.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <typeindex>
+#include <typeinfo>
+#include <utility>
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include "statekit/python/cpython/instance_flags.hpp"
+#include "statekit/python/pybind11/instance_access.hpp"
+
+#if STATEKIT_DETAIL_PYBIND11_INTERNALS
+namespace statekit::python::detail {
+class Snapshots;
+}
+
+namespace statekit::python::detail::internals {
+
+template <class T>
+py::handle find_class() {
+  return py::detail::get_type_handle(typeid(T), false);
+}
+
+template <class E>
+py::handle find_enum(E /*member*/) {
+  return py::detail::global_internals_native_enum_type_map_get_item(std::type_index(typeid(E)));
+}
+
+inline PyTypeObject* default_metaclass() { return py::detail::get_internals().default_metaclass; }
+
+inline void raise_current_exception() { py::detail::try_translate_exceptions(); }
+
+/// pybind11 would hand a function the raw memory of a blank instance.
+template <class T>
+void guard_against_blanks() {
+  py::detail::get_type_info(typeid(T))->operator_new = [](std::size_t) -> void* { refuse_blank(); };
+}
+
+inline py::object view_as_array(py::handle dtype, int rank, const Py_intptr_t* shape,
+                                const Py_intptr_t* strides, void* first, bool writable,
+                                py::object owner) {
+  using Api = py::detail::npy_api;
+  const Api& api = Api::get();
+  py::object array = checked(
+      api.PyArray_NewFromDescr_(api.PyArray_Type_, dtype.inc_ref().ptr(), rank, shape, strides,
+                                first, writable ? Api::NPY_ARRAY_WRITEABLE_ : 0, nullptr));
+  if (api.PyArray_SetBaseObject_(array.ptr(), owner.release().ptr()) != 0)
+    throw py::error_already_set();
+  return array;
+}
+
+/// Whether `overload`, from `define_constructor`, is the first that the function tries.
+inline bool is_first_overload(PyObject* function, const void* overload) {
+  return reinterpret_cast<py::detail::function_record_PyObject*>(PyCFunction_GET_SELF(function))
+             ->cpp_func_rec == overload;
+}
+
+inline py::detail::instance& as_instance(PyObject* object) {
+  return *reinterpret_cast<py::detail::instance*>(object);
+}
+
+/// All of `Class` that is the same for each type.
+class BasicClass : public ClassInfo {
+ public:
+  BasicClass(py::handle cls, const std::type_info& held)
+      : ClassInfo(cls, held), native_(py::detail::get_type_info(held)) {}
+
+  void* address_in(PyObject* object) const final {
+    const bool is_exact = Py_TYPE(object) == type;
+    if (!is_exact && !is_instance(object, cls())) return nullptr;
+    if (const py::detail::instance& instance = as_instance(object); instance.simple_layout) {
+      if (instance.simple_value_holder[0] == nullptr) refuse_blank();
+      if (is_exact) return instance.simple_value_holder[0];
+    }
+    return converted_address(object);
+  }
+
+  bool is_blank(PyObject* instance) const final {
+    if (!is_instance(instance, cls())) refuse_instance(instance, *this);
+    const auto part = part_of(instance);
+    return part.inst != nullptr && part.value_ptr() == nullptr;
+  }
+
+  py::object instance_for(std::shared_ptr<void>&& object) const final {
+    const py::handle known = py::detail::find_registered_python_instance(object.get(), native_);
+    return known ? py::reinterpret_steal<py::object>(known) : create(std::move(object));
+  }
+
+  template <class Make>
+  const void* define_constructor(const std::string& signature, Make make) const {
+    const std::string doc = "__init__" + signature + "\n";
+    py::options options;
+    options.disable_function_signatures();
+    const py::cpp_function function(
+        [this, make](py::detail::value_and_holder& part, const py::args& args,
+                     const py::kwargs& kwargs) {
+          install(reinterpret_cast<PyObject*>(part.inst), make(args, kwargs));
+        },
+        py::name("__init__"), py::is_method(cls()), py::detail::is_new_style_constructor(),
+        doc.c_str());
+    py::detail::function_record* record = py::detail::function_record_ptr_from_PyObject(
+        PyCFunction_GET_SELF(PyInstanceMethod_GET_FUNCTION(function.ptr())));
+    // The docstring is rebuilt from these when an overload is added.
+    std::free(std::exchange(record->signature, strdup(signature.c_str())));
+    std::free(std::exchange(record->doc, nullptr));
+    cls().attr("__init__") = function;
+    return record;
+  }
+
+ protected:
+  /// What holds this class's object in an instance; null if a derived class's does.
+  py::detail::value_and_holder part_of(PyObject* instance) const {
+    if (Py_TYPE(instance) == type) [[likely]]
+      return {&as_instance(instance), native_, 0, 0};
+    return as_instance(instance).get_value_and_holder(native_, false);
+  }
+
+  void remember(py::detail::instance& instance, void* address) const {
+    if (!native_->simple_ancestors) return register_instance(&instance, address, native_);
+    known_.emplace(address, &instance);
+  }
+
+  void forget(py::detail::instance& instance, void* address) const {
+    if (!native_->simple_ancestors) return void(deregister_instance(&instance, address, native_));
+    auto at = known_.find(address);
+    if (at->second != &instance) return void(deregister_instance(&instance, address, native_));
+    known_.erase(at);
+  }
+
+ private:
+  [[gnu::noinline]] void* converted_address(PyObject* instance) const {
+    py::detail::type_caster_generic caster(native_);
+    return caster.load(instance, false) ? caster.value : nullptr;
+  }
+
+  const py::detail::type_info* native_;
+  py::detail::instance_map& known_ = py::detail::get_internals().registered_instances;
+};
+
+template <class T>
+class Class final : public BasicClass {
+  using Holder = std::shared_ptr<T>;
+
+ public:
+  explicit Class(py::handle cls) : BasicClass(cls, typeid(T)) {
+    guard_against_blanks<T>();
+    if constexpr (std::is_aggregate_v<T>) {
+      self = this;
+      type->tp_dealloc = &deallocate;
+    }
+  }
+
+  std::shared_ptr<void> holder_in(PyObject* instance) const override {
+    const auto part = part_of(instance);
+    return part.inst != nullptr && part.holder_constructed() ? part.template holder<Holder>()
+                                                             : nullptr;
+  }
+
+  void install(PyObject* instance, std::shared_ptr<void>&& object) const override {
+    auto part = part_of(instance);
+    if (part.inst == nullptr) refuse_instance(instance, *this);
+    fill(part, std::move(object));
+  }
+
+  py::object create(std::shared_ptr<void>&& object) const override {
+    py::object instance = checked(type->tp_alloc(type, 0));
+    as_instance(instance.ptr()).simple_layout = true;
+    as_instance(instance.ptr()).owned = true;
+    fill(part_of(instance.ptr()), std::move(object));
+    return instance;
+  }
+
+ private:
+  void fill(py::detail::value_and_holder part, std::shared_ptr<void>&& object) const {
+    part.value_ptr() = object.get();
+    new (&part.template holder<Holder>()) Holder(std::static_pointer_cast<T>(std::move(object)));
+    part.set_holder_constructed();
+    remember(*part.inst, part.value_ptr());
+    part.set_instance_registered();
+  }
+
+  /// pybind11's deallocator, less its lookups for a plain instance of the class itself.
+  static void deallocate(PyObject* object) {
+    py::detail::instance& instance = as_instance(object);
+    PyTypeObject* own_type = Py_TYPE(object);
+    if (own_type != self->type || PyType_IS_GC(own_type) || !instance.simple_holder_constructed ||
+        !instance.simple_instance_registered || instance.has_patients) {
+      return py::detail::pybind11_object_dealloc(object);
+    }
+    self->forget(instance, instance.simple_value_holder[0]);
+    if (instance.weakrefs != nullptr) PyObject_ClearWeakRefs(object);
+    std::destroy_at(reinterpret_cast<Holder*>(&instance.simple_value_holder[1]));
+    own_type->tp_free(object);
+    Py_DECREF(own_type);
+  }
+
+  [[gnu::visibility("hidden")]] static inline const Class* self = nullptr;
+};
+
+/// The class that a parameter refers to: through a reference, a pointer or a `shared_ptr`.
+template <class Parameter, class Plain = std::remove_cvref_t<Parameter>>
+struct Referent : std::conditional<std::is_lvalue_reference_v<Parameter>,
+                                   std::remove_reference_t<Parameter>, void> {};
+template <class Parameter, class T>
+struct Referent<Parameter, T*> : std::type_identity<T> {};
+template <class Parameter, class T>
+struct Referent<Parameter, std::shared_ptr<T>> : std::type_identity<T> {};
+
+/// Is cast as `T` is, but is no `MayChange`.
+template <class T>
+struct Watched;
+
+template <class T>
+inline constexpr bool is_watched = false;
+template <class T>
+inline constexpr bool is_watched<Watched<T>> = true;
+
+template <class Parameter, class Plain = py::detail::intrinsic_t<Parameter>>
+using watched_t = std::conditional_t<std::is_pointer_v<std::remove_reference_t<Parameter>>,
+                                     Watched<Plain>*, Watched<Plain>&>;
+
+template <class Parameter, class Caster = py::detail::make_caster<Parameter>>
+concept CastsAlike = std::is_same_v<typename Caster::template cast_op_type<Parameter&&>,
+                                    typename Caster::template cast_op_type<watched_t<Parameter>&&>>;
+
+template <class Parameter, class T = typename Referent<Parameter>::type>
+concept MayChange =
+    std::is_class_v<T> && !std::is_const_v<T> && !is_watched<T> &&
+    std::is_base_of_v<py::detail::type_caster_generic, py::detail::make_caster<Parameter>> &&
+    CastsAlike<Parameter>;
+
+/// pybind11's loader of arguments, but one whose call raises if it changes a frozen copy.
+template <class Guards, class... Parameters>
+class WatchingLoader
+    : public py::detail::argument_loader<
+          std::conditional_t<MayChange<Parameters>, watched_t<Parameters>, Parameters>...> {
+  using Loader = py::detail::argument_loader<
+      std::conditional_t<MayChange<Parameters>, watched_t<Parameters>, Parameters>...>;
+
+ public:
+  bool load_args(py::detail::function_call& call) {
+    call_ = &call;
+    return Loader::load_args(call);
+  }
+
+  template <class Return, class Guard, class Function>
+  auto call(Function&& function) && -> decltype(std::declval<Loader>().template call<Return, Guard>(
+      function)) {
+    const auto run = [&]() -> decltype(auto) {
+      return static_cast<Loader&&>(*this).template call<Return, Guard>(
+          std::forward<Function>(function));
+    };
+    std::size_t at = 0;
+    const std::array lent{Lent{frozen_at<Parameters>(at++), is_holder<Parameters>}...};
+    bool any_frozen = false;
+    for (const Lent& argument : lent) any_frozen = any_frozen || argument.frozen != nullptr;
+    if (!any_frozen) [[likely]]
+      return run();
+    if constexpr (std::is_move_constructible_v<decltype(run())>) {
+      const Guards guards(lent, call_->func.is_method ? call_->func.scope : py::handle());
+      decltype(auto) result = run();
+      guards.require_unchanged();
+      return std::forward<decltype(result)>(result);
+    } else {
+      return run();
+    }
+  }
+
+ private:
+  template <class Parameter>
+  static constexpr bool is_holder =
+      std::is_same_v<std::remove_cvref_t<Parameter>,
+                     std::shared_ptr<typename Referent<Parameter>::type>>;
+
+  template <class Parameter>
+  PyObject* frozen_at([[maybe_unused]] std::size_t at) const {
+    if constexpr (MayChange<Parameter>) {
+      PyObject* argument = call_->args[at].ptr();
+      if (Py_TYPE(argument)->tp_weaklistoffset > 0 && Frozen::is_on(argument)) return argument;
+    }
+    return nullptr;
+  }
+
+  // It has no initializer, so that the constructor does what that of pybind11's own loader does,
+  // which a file without this header may give the linker under the same name.
+  const py::detail::function_call* call_;
+};
+
+/// Nothing is watched in a file that has not included snapshot.hpp, as python.hpp does.
+template <class Guards, class... Parameters>
+concept NeedsWatching = (MayChange<Parameters> || ...) && requires { sizeof(Guards); };
+
+}  // namespace statekit::python::detail::internals
+
+namespace pybind11::detail {
+
+template <class T>
+struct intrinsic_type<statekit::python::detail::internals::Watched<T>> : intrinsic_type<T> {};
+
+template <class... Parameters>
+  requires statekit::python::detail::internals::NeedsWatching<statekit::python::detail::Snapshots,
+                                                              Parameters...>
+class argument_loader<Parameters...> : public statekit::python::detail::internals::WatchingLoader<
+                                           statekit::python::detail::Snapshots, Parameters...> {};
+
+}  // namespace pybind11::detail
+#endif
