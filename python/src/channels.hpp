@@ -31,13 +31,13 @@ class Callback {
   template <class Action>
   auto with_gil(Action action) const {
     const bool takes = thread_ != nullptr && !has_gil();
-    if (takes) outlasting_exit([&] { PyEval_RestoreThread(thread_); });
+    if (takes) hanging_at_exit([&] { PyEval_RestoreThread(thread_); });
     const auto give_back = [](PyThreadState* /*taken*/) { PyEval_SaveThread(); };
     const std::unique_ptr<PyThreadState, decltype(give_back)> held(takes ? thread_ : nullptr);
     return action([&](const auto&... arguments) {
       const py::tuple all = py::make_tuple(arguments...);
       return checked(
-          outlasting_exit([&] { return PyObject_CallObject(callable_.ptr(), all.ptr()); }));
+          hanging_at_exit([&] { return PyObject_CallObject(callable_.ptr(), all.ptr()); }));
     });
   }
 

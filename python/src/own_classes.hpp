@@ -14,7 +14,7 @@ namespace statekit::python::detail {
 template <class T, class... Extra>
 auto bind_own(py::module_& module, const char* name, const Extra&... extra) {
   auto cls = bind<T>(module, name, extra...);
-  auto* bound = const_cast<BoundType*>(find_bound<T>());  // NOLINT(*-const-cast): just made.
+  auto* bound = const_cast<BoundClass*>(find_bound<T>());  // NOLINT(*-const-cast): just made.
   const Value sample = to_value(T());
   for (const auto& [field, content] : sample.items())
     bound->only_fields.push_back(field.template as<std::string>());

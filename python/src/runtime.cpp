@@ -49,7 +49,8 @@ void define_param_value(py::module_& module) {
                              "This clone's index, or 0 if it is no clone.")
       .def_property_readonly("be_cloned", &ParamValue::be_cloned, "Whether this has been cloned.")
       .def_property_readonly(
-          "be_cloned_index", [](const ParamValue& self) { return show(self.be_cloned_index()); },
+          "be_cloned_index",
+          [](const ParamValue& self) { return field_object(self.be_cloned_index()); },
           "The indices of this parameter's clones, oldest first.");
 }
 
@@ -133,7 +134,7 @@ std::string name_in(const Property& property, py::handle key) {
 
 py::list list_of(const std::vector<std::string>& names) {
   py::list all;
-  for (const std::string& name : names) all.append(show(name));
+  for (const std::string& name : names) all.append(field_object(name));
   return all;
 }
 
@@ -231,7 +232,7 @@ void define_accessors(VariableClass& cls, const std::string& word, Kind kind) {
     writable<Variable>(self).set(value.kind() == kind ? value : Value(value.as<T>()));
   };
   const auto get = [kind](const Variable& self) {
-    return holds_kind(self, kind) ? get_object(self) : show(self.as<T>());
+    return holds_kind(self, kind) ? get_object(self) : field_object(self.as<T>());
   };
   cls.def(("is_" + word).c_str(), [kind](const Variable& self) { return holds_kind(self, kind); },
           "Whether the content is of this kind, whichever language set it.")
@@ -309,7 +310,7 @@ void define_scope(py::module_& module) {
   const py::arg name("name");
   const auto copy = [](py::handle self) {
     const auto& scope = self.cast<const Scope&>();
-    const BoundType& bound = *find_bound<Scope>();
+    const BoundClass& bound = *find_bound<Scope>();
     py::object made = instance_like(self.ptr(), *bound.info, std::make_shared<Scope>());
     core::extension<Scope>::share(scope, writable<Scope>(made));
     set_python_state(made, python_state(bound, self));

@@ -27,8 +27,8 @@ auto write_message(py::handle object, const Limits& limits, core::Losses& losses
   core::Writer writer(context, buffer);
   writer.copy_to_host_with(&copy_to_host);
   const WalkOptions options{.limits = limits, .shares_text = true};
-  Walker walker(writer, options);
-  walker.walk(object);
+  ObjectEmitter emitter(writer, options);
+  emitter.walk(object);
   return finish(writer, buffer);
 }
 
@@ -81,7 +81,7 @@ void define_state(py::module_& module) {
   module.def("_dumps", &dumps);
   module.def("_loads", &loads);
   module.def("_reset", [](py::handle instance, const py::capsule& native) {
-    const auto* bound = native.get_pointer<const BoundType>();
+    const auto* bound = native.get_pointer<const BoundClass>();
     if (bound->reset != nullptr) bound->reset(instance.ptr());
   });
   module.def("_get_tensor_state", [](const Tensor& tensor) {
@@ -118,7 +118,7 @@ py::object read_message(const core::Input& input, const BuildOptions& options) {
     reader.emplace(input, options.load);
   }
   const CollectorPause pause;
-  Builder builder(reader->context(), options);
+  ObjectBuilder builder(reader->context(), options);
   return reader->read_body([&] { return builder.read_whole(*reader); });
 }
 

@@ -25,7 +25,7 @@ namespace {
 
 /// Runs `action`, which reads all of `tensor`; if that takes long, other threads run meanwhile.
 template <class Action>
-auto reading(const Tensor& tensor, Action action) {
+auto releasing_gil(const Tensor& tensor, Action action) {
   std::optional<WithoutGil> released;
   if (tensor.nbytes() >= std::size_t{1} << 20U) released.emplace();
   return action();
@@ -77,13 +77,13 @@ py::object to_bytes(const Tensor& tensor) {
   py::object bytes =
       checked(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(tensor.nbytes())));
   auto* out = reinterpret_cast<std::byte*>(PyBytes_AS_STRING(bytes.ptr()));
-  reading(tensor, [&] { core::copy_elements(tensor, out); });
+  releasing_gil(tensor, [&] { core::copy_elements(tensor, out); });
   return bytes;
 }
 
 Tensor converted(const Tensor& tensor, PyObject* dtype_object) {
   const DType dtype = to_dtype(dtype_object);
-  return reading(tensor, [&] { return tensor.to(dtype); });
+  return releasing_gil(tensor, [&] { return tensor.to(dtype); });
 }
 
 py::object convert(PyObject* self, PyObject* args, PyObject* kwargs) {
@@ -132,7 +132,7 @@ PyObject* compare_tensors(PyObject* self, PyObject* other, int operation) {
   }
   return guarded([&] {
     const Tensor& tensor = tensor_of(self);
-    const bool equal = reading(tensor, [&] { return tensor == tensor_of(other); });
+    const bool equal = releasing_gil(tensor, [&] { return tensor == tensor_of(other); });
     return py::bool_(equal == (operation == Py_EQ));
   });
 }
@@ -206,7 +206,7 @@ PyMethodDef keyword_method(const char* name, const char* doc) {
 std::size_t rank_of(const Tensor& tensor) { return tensor.shape().rank(); }
 py::object strides_of(const Tensor& tensor) { return to_tuple(tensor.strides()); }
 Tensor clone_of(const Tensor& tensor) {
-  return reading(tensor, [&] { return tensor.clone(); });
+  return releasing_gil(tensor, [&] { return tensor.clone(); });
 }
 Tensor contiguous_of(const Tensor& tensor) {
   return tensor.is_contiguous() ? tensor : clone_of(tensor);

@@ -33,7 +33,7 @@ inline WalkOptions live_walk() {
 inline void emit_python_object(core::AnySink& sink, const std::shared_ptr<void>& object) {
   const py::gil_scoped_acquire gil;
   const WalkOptions options = live_walk();
-  Walker(sink, options).walk(kept_object(object));
+  ObjectEmitter(sink, options).walk(kept_object(object));
 }
 
 /// A container or a record that Python may edit while a variable holds it.
@@ -157,9 +157,9 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
 /// An object of a bound class is itself; any other is a frozen copy.
 inline py::object typed_object(const core::VariableContent& content) {
   const core::HeldType& type = *content.type;
-  if (const BoundType* bound = find_bound(type.type)) return bound->wrap(content.object);
+  if (const BoundClass* bound = find_bound(type.type)) return bound->wrap(content.object);
   if (type.pointee != nullptr) {
-    if (const BoundType* bound = find_bound(*type.pointee_type)) {
+    if (const BoundClass* bound = find_bound(*type.pointee_type)) {
       return bound->wrap(type.pointee(content.object.get()));
     }
   }

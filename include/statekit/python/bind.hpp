@@ -139,7 +139,7 @@ void bind_subtype(py::handle scope) {
 // These two are hidden, so that their statics belong to the module that binds the type.
 template <class T>
 [[gnu::visibility("hidden")]] void define_construction(const backend::Class<T>& info,
-                                                       BoundType& bound,
+                                                       BoundClass& bound,
                                                        std::span<const Attribute> attributes) {
   static Constructor constructor;
   constructor = {&info, parameter_names<T>};
@@ -166,12 +166,12 @@ template <class T>
 
 template <class T, std::size_t... Index>
 [[gnu::visibility("hidden")]] void define_fields([[maybe_unused]] py::handle scope,
-                                                 const backend::Class<T>& info, BoundType& bound,
+                                                 const backend::Class<T>& info, BoundClass& bound,
                                                  std::index_sequence<Index...> /*unused*/) {
   (bind_met<core::field_t<T, Index>>(scope), ...);
   static const std::array<Attribute, sizeof...(Index)> attributes{Attribute{
       &info, core::field_names<T>[Index], &hint_for<core::field_t<T, Index>>, &get_field<T, Index>,
-      &set_field<T, Index>, ValidatedField<T, Index> ? nullptr : &set_plainly<T, Index>}...};
+      &set_field<T, Index>, ValidatedField<T, Index> ? nullptr : &set_fast<T, Index>}...};
   const std::string class_hint = qualified_name(info.cls());
   for (const Attribute& field : attributes) FieldProperty::define(field, class_hint);
   if constexpr (core::Concrete<T>) define_construction(info, bound, as_parameters<T>(attributes));
@@ -179,13 +179,13 @@ template <class T, std::size_t... Index>
 
 template <class T, class... Bases, class... Extra>
 void bind_class(py::handle scope, const char* name, const Extra&... extra) {
-  Walks::join();
+  WalksInPlace::join();
   const py::class_<T, Bases..., std::shared_ptr<T>> cls(scope, name,
                                                         py::metaclass(bound_metaclass()), extra...);
   require_layout(cls, layout_of<T>());
   // Never freed: other modules keep their addresses.
   const auto* info = new backend::Class<T>(cls);
-  auto* bound = new BoundType(make_bound_type<T>(*info));
+  auto* bound = new BoundClass(make_bound_class<T>(*info));
   announce(cls, core::type_names<T>, core::version_of<T>, py::capsule(bound));
   define_protocols(cls, qualified_name(cls), bound);
   if constexpr (core::In<T, core::Category::Record>) {
@@ -230,7 +230,7 @@ py::class_<T, Bases..., std::shared_ptr<T>> bind(py::handle scope, const char* n
     ((detail::backend::find_class<Bases>() ? void() : detail::bind_met<Bases>(scope)), ...);
     if (!detail::backend::find_class<T>())
       detail::bind_class<T, Bases...>(scope, chosen.c_str(), extra...);
-    const detail::BoundType* bound = detail::find_bound<T>();
+    const detail::BoundClass* bound = detail::find_bound<T>();
     if (bound == nullptr) {
       throw py::import_error(
           detail::core::concat("cannot bind ", chosen, ": it has a py::class_ already"));

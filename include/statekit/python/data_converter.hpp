@@ -102,7 +102,7 @@ class DataConverter {
     if (PyTuple_Check(given)) return ResolveType::Tuple;
     if (PyList_Check(given)) return ResolveType::List;
     if (class_instance_type(object) <= ClassInstanceType::Primitive ||
-        is_jit_class_instance(object) || detail::Marks(object).has<"__parse_method__">()) {
+        is_jit_class_instance(object) || detail::AttributeProbe(object).has<"__parse_method__">()) {
       return ResolveType::ClassInstance;
     }
     const Kind kind = detail::numpy_scalar_kind(object);
@@ -113,7 +113,7 @@ class DataConverter {
 
   [[nodiscard]] ClassInstanceType class_instance_type(py::handle object) const {
     if (detail::is_one_of(object, setup_->host.cell_types)) return ClassInstanceType::Cell;
-    if (detail::is_primitive(setup_->host, object, detail::Marks(object))) {
+    if (detail::is_primitive(setup_->host, object, detail::AttributeProbe(object))) {
       return ClassInstanceType::Primitive;
     }
     return detail::is_instance(object.ptr(), detail::ndarray_type()) ? ClassInstanceType::NumpyArray
@@ -128,7 +128,7 @@ class DataConverter {
   }
   /// Whether it has `__ms_class__`.
   static bool is_jit_class_instance(py::handle object) {
-    return detail::Marks(object).has<"__ms_class__">();
+    return detail::AttributeProbe(object).has<"__ms_class__">();
   }
   /// Whether it has `__jit_forbidden__`, or comes from a forbidden module.
   [[nodiscard]] bool is_jit_forbidden(py::handle object) const {
@@ -178,7 +178,7 @@ class DataConverter {
   /// trust. `args` is the tuple `(globals, locals)`. Stubs in the result are waited for.
   static py::object call_python_script(py::handle script, py::handle args) {
     const py::cpp_function is_stub(
-        [](py::handle object) { return detail::is_stub(object, detail::Marks(object)); });
+        [](py::handle object) { return detail::is_stub(object, detail::AttributeProbe(object)); });
     return helper("evaluate")(script, args, is_stub);
   }
   static py::object call_python_script(std::string_view script, py::handle args) {

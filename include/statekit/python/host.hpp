@@ -102,9 +102,9 @@ inline py::handle converter_module() {
 
 /// Tells which attributes an object has, without running its code: a proxy or a mock would claim
 /// to have them all.
-class Marks {
+class AttributeProbe {
  public:
-  explicit Marks(py::handle object)
+  explicit AttributeProbe(py::handle object)
       : object_(PyMethod_Check(object.ptr()) ? PyMethod_GET_FUNCTION(object.ptr()) : object.ptr()) {
     if (PyType_Check(object_) || !has_instance_dict(Py_TYPE(object_))) return;
     own_ = py::reinterpret_steal<py::object>(PyObject_GenericGetDict(object_, nullptr));
@@ -142,18 +142,18 @@ inline bool is_future(py::handle object) {
 }
 
 /// A stub has `stub`, which is None unless its result is pending, and `stub_sync()`, which waits.
-inline bool is_stub(py::handle object, const Marks& marks) {
-  return marks.has<"stub_sync">() && !PyType_Check(object.ptr()) && marks.has<"stub">();
+inline bool is_stub(py::handle object, const AttributeProbe& probe) {
+  return probe.has<"stub_sync">() && !PyType_Check(object.ptr()) && probe.has<"stub">();
 }
 
-inline bool is_primitive(const Host& host, py::handle object, const Marks& marks) {
+inline bool is_primitive(const Host& host, py::handle object, const AttributeProbe& probe) {
   return !PyType_Check(object.ptr()) &&
-         (is_one_of(object, host.primitive_types) || marks.has<"__primitive_flag__">() ||
-          marks.has<"__primitive_function_flag__">());
+         (is_one_of(object, host.primitive_types) || probe.has<"__primitive_flag__">() ||
+          probe.has<"__primitive_function_flag__">());
 }
 
 inline bool is_forbidden(const Host& host, py::handle object) {
-  if (Marks(object).has<"__jit_forbidden__">()) return true;
+  if (AttributeProbe(object).has<"__jit_forbidden__">()) return true;
   if (host.forbidden_modules.empty()) return false;
   const py::object module =
       py::getattr(object, PyModule_Check(object.ptr()) ? "__name__" : "__module__", py::none());

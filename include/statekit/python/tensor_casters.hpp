@@ -37,8 +37,8 @@ struct type_caster<statekit::Shape> {
                        io_name("collections.abc.Sequence[typing.SupportsIndex]", "statekit.Shape"));
 
   bool load(handle source, bool convert) {
-    const bool is_plain = PyTuple_Check(source.ptr()) || PyList_Check(source.ptr());
-    if (!is_plain && (!convert || PySequence_Check(source.ptr()) == 0)) return false;
+    const bool is_builtin = PyTuple_Check(source.ptr()) || PyList_Check(source.ptr());
+    if (!is_builtin && (!convert || PySequence_Check(source.ptr()) == 0)) return false;
     try {
       value = statekit::python::detail::to_shape(source.ptr());
       return true;

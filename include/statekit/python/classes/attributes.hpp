@@ -19,7 +19,7 @@
 namespace statekit::python::detail {
 
 /// The instance for a direct member, which keeps its parent alive and is frozen if that is.
-[[gnu::noinline]] inline py::object member_instance(void* member, const ClassInfo& info,
+[[gnu::noinline]] inline py::object member_instance(void* member, const InstanceAccess& info,
                                                     PyObject* parent) {
   py::object instance =
       info.instance_for({keep_alive(py::reinterpret_borrow<py::object>(parent)), member});
@@ -33,21 +33,21 @@ PyObject* get_field(void* address, PyObject* instance) {
   using Content = core::field_t<T, Index>;
   T& object = *static_cast<T*>(address);
   if constexpr (Field::direct && Bindable<Content>) {
-    if (const BoundType* bound = find_bound<Content>()) {
+    if (const BoundClass* bound = find_bound<Content>()) {
       return member_instance(std::addressof(Field::get(object)), *bound->info, instance)
           .release()
           .ptr();
     }
   }
-  return show(Field::get(std::as_const(object))).release().ptr();
+  return field_object(Field::get(std::as_const(object))).release().ptr();
 }
 
 /// The short way to set a field to an object that plainly fits. False if it is not one.
 template <class T, std::size_t Index>
-inline bool set_plainly([[maybe_unused]] void* object, [[maybe_unused]] PyObject* value) {
+inline bool set_fast([[maybe_unused]] void* object, [[maybe_unused]] PyObject* value) {
   using Field = core::Field<T, Index>;
-  if constexpr (Field::direct && Plain<core::field_t<T, Index>>) {
-    return take_plain(value, Field::get(*static_cast<T*>(object)));
+  if constexpr (Field::direct && FastValue<core::field_t<T, Index>>) {
+    return read_fast(value, Field::get(*static_cast<T*>(object)));
   } else {
     return false;
   }
@@ -63,7 +63,7 @@ concept ValidatedField = core::Validated<T> || ValidatedByBase<T, Index>;
 
 /// Replaces the field whole or not at all, and puts the old value back if `validate` objects.
 template <class T, std::size_t Index>
-void set_field(PythonSource& source, core::PathFrame& frame, void* address) {
+void set_field(ObjectSource& source, core::PathFrame& frame, void* address) {
   T& object = *static_cast<T*>(address);
   using Field = core::Field<T, Index>;
   using Content = core::field_t<T, Index>;
@@ -81,9 +81,9 @@ void set_field(PythonSource& source, core::PathFrame& frame, void* address) {
   const auto commit = [&](Content& content) {
     source.context().finish();
     if constexpr (!Field::direct) {
-      Walks::require_none_over(address, sizeof(T));
+      WalksInPlace::require_none_over(address, sizeof(T));
     } else if constexpr (!std::is_trivially_copyable_v<Content>) {
-      Walks::require_none_over(std::addressof(Field::get(object)), sizeof(Content));
+      WalksInPlace::require_none_over(std::addressof(Field::get(object)), sizeof(Content));
     }
     replace(content);
     if constexpr (ValidatedField<T, Index>) {
@@ -112,13 +112,13 @@ void set_field(PythonSource& source, core::PathFrame& frame, void* address) {
 
 /// A field's accessors, with its type erased. It lives as long as the process.
 struct Attribute {
-  const ClassInfo* owner;
+  const InstanceAccess* owner;
   std::string_view name;
   std::string (*hint)(bool input);
   PyObject* (*get)(void* object, PyObject* instance);
-  void (*set)(PythonSource&, core::PathFrame&, void* object);
+  void (*set)(ObjectSource&, core::PathFrame&, void* object);
   /// Null if the record has a `validate`.
-  bool (*set_plainly)(void* object, PyObject* value);
+  bool (*set_fast)(void* object, PyObject* value);
 };
 
 inline PyObject* get_attribute(const Attribute& field, PyObject* instance) {
@@ -133,7 +133,7 @@ inline PyObject* get_attribute(const Attribute& field, PyObject* instance) {
   core::ReadContext context(core::Activity::Converting, argument_options, 0);
   core::PathFrame frame(context, &field.name);
   frame.at(0);
-  PythonSource source(context, value);
+  ObjectSource source(context, value);
   field.set(source, frame, object);
 }
 
@@ -141,7 +141,7 @@ inline int set_attribute(const Attribute& field, PyObject* instance, PyObject* v
   return guarded([&] {
     void* object = require_object(instance, *field.owner);
     require_writable(instance);
-    if (field.set_plainly == nullptr || !field.set_plainly(object, value))
+    if (field.set_fast == nullptr || !field.set_fast(object, value))
       set_by_the_rules(field, object, value);
     return 0;
   });

@@ -19,7 +19,7 @@
 namespace statekit::python::detail {
 
 struct Constructor {
-  const ClassInfo* info = nullptr;
+  const InstanceAccess* info = nullptr;
   std::span<const std::string_view> parameters;
   /// Makes the object, from an argument or null for each field.
   std::shared_ptr<void> (*make)(PyObject* const* given) = nullptr;
@@ -119,7 +119,7 @@ struct SpreadCall {
                                                  std::span<PyObject* const> positional,
                                                  PyObject* keywords) {
   const SpreadCall call(positional, keywords);
-  return checked(outlasting_exit(
+  return checked(hanging_at_exit(
       [&] { return Py_TYPE(cls)->tp_call(cls, call.args.ptr(), call.kwargs.ptr()); }));
 }
 

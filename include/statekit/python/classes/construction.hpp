@@ -52,7 +52,7 @@ template <class T, std::size_t... Index>
   core::ReadContext context(core::Activity::Converting, argument_options, 0);
   {
     core::PathFrame frame(context, core::field_names<T>.data());
-    PythonSource source(context, Py_None);
+    ObjectSource source(context, Py_None);
     ((Index >= first && given[parameter_of<T>[Index]] != nullptr
           ? (frame.at(Index), source.stand_at(given[parameter_of<T>[Index]]),
              core::fit_field<Index>(source, object))
@@ -68,13 +68,14 @@ template <class T>
 std::shared_ptr<void> construct(PyObject* const* given) {
   auto object = std::make_shared<T>();
   std::size_t done = 0;
-  const bool is_plain = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+  const bool is_complete = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
     return (((given[parameter_of<T>[Index]] == nullptr ||
-              set_plainly<T, Index>(object.get(), given[parameter_of<T>[Index]])) &&
+              set_fast<T, Index>(object.get(), given[parameter_of<T>[Index]])) &&
              ++done != 0) &&
             ...);
   }(core::FieldIndices<T>());
-  if (!is_plain || core::Validated<T>) fit_arguments(*object, given, done, core::FieldIndices<T>());
+  if (!is_complete || core::Validated<T>)
+    fit_arguments(*object, given, done, core::FieldIndices<T>());
   return object;
 }
 
@@ -86,17 +87,17 @@ std::shared_ptr<void> construct_from_parts(PyObject* const* given) {
     if (PyObject* value = *given++) fields[str_of(name)] = py::handle(value);
   }
   core::ReadContext context(core::Activity::Converting, argument_options, 0);
-  PythonSource source(context, fields);
+  ObjectSource source(context, fields);
   return std::make_shared<T>(core::make_whole<T>(source));
 }
 
 template <class T>
 void restore(PyObject* instance, core::Reader& reader) {
-  const BoundType& bound = *find_bound<T>();
+  const BoundClass& bound = *find_bound<T>();
   if constexpr (!std::is_move_assignable_v<T> && !core::In<T, core::Category::Adapted>) {
     if (!bound.info->is_blank(instance)) {
       T& object = *static_cast<T*>(require_object(instance, *bound.info));
-      Walks::require_none_over(std::addressof(object), sizeof(T));
+      WalksInPlace::require_none_over(std::addressof(object), sizeof(T));
       return core::fit(reader, object);
     }
   }
@@ -123,7 +124,7 @@ void* address_in_family(PyObject* object) {
   void* address = find_bound<T>()->info->address_in(object);
   if constexpr (core::HasSubtypes<T>) {
     const auto try_subtype = [&]<class Subtype>(Subtype* /*type*/) {
-      if (const BoundType* bound = address == nullptr ? find_bound<Subtype>() : nullptr)
+      if (const BoundClass* bound = address == nullptr ? find_bound<Subtype>() : nullptr)
         address = static_cast<T*>(static_cast<Subtype*>(bound->info->address_in(object)));
     };
     [&]<class... Family>(core::TypeList<Family...>) {
@@ -134,8 +135,8 @@ void* address_in_family(PyObject* object) {
 }
 
 template <class T>
-BoundType make_bound_type(const ClassInfo& info) {
-  BoundType bound{.info = &info};
+BoundClass make_bound_class(const InstanceAccess& info) {
+  BoundClass bound{.info = &info};
   bound.has_shared_parts = !Copyable<T> || core::holds<T, ~0U> ||
                            !core::In<T, core::Category::Record> ||
                            !(std::is_aggregate_v<T> || std::is_trivially_copyable_v<T>);
@@ -167,7 +168,7 @@ BoundType make_bound_type(const ClassInfo& info) {
     };
     if constexpr (std::is_move_assignable_v<T>) {
       bound.assign = [](void* object, void* moved_from) {
-        Walks::require_none_over(object, sizeof(T));
+        WalksInPlace::require_none_over(object, sizeof(T));
         *static_cast<T*>(object) = std::move(*static_cast<T*>(moved_from));
       };
     }

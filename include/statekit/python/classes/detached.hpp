@@ -28,7 +28,7 @@ class DetachedState {
   template <class Write>
   explicit DetachedState(Write write) {
     attachments_.stand_in = [](const core::Identity& identity) {
-      const BoundType* bound = identity.owner ? find_bound(*identity.type) : nullptr;
+      const BoundClass* bound = identity.owner ? find_bound(*identity.type) : nullptr;
       return bound != nullptr ? opaque_of(bound->wrap(identity.owner)) : Value();
     };
     core::WalkContext context(core::Activity::Encoding, Limits().max_depth);
@@ -55,8 +55,9 @@ class DetachedState {
 /// code.
 template <class T>
 void write_in_place(core::Writer& writer, const T& object) {
-  const core::WalkInPlace walk = Walks::over(object, core::holds<T, core::Holds::shared_pointer> &&
-                                                         !core::In<T, core::Category::Extension>);
+  const core::WalkInPlace walk =
+      WalksInPlace::over(object, core::holds<T, core::Holds::shared_pointer> &&
+                                     !core::In<T, core::Category::Extension>);
   core::emit(writer, object);
 }
 

@@ -21,19 +21,19 @@
 namespace statekit::python::detail {
 
 template <class T>
-concept PlainScalar = core::In<T, core::Category::Bool, core::Category::Integer,
-                               core::Category::Float, core::Category::Enum> &&
-                      !core::Validated<T>;
+concept FastScalar = core::In<T, core::Category::Bool, core::Category::Integer,
+                              core::Category::Float, core::Category::Enum> &&
+                     !core::Validated<T>;
 
 template <class T>
-concept PlainArray =
+concept FastArray =
     std::is_same_v<T, Shape> || (core::is_instance_of<T, std::vector> &&
                                  core::In<T, core::Category::Sequence> && core::NumberArray<T>);
 
 /// Reads an object that is exactly of the kind of `T`, and in its range. For any other it changes
 /// nothing and gives false, and the rules of what fits decide.
-template <PlainScalar T>
-[[gnu::always_inline]] inline bool take_plain(PyObject* object, T& out) {
+template <FastScalar T>
+[[gnu::always_inline]] inline bool read_fast(PyObject* object, T& out) {
   using enum core::Category;
   if constexpr (core::In<T, Bool>) {
     if (!PyBool_Check(object)) return false;
@@ -57,17 +57,17 @@ template <PlainScalar T>
 }
 
 /// On failure, it has written some of `to`.
-template <PlainScalar T>
-[[gnu::always_inline]] inline bool take_plain_items(PyObject* sequence, T* to) {
+template <FastScalar T>
+[[gnu::always_inline]] inline bool read_items_fast(PyObject* sequence, T* to) {
   const auto count = static_cast<std::size_t>(Py_SIZE(sequence));
   for (PyObject* item : std::span(PySequence_Fast_ITEMS(sequence), count)) {
-    if (!take_plain(item, *to++)) return false;
+    if (!read_fast(item, *to++)) return false;
   }
   return true;
 }
 
-template <PlainArray T>
-bool take_plain(PyObject* object, T& out) {
+template <FastArray T>
+bool read_fast(PyObject* object, T& out) {
   if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object)) return false;
   T numbers;
   if constexpr (std::is_same_v<T, Shape>) {
@@ -75,18 +75,18 @@ bool take_plain(PyObject* object, T& out) {
   } else {
     numbers.resize(static_cast<std::size_t>(Py_SIZE(object)));
   }
-  if (!take_plain_items(object, numbers.data())) return false;
+  if (!read_items_fast(object, numbers.data())) return false;
   out = std::move(numbers);
   return true;
 }
 
-inline bool take_plain(PyObject* object, std::string& out) {
+inline bool read_fast(PyObject* object, std::string& out) {
   if (!PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT_ASCII(object)) return false;
   out = utf8_of(object);
   return true;
 }
 
 template <class T>
-concept Plain = PlainScalar<T> || PlainArray<T> || std::is_same_v<T, std::string>;
+concept FastValue = FastScalar<T> || FastArray<T> || std::is_same_v<T, std::string>;
 
 }  // namespace statekit::python::detail

@@ -54,7 +54,7 @@ class FieldBuilder final : public BasicBuilder<FieldBuilder> {
   bool takes_object(const T& object) {
     py::object copy;
     core::with_dynamic_type(object, [&]<class Actual>(const Actual& actual) {
-      const BoundType* bound = find_bound<Actual>();
+      const BoundClass* bound = find_bound<Actual>();
       if (bound == nullptr || bound->copy == nullptr) return;
       copy = bound->info->create(bound->copy(std::addressof(actual)));
       Frozen::put_on(copy.ptr());
@@ -82,7 +82,7 @@ constexpr bool is_walked_at_once() {
 
 /// Whether a `T` is copied before it is shown, as another thread may assign the field meanwhile.
 template <class T>
-constexpr bool is_shown_from_copy() {
+constexpr bool is_read_from_copy() {
   using enum core::Category;
   if constexpr (core::In<T, Record, Adapted, Pointer> || !Copyable<T> || is_walked_at_once<T>()) {
     return false;
@@ -98,10 +98,10 @@ template <class T>
   const BuildOptions options{.frozen = true};
   core::ReadContext context(core::Activity::Converting, options.load, 0);
   FieldBuilder builder(context, options);
-  if constexpr (is_shown_from_copy<T>()) {
+  if constexpr (is_read_from_copy<T>()) {
     core::emit(builder, T(value));
   } else {
-    const core::WalkInPlace walk = Walks::over(value, !is_walked_at_once<T>());
+    const core::WalkInPlace walk = WalksInPlace::over(value, !is_walked_at_once<T>());
     core::emit(builder, value);
   }
   context.finish();
@@ -110,7 +110,7 @@ template <class T>
 
 /// What reading an attribute of type `T` gives. The commonest types need no builder.
 template <class T>
-[[gnu::always_inline]] inline py::object show(const T& value) {
+[[gnu::always_inline]] inline py::object field_object(const T& value) {
   using enum core::Category;
   if constexpr (core::In<T, Bool>) {
     return py::bool_(value);

@@ -27,7 +27,7 @@ std::string hint_for(bool input) {
     return text.empty() ? "()" : text;
   };
   if constexpr (Bindable<T>) {
-    if (const BoundType* bound = find_bound<T>()) return qualified_name(bound->info->cls());
+    if (const BoundClass* bound = find_bound<T>()) return qualified_name(bound->info->cls());
   }
   if constexpr (std::is_same_v<T, Tensor>) {
     return input ? "statekit.TensorLike" : "statekit.Tensor";

@@ -23,7 +23,7 @@ namespace statekit::python::detail {
 class GuardedMethod {
  public:
   /// Does nothing unless `function` is pybind11's. A guarded one lives as long as the process.
-  static void guard(py::handle function, const BoundType& bound, bool initialises) {
+  static void guard(py::handle function, const BoundClass& bound, bool initialises) {
     if (PyInstanceMethod_Check(function.ptr()))
       function = PyInstanceMethod_GET_FUNCTION(function.ptr());
     if (!is_pybind11_function(function.ptr())) return;
@@ -37,7 +37,7 @@ class GuardedMethod {
   }
 
  private:
-  GuardedMethod(PyObject* function, PyCFunction original, const BoundType& bound, bool initialises)
+  GuardedMethod(PyObject* function, PyCFunction original, const BoundClass& bound, bool initialises)
       : function_(function), original_(original), bound_(&bound), initialises_(initialises) {}
 
   /// By the object that pybind11 passes to the function's entry point.
@@ -83,7 +83,7 @@ class GuardedMethod {
   /// `spread` gives the arguments after the instance, and `call` runs pybind11's own entry point.
   template <class Spread, class Call>
   PyObject* run(std::span<PyObject* const> positional, Spread spread, Call call) const {
-    const ClassInfo& info = *bound_->info;
+    const InstanceAccess& info = *bound_->info;
     if (positional.empty() || !is_instance(positional[0], info.cls())) return call();
     PyObject* self = positional[0];
     return guarded([&] {
@@ -123,7 +123,7 @@ class GuardedMethod {
 
   PyObject* function_;
   PyCFunction original_;
-  const BoundType* bound_;
+  const BoundClass* bound_;
   bool initialises_;
 };
 
@@ -131,7 +131,7 @@ class GuardedMethod {
 inline int set_class_attribute(PyObject* cls, PyObject* name, PyObject* value) {
   if (backend::default_metaclass()->tp_setattro(cls, name, value) != 0) return -1;
   return guarded([&] {
-    const BoundType* bound = value != nullptr ? find_bound(py::handle(cls)) : nullptr;
+    const BoundClass* bound = value != nullptr ? find_bound(py::handle(cls)) : nullptr;
     if (bound == nullptr) return 0;
     const std::string_view text = utf8_of(name);
     if (text == "__init__" && bound->constructor != nullptr)

@@ -21,11 +21,11 @@ namespace statekit::python::detail {
 
 /// Of Python's objects only bound ones keep their identity here: they fill a `shared_ptr` as they
 /// are.
-class PythonSource {
+class ObjectSource {
  public:
   class Elements {
    public:
-    explicit Elements(PythonSource& source)
+    explicit Elements(ObjectSource& source)
         : source_(source),
           sequence_(source.form_ == Form::Set ? checked(PySequence_List(source.at_.ptr()))
                                               : source.at_),
@@ -38,7 +38,7 @@ class PythonSource {
 
     template <class Number>
     bool copy_numbers(Number* to) const {
-      return take_plain_items(sequence_.ptr(), to);
+      return read_items_fast(sequence_.ptr(), to);
     }
 
     void next() {
@@ -48,7 +48,7 @@ class PythonSource {
     }
 
    private:
-    PythonSource& source_;
+    ObjectSource& source_;
     py::object sequence_;
     Py_ssize_t size_;
     Py_ssize_t next_ = 0;
@@ -56,7 +56,7 @@ class PythonSource {
 
   class Items {
    public:
-    explicit Items(PythonSource& source)
+    explicit Items(ObjectSource& source)
         : source_(source), items_(checked(PyDict_Items(source.as_dict().ptr()))) {}
 
     [[nodiscard]] std::size_t size() const { return items_.size(); }
@@ -68,15 +68,15 @@ class PythonSource {
       source_.stand_at(PyTuple_GET_ITEM(PyList_GET_ITEM(items_.ptr(), item), side));
     }
 
-    PythonSource& source_;
+    ObjectSource& source_;
     py::list items_;
     Py_ssize_t next_ = 0;
   };
 
-  using Fields = core::NamedFields<PythonSource>;
+  using Fields = core::NamedFields<ObjectSource>;
 
   /// `context` must outlive the source. Someone typed this data, so an unknown field is an error.
-  PythonSource(core::ReadContext& context, py::handle object) : context_(context) {
+  ObjectSource(core::ReadContext& context, py::handle object) : context_(context) {
     context.refuse_unknown_fields();
     stand_at(object.ptr());
   }
@@ -147,7 +147,7 @@ class PythonSource {
   template <class Out>
   void forward(Out& sink) const {
     const WalkOptions options{.opaque = true};
-    Walker(sink, options).walk(at_);
+    ObjectEmitter(sink, options).walk(at_);
   }
 
   static bool skip() { return false; }
@@ -218,14 +218,14 @@ class PythonSource {
 
   template <class T>
   const T* bound_object() {
-    const BoundType* bound =
+    const BoundClass* bound =
         form_ == Form::Other || form_ == Form::Bound ? find_bound<T>() : nullptr;
     return bound != nullptr ? static_cast<const T*>(bound->address_in(at_.ptr())) : nullptr;
   }
 
   /// The fields of a dict or of any kind of record.
   [[gnu::noinline]] py::object as_dict() const {
-    if (form_ == Form::Dict) return plain_dict(at_.ptr());
+    if (form_ == Form::Dict) return exact_dict(at_.ptr());
     if (form_ == Form::Fields) {
       py::dict fields;
       for (const py::handle name : description_->fields) fields[name] = at_.attr(name);

@@ -70,7 +70,7 @@ py::object unpack_state(py::handle state, Read read) {
 }
 
 /// The instance's Python attributes, or None.
-inline py::object python_state(const BoundType& bound, py::handle self) {
+inline py::object python_state(const BoundClass& bound, py::handle self) {
   if (!may_have_python_state(self.ptr(), *bound.info)) return py::none();
   if (has_other_cpp_state(self.ptr(), *bound.info))
     throw EncodeError(unknown_cpp_state(self.ptr(), *bound.info));
@@ -81,14 +81,14 @@ inline void set_python_state(py::handle self, const py::object& state) {
   if (!state.is_none()) attribute<"set_python_state">(pickling_module())(self, state);
 }
 
-inline py::object get_state(const BoundType& bound, py::handle self) {
+inline py::object get_state(const BoundClass& bound, py::handle self) {
   const void* object = require_object(self.ptr(), *bound.info);
   const py::object extra = python_state(bound, self);
   return pack_state(DetachedState([&](core::Writer& writer) { bound.write(writer, object); }),
                     extra);
 }
 
-inline py::object set_state(const BoundType& bound, py::handle self, py::handle state) {
+inline py::object set_state(const BoundClass& bound, py::handle self, py::handle state) {
   if (!is_instance(self.ptr(), bound.info->cls())) refuse_instance(self.ptr(), *bound.info);
   require_writable(self.ptr());
   set_python_state(
@@ -103,7 +103,7 @@ bool is_generated(py::handle self) {
   return method != nullptr && PyCapsule_CheckExact(PyCFunction_GET_SELF(method));
 }
 
-inline py::object reduce(const BoundType& bound, py::handle self) {
+inline py::object reduce(const BoundClass& bound, py::handle self) {
   const py::handle type = py::type::handle_of(self);
   const py::object state = is_generated<"__getstate__">(self) ? get_state(bound, self)
                                                               : attribute<"__getstate__">(self)();
@@ -121,11 +121,11 @@ inline py::object reduce(const BoundType& bound, py::handle self) {
 }
 
 /// Every protocol takes the same form.
-inline py::object reduce_ex(const BoundType& bound, py::handle self, py::handle /*protocol*/) {
+inline py::object reduce_ex(const BoundClass& bound, py::handle self, py::handle /*protocol*/) {
   return is_generated<"__reduce__">(self) ? reduce(bound, self) : attribute<"__reduce__">(self)();
 }
 
-inline py::object shallow_copy(const BoundType& bound, py::handle self) {
+inline py::object shallow_copy(const BoundClass& bound, py::handle self) {
   const void* object = require_object(self.ptr(), *bound.info);
   const py::object extra = python_state(bound, self);
   py::object copy = instance_like(self.ptr(), *bound.info, bound.copy(object));
@@ -133,18 +133,18 @@ inline py::object shallow_copy(const BoundType& bound, py::handle self) {
   return copy;
 }
 
-inline py::object deep_copy(const BoundType& bound, py::handle self, py::handle memo) {
+inline py::object deep_copy(const BoundClass& bound, py::handle self, py::handle memo) {
   if (!bound.has_shared_parts && !may_have_python_state(self.ptr(), *bound.info))
     return shallow_copy(bound, self);
   return attribute<"deep_copy">(pickling_module())(self, memo);
 }
 
 inline py::object represent(py::handle cls, py::handle self) {
-  const BoundType& bound = *find_bound(cls);
+  const BoundClass& bound = *find_bound(cls);
   return lenient_str(bound.repr(require_object(self.ptr(), *bound.info)));
 }
 
-inline py::object compare(const BoundType& bound, py::handle self, py::handle other) {
+inline py::object compare(const BoundClass& bound, py::handle self, py::handle other) {
   const void* left = require_object(self.ptr(), *bound.info);
   const void* right = bound.info->address_in(other.ptr());
   if (right == nullptr) return py::reinterpret_borrow<py::object>(Py_NotImplemented);
@@ -153,11 +153,11 @@ inline py::object compare(const BoundType& bound, py::handle self, py::handle ot
 
 template <auto Method>
 PyObject* call_method(PyObject* closure, PyObject* const* arguments, Py_ssize_t count) {
-  constexpr bool unary = std::is_invocable_v<decltype(Method), const BoundType&, py::handle>;
+  constexpr bool unary = std::is_invocable_v<decltype(Method), const BoundClass&, py::handle>;
   return guarded([&] {
     if (count != (unary ? 1 : 2))
       throw py::type_error(unary ? "expected no argument" : "expected one argument");
-    const auto& bound = *static_cast<const BoundType*>(context_of(closure));
+    const auto& bound = *static_cast<const BoundClass*>(context_of(closure));
     if constexpr (unary) {
       return Method(bound, arguments[0]);
     } else {
@@ -169,7 +169,7 @@ PyObject* call_method(PyObject* closure, PyObject* const* arguments, Py_ssize_t 
 /// Raw functions, also because pybind11 would take `__setstate__` for a constructor, and ignore it
 /// on an object that has a state.
 [[gnu::noinline]] inline void define_protocols(py::handle cls, const std::string& hint,
-                                               const BoundType* bound) {
+                                               const BoundClass* bound) {
   const auto define = [&](const char* name, FastFunction function, std::string_view parameter,
                           std::string_view result) {
     const std::string signature =

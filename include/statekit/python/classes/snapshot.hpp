@@ -39,7 +39,7 @@ class Snapshot {
 
  private:
   PyObject* instance_;
-  const BoundType* bound_;
+  const BoundClass* bound_;
   std::shared_ptr<void> before_;
 };
 

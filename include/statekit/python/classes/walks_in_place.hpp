@@ -14,7 +14,7 @@
 namespace statekit::python::detail {
 
 /// The one list of all modules, since one may assign what another walks.
-class __attribute__((visibility("hidden"))) Walks {
+class __attribute__((visibility("hidden"))) WalksInPlace {
  public:
   /// From now on, this module's walks are listed, and its assignments see the others'.
   [[gnu::noinline]] static void join() {

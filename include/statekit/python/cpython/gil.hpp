@@ -9,7 +9,7 @@ namespace statekit::python::detail {
 /// ends such a thread by unwinding it, which would run our destructors without the GIL or abort the
 /// process. So the thread sleeps here until the process ends, as it does in later versions.
 template <class Call>
-auto outlasting_exit(Call call) noexcept {
+auto hanging_at_exit(Call call) noexcept {
   try {
     return call();
   } catch (...) {
@@ -35,7 +35,7 @@ class WithoutGil {
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
   [[gnu::noinline]] ~WithoutGil() {
-    if (state_ != nullptr) outlasting_exit([&] { PyEval_RestoreThread(state_); });
+    if (state_ != nullptr) hanging_at_exit([&] { PyEval_RestoreThread(state_); });
   }
 
  private:

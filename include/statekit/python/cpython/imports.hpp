@@ -67,7 +67,7 @@ py::object as_object(Argument&& argument) {
 
 [[gnu::noinline]] inline py::object call_with(py::handle function, PyObject* const* arguments,
                                               std::size_t count) {
-  return checked(outlasting_exit(
+  return checked(hanging_at_exit(
       [&] { return PyObject_Vectorcall(function.ptr(), arguments, count, nullptr); }));
 }
 
@@ -90,7 +90,7 @@ class Callable : public py::object {
 template <AttributeName Name>
 Callable attribute(py::handle object) {
   PyObject* name = interned<Name>();
-  return Callable(checked(outlasting_exit([&] { return PyObject_GetAttr(object.ptr(), name); })));
+  return Callable(checked(hanging_at_exit([&] { return PyObject_GetAttr(object.ptr(), name); })));
 }
 
 /// An attribute of a module that has been imported already; otherwise null.

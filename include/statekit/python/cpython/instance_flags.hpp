@@ -10,7 +10,7 @@ namespace statekit::python::detail {
 /// A mark is a weak reference whose callback is the function that all modules share under `Name`.
 /// It owns itself until that is called. Most instances have no weak references, so asking is cheap.
 template <AttributeName Name>
-class Mark {
+class InstanceFlag {
  public:
   static bool is_on(PyObject* instance) {
     return first_reference(instance) != nullptr && find(instance) != nullptr;
@@ -48,6 +48,6 @@ class Mark {
 };
 
 /// On a copy of what C++ holds, and on an object that Python has reached only as const.
-using Frozen = Mark<"_frozen">;
+using Frozen = InstanceFlag<"_frozen">;
 
 }  // namespace statekit::python::detail

@@ -51,13 +51,13 @@ struct PythonArguments {
   }
 
   static std::size_t size(py::handle sequence) {
-    if (is_plain(sequence)) return static_cast<std::size_t>(Py_SIZE(sequence.ptr()));
+    if (is_builtin(sequence)) return static_cast<std::size_t>(Py_SIZE(sequence.ptr()));
     return value_in(sequence.ptr())->size();
   }
 
   /// It is held, since converting it may run code that changes a list.
   static py::object element(py::handle sequence, std::size_t index) {
-    if (!is_plain(sequence)) return wrap_value(value_in(sequence.ptr())->at(index));
+    if (!is_builtin(sequence)) return wrap_value(value_in(sequence.ptr())->at(index));
     return py::reinterpret_borrow<py::object>(
         PySequence_Fast_GET_ITEM(sequence.ptr(), static_cast<Py_ssize_t>(index)));
   }
@@ -88,7 +88,7 @@ struct PythonArguments {
   }
 
  private:
-  static bool is_plain(py::handle sequence) {
+  static bool is_builtin(py::handle sequence) {
     return PyTuple_Check(sequence.ptr()) || PyList_Check(sequence.ptr());
   }
 
@@ -98,7 +98,7 @@ struct PythonArguments {
     if (PyTuple_Check(object)) return Kind::Tuple;
     if (PyList_Check(object)) return Kind::List;
     if (const Value* wrapped = value_in(object)) return wrapped->kind();
-    if (is_future(argument) || is_stub(argument, Marks(argument))) return Kind::Deferred;
+    if (is_future(argument) || is_stub(argument, AttributeProbe(argument))) return Kind::Deferred;
     if (is_array(object)) return Kind::Tensor;
     if (PyUnicode_Check(object)) return Kind::Str;
     if (PyFloat_Check(object)) return Kind::Float;

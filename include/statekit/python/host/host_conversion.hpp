@@ -33,10 +33,10 @@ class ClassTagger {
 };
 
 /// One conversion. The walker deals with exact built-in types before any of this runs.
-class HostWalk {
+class HostConversion {
  public:
   /// All three must outlive the walk.
-  HostWalk(const SharedSetup& setup, py::handle root, const ConvertOptions& options)
+  HostConversion(const SharedSetup& setup, py::handle root, const ConvertOptions& options)
       : setup_(setup), host_(setup->host), root_(root), options_(options) {}
 
   Value run(bool waits) {
@@ -69,11 +69,11 @@ class HostWalk {
       }
     }
     if (is_exact_array(object) || PyType_Check(object.ptr())) return {};
-    const Marks marks(object);
-    if (marks.has<"__cell_as_dict__">()) return py::dict(attribute<"items">(object)());
-    if (marks.has<"__cell_as_list__">()) return checked(PySequence_Tuple(object.ptr()));
-    if (is_stub(object, marks) && attribute<"stub">(object).is_none()) {
-      return marks.has<"tensor">() ? attribute<"tensor">(object) : attribute<"stub_sync">(object)();
+    const AttributeProbe probe(object);
+    if (probe.has<"__cell_as_dict__">()) return py::dict(attribute<"items">(object)());
+    if (probe.has<"__cell_as_list__">()) return checked(PySequence_Tuple(object.ptr()));
+    if (is_stub(object, probe) && attribute<"stub">(object).is_none()) {
+      return probe.has<"tensor">() ? attribute<"tensor">(object) : attribute<"stub_sync">(object)();
     }
     return {};
   }
@@ -102,21 +102,21 @@ class HostWalk {
     }
     if (PyType_Check(object.ptr())) return opaque_of(allowed(object));
     if (PyCFunction_Check(object.ptr())) return builtin(allowed(object));
-    const Marks marks(object);
-    if (is_future(object) || is_stub(object, marks)) {
+    const AttributeProbe probe(object);
+    if (is_future(object) || is_stub(object, probe)) {
       may_be_pending_ = true;
       return std::make_shared<PythonDeferred>(setup_, object, options_.use_signature);
     }
-    const bool renews = marks.has<"__function_forbid_reuse__">();
-    if (is_one_of(object, host_.cell_types)) return cell(object, marks, renews);
-    if (is_primitive(host_, object, marks)) return primitive(object, renews);
+    const bool renews = probe.has<"__function_forbid_reuse__">();
+    if (is_one_of(object, host_.cell_types)) return cell(object, probe, renews);
+    if (is_primitive(host_, object, probe)) return primitive(object, renews);
     if (is_python_function(object) || PyMethod_Check(object.ptr()) ||
-        marks.has<"__parse_method__">()) {
+        probe.has<"__parse_method__">()) {
       return function_for(allowed(object), renews || (options_.forbid_reuse && object.is(root_)),
                           [&] { return graph(object, {}); });
     }
     // A file would hold a path as text and a deque as a list; here they return as themselves.
-    if (marks.has<"__ms_class__">() || marks.has<"__fspath__">() ||
+    if (probe.has<"__ms_class__">() || probe.has<"__fspath__">() ||
         PyMemoryView_Check(object.ptr()) ||
         is_instance(object.ptr(), if_imported<"collections", "deque">())) {
       return opaque_of(object);
@@ -137,10 +137,10 @@ class HostWalk {
                               "a function from the graph builder");
   }
 
-  Value cell(py::handle object, const Marks& marks, bool renews) {
+  Value cell(py::handle object, const AttributeProbe& probe, bool renews) {
     return function_for(object, renews, [&] {
       Value function = graph(object, object.is(root_) ? options_.args : std::span<const Value>());
-      const bool adds_bprop = marks.has<"bprop">() && !attribute<"bprop">(object).is_none() &&
+      const bool adds_bprop = probe.has<"bprop">() && !attribute<"bprop">(object).is_none() &&
                               backward_of(function).is_none();
       return adds_bprop ? with_bprop(setup_, function, object) : function;
     });
@@ -191,7 +191,7 @@ class HostWalk {
 
 inline Value convert_object(const SharedSetup& setup, py::handle object, bool waits,
                             const ConvertOptions& options) {
-  return HostWalk(setup, object, options).run(waits);
+  return HostConversion(setup, object, options).run(waits);
 }
 
 }  // namespace statekit::python::detail

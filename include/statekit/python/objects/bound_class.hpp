@@ -24,8 +24,8 @@ struct Constructor;
 
 /// Lives as long as the process. What the type cannot do, as an abstract one cannot be made, is
 /// null.
-struct BoundType {
-  const ClassInfo* info = nullptr;
+struct BoundClass {
+  const InstanceAccess* info = nullptr;
   /// Whether copies may share anything: pointers, tensors, Values, or what a class keeps private.
   bool has_shared_parts = false;
   /// Whether its methods check for frozen instances, as those of statekit's own classes do.
@@ -43,8 +43,8 @@ struct BoundType {
   std::string (*repr)(const void* object) = nullptr;
   bool (*equal)(const void* left, const void* right) = nullptr;
 
-  /// As `ClassInfo::address_in`, but also for a subtype that was bound before this base, and so is
-  /// no subclass of it in Python.
+  /// As `InstanceAccess::address_in`, but also for a subtype that was bound before this base, and
+  /// so is no subclass of it in Python.
   void* (*address_in)(PyObject* object) = nullptr;
 
   /// A shallow copy.
@@ -73,20 +73,20 @@ inline PyObject* bound_classes() {
 }
 
 /// Null unless `bind` has made the class.
-inline const BoundType* find_bound(py::handle cls) {
+inline const BoundClass* find_bound(py::handle cls) {
   PyObject* capsule = PyDict_GetItem(bound_classes(), cls.ptr());
-  return capsule != nullptr ? static_cast<BoundType*>(PyCapsule_GetPointer(capsule, nullptr))
+  return capsule != nullptr ? static_cast<BoundClass*>(PyCapsule_GetPointer(capsule, nullptr))
                             : nullptr;
 }
 
-[[gnu::noinline, gnu::visibility("hidden")]] inline const BoundType* find_bound(
+[[gnu::noinline, gnu::visibility("hidden")]] inline const BoundClass* find_bound(
     const std::type_info& type) {
-  static auto& known = *new std::unordered_map<std::type_index, const BoundType*>();
+  static auto& known = *new std::unordered_map<std::type_index, const BoundClass*>();
   static Py_ssize_t seen = 0;  // Classes are only ever added.
   const PyTypeObject* own_metaclass = backend::default_metaclass();
   if (PyObject* all = bound_classes(); PyDict_GET_SIZE(all) != seen) {
     for (const auto [cls, capsule] : py::reinterpret_borrow<py::dict>(all)) {
-      const BoundType* bound = find_bound(cls);
+      const BoundClass* bound = find_bound(cls);
       if (bound->default_metaclass == own_metaclass) known.emplace(*bound->info->cpp_type, bound);
     }
     seen = PyDict_GET_SIZE(all);
@@ -96,8 +96,8 @@ inline const BoundType* find_bound(py::handle cls) {
 }
 
 template <class T>
-[[gnu::visibility("hidden")]] const BoundType* find_bound() {
-  static const BoundType* found = nullptr;
+[[gnu::visibility("hidden")]] const BoundClass* find_bound() {
+  static const BoundClass* found = nullptr;
   if (found == nullptr) [[unlikely]]
     found = find_bound(typeid(T));
   return found;
@@ -117,7 +117,7 @@ inline void require_writable(PyObject* instance) {
 
 /// Makes `object` the instance's. One that has an object already keeps its address, since members
 /// and C++ may point into it.
-inline void give_object(const BoundType& bound, PyObject* instance, std::shared_ptr<void> object) {
+inline void give_object(const BoundClass& bound, PyObject* instance, std::shared_ptr<void> object) {
   if (bound.info->is_blank(instance)) return bound.info->install(instance, std::move(object));
   require_writable(instance);
   if (bound.assign == nullptr) refuse_second_initialisation(instance);
@@ -125,12 +125,12 @@ inline void give_object(const BoundType& bound, PyObject* instance, std::shared_
 }
 
 /// Whether an instance can have attributes that its C++ object knows nothing of.
-inline bool may_have_python_state(PyObject* instance, const ClassInfo& info) {
+inline bool may_have_python_state(PyObject* instance, const InstanceAccess& info) {
   return Py_TYPE(instance) != info.type || has_instance_dict(info.type);
 }
 
 /// Why an instance that `has_other_cpp_state` can be neither stored nor copied.
-[[gnu::cold]] inline std::string unknown_cpp_state(PyObject* instance, const ClassInfo& info) {
+[[gnu::cold]] inline std::string unknown_cpp_state(PyObject* instance, const InstanceAccess& info) {
   return core::concat("expected an object whose C++ state is all in ", info.type->tp_name,
                       ", found a ", type_name_of(instance),
                       "; derive the class in C++, and make it with statekit::python::bind");
@@ -138,8 +138,8 @@ inline bool may_have_python_state(PyObject* instance, const ClassInfo& info) {
 
 /// The object in `instance` as that class, or null. While C++ holds it, so much of the instance
 /// lives as is needed to give the same one back.
-inline std::shared_ptr<void> share_instance(PyObject* instance, const BoundType& bound) {
-  const ClassInfo& info = *bound.info;
+inline std::shared_ptr<void> share_instance(PyObject* instance, const BoundClass& bound) {
+  const InstanceAccess& info = *bound.info;
   void* address = bound.address_in(instance);
   if (address == nullptr) return nullptr;
   if (!may_have_python_state(instance, info)) {
@@ -187,7 +187,7 @@ class PythonOpaque final : public Opaque, public HoldsObject {
   [[nodiscard]] std::shared_ptr<void> cast(const std::type_info& type) const override {
     const py::gil_scoped_acquire gil;
     if (type == typeid(core::LiveState)) return live_state();
-    const BoundType* bound = find_bound(type);
+    const BoundClass* bound = find_bound(type);
     return bound != nullptr ? share_instance(object().ptr(), *bound)
                             : share_foreign_instance(object(), type);
   }
@@ -196,7 +196,7 @@ class PythonOpaque final : public Opaque, public HoldsObject {
   /// Null unless the object is an instance of a bound class.
   [[nodiscard]] std::shared_ptr<core::LiveState> live_state() const {
     PyObject* instance = object().ptr();
-    const BoundType* bound = Descriptions().of(instance).bound;
+    const BoundClass* bound = Descriptions().of(instance).bound;
     if (bound == nullptr || has_other_cpp_state(instance, *bound->info)) return nullptr;
     const bool is_complete = !may_have_python_state(instance, *bound->info) ||
                              attribute<"python_state">(classes_module())(object()).is_none();

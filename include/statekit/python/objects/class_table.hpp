@@ -60,7 +60,7 @@ class PythonClass {
         name_(attribute<"name">(entry)),
         was_(attribute<"was">(entry)) {
     if (form == Form::Bound)
-      bound = py::capsule(attribute<"native">(entry)).get_pointer<const BoundType>();
+      bound = py::capsule(attribute<"native">(entry)).get_pointer<const BoundClass>();
     if (fields.size() > core::max_fields)
       throw ConversionError("expected a class of at most 512 fields");
     for (const py::handle field : fields) field_names_.push_back(utf8_of(field.ptr()));
@@ -87,7 +87,7 @@ class PythonClass {
   py::object entry;
   Form form;
   py::tuple fields;
-  const BoundType* bound = nullptr;
+  const BoundClass* bound = nullptr;
   core::RecordInfo info{};
   /// Whether it is one of statekit's own, and the caller did not ask for it.
   mutable bool yields_to_namesakes = false;

@@ -158,12 +158,12 @@ void add_key(const core::WalkContext& context, py::object& key, Add add) {
   for (std::size_t at = 0; all_text && at < children.size(); at += stride)
     all_text = PyUnicode_CheckExact(children[at].ptr()) || PyBytes_CheckExact(children[at].ptr());
   if (all_text) return;
-  TableRehearsal rehearsal(context, budget, is_dict);
+  HashFloodGuard guard(context, budget, is_dict);
   for (std::size_t at = 0; at < children.size(); at += stride) {
     py::object& key = children[at];
     Py_hash_t hash = -1;
     add_key(context, key, [&] { return (hash = PyObject_Hash(key.ptr())) == -1 ? -1 : 0; });
-    rehearsal.add(key.ptr(), hash);
+    guard.add(key.ptr(), hash);
   }
 }
 
@@ -180,7 +180,7 @@ inline py::object make_container(const core::WalkContext& context, Kind kind,
   if (kind == Kind::Slice)
     return checked(PySlice_New(children[0].ptr(), children[1].ptr(), children[2].ptr()));
   const bool is_dict = kind == Kind::Dict;
-  if (children.size() > TableRehearsal::most_unrehearsed)
+  if (children.size() > HashFloodGuard::most_unguarded)
     charge_collisions(context, collision_budget, is_dict, children);
   py::object table = checked(is_dict ? PyDict_New() : PySet_New(nullptr));
   Py_ssize_t size = 0;

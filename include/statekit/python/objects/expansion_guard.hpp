@@ -16,13 +16,13 @@
 
 namespace statekit::python::detail {
 
-class Repeats {
+class ExpansionGuard {
  public:
   /// Up to this size, an object may recur as often as it is referred to.
   static constexpr std::size_t small_size = 256;
 
   /// The default is generous, as it may stand between a program and saving its own state.
-  explicit Repeats(std::optional<std::uint64_t> max_bytes)
+  explicit ExpansionGuard(std::optional<std::uint64_t> max_bytes)
       : limit_(max_bytes.value_or(std::uint64_t{4} << 30U)) {}
 
   static bool is_container(PyObject* object) {

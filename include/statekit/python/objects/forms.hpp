@@ -20,7 +20,7 @@
 
 namespace statekit::python::detail {
 
-struct BoundType;
+struct BoundClass;
 
 /// Up to `Tensor`, the numbers are those of `Kind`.
 enum class Form : std::uint8_t {
@@ -162,7 +162,7 @@ struct Description {
   std::string symbol;  ///< For `Fields`.
   std::uint32_t symbol_hash = 0;
   py::object convert;  ///< For `Converted`.
-  const BoundType* bound = nullptr;
+  const BoundClass* bound = nullptr;
   py::object note;               ///< Gives the parts of an object's note; None if none has any.
   bool notes_only_dict = false;  ///< Only names in `__dict__` that are no fields make a note.
   bool has_identity = false;     ///< For `Converted` and `Other`, even if an object can be hashed.
@@ -242,7 +242,7 @@ class Descriptions {
     made->notes_only_dict = answer[6].cast<bool>();
     made->has_identity = answer[7].cast<bool>();
     if (made->form == Form::Bound)
-      made->bound = py::capsule(answer[4]).get_pointer<const BoundType>();
+      made->bound = py::capsule(answer[4]).get_pointer<const BoundClass>();
     if (made->form == Form::Fields) {
       std::vector<std::string_view> names;
       for (const py::handle field : made->fields) names.push_back(utf8_of(field.ptr()));
@@ -310,7 +310,7 @@ struct OpenRecord {
 
 /// A mapping as an exact dict. An `OrderedDict` may order its items otherwise than the dict under
 /// it.
-inline py::object plain_dict(PyObject* mapping) {
+inline py::object exact_dict(PyObject* mapping) {
   if (PyDict_CheckExact(mapping)) return py::reinterpret_borrow<py::object>(mapping);
   return py::dict(checked(PyMapping_Items(mapping)));
 }

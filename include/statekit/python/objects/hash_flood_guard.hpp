@@ -18,11 +18,11 @@ namespace statekit::python::detail {
 /// Python hashes numbers and tuples alike in every run, so a file can hold keys with one hash, or
 /// with hashes that crowd one run of slots. This places the hashes as CPython will, and charges for
 /// the probes and comparisons beyond what ordinary keys need.
-class TableRehearsal {
+class HashFloodGuard {
  public:
-  static constexpr std::size_t most_unrehearsed = 64;
+  static constexpr std::size_t most_unguarded = 64;
 
-  TableRehearsal(const core::WalkContext& context, core::Budget& budget, bool is_dict)
+  HashFloodGuard(const core::WalkContext& context, core::Budget& budget, bool is_dict)
       : context_(context), budget_(budget), is_dict_(is_dict) {}
 
   void add(PyObject* key, Py_hash_t hash) {

@@ -14,17 +14,18 @@ namespace statekit::python::detail {
 /// Lives while a dict is walked. The size alone would not show a key that is moved to the end and
 /// so met twice. To keep plain data cheap, the keys are noted only once Python code is about to
 /// run.
-class OpenDict {
+class MutationGuard {
  public:
   /// `innermost` is the head of the walk's list of these.
-  [[gnu::always_inline]] OpenDict(OpenDict*& innermost, PyObject* dict)
+  [[gnu::always_inline]] MutationGuard(MutationGuard*& innermost, PyObject* dict)
       : innermost_(innermost), outer_(std::exchange(innermost, this)), dict_(dict) {}
-  OpenDict(const OpenDict&) = delete;
-  OpenDict& operator=(const OpenDict&) = delete;
-  [[gnu::always_inline]] ~OpenDict() { innermost_ = outer_; }
+  MutationGuard(const MutationGuard&) = delete;
+  MutationGuard& operator=(const MutationGuard&) = delete;
+  [[gnu::always_inline]] ~MutationGuard() { innermost_ = outer_; }
 
-  static void before_python_runs(OpenDict* innermost) {
-    for (OpenDict* open = innermost; open != nullptr && open->keys_.empty(); open = open->outer_) {
+  static void before_python_runs(MutationGuard* innermost) {
+    for (MutationGuard* open = innermost; open != nullptr && open->keys_.empty();
+         open = open->outer_) {
       open->keys_.reserve(static_cast<std::size_t>(PyDict_GET_SIZE(open->dict_)));
       PyObject* key = nullptr;
       for (Py_ssize_t position = 0; PyDict_Next(open->dict_, &position, &key, nullptr) != 0;)
@@ -40,8 +41,8 @@ class OpenDict {
   [[nodiscard]] const std::vector<py::object>& keys() const { return keys_; }
 
  private:
-  OpenDict*& innermost_;
-  OpenDict* outer_;
+  MutationGuard*& innermost_;
+  MutationGuard* outer_;
   PyObject* dict_;
   std::vector<py::object> keys_;
 };

@@ -62,11 +62,11 @@ std::string why_unstorable(const core::WalkContext& context, const Limits& limit
   core::WalkContext trial(core::Activity::Encoding, room - levels_of_note);
   core::ValueBuilder builder(trial);
   const WalkOptions options{.limits = limits, .notes = false, .shares_text = true};
-  Trial walker(builder, options, &met);
+  Trial emitter(builder, options, &met);
   try {
     if (!PyUnicode_Check(name.ptr())) trial.fail("expected a str as its name");
-    walker.walk(name);
-    walker.walk(attribute);
+    emitter.walk(name);
+    emitter.walk(attribute);
     return {};
   } catch (const Error& error) {
     return error.details().reason;

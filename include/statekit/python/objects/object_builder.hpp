@@ -231,11 +231,11 @@ class BasicBuilder : public core::Sink<Self> {
     if (wanted.depth == 0) {
       if (kind == Kind::Dict && source.at_marker() && wanted.cls->bound == nullptr)
         return read_shared_dict(source, *wanted.cls);
-      const bool is_plain =
+      const bool is_untyped =
           kind == Kind::Dict || kind == Kind::Str ||
           (wanted.cls->form == Form::Enum && (kind == Kind::Int || kind == Kind::Float) &&
            py::bool_(attribute<"members_are_values">(wanted.cls->entry)));
-      return is_plain ? read_as(source, *wanted.cls) : source.forward(self());
+      return is_untyped ? read_as(source, *wanted.cls) : source.forward(self());
     }
     if (kind != Kind::List && kind != Kind::Tuple && kind != Kind::Dict)
       return source.forward(self());
@@ -262,7 +262,7 @@ class BasicBuilder : public core::Sink<Self> {
   }
 
   template <class Source>
-  static bool has_other_fields(Source& source, const BoundType& bound) {
+  static bool has_other_fields(Source& source, const BoundClass& bound) {
     const std::vector<std::string>& known = bound.only_fields;
     const std::vector<std::string_view> stored = source.stored_fields();
     return stored.empty() || std::any_of(stored.begin(), stored.end(), [&](std::string_view name) {
@@ -425,7 +425,7 @@ class BasicBuilder : public core::Sink<Self> {
   }
 
   template <class Source>
-  void read_bound(Source& source, const BoundType& bound) {
+  void read_bound(Source& source, const BoundClass& bound) {
     if (bound.read == nullptr) core::refuse(source, "a class that can be made");
     if constexpr (std::is_same_v<Source, core::Reader>) {
       push(bound.read(source));
@@ -487,7 +487,7 @@ class BasicBuilder : public core::Sink<Self> {
   core::SymbolTable symbols_;
 };
 
-class Builder final : public BasicBuilder<Builder> {
+class ObjectBuilder final : public BasicBuilder<ObjectBuilder> {
  public:
   using BasicBuilder::BasicBuilder;
 };
@@ -496,7 +496,7 @@ class Builder final : public BasicBuilder<Builder> {
 inline py::object object_of(const Value& value, const BuildOptions& options = {}) {
   core::ReadContext context(core::Activity::Converting, options.load, 0);
   core::ValueSource source(context, value);
-  return Builder(context, options).read_whole(source);
+  return ObjectBuilder(context, options).read_whole(source);
 }
 
 }  // namespace statekit::python::detail

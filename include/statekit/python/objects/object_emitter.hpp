@@ -31,11 +31,11 @@ namespace statekit::python::detail {
 /// Python code may run in the middle of a walk, and other threads with it. So whatever is being
 /// visited is held, and a container that changes size is an error.
 template <class Out>
-class Walker {
+class ObjectEmitter {
  public:
   /// All must outlive the walker. With `outer`, this is a trial of a part of that walk: what the
   /// walk has finished is passed over, and what it is inside is a cycle.
-  Walker(Out& sink, const WalkOptions& options, MetObjects* outer = nullptr)
+  ObjectEmitter(Out& sink, const WalkOptions& options, MetObjects* outer = nullptr)
       : sink_(sink), options_(options), outer_(outer) {}
 
   void walk(py::handle object) { visit(object.ptr(), true); }
@@ -63,7 +63,7 @@ class Walker {
 
   [[gnu::always_inline]] void visit_str(PyObject* text, bool exposed) {
     const std::string_view content = text_of(text, context());
-    if (content.size() > Repeats::small_size) [[unlikely]]
+    if (content.size() > ExpansionGuard::small_size) [[unlikely]]
       return visit_long_text(text, content, exposed || Py_REFCNT(text) > 1);
     sink_.text(content);
   }
@@ -104,15 +104,16 @@ class Walker {
 
   [[gnu::noinline]] void visit_wide_int(PyObject* number) {
     const auto held = py::reinterpret_borrow<py::object>(number);
-    OpenDict::before_python_runs(open_dict_);
+    MutationGuard::before_python_runs(open_dict_);
     const core::Integer value = wide_integer_of(number, wide_);
     charge_if_long(number, value.wide);
     sink_.integer(value);
   }
 
   [[gnu::always_inline]] void charge_if_long(PyObject* object, std::string_view content) {
-    if (content.size() > Repeats::small_size && Py_REFCNT(object) > 1 && !is_charged_) [[unlikely]]
-      repeats_.charge(context(), object);
+    if (content.size() > ExpansionGuard::small_size && Py_REFCNT(object) > 1 && !is_charged_)
+        [[unlikely]]
+      expansion_.charge(context(), object);
   }
 
   [[gnu::noinline]] void visit_composite(PyObject* object, Form form, bool may_recur) {
@@ -121,7 +122,7 @@ class Walker {
     const auto held = py::reinterpret_borrow<py::object>(object);
     const Description* description = nullptr;
     if (form == Form::Other) {
-      OpenDict::before_python_runs(open_dict_);
+      MutationGuard::before_python_runs(open_dict_);
       if ((options_.intercept || options_.substitute) && visit_by_hooks(held)) return;
       description = &descriptions_.of(object);
       form = description->form;
@@ -129,9 +130,9 @@ class Walker {
     if (form == Form::Bound) return visit_bound(object, *description->bound);
     if (may_recur && is_mutable(object, form, description))
       return with_identity(object, [&] { visit_content(object, form, description, false); });
-    if (!is_shared || is_charged_ || !Repeats::is_container(object))
+    if (!is_shared || is_charged_ || !ExpansionGuard::is_container(object))
       return visit_content(object, form, description, may_recur);
-    repeats_.charge(context(), object);
+    expansion_.charge(context(), object);
     is_charged_ = true;
     visit_content(object, form, description, true);
     is_charged_ = false;
@@ -139,8 +140,8 @@ class Walker {
 
   void visit_bytes(PyObject* bytes, bool may_recur) {
     const std::string_view content = bytes_in(bytes);
-    content.size() > Repeats::small_size ? visit_long_text(bytes, content, may_recur)
-                                         : sink_.bytes(content);
+    content.size() > ExpansionGuard::small_size ? visit_long_text(bytes, content, may_recur)
+                                                : sink_.bytes(content);
   }
 
   /// False if the hooks leave the object to the walker.
@@ -189,8 +190,8 @@ class Walker {
     if (description.form == Form::Enum) return member_of(object, description).note;
     std::optional<Note> note = note_on(object, description);
     if (note) {
-      leave_out_unstorable<Walker<core::ValueBuilder>>(note->attributes, description.form,
-                                                       context(), options_.limits, met_);
+      leave_out_unstorable<ObjectEmitter<core::ValueBuilder>>(note->attributes, description.form,
+                                                              context(), options_.limits, met_);
     }
     return note;
   }
@@ -238,7 +239,7 @@ class Walker {
         return visit_elements(Kind::Tuple, object, exposed);
       case Form::Dict:
         // A copy adds a reference to each value, so they count as exposed by themselves.
-        return visit_dict(plain_dict(object).ptr());
+        return visit_dict(exact_dict(object).ptr());
       case Form::Set:
         return visit_set(object);
       case Form::Enum:
@@ -287,7 +288,7 @@ class Walker {
   /// The values of a dict, each after its key if `with_keys`.
   [[gnu::always_inline]] void visit_items(core::PathFrame& frame, PyObject* dict, Py_ssize_t count,
                                           bool with_keys) {
-    OpenDict open(open_dict_, dict);
+    MutationGuard open(open_dict_, dict);
     bool may_merge = false;
     bool has_classes = false;
     Py_ssize_t position = 0;
@@ -353,11 +354,11 @@ class Walker {
 
   std::vector<std::string> sort_keys(const py::list& elements) {
     core::SortKey key(context());
-    Walker<core::SortKey> key_walker(key, options_);
+    ObjectEmitter<core::SortKey> key_emitter(key, options_);
     std::vector<std::string> keys;
     const core::PathFrame frame(context());
     for (const py::handle element : elements) {
-      key_walker.walk(element);
+      key_emitter.walk(element);
       keys.push_back(key.take());
     }
     return keys;
@@ -448,7 +449,7 @@ class Walker {
     sink_.close_record(symbol, static_cast<std::size_t>(count), mark);
   }
 
-  [[gnu::noinline]] void visit_bound(PyObject* instance, const BoundType& bound) {
+  [[gnu::noinline]] void visit_bound(PyObject* instance, const BoundClass& bound) {
     if (has_other_cpp_state(instance, *bound.info)) {
       if (options_.opaque) return visit_unknown(instance);
       context().fail(unknown_cpp_state(instance, *bound.info));
@@ -516,9 +517,9 @@ class Walker {
   MetObjects met_;
   core::IdentityMap<Member> members_;
   NumberLists numbers_;
-  Repeats repeats_{options_.limits.max_bytes};
-  bool is_charged_ = false;  ///< Whether `repeats_` has seen what is being visited.
-  OpenDict* open_dict_ = nullptr;
+  ExpansionGuard expansion_{options_.limits.max_bytes};
+  bool is_charged_ = false;  ///< Whether `expansion_` has seen what is being visited.
+  MutationGuard* open_dict_ = nullptr;
   std::size_t conversions_ = 0;  ///< How many objects were stored as unequal ones.
   std::size_t classes_met_ = 0;  ///< How many members, tensors and records were visited.
   std::size_t key_depth_ = 0;    ///< The keys and set elements that the walk is inside.
@@ -530,8 +531,8 @@ inline Value value_of(py::handle object, const WalkOptions& options = {},
                       core::Losses* losses = nullptr) {
   core::WalkContext context(core::Activity::Converting, options.limits.max_depth, losses);
   core::ValueBuilder builder(context);
-  Walker walker(builder, options);
-  walker.walk(object);
+  ObjectEmitter emitter(builder, options);
+  emitter.walk(object);
   return builder.take();
 }
 

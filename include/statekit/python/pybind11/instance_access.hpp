@@ -22,13 +22,13 @@ namespace statekit::python::detail {
 
 /// The module that binds a class implements this, so modules may differ in how they use pybind11.
 /// It lives as long as the process. An instance is blank if `__new__` alone made it.
-class ClassInfo {
+class InstanceAccess {
  public:
-  ClassInfo(py::handle cls, const std::type_info& held)
+  InstanceAccess(py::handle cls, const std::type_info& held)
       : type(reinterpret_cast<PyTypeObject*>(cls.inc_ref().ptr())), cpp_type(&held) {}
-  ClassInfo(const ClassInfo&) = delete;
-  ClassInfo& operator=(const ClassInfo&) = delete;
-  virtual ~ClassInfo() = default;
+  InstanceAccess(const InstanceAccess&) = delete;
+  InstanceAccess& operator=(const InstanceAccess&) = delete;
+  virtual ~InstanceAccess() = default;
 
   [[nodiscard]] py::handle cls() const { return reinterpret_cast<PyObject*>(type); }
 
@@ -66,7 +66,7 @@ struct Lent {
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_instance(PyObject* object,
-                                                                   const ClassInfo& info) {
+                                                                   const InstanceAccess& info) {
   throw ConversionError(
       core::concat("expected ", info.type->tp_name, ", found ", type_name_of(object)));
 }

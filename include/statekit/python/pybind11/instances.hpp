@@ -31,7 +31,7 @@ py::handle find_enum() {
   return backend::find_enum(members.empty() ? core::enum_from_number<E>(0) : members[0].value);
 }
 
-inline void* require_object(PyObject* instance, const ClassInfo& info) {
+inline void* require_object(PyObject* instance, const InstanceAccess& info) {
   void* object = info.address_in(instance);
   if (object == nullptr) [[unlikely]]
     refuse_instance(instance, info);
@@ -40,7 +40,7 @@ inline void* require_object(PyObject* instance, const ClassInfo& info) {
 
 /// Whether an instance holds C++ state that `info`, its nearest bound class, knows nothing of: that
 /// of a second base, or of a derived plain `py::class_`.
-inline bool has_other_cpp_state(PyObject* instance, const ClassInfo& info) {
+inline bool has_other_cpp_state(PyObject* instance, const InstanceAccess& info) {
   if (Py_TYPE(instance) == info.type) return false;
   for (const py::handle base : py::handle(Py_TYPE(instance)->tp_mro)) {
     auto* type = reinterpret_cast<PyTypeObject*>(base.ptr());
@@ -51,7 +51,7 @@ inline bool has_other_cpp_state(PyObject* instance, const ClassInfo& info) {
 
 /// A new instance of the class of `instance`, for an object of its nearest bound one. As in pickle,
 /// no `__init__` runs.
-inline py::object instance_like(PyObject* instance, const ClassInfo& info,
+inline py::object instance_like(PyObject* instance, const InstanceAccess& info,
                                 std::shared_ptr<void> object) {
   if (Py_TYPE(instance) == info.type) return info.create(std::move(object));
   py::object made = attribute<"__new__">(info.cls())(py::type::handle_of(instance));

@@ -69,10 +69,10 @@ inline py::detail::instance& as_instance(PyObject* object) {
 }
 
 /// All of `Class` that is the same for each type.
-class BasicClass : public ClassInfo {
+class BasicClass : public InstanceAccess {
  public:
   BasicClass(py::handle cls, const std::type_info& held)
-      : ClassInfo(cls, held), native_(py::detail::get_type_info(held)) {}
+      : InstanceAccess(cls, held), native_(py::detail::get_type_info(held)) {}
 
   void* address_in(PyObject* object) const final {
     const bool is_exact = Py_TYPE(object) == type;
@@ -207,7 +207,7 @@ class Class final : public BasicClass {
 };
 
 /// The class that a parameter refers to: through a reference, a pointer or a `shared_ptr`.
-template <class Parameter, class Plain = std::remove_cvref_t<Parameter>>
+template <class Parameter, class Bare = std::remove_cvref_t<Parameter>>
 struct Referent : std::conditional<std::is_lvalue_reference_v<Parameter>,
                                    std::remove_reference_t<Parameter>, void> {};
 template <class Parameter, class T>
@@ -224,9 +224,9 @@ inline constexpr bool is_watched = false;
 template <class T>
 inline constexpr bool is_watched<Watched<T>> = true;
 
-template <class Parameter, class Plain = py::detail::intrinsic_t<Parameter>>
+template <class Parameter, class Bare = py::detail::intrinsic_t<Parameter>>
 using watched_t = std::conditional_t<std::is_pointer_v<std::remove_reference_t<Parameter>>,
-                                     Watched<Plain>*, Watched<Plain>&>;
+                                     Watched<Bare>*, Watched<Bare>&>;
 
 template <class Parameter, class Caster = py::detail::make_caster<Parameter>>
 concept CastsAlike = std::is_same_v<typename Caster::template cast_op_type<Parameter&&>,

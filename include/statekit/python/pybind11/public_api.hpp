@@ -69,7 +69,7 @@ inline py::object view_as_array(py::handle dtype, int rank, const Py_intptr_t* s
 inline bool is_first_overload(PyObject* /*function*/, const void* /*overload*/) { return false; }
 
 /// Tells a blank instance from one that refers to an object; neither has a holder.
-using MadeByNew = Mark<"_made_by_new">;
+using MadeByNew = InstanceFlag<"_made_by_new">;
 
 inline void mark_what_new_makes(py::handle cls) {
   auto* root = reinterpret_cast<PyTypeObject*>(cls.ptr());
@@ -89,12 +89,12 @@ inline void mark_what_new_makes(py::handle cls) {
 }
 
 template <class T>
-class Class final : public ClassInfo {
+class Class final : public InstanceAccess {
   using Holder = std::shared_ptr<T>;
 
  public:
   /// Only a constructor can give an instance its object, so one is defined and taken away again.
-  explicit Class(py::handle cls) : ClassInfo(cls, typeid(T)) {
+  explicit Class(py::handle cls) : InstanceAccess(cls, typeid(T)) {
     typed().def(py::init([](const py::capsule& given) { return *given.get_pointer<Holder>(); }));
     adopt_ = cls.attr("__init__");
     py::delattr(cls, "__init__");
