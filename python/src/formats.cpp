@@ -10,7 +10,7 @@
 
 #include "channels.hpp"
 #include "options.hpp"
-#include "outlines.hpp"
+#include "class_schemas.hpp"
 #include "statekit/formats/catalog.hpp"
 #include "statekit/python/objects/object_emitter.hpp"
 #include "statekit/python/registry.hpp"

@@ -16,7 +16,7 @@
 #include "statekit/formats/metadata.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/tensor/reflection.hpp"
-#include "statekit/value/tree/regroup.hpp"
+#include "statekit/value/tree/key_schema.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit::formats {

@@ -16,7 +16,7 @@
 #include "statekit/python/cpython/object_owner.hpp"
 #include "statekit/python/objects/forms.hpp"
 #include "statekit/python/pybind11/instances.hpp"
-#include "statekit/value/tree/regroup.hpp"
+#include "statekit/value/tree/key_schema.hpp"
 
 namespace statekit::python::detail {
 

@@ -1,4 +1,4 @@
-// regroup.hpp: nests a checkpoint's dotted keys in the way that a C++ type is nested.
+// key_schema.hpp: nests a checkpoint's dotted keys in the way that a C++ type is nested.
 //
 // Keys alone do not say where a name ends: `a.0.b` is one key of a map of tensors, or field `b` of
 // element 0 of field `a`. The type does. What does not match it is left for `from_value` to report.

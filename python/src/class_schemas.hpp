@@ -1,4 +1,4 @@
-// outlines.hpp: how a Python class nests, so that dotted keys can fill it as they fill a struct.
+// class_schemas.hpp: how a Python class nests, so that dotted keys can fill it as they fill a struct.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/objects/class_table.hpp"
-#include "statekit/value/tree/regroup.hpp"
+#include "statekit/value/tree/key_schema.hpp"
 
 namespace statekit::python::detail {
 
