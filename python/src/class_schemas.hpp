@@ -1,4 +1,5 @@
-// class_schemas.hpp: how a Python class nests, so that dotted keys can fill it as they fill a struct.
+// class_schemas.hpp: how a Python class nests, so that dotted keys can fill it as they fill a
+// struct.
 #pragma once
 
 #include <cstddef>
@@ -13,34 +14,34 @@
 
 namespace statekit::python::detail {
 
-class ClassOutlines {
+class ClassSchemas {
  public:
   /// The result lasts as long as this object.
-  const core::Outline& of(py::handle annotation) {
+  const core::KeySchema& of(py::handle annotation) {
     const py::object entry = attribute<"entry_in">(classes_module())(annotation);
-    if (entry.is_none()) return core::leaf_outline();
+    if (entry.is_none()) return core::leaf_schema();
     const auto [known, is_new] = classes_.try_emplace(attribute<"cls">(entry).ptr(), entry);
-    auto& [cls, parts, outline] = known->second;
-    if (cls.bound != nullptr) return cls.bound->outline();
-    if (!is_new || cls.form != Form::Fields) return outline;
+    auto& [cls, parts, schema] = known->second;
+    if (cls.bound != nullptr) return cls.bound->key_schema();
+    if (!is_new || cls.form != Form::Fields) return schema;
     for (const py::handle hint : attribute<"hints">(entry)) {
       const bool flat = attribute<"is_flat_dict">(classes_module())(hint).cast<bool>();
-      parts.emplace_back(flat ? core::outline_of<std::map<std::string, Value>>() : of(hint));
+      parts.emplace_back(flat ? core::key_schema_of<std::map<std::string, Value>>() : of(hint));
     }
-    outline = {core::Outline::Form::Record, parts, &cls.info};
-    return outline;
+    schema = {core::KeySchema::Form::Record, parts, &cls.info};
+    return schema;
   }
 
  private:
-  struct Outlined {
-    explicit Outlined(const py::object& entry) : cls(entry) {}
+  struct Described {
+    explicit Described(const py::object& entry) : cls(entry) {}
 
     PythonClass cls;
-    std::vector<core::Outline::Part> parts;
-    core::Outline outline;
+    std::vector<core::KeySchema::Part> parts;
+    core::KeySchema schema;
   };
 
-  std::map<PyObject*, Outlined> classes_;
+  std::map<PyObject*, Described> classes_;
 };
 
 }  // namespace statekit::python::detail

@@ -9,8 +9,8 @@
 #include <pybind11/pybind11.h>
 
 #include "channels.hpp"
-#include "options.hpp"
 #include "class_schemas.hpp"
+#include "options.hpp"
 #include "statekit/formats/catalog.hpp"
 #include "statekit/python/objects/object_emitter.hpp"
 #include "statekit/python/registry.hpp"
@@ -25,9 +25,9 @@ py::object content_object(const Value& content, const BuildOptions& options) {
   try {
     const CollectorPause pause;
     if (!options.type) return object_of(content, options);
-    ClassOutlines outlines;
+    ClassSchemas schemas;
     return object_of(
-        core::Regrouping(options.load.limits).regroup(content, outlines.of(options.type)), options);
+        core::unflatten_by_schema(content, schemas.of(options.type), options.load.limits), options);
   } catch (const ConversionError& error) {
     throw core::MisfitError(error.details());
   }

@@ -88,7 +88,7 @@ T content_as(const Value& content, const LoadOptions& options, std::uint64_t fil
     return content;
   } else {
     try {
-      const Value nested = Regrouping(options.limits).regroup(content, outline_of<T>());
+      const Value nested = unflatten_by_schema(content, key_schema_of<T>(), options.limits);
       ReadContext context(Activity::Decoding, options, file_size);
       ValueSource source(context, nested);
       return make_whole<T>(source);

@@ -160,7 +160,7 @@ BoundClass make_bound_class(const InstanceAccess& info) {
   bound.emit_shared = &core::emit_erased_pointer<T>;
   bound.read = &read_instance<T, core::Reader>;
   bound.read_value = &read_instance<T, core::ValueSource>;
-  bound.outline = &core::outline_of<T>;
+  bound.key_schema = &core::key_schema_of<T>;
   if constexpr (core::Concrete<T>) {
     bound.restore = &restore<T>;
     bound.copy = [](const void* original) -> std::shared_ptr<void> {

@@ -64,7 +64,7 @@ struct BoundClass {
   core::ErasedEmit emit_shared = nullptr;
 
   /// How dotted keys nest in the type.
-  const core::Outline& (*outline)() = nullptr;
+  const core::KeySchema& (*key_schema)() = nullptr;
 };
 
 /// The capsule of each class that `bind` has made, in any module.

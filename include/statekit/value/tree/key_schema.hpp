@@ -24,19 +24,19 @@
 namespace statekit::detail {
 
 /// How a type nests, as data, so that one function serves all types.
-struct Outline {
+struct KeySchema {
   enum class Form : std::uint8_t { Leaf, Record, Sequence, IndexMap, NameMap };
 
-  /// A C++ type's outline is found through a function, as the type may hold itself.
+  /// A C++ type's schema is found through a function, as the type may hold itself.
   class Part {
    public:
-    constexpr explicit Part(const Outline& (*find)()) : find_(find) {}
-    explicit Part(const Outline& known) : known_(&known) {}
-    const Outline& operator()() const { return known_ != nullptr ? *known_ : find_(); }
+    constexpr explicit Part(const KeySchema& (*find)()) : find_(find) {}
+    explicit Part(const KeySchema& known) : known_(&known) {}
+    const KeySchema& operator()() const { return known_ != nullptr ? *known_ : find_(); }
 
    private:
-    const Outline& (*find_)() = nullptr;
-    const Outline* known_ = nullptr;
+    const KeySchema& (*find_)() = nullptr;
+    const KeySchema* known_ = nullptr;
   };
 
   Form form = Form::Leaf;
@@ -49,90 +49,89 @@ struct Outline {
 };
 
 template <class T>
-const Outline& outline_of();
+const KeySchema& key_schema_of();
 
-inline const Outline& leaf_outline() {
-  static constexpr Outline leaf;
+inline const KeySchema& leaf_schema() {
+  static constexpr KeySchema leaf;
   return leaf;
 }
 
 template <class... Parts>
-inline constexpr std::array<Outline::Part, sizeof...(Parts)> part_outlines{
-    Outline::Part(&outline_of<Parts>)...};
+inline constexpr std::array<KeySchema::Part, sizeof...(Parts)> part_schemas{
+    KeySchema::Part(&key_schema_of<Parts>)...};
 
 template <class... Parts>
-constexpr std::span<const Outline::Part> outlines_of(TypeList<Parts...> /*parts*/) {
-  return part_outlines<Parts...>;
+constexpr std::span<const KeySchema::Part> schemas_of(TypeList<Parts...> /*parts*/) {
+  return part_schemas<Parts...>;
 }
 
 template <class T>
-constexpr Outline make_outline() {
-  using Form = Outline::Form;
+constexpr KeySchema make_schema() {
+  using Form = KeySchema::Form;
   if constexpr (In<T, Category::Record>) {
-    return {Form::Record, outlines_of(parts_of<T>()), &record_info<T>};
+    return {Form::Record, schemas_of(parts_of<T>()), &record_info<T>};
   } else if constexpr (In<T, Category::Map>) {
     return {In<typename T::key_type, Category::Integer> ? Form::IndexMap : Form::NameMap,
-            part_outlines<typename T::mapped_type>};
+            part_schemas<typename T::mapped_type>};
   } else {
-    Outline outline{Form::Sequence, outlines_of(parts_of<T>())};
+    KeySchema schema{Form::Sequence, schemas_of(parts_of<T>())};
     if constexpr (In<T, Category::Sequence>) {
-      outline.has_gaps = In<element_t<T>, Category::Optional, Category::Pointer>;
-      if constexpr (is_fixed_array<T>) outline.fixed_size = sizeof(T) / sizeof(element_t<T>);
+      schema.has_gaps = In<element_t<T>, Category::Optional, Category::Pointer>;
+      if constexpr (is_fixed_array<T>) schema.fixed_size = sizeof(T) / sizeof(element_t<T>);
     }
-    return outline;
+    return schema;
   }
 }
 
 template <class T>
-const Outline& outline_of() {
+const KeySchema& key_schema_of() {
   using enum Category;
   if constexpr (In<T, Optional>) {
-    return outline_of<element_t<T>>();
+    return key_schema_of<element_t<T>>();
   } else if constexpr (In<T, Pointer>) {
-    return outline_of<pointee_t<T>>();
+    return key_schema_of<pointee_t<T>>();
   } else if constexpr (In<T, Adapted>) {
-    return outline_of<state_t<T>>();
+    return key_schema_of<state_t<T>>();
   } else if constexpr (In<T, Sequence, Tuple, Map> || (In<T, Record> && Concrete<T>)) {
-    static constexpr Outline outline = make_outline<T>();
-    return outline;
+    static constexpr KeySchema schema = make_schema<T>();
+    return schema;
   } else {
-    return leaf_outline();
+    return leaf_schema();
   }
 }
 
-class Regrouping {
-  using Form = Outline::Form;
+class SchemaUnflattener {
+  using Form = KeySchema::Form;
 
  public:
-  explicit Regrouping(const Limits& limits)
+  explicit SchemaUnflattener(const Limits& limits)
       : context_(Activity::Converting, limits.max_depth), budget_(limits, 0) {}
 
-  Value regroup(const Value& value, const Outline& outline) {
+  Value nest(const Value& value, const KeySchema& schema) {
     // A type that asks for the entries by their field's name gets the record as it is.
-    if (value.kind() == Kind::Record && outline.form != Form::Leaf &&
-        entries_of(value) != nullptr &&
-        (outline.record == nullptr || find_field(*outline.record, "__entries__").first == 0)) {
+    if (value.kind() == Kind::Record && schema.form != Form::Leaf && entries_of(value) != nullptr &&
+        (schema.record == nullptr || find_field(*schema.record, "__entries__").first == 0)) {
       budget_.charge(entries_of(value)->size(), sizeof(Value::Item));
       if (const Value dict = entries_or_self(value); dict.kind() == Kind::Dict) {
-        return regroup(merged_records_.emplace_back(dict), outline);
+        return nest(merged_records_.emplace_back(dict), schema);
       }
     }
     const bool is_sequence = value.kind() == Kind::List || value.kind() == Kind::Tuple;
-    if (value.kind() == Kind::Dict ? outline.form == Form::Leaf
-                                   : !is_sequence || outline.form != Form::Sequence) {
+    if (value.kind() == Kind::Dict ? schema.form == Form::Leaf
+                                   : !is_sequence || schema.form != Form::Sequence) {
       return value;
     }
     if (value.is_ref()) {
       const Value& target = ValueAccess::target(value);
-      Value& known = shared_[{&ValueAccess::node(target), &outline}];
-      if (known.is_none()) known = Value::ref(regroup_noted(value, outline));
+      Value& known = shared_[{&ValueAccess::node(target), &schema}];
+      if (known.is_none()) known = Value::ref(nest_noted(value, schema));
       return known;
     }
-    if (ValueAccess::is_noted(value)) return regroup_noted(value, outline);
-    if (is_sequence) return regroup_elements(value, outline);
+    if (ValueAccess::is_noted(value)) return nest_noted(value, schema);
+    if (is_sequence) return nest_elements(value, schema);
     std::vector<Entry> entries;
     append_items(entries, value);
-    return build(entries, outline);
+    return build(entries, schema);
   }
 
  private:
@@ -144,12 +143,12 @@ class Regrouping {
   /// The child that an entry belongs to, and how much of its key names that child.
   struct Place {
     Value key;
-    const Outline* outline;
+    const KeySchema* schema;
     std::size_t length;
   };
 
-  Value regroup_noted(const Value& value, const Outline& outline) {
-    Value nested = regroup(ValueAccess::target(value), outline);
+  Value nest_noted(const Value& value, const KeySchema& schema) {
+    Value nested = nest(ValueAccess::target(value), schema);
     const Value* note = ValueAccess::note(value);
     if (note == nullptr || nested.kind() != Kind::Dict) return nested;
     return ValueAccess::noted(std::move(nested), *note);
@@ -163,9 +162,9 @@ class Regrouping {
     }
   }
 
-  static const Outline& part_at(const Outline& outline, std::size_t index) {
-    if (outline.parts.size() == 1) index = 0;
-    return index < outline.parts.size() ? outline.parts[index]() : leaf_outline();
+  static const KeySchema& part_at(const KeySchema& schema, std::size_t index) {
+    if (schema.parts.size() == 1) index = 0;
+    return index < schema.parts.size() ? schema.parts[index]() : leaf_schema();
   }
 
   /// The longest name of a field that starts `key`, and the field. A name may itself hold dots.
@@ -187,13 +186,13 @@ class Regrouping {
 
   static std::string_view first_part(std::string_view key) { return key.substr(0, key.find('.')); }
 
-  static bool starts_a_child(const Outline& outline, std::string_view key) {
-    if (outline.form == Form::Record) return find_field(*outline.record, key).first != 0;
-    return outline.form == Form::NameMap || parse_index(first_part(key)).has_value();
+  static bool starts_a_child(const KeySchema& schema, std::string_view key) {
+    if (schema.form == Form::Record) return find_field(*schema.record, key).first != 0;
+    return schema.form == Form::NameMap || parse_index(first_part(key)).has_value();
   }
 
   /// A map's key may hold dots. It ends where a key of the mapped type begins.
-  static std::size_t name_length(const Entry& entry, const Outline& mapped) {
+  static std::size_t name_length(const Entry& entry, const KeySchema& mapped) {
     const std::string_view key = entry.rest;
     const Kind kind = entry.value->kind();
     const bool whole = includes(keyed_kinds, kind) && entry.value->size() != 0;
@@ -204,45 +203,45 @@ class Regrouping {
     return kind == Kind::Tensor ? std::min(key.rfind('.'), key.size()) : key.size();
   }
 
-  static Place place_of(const Entry& entry, const Outline& outline) {
+  static Place place_of(const Entry& entry, const KeySchema& schema) {
     const std::string_view key = entry.rest;
     if (entry.other_key != nullptr) {
       const std::size_t index =
           entry.other_key->kind() == Kind::Int ? element_index(*entry.other_key, nowhere) : nowhere;
-      const bool placed = outline.form != Form::Record;
-      return {*entry.other_key, placed ? &part_at(outline, index) : &leaf_outline(), 0};
+      const bool placed = schema.form != Form::Record;
+      return {*entry.other_key, placed ? &part_at(schema, index) : &leaf_schema(), 0};
     }
-    if (outline.form == Form::Record) {
-      if (const auto [length, field] = find_field(*outline.record, key); field != nowhere) {
-        return {key.substr(0, length), &part_at(outline, field), length};
+    if (schema.form == Form::Record) {
+      if (const auto [length, field] = find_field(*schema.record, key); field != nowhere) {
+        return {key.substr(0, length), &part_at(schema, field), length};
       } else if (length != 0) {  // A name that the type says to ignore.
         return {key.substr(0, length), nullptr, length};
       }
-    } else if (outline.form == Form::NameMap) {
-      const std::size_t length = name_length(entry, part_at(outline, 0));
-      return {key.substr(0, length), &part_at(outline, 0), length};
+    } else if (schema.form == Form::NameMap) {
+      const std::size_t length = name_length(entry, part_at(schema, 0));
+      return {key.substr(0, length), &part_at(schema, 0), length};
     } else if (const std::optional<std::size_t> index = parse_index(first_part(key))) {
-      return {*index, &part_at(outline, *index), first_part(key).size()};
+      return {*index, &part_at(schema, *index), first_part(key).size()};
     }
-    return {key, &leaf_outline(), key.size()};
+    return {key, &leaf_schema(), key.size()};
   }
 
-  Value regroup_elements(const Value& sequence, const Outline& outline) {
-    if (outline.parts.size() == 1 && part_at(outline, 0).form == Form::Leaf) return sequence;
+  Value nest_elements(const Value& sequence, const KeySchema& schema) {
+    if (schema.parts.size() == 1 && part_at(schema, 0).form == Form::Leaf) return sequence;
     if (repeating_) budget_.charge(sequence.size(), sizeof(Value));
     std::vector<Value> elements;
     PathFrame frame(context_);
     for (const Value& element : sequence.elements()) {
       frame.at(elements.size());
-      elements.push_back(regroup(element, part_at(outline, elements.size())));
+      elements.push_back(nest(element, part_at(schema, elements.size())));
     }
     return Value::list(std::move(elements));
   }
 
   /// The child that all these entries belong to.
-  Value gather(const std::vector<Entry>& entries, const Outline& outline) {
-    if (entries.size() == 1 && entries[0].ends) return regroup(*entries[0].value, outline);
-    if (outline.form == Form::Leaf) {
+  Value gather(const std::vector<Entry>& entries, const KeySchema& schema) {
+    if (entries.size() == 1 && entries[0].ends) return nest(*entries[0].value, schema);
+    if (schema.form == Form::Leaf) {
       return unflatten_entries({entries.begin(), entries.end()}, context_);
     }
     std::vector<Entry> below;
@@ -257,20 +256,20 @@ class Regrouping {
         context_.fail("expected a value or keys below it, found both");
       }
     }
-    return build(below, outline);
+    return build(below, schema);
   }
 
-  Value build(const std::vector<Entry>& entries, const Outline& outline) {
+  Value build(const std::vector<Entry>& entries, const KeySchema& schema) {
     Table children;
-    std::vector<std::pair<const Outline*, std::vector<Entry>>> groups;
+    std::vector<std::pair<const KeySchema*, std::vector<Entry>>> groups;
     for (const Entry& entry : entries) {
       if (repeating_) budget_.charge(entry.rest.size() + 4, cost_of_key_byte);
-      Place place = place_of(entry, outline);
+      Place place = place_of(entry, schema);
       std::size_t at = children.find(KeyView(place.key));
       if (at == Table::absent) {
         at = groups.size();
         children.append(std::move(place.key), {});
-        groups.emplace_back(place.outline, std::vector<Entry>());
+        groups.emplace_back(place.schema, std::vector<Entry>());
       }
       const bool ends = place.length == entry.rest.size();
       groups[at].second.push_back(
@@ -287,17 +286,17 @@ class Regrouping {
         }
       }
     }
-    return outline.form == Form::Sequence ? list_of(items, outline) : Value::dict(std::move(items));
+    return schema.form == Form::Sequence ? list_of(items, schema) : Value::dict(std::move(items));
   }
 
-  Value list_of(const std::vector<Value::Item>& items, const Outline& outline) {
-    std::size_t size = outline.has_gaps ? outline.fixed_size : 0;
+  Value list_of(const std::vector<Value::Item>& items, const KeySchema& schema) {
+    std::size_t size = schema.has_gaps ? schema.fixed_size : 0;
     for (const auto& [key, element] : items) {
       const std::size_t index = key.kind() == Kind::Int ? element_index(key, nowhere) : nowhere;
       if (index == nowhere) context_.fail(concat("expected an index, found the key ", repr(key)));
       size = std::max(size, index + 1);
     }
-    if (size != items.size() && !outline.has_gaps) {
+    if (size != items.size() && !schema.has_gaps) {
       std::vector<Value> keys;
       keys.reserve(items.size());
       for (const Value::Item& item : items) keys.push_back(item.first);
@@ -321,8 +320,13 @@ class Regrouping {
   std::set<const Node*> merged_;
   bool repeating_ = false;
   std::list<Value> merged_records_;  ///< Kept, as nodes are known by their addresses.
-  /// Each ref's target is regrouped once for each type, so that it stays one object.
-  std::map<std::pair<const Node*, const Outline*>, Value> shared_;
+  /// Each ref's target is nested once for each type, so that it stays one object.
+  std::map<std::pair<const Node*, const KeySchema*>, Value> shared_;
 };
+
+inline Value unflatten_by_schema(const Value& value, const KeySchema& schema,
+                                 const Limits& limits) {
+  return SchemaUnflattener(limits).nest(value, schema);
+}
 
 }  // namespace statekit::detail
