@@ -1,6 +1,8 @@
 """The state layer of an ML runtime: tensors, parameters and checkpoints, shared with C++."""
 
 from statekit import _methods
+from statekit._classes.annotations import TensorLike
+from statekit._classes.registry import register
 from statekit._errors import (
     ConversionError,
     DecodeError,
@@ -29,9 +31,7 @@ from statekit._native import (
 )
 from statekit._paths import get_include
 from statekit._records import EnumMember, Record
-from statekit._registry import register
 from statekit._shards import save_index
-from statekit._typing import TensorLike
 
 dtype_t = DType
 device_t = Device

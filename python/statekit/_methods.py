@@ -9,7 +9,7 @@ from statekit._native import DType, ParamValue, Property, Scope, Tensor, Value
 
 def _repr_html_(self: Any) -> str:
     """A table for notebooks. It is cut short when large, and reads no more than it shows."""
-    from statekit._html import render  # Here, so that importing statekit stays quick.
+    from statekit._display.html import render  # Here, so that importing statekit stays quick.
 
     return render(self)
 

@@ -7,10 +7,10 @@ import numpy.typing as npt
 from typing_extensions import Self
 
 from statekit._channels import Channel
+from statekit._classes.annotations import TensorLike
 from statekit._converter import ObjKey
 from statekit._io import Limits, Reading
 from statekit._runtime import PropertyValues
-from statekit._typing import TensorLike
 
 __version__: str
 

@@ -12,9 +12,9 @@ import weakref
 from typing import Any, SupportsIndex
 
 from statekit import _native
+from statekit._classes.registry import bound, bound_base
 from statekit._errors import DecodeError, EncodeError
 from statekit._native import DataConverter, Tensor, Value, Variable
-from statekit._registry import bound, bound_base
 
 _ALIGNMENT = 8  # What the widest dtype needs.
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from statekit import _native
 from statekit._channels import target
+from statekit._display.summary import Tree
 from statekit._errors import ConversionError, EncodeError
 from statekit._io import Limits, checked_metadata, load_plain
-from statekit._tree import Tree
 
 _PathLike = str | os.PathLike[str]
 _SHARD_FORMATS = ("statekit", "safetensors", "torch")

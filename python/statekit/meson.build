@@ -2,39 +2,18 @@ package_files = [
   '__init__.py',
   '__main__.py',
   '_channels.py',
-  '_classes.py',
-  '_cli.py',
-  '_cli_common.py',
-  '_cli_convert.py',
-  '_cli_diff.py',
-  '_cli_inspect.py',
-  '_cli_select.py',
   '_converter.py',
-  '_describe.py',
-  '_entry.py',
   '_errors.py',
-  '_field_classes.py',
   '_hints.py',
-  '_html.py',
   '_io.py',
   '_methods.py',
   '_native.pyi',
-  '_notes.py',
   '_paths.py',
   '_pickling.py',
-  '_record_checks.py',
   '_records.py',
-  '_registry.py',
   '_runtime.py',
   '_shards.py',
-  '_signatures.py',
-  '_stand_ins.py',
-  '_state_hooks.py',
   '_text.py',
-  '_tree.py',
-  '_typing.py',
-  '_well_known.py',
-  '_well_known_arrays.py',
   'py.typed',
 ]
 python.install_sources(package_files, subdir: 'statekit')
@@ -51,4 +30,16 @@ package_targets = [
 ]
 foreach name : package_files
   package_targets += fs.copyfile(name)
+endforeach
+
+# Meson copies no file into a subfolder of the build tree, so the subpackages are linked.
+foreach name : ['_classes', '_cli', '_display']
+  source = meson.current_source_dir() / name
+  run_command('ln', '-sfn', source, meson.current_build_dir() / name, check: true)
+  install_subdir(
+    name,
+    install_dir: python.get_install_dir() / 'statekit',
+    install_tag: 'python-runtime',
+    exclude_directories: ['__pycache__'],
+  )
 endforeach

@@ -30,8 +30,10 @@ def test_wheel(clone, clean_python, project, tmp_path):
     (wheel,) = tmp_path.glob(f"statekit-{VERSION}-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
-    sources = [path for path in (CHECKOUT / "python/statekit").iterdir() if ".py" in path.suffix]
-    assert {"statekit/py.typed", *(f"statekit/{path.name}" for path in sources)} <= names
+    sources = [path for path in (CHECKOUT / "python").rglob("*") if path.suffix in (".py", ".pyi")]
+    expected = {str(path.relative_to(CHECKOUT / "python")) for path in sources}
+    assert {"statekit/py.typed", *expected} <= names
+    assert not any("__pycache__" in name for name in names)
     assert {name.split("/")[0] for name in names} == {"statekit", f"statekit-{VERSION}.dist-info"}
     install(clean_python, wheel)
     check_installation(clean_python, project, "a.safetensors", "a.pt")

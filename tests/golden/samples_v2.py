@@ -12,7 +12,7 @@ import pickle
 from pathlib import Path
 
 import statekit
-from statekit._entry import Entry
+from statekit._classes.entry import Entry
 
 FOLDER = Path(__file__).with_name("v2")
 

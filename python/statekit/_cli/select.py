@@ -5,8 +5,7 @@ import difflib
 from typing import Any
 
 from statekit import DType, EncodeError, NotFoundError, Record, Tensor
-from statekit._text import brief, name_text
-from statekit._tree import (
+from statekit._display.summary import (
     BYTES_FOR_A_NAME,
     VERSIONS,
     Tree,
@@ -16,6 +15,7 @@ from statekit._tree import (
     dotted,
     key_text,
 )
+from statekit._text import brief, name_text
 
 # Records whose bytes are known to be no array's.
 _PLAIN_RECORDS = ("datetime.", "pathlib.", "argparse.Namespace", "types.SimpleNamespace")

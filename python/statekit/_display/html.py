@@ -12,6 +12,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from statekit._display.summary import counted, describe, size_text, type_name
 from statekit._errors import Error
 from statekit._native import (
     DataConverter,
@@ -24,7 +25,6 @@ from statekit._native import (
 )
 from statekit._records import Record
 from statekit._text import brief, printable
-from statekit._tree import counted, describe, size_text, type_name
 
 MOST_ROWS = 40  # For each scope, and for a property bag.
 MOST_SCOPES = 5

@@ -13,8 +13,8 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import statekit
-from statekit._errors import ConversionError
-from statekit._field_classes import (
+from statekit._classes.annotations import field_hints, holds_tensors, qualified
+from statekit._classes.field_classes import (
     STANDARD_FAMILIES,
     Family,
     annotation_text,
@@ -25,10 +25,10 @@ from statekit._field_classes import (
     own_attributes,
     set_attributes,
 )
+from statekit._classes.state_hooks import StateHooks, own_hooks
+from statekit._errors import ConversionError
 from statekit._records import Record, attributes_in, noted
-from statekit._state_hooks import StateHooks, own_hooks
 from statekit._text import brief
-from statekit._typing import field_hints, holds_tensors, qualified
 
 Form = Literal["enum", "tensor", "fields", "open", "bound", "converted", "other"]
 Upgrade = Callable[[Record, int], Any]

@@ -3,10 +3,10 @@
 Users' extension modules have these names compiled in, so they stay here wherever they are defined.
 """
 
-from statekit._describe import describe, python_state, stored_names
-from statekit._errors import explain
-from statekit._notes import cost_of_repeats, has_clashing_keys, rebuild, with_note
-from statekit._registry import (
+from statekit._classes.annotations import is_flat_dict, require_type
+from statekit._classes.descriptions import describe, python_state, stored_names
+from statekit._classes.notes import cost_of_repeats, has_clashing_keys, rebuild, with_note
+from statekit._classes.registry import (
     add_bound,
     bound,
     entry_for,
@@ -16,9 +16,9 @@ from statekit._registry import (
     resolve,
     yields_to_namesakes,
 )
-from statekit._signatures import constructor_signature, python_name
-from statekit._stand_ins import remedy, stand_in
-from statekit._typing import is_flat_dict, require_type
+from statekit._classes.signatures import constructor_signature, python_name
+from statekit._classes.stand_ins import remedy, stand_in
+from statekit._errors import explain
 
 __all__ = [
     "add_bound",

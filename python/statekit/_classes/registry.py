@@ -8,18 +8,18 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, overload
 
-from statekit._entry import Entry, Upgrade
-from statekit._errors import ConversionError, NameTakenError
-from statekit._field_classes import field_names, is_plain
-from statekit._signatures import respell_keywords
-from statekit._state_hooks import StateHooks
-from statekit._typing import (
+from statekit._classes.annotations import (
     class_in,
     element_hint,
     qualified,
     walk_annotation,
     without_none,
 )
+from statekit._classes.entry import Entry, Upgrade
+from statekit._classes.field_classes import field_names, is_plain
+from statekit._classes.signatures import respell_keywords
+from statekit._classes.state_hooks import StateHooks
+from statekit._errors import ConversionError, NameTakenError
 
 _Class = TypeVar("_Class", bound=type)
 _Convert = Callable[[Any], Any]

@@ -6,8 +6,8 @@ import typing
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
+from statekit._classes.field_classes import field_names
 from statekit._errors import ConversionError
-from statekit._field_classes import field_names
 from statekit._records import Record
 from statekit._text import brief
 

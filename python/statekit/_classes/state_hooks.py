@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from statekit._classes.field_classes import is_plain, own_attributes, set_attributes
 from statekit._errors import ConversionError
-from statekit._field_classes import is_plain, own_attributes, set_attributes
 
 _WHOLE = "__state__"
 """The one field of a state that is no dict of names, as in a record from a pickle."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from statekit import EnumMember, Record, Tensor
-from statekit._tree import Tree, describe, dotted
+from statekit._display.summary import Tree, describe, dotted
 
 # Tensors are compared this many elements at a time, so that memory stays flat.
 STEP = 1 << 20

@@ -10,8 +10,7 @@ from rich.text import Text
 from rich.tree import Tree as RichTree
 
 from statekit import Document, Record, Tensor
-from statekit._text import brief, printable
-from statekit._tree import (
+from statekit._display.summary import (
     Path,
     Tree,
     children,
@@ -23,6 +22,7 @@ from statekit._tree import (
     size_text,
     type_name,
 )
+from statekit._text import brief, printable
 
 # Of the children that hold no tensors, this many are shown for each container.
 MOST_PLAIN = 30

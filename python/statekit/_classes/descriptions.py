@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from statekit._entry import Entry, Form
-from statekit._errors import ConversionError
-from statekit._field_classes import STANDARD_FAMILIES, has_dict, own_attributes, slot_names
-from statekit._notes import (
+from statekit._classes.annotations import qualified
+from statekit._classes.entry import Entry, Form
+from statekit._classes.field_classes import STANDARD_FAMILIES, has_dict, own_attributes, slot_names
+from statekit._classes.notes import (
     NoteFinder,
     note_on_dict,
     note_on_member,
@@ -20,9 +20,9 @@ from statekit._notes import (
     note_on_record,
     note_on_tensor,
 )
+from statekit._classes.registry import bound_base, descriptions, entry_for, is_bound_enum
+from statekit._errors import ConversionError
 from statekit._records import EnumMember, Record
-from statekit._registry import bound_base, descriptions, entry_for, is_bound_enum
-from statekit._typing import qualified
 
 _BASES = (list, tuple, set, frozenset, int, float, complex, str, bytes, bytearray)
 

@@ -8,10 +8,10 @@ import enum
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from statekit._field_classes import attributes_of, is_plain_data
+from statekit._classes.annotations import qualified
+from statekit._classes.field_classes import attributes_of, is_plain_data
+from statekit._classes.registry import is_registered
 from statekit._records import EnumMember, Record, attributes_in, noted
-from statekit._registry import is_registered
-from statekit._typing import qualified
 
 Note = tuple[dict[str, Any], dict[Any, Any]]
 NoteFinder = Callable[[Any], Note | None]
@@ -74,9 +74,9 @@ def has_clashing_keys(keys: Iterable[object]) -> bool:
 
 
 def rebuild(record: Record, implicit: bool = False) -> object:
-    from statekit import _well_known  # Here, as it imports the modules of all those types.
+    from statekit._classes import well_known  # Here, as it imports those types' modules.
 
-    return _well_known.rebuild(record, implicit)
+    return well_known.rebuild(record, implicit)
 
 
 def cost_of_repeats(record: object, met: dict[int, object]) -> int:

@@ -20,13 +20,13 @@ import zoneinfo
 from collections.abc import Callable
 from typing import Any
 
-from statekit import _well_known_arrays as arrays
+from statekit._classes import well_known_arrays as arrays
+from statekit._classes.annotations import qualified
+from statekit._classes.record_checks import arguments, fields, require
+from statekit._classes.registry import entry_for, is_registered, resolve
 from statekit._errors import ConversionError
-from statekit._record_checks import arguments, fields, require
 from statekit._records import Record
-from statekit._registry import entry_for, is_registered, resolve
 from statekit._text import printable
-from statekit._typing import qualified
 
 # No ordinary number comes near these, and they bound what one record can cost.
 _MOST_DIGITS = 100_000

@@ -10,10 +10,10 @@ import sys
 import types
 from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
 
+from statekit._classes.annotations import qualified
+from statekit._classes.registry import entry_for
 from statekit._errors import ConversionError
 from statekit._records import Record, noted
-from statekit._registry import entry_for
-from statekit._typing import qualified
 
 _NAMESPACES = ("argparse.Namespace", "types.SimpleNamespace")
 
@@ -78,7 +78,9 @@ def stand_in(obj: object) -> object:
             return Tensor([], obj).dtype
     if entry := entry_for(type(obj)):
         return entry.as_record(obj)
-    from statekit._well_known import record_of  # Here, as it imports the modules of those types.
+    from statekit._classes.well_known import (
+        record_of,  # Here, as it imports the modules of those types.
+    )
 
     record = record_of(obj)
     return record and noted(record, {"rebuild": True})

@@ -14,12 +14,12 @@ from typing import Any
 from rich.console import Console
 
 import statekit
-from statekit._cli_common import progress_bar, read, warn, working
-from statekit._cli_convert import convert
-from statekit._cli_diff import Named, Tolerance, differences
-from statekit._cli_inspect import as_json, show_tree
+from statekit._cli.common import progress_bar, read, warn, working
+from statekit._cli.convert import convert
+from statekit._cli.diff import Named, Tolerance, differences
+from statekit._cli.inspect import as_json, show_tree
+from statekit._display.summary import Tree, counted
 from statekit._text import printable
-from statekit._tree import Tree, counted
 
 # What `verify` has checked beyond the structure.
 CHECKED = {

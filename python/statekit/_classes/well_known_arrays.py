@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from statekit._record_checks import Classes, checked_shape, fields, require
+from statekit._classes.record_checks import Classes, checked_shape, fields, require
 from statekit._records import Record
 
 _SPARSE_INDICES = {

@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 import statekit
+from statekit._display.summary import counted
 from statekit._hints import on_command_line
 from statekit._io import load_plain
 from statekit._text import printable
-from statekit._tree import counted
 
 
 def warn(message: object) -> None:

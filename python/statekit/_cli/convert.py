@@ -11,10 +11,10 @@ from typing import Any
 
 import statekit
 from statekit import _native
-from statekit._cli_common import read, warn, working
-from statekit._cli_select import only_tensors, select
+from statekit._cli.common import read, warn, working
+from statekit._cli.select import only_tensors, select
+from statekit._display.summary import DEFAULT_BYTES, VERSIONS, Tree, all_parts, attributes, counted
 from statekit._text import brief, printable
-from statekit._tree import DEFAULT_BYTES, VERSIONS, Tree, all_parts, attributes, counted
 
 WITH_METADATA = ("safetensors", "sharded")
 # These give every tensor a name.

@@ -5,7 +5,7 @@ import keyword
 import math
 from typing import Any
 
-from statekit._typing import qualified
+from statekit._classes.annotations import qualified
 
 
 def python_name(name: str) -> str:

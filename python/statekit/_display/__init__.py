@@ -1,0 +1,1 @@
+"""State described for people, on the command line and in notebooks."""
