@@ -8,7 +8,7 @@
 #include "statekit/core/base/cpp20.hpp"
 
 // IWYU pragma: begin_exports
-#include "statekit/formats/catalog.hpp"
+#include "statekit/formats/catalog/catalog.hpp"
 #include "statekit/statekit.hpp"
 // IWYU pragma: end_exports
 

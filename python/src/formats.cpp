@@ -11,7 +11,7 @@
 #include "channels.hpp"
 #include "options.hpp"
 #include "outlines.hpp"
-#include "statekit/formats/catalog.hpp"
+#include "statekit/formats/catalog/catalog.hpp"
 #include "statekit/python/registry.hpp"
 #include "statekit/python/walker.hpp"
 

@@ -13,7 +13,7 @@
 
 #include "statekit/core/error.hpp"
 #include "statekit/core/os/file.hpp"
-#include "statekit/formats/metadata.hpp"
+#include "statekit/formats/common/metadata.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/tensor/reflection.hpp"
 #include "statekit/value/tree/regroup.hpp"

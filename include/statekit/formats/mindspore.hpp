@@ -18,9 +18,9 @@
 #include <vector>
 
 #include "statekit/core/base/foreign_file.hpp"
+#include "statekit/formats/common/signatures.hpp"
 #include "statekit/formats/pickle/literals.hpp"
-#include "statekit/formats/protobuf.hpp"
-#include "statekit/formats/signatures.hpp"
+#include "statekit/formats/protobuf/fields.hpp"
 
 namespace statekit::formats {
 namespace detail {

@@ -9,9 +9,9 @@
 #include <string>
 
 #include "statekit/core/base/foreign_file.hpp"
+#include "statekit/formats/common/flat_audit.hpp"
 #include "statekit/formats/document.hpp"
-#include "statekit/formats/flat_audit.hpp"
-#include "statekit/formats/numpy/header.hpp"
+#include "statekit/formats/npy/header.hpp"
 #include "statekit/formats/numpy/spelling.hpp"
 #include "statekit/formats/pickle/reader.hpp"
 

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/formats/common/flat_audit.hpp"
 #include "statekit/formats/document.hpp"
-#include "statekit/formats/flat_audit.hpp"
 #include "statekit/formats/npy.hpp"
 #include "statekit/formats/zip/kind.hpp"
 #include "statekit/formats/zip/writer.hpp"

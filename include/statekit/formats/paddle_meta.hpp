@@ -19,9 +19,9 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "statekit/core/base/foreign_file.hpp"
-#include "statekit/formats/paddle_meta_state.hpp"
-#include "statekit/formats/protobuf.hpp"
-#include "statekit/formats/signatures.hpp"
+#include "statekit/formats/common/signatures.hpp"
+#include "statekit/formats/paddle_meta/state.hpp"
+#include "statekit/formats/protobuf/fields.hpp"
 #include "statekit/runtime/property.hpp"
 
 namespace statekit::formats {

@@ -10,8 +10,8 @@
 
 #include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/document.hpp"
-#include "statekit/formats/numpy/writer.hpp"
 #include "statekit/formats/pickle/reader.hpp"
+#include "statekit/formats/pkl/writer.hpp"
 #include "statekit/formats/torch_legacy.hpp"
 
 namespace statekit::formats {

@@ -15,9 +15,9 @@
 #include <vector>
 
 #include "statekit/core/base/foreign_file.hpp"
-#include "statekit/formats/flat_audit.hpp"
-#include "statekit/formats/safetensors_writer.hpp"
-#include "statekit/formats/signatures.hpp"
+#include "statekit/formats/common/flat_audit.hpp"
+#include "statekit/formats/common/signatures.hpp"
+#include "statekit/formats/safetensors/writer.hpp"
 
 namespace statekit::formats {
 namespace detail {

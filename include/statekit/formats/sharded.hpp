@@ -8,9 +8,9 @@
 #include <string_view>
 #include <system_error>
 
-#include "statekit/formats/flat_audit.hpp"
-#include "statekit/formats/sharded_index.hpp"
-#include "statekit/formats/sharded_writer.hpp"
+#include "statekit/formats/common/flat_audit.hpp"
+#include "statekit/formats/sharded/index.hpp"
+#include "statekit/formats/sharded/writer.hpp"
 
 namespace statekit::formats {
 namespace detail {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "statekit/formats/document.hpp"
-#include "statekit/formats/torch/writer.hpp"
+#include "statekit/formats/pt/writer.hpp"
 #include "statekit/formats/torch_legacy.hpp"  // IWYU pragma: export
 #include "statekit/formats/zip/kind.hpp"
 

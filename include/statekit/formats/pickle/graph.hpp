@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "statekit/formats/common/parse_context.hpp"
 #include "statekit/formats/pickle/known.hpp"
-#include "statekit/formats/pickle/reading.hpp"
 
 namespace statekit::formats::detail::pickle {
 

@@ -13,7 +13,7 @@
 #include <system_error>
 #include <vector>
 
-#include "statekit/formats/pickle/reading.hpp"
+#include "statekit/formats/common/parse_context.hpp"
 
 namespace statekit::formats::detail::pickle {
 

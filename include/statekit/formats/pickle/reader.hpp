@@ -5,9 +5,9 @@
 #include <string_view>
 #include <utility>
 
+#include "statekit/formats/dialects/own_objects.hpp"
 #include "statekit/formats/numpy/wrapped.hpp"
-#include "statekit/formats/pickle/own_objects.hpp"
-#include "statekit/formats/pickle/paddle_objects.hpp"
+#include "statekit/formats/paddle/pickled.hpp"
 #include "statekit/formats/pickle/parser.hpp"
 #include "statekit/formats/pickle/python_objects.hpp"
 #include "statekit/formats/torch/pickled.hpp"

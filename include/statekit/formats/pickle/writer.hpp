@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "statekit/formats/numpy/spelling.hpp"
+#include "statekit/formats/paddle/pickled.hpp"
 #include "statekit/formats/pickle/keys.hpp"
-#include "statekit/formats/pickle/paddle_objects.hpp"
 #include "statekit/value/flatten.hpp"
 
 namespace statekit::formats::detail::pickle {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "statekit/core/os/parallel.hpp"
-#include "statekit/formats/pickle/reading.hpp"
+#include "statekit/formats/common/parse_context.hpp"
 #include "statekit/formats/zip/directory.hpp"
 
 namespace statekit::formats::detail::zip {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "statekit/formats/pickle/reading.hpp"
+#include "statekit/formats/common/parse_context.hpp"
 #include "statekit/formats/zip/records.hpp"
 
 namespace statekit::formats::detail::zip {

@@ -1,11 +1,11 @@
-// paddle_meta_state.hpp: state as the Property that a .meta file holds, and what that changes.
+// state.hpp: state as the Property that a .meta file holds, and what that changes.
 #pragma once
 
 #include <cstddef>
 #include <limits>
 #include <string>
 
-#include "statekit/formats/flat_audit.hpp"
+#include "statekit/formats/common/flat_audit.hpp"
 #include "statekit/runtime/property.hpp"
 
 namespace statekit::formats::detail {

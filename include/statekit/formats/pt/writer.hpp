@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "statekit/formats/torch/plan.hpp"
+#include "statekit/formats/pt/plan.hpp"
 #include "statekit/formats/zip/writer.hpp"
 
 namespace statekit::formats::detail::pickle {

@@ -1,4 +1,4 @@
-// sharded_index.hpp: the JSON file that lists the shards of a checkpoint.
+// index.hpp: the JSON file that lists the shards of a checkpoint.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// paddle_objects.hpp: what Paddle adds to a pickle of NumPy arrays.
+// pickled.hpp: what Paddle adds to a pickle of NumPy arrays.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// protobuf.hpp: the fields of a protobuf message, read with protozero, with statekit's errors.
+// fields.hpp: the fields of a protobuf message, read with protozero, with statekit's errors.
 #pragma once
 
 #include <cstddef>

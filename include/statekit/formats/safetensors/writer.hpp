@@ -1,4 +1,4 @@
-// safetensors_writer.hpp: lays out and writes a safetensors file.
+// writer.hpp: lays out and writes a safetensors file.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/formats/safetensors_values.hpp"
+#include "statekit/formats/safetensors/values.hpp"
 #include "statekit/value/flatten.hpp"
 
 namespace statekit::formats::detail {

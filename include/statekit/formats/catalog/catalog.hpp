@@ -16,12 +16,12 @@
 
 #include "statekit/binary/files.hpp"
 #include "statekit/core/base/foreign_file.hpp"
-#include "statekit/formats/flat_audit.hpp"
+#include "statekit/formats/common/flat_audit.hpp"
+#include "statekit/formats/common/signatures.hpp"
 #include "statekit/formats/libraries.hpp"
 #include "statekit/formats/npy.hpp"
 #include "statekit/formats/pdparams.hpp"
 #include "statekit/formats/pickle.hpp"
-#include "statekit/formats/signatures.hpp"
 #include "statekit/formats/torch_legacy.hpp"
 #include "statekit/formats/zip/directory.hpp"
 

@@ -1,4 +1,4 @@
-// reading.hpp: the path and the budget that all steps of reading one file share.
+// parse_context.hpp: the path and the budget that all steps of reading one file share.
 #pragma once
 
 #include <cstddef>

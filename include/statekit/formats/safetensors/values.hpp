@@ -1,4 +1,4 @@
-// safetensors_values.hpp: keeps the leaves that are no tensors in a safetensors file's metadata.
+// values.hpp: keeps the leaves that are no tensors in a safetensors file's metadata.
 //
 // Each is JSON text under its own dotted key, where any reader can see it. One more entry lists
 // those keys, so that statekit can give the leaves back as content.
@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/formats/json.hpp"
+#include "statekit/formats/json/json.hpp"
 #include "statekit/value/walk/note.hpp"
 
 namespace statekit::formats::detail {

@@ -1,4 +1,4 @@
-// sharded_writer.hpp: replaces a checkpoint of several files as one.
+// writer.hpp: replaces a checkpoint of several files as one.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "statekit/core/os/folder.hpp"
-#include "statekit/formats/sharded_journal.hpp"
+#include "statekit/formats/sharded/journal.hpp"
 
 namespace statekit::formats::detail {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "statekit/binary/write/tensor_layout.hpp"
-#include "statekit/formats/pickle/audit.hpp"
+#include "statekit/formats/dialects/audit.hpp"
 
 namespace statekit::formats::detail::pickle {
 

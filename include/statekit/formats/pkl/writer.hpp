@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "statekit/formats/pickle/audit.hpp"
+#include "statekit/formats/dialects/audit.hpp"
 
 namespace statekit::formats::detail::pickle {
 

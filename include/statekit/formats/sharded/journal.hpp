@@ -1,4 +1,4 @@
-// sharded_journal.hpp: the files that a sharded save may leave unlisted, written down beforehand,
+// journal.hpp: the files that a sharded save may leave unlisted, written down beforehand,
 // so that the next save can remove those of one that was killed, and no others.
 #pragma once
 
@@ -16,7 +16,7 @@
 
 #include "statekit/core/os/claimed_file.hpp"
 #include "statekit/core/os/folder.hpp"
-#include "statekit/formats/sharded_index.hpp"
+#include "statekit/formats/sharded/index.hpp"
 
 namespace statekit::formats::detail {
 
