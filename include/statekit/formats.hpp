@@ -84,15 +84,15 @@ Document load_document(Stream&& stream, const LoadOptions& options = {}) {
 template <class T>
 void save(const std::filesystem::path& path, const T& state, const WriteOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
-    const SaveOptions plain = detail::plain_options(options);
+    const SaveOptions common = detail::save_options(options);
     detail::Losses losses(options.strict, options.on_loss);
     const detail::Format format = detail::format_to_write(path, options, &losses);
     if (format == detail::Format::State) {
-      return detail::save_message(state, plain, losses, [&] {
+      return detail::save_message(state, common, losses, [&] {
         return detail::AtomicFile(path, options.progress, options.durable);
       });
     }
-    const Value value = detail::value_to_save(state, plain, detail::audit_of(format));
+    const Value value = detail::value_to_save(state, common, detail::audit_of(format));
     detail::write_checkpoint(path, format, value, options);
   });
 }
@@ -100,10 +100,10 @@ void save(const std::filesystem::path& path, const T& state, const WriteOptions&
 /// Writes `options.format` to a `std::ostream`, which need not seek. A failure can leave a part.
 template <class T, detail::OutputStream Stream>
 void save(Stream&& stream, const T& state, const WriteOptions& options = {}) {
-  const SaveOptions plain = detail::plain_options(options);
+  const SaveOptions common = detail::save_options(options);
   const detail::Format format = detail::format_to_write({}, options);
-  if (format == detail::Format::State) return statekit::save(stream, state, plain);
-  const Value value = detail::value_to_save(state, plain, detail::audit_of(format));
+  if (format == detail::Format::State) return statekit::save(stream, state, common);
+  const Value value = detail::value_to_save(state, common, detail::audit_of(format));
   detail::StreamOutput output(stream, options.progress);
   detail::write_checkpoint(output, format, value, options);
 }

@@ -116,7 +116,7 @@ void save(const py::tuple& target, py::handle object, py::handle durable, py::ha
     const files::Format format =
         files::format_to_write(channel.name(), options, &losses, is_name_inferred);
     if (format == files::Format::State) {
-      return save_message(channel, object, files::plain_options(options), losses);
+      return save_message(channel, object, files::save_options(options), losses);
     }
     const Value state = state_to_save(object, format, options, losses);
     files::report_losses(state, files::audit_of(format), losses);

@@ -155,8 +155,8 @@ std::vector<std::string> npy_seeds() {
   std::vector<std::string> seeds;
   for (const std::string& bytes : seeds_of({"", nullptr, nullptr, {".npz"}})) {
     const FileContent file = file_of(bytes);
-    pickle::Reading reading({}, bytes.size());
-    zip::Archive archive(file, reading, {});
+    pickle::ParseContext context({}, bytes.size());
+    zip::Archive archive(file, context, {});
     for (const zip::Member& member : archive.members()) {
       if (member.size > 4096) continue;
       seeds.emplace_back(chars_of(archive.content(member, zip::Use::Parsed, true).bytes));

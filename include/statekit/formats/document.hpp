@@ -55,7 +55,7 @@ using WriteFormat = void (*)(Output&, const Value&);
 /// Tells a save's `Losses` what the format's writer will change. It may refuse as the writer would.
 using AuditFormat = void (*)(const Value&, Losses&);
 
-inline SaveOptions plain_options(const WriteOptions& options) {
+inline SaveOptions save_options(const WriteOptions& options) {
   return {options.durable, options.limits, options.progress, options.strict, options.on_loss};
 }
 

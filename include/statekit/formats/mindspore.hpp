@@ -217,10 +217,11 @@ class MindsporeReader {
     }
     if (array.type == "str" && shape.numel() <= 1) return mindspore_text(content);
     if (array.type == "random_op") return Value::bytes(content);
-    const auto is_plain = [](char each) {
+    const auto is_name_character = [](char each) {
       return is_identifier_character(each) && (each & 0x80) == 0;
     };
-    if (array.type.empty() || !std::all_of(array.type.begin(), array.type.end(), is_plain)) {
+    if (array.type.empty() ||
+        !std::all_of(array.type.begin(), array.type.end(), is_name_character)) {
       throw DecodeError(concat("expected a dtype of MindSpore, found ", quote(array.type)));
     }
     return Value::record(concat("mindspore.", array.type),

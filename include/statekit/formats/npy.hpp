@@ -22,21 +22,21 @@ inline bool looks_like_npy(std::span<const std::byte> bytes) {
   return chars_of(bytes).starts_with(pickle::npy_magic);
 }
 
-[[gnu::noinline]] inline Document read_npy_under(pickle::Reading& reading,
+[[gnu::noinline]] inline Document read_npy_under(pickle::ParseContext& context,
                                                  const FileContent& file) {
-  return reading.locating([&] {
+  return context.locating([&] {
     if (!looks_like_npy(file.bytes)) refuse_foreign_file("an npy file", file.bytes);
-    const auto [type, layout, start] = pickle::parse_npy_header(file.bytes, reading);
+    const auto [type, layout, start] = pickle::parse_npy_header(file.bytes, context);
     Document document;
     std::size_t end = start;
     if (type.has_objects) {
-      const pickle::Graph graph = pickle::Parser(file, start, reading.budget).parse();
-      document = pickle::read_graph(graph, reading);
+      const pickle::Graph graph = pickle::Parser(file, start, context.budget).parse();
+      document = pickle::read_graph(graph, context);
       end = graph.end();
     } else {
       end += std::min(checked_nbytes(layout.shape, type.size), file.bytes.size() - start);
       document.content = pickle::array_value(
-          reading, type, {file.bytes.subspan(start, end - start), file.owner}, layout);
+          context, type, {file.bytes.subspan(start, end - start), file.owner}, layout);
     }
     pickle::note_unread(document, file.bytes.subspan(end));
     return document;
@@ -44,8 +44,8 @@ inline bool looks_like_npy(std::span<const std::byte> bytes) {
 }
 
 inline Document read_npy(const FileContent& file, const LoadOptions& options) {
-  pickle::Reading reading(options.limits, file.bytes.size());
-  return read_npy_under(reading, file);
+  pickle::ParseContext context(options.limits, file.bytes.size());
+  return read_npy_under(context, file);
 }
 
 /// The tensor that `value` must be.

@@ -26,14 +26,14 @@ inline constexpr std::string_view npy_suffix = ".npy";
 /// Goes by the array's header, so that a member is inflated only as far as its use allows.
 [[gnu::noinline]] inline zip::Use use_of_npz_member(const zip::Archive& archive,
                                                     const zip::Member& member) {
-  constexpr std::size_t longest_plain_header = 512;
+  constexpr std::size_t longest_usual_header = 512;
   if (member.method != zip::deflated_method || !member.name.ends_with(npy_suffix))
     return zip::Use::Parsed;
-  const std::vector<std::byte> head = archive.preview(member, longest_plain_header);
+  const std::vector<std::byte> head = archive.preview(member, longest_usual_header);
   if (!looks_like_npy(head)) return zip::Use::Parsed;
   try {
-    pickle::Reading reading({}, head.size());
-    const auto [type, layout, start] = pickle::parse_npy_header(head, reading);
+    pickle::ParseContext context({}, head.size());
+    const auto [type, layout, start] = pickle::parse_npy_header(head, context);
     const bool viewed = (type.dtype || type.kind == 'M' || type.kind == 'm') && !type.big_endian &&
                         start % 16 == 0 &&
                         start + checked_nbytes(layout.shape, type.size) == member.size;
@@ -59,8 +59,8 @@ inline bool is_left_by_archiver(const zip::Archive& archive, const zip::Member& 
 /// As in NumPy, a member that is no array gives its bytes.
 inline Document read_npz(const FileContent& file, const LoadOptions& options) {
   if (!zip::has_signature(file.bytes)) refuse_foreign_file("an npz archive", file.bytes);
-  pickle::Reading reading(options.limits, file.bytes.size());
-  zip::Archive archive(file, reading, options.limits);
+  pickle::ParseContext context(options.limits, file.bytes.size());
+  zip::Archive archive(file, context, options.limits);
   const ZipKind kind = zip::kind_of(archive.members());
   const auto is_array = [&](const zip::Member& member) { return holds_array(archive, member); };
   if (kind == ZipKind::Other
@@ -69,7 +69,7 @@ inline Document read_npz(const FileContent& file, const LoadOptions& options) {
     pickle::refuse(concat("expected an npz archive, found ", zip::describe(archive.members())));
   }
   Document document{Value::dict()};
-  PathFrame frame(reading);
+  PathFrame frame(context);
   std::string_view name;
   frame.name_by(&name);
   frame.at(0);
@@ -78,12 +78,12 @@ inline Document read_npz(const FileContent& file, const LoadOptions& options) {
     if (is_left_by_archiver(archive, member)) continue;
     const bool named_as_array = name.ends_with(npy_suffix);
     if (named_as_array) name.remove_suffix(npy_suffix.size());
-    if (document.content.contains(name)) reading.fail("expected one array of this name, found two");
-    const Document array = reading.locating([&] {
+    if (document.content.contains(name)) context.fail("expected one array of this name, found two");
+    const Document array = context.locating([&] {
       const FileContent content =
           archive.content(member, use_of_npz_member(archive, member), options.verify_tensors);
-      if (named_as_array || looks_like_npy(content.bytes)) return read_npy_under(reading, content);
-      reading.grow(content.bytes.size());
+      if (named_as_array || looks_like_npy(content.bytes)) return read_npy_under(context, content);
+      context.grow(content.bytes.size());
       return Document{Value::bytes(content.bytes)};
     });
     document.content.set(name, array.content);

@@ -55,8 +55,8 @@ inline Document read_document(const FileContent& file, const LoadOptions& option
     refuse("expected a pickle, found compressed data such as joblib writes",
            "load it with joblib, and save it with pickle");
   }
-  Reading reading(options.limits, file.bytes.size());
-  Parser parser(file, 0, reading.budget);
+  ParseContext context(options.limits, file.bytes.size());
+  Parser parser(file, 0, context.budget);
   Graph graph;
   try {
     graph = parser.parse();
@@ -65,7 +65,7 @@ inline Document read_document(const FileContent& file, const LoadOptions& option
     if (head.starts_with('\x80') || found.hint.empty()) throw;
     refuse(concat("expected a pickle, found ", found.description), found.hint);
   }
-  Document document = read_graph(graph, reading, {.paddle = paddle || has_paddle_keys(graph)});
+  Document document = read_graph(graph, context, {.paddle = paddle || has_paddle_keys(graph)});
   note_unread(document, file.bytes.subspan(graph.end()));
   return document;
 }

@@ -187,7 +187,7 @@ T load_safetensors(const std::filesystem::path& path, const LoadOptions& options
   return detail::load_with<T>(&detail::read_safetensors, path, options, true);
 }
 
-/// Flattens `state` to dotted names. Tied tensors are written once for each name. Plain numbers,
+/// Flattens `state` to dotted names. Tied tensors are written once for each name. Numbers,
 /// text and None are kept in the metadata; any other leaf is an `EncodeError`.
 template <class T>
 void save_safetensors(const std::filesystem::path& path, const T& state,
@@ -195,7 +195,7 @@ void save_safetensors(const std::filesystem::path& path, const T& state,
   const auto write = [&](detail::Output& file, const Value& value) {
     detail::write_one_safetensors(file, value, options);
   };
-  detail::save_with(write, path, state, detail::plain_options(options), &detail::audit_flat);
+  detail::save_with(write, path, state, detail::save_options(options), &detail::audit_flat);
 }
 
 }  // namespace statekit::formats

@@ -143,7 +143,7 @@ void save_sharded(const std::filesystem::path& path, const T& state,
                   const WriteOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
     const Value value =
-        detail::value_to_save(state, detail::plain_options(options), &detail::audit_flat);
+        detail::value_to_save(state, detail::save_options(options), &detail::audit_flat);
     detail::ShardedWriter(path, value, options).write();
   });
 }

@@ -19,8 +19,8 @@ namespace detail {
 /// One folder, with `data.pkl` and a member `data/KEY` for each storage.
 class TorchArchive final : public pickle::StorageSource {
  public:
-  TorchArchive(const FileContent& file, pickle::Reading& reading, const LoadOptions& options)
-      : archive_(file, reading, options.limits), verify_tensors_(options.verify_tensors) {
+  TorchArchive(const FileContent& file, pickle::ParseContext& context, const LoadOptions& options)
+      : archive_(file, context, options.limits), verify_tensors_(options.verify_tensors) {
     const std::vector<zip::Member>& members = archive_.members();
     const ZipKind kind = zip::kind_of(members);
     if (kind == ZipKind::TorchScript) {
@@ -73,11 +73,11 @@ class TorchArchive final : public pickle::StorageSource {
 
 inline Document read_torch(const FileContent& file, const LoadOptions& options) {
   if (!zip::has_signature(file.bytes)) return read_torch_legacy(file, options);
-  pickle::Reading reading(options.limits, file.bytes.size());
-  TorchArchive archive(file, reading, options);
+  pickle::ParseContext context(options.limits, file.bytes.size());
+  TorchArchive archive(file, context, options);
   const pickle::Graph graph =
-      pickle::Parser(archive.object(), 0, reading.budget).make_room().parse();
-  return pickle::read_graph(graph, reading, {.storages = &archive});
+      pickle::Parser(archive.object(), 0, context.budget).make_room().parse();
+  return pickle::read_graph(graph, context, {.storages = &archive});
 }
 
 inline void write_torch(Output& file, const Value& state) {

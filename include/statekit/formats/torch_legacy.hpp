@@ -32,9 +32,9 @@ inline Document read_torch_legacy(const FileContent& file, const LoadOptions& op
                    "load it with torch, and save it again");
   }
   if (!pickle::has_legacy_magic(file.bytes)) refuse_foreign_file("a torch checkpoint", file.bytes);
-  pickle::Reading reading(options.limits, file.bytes.size());
-  pickle::LegacyFile legacy(file, reading.budget);
-  Document document = pickle::read_graph(legacy.object(), reading, {.storages = &legacy});
+  pickle::ParseContext context(options.limits, file.bytes.size());
+  pickle::LegacyFile legacy(file, context.budget);
+  Document document = pickle::read_graph(legacy.object(), context, {.storages = &legacy});
   pickle::note_unread(document, file.bytes.subspan(legacy.end()));
   return document;
 }

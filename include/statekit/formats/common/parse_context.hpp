@@ -38,13 +38,13 @@ inline bool is_long_text(const Value& value) {
          value.size() > longest_copied_text;
 }
 
-/// The path is added by `Reading::locating`.
+/// The path is added by `ParseContext::locating`.
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse(std::string reason,
                                                           std::string_view hint = {}) {
   throw DecodeError(ErrorDetails{.reason = std::move(reason), .hint = std::string(hint)});
 }
 
-class Reading : public WalkContext {
+class ParseContext : public WalkContext {
  public:
   /// Running totals over the Values made. What a part adds is what a repeat of it costs.
   struct Tally {
@@ -54,7 +54,7 @@ class Reading : public WalkContext {
     std::uint64_t mutables = 0;
   };
 
-  Reading(const Limits& limits, std::uint64_t input_size)
+  ParseContext(const Limits& limits, std::uint64_t input_size)
       : WalkContext(Activity::Decoding, limits.max_depth), budget(limits, input_size) {
     budget.charge(input_size);
   }

@@ -117,10 +117,10 @@ void find_cut_ties(std::span<const Tensor> tensors, const StayTied& stay_tied,
   if (saturating_add(run.reading_cost(), size) <= Budget({}, size).left()) return;
   std::string pickle;
   const DryRun kept(state, {.for_torch = run.for_torch(), .pickle = &pickle});
-  Reading reading({.max_depth = max_uint64 / 2}, size);
+  ParseContext context({.max_depth = max_uint64 / 2}, size);
   try {
     const FileContent file{std::as_writable_bytes(std::span(pickle)), nullptr};
-    read_graph(Parser(file, 0, reading.budget).parse(), reading);
+    read_graph(Parser(file, 0, context.budget).parse(), context);
   } catch (const DecodeError& error) {
     // Any other refusal is of what stands in for a tensor.
     if (error.details().hint.find("max_bytes") == std::string::npos) return;

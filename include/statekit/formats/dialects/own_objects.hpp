@@ -20,7 +20,7 @@ namespace statekit::formats::detail::pickle {
 class OwnObjects {
  public:
   explicit OwnObjects(Resolver& resolver)
-      : resolver_(resolver), graph_(resolver.graph()), reading_(resolver.reading()) {}
+      : resolver_(resolver), graph_(resolver.graph()), context_(resolver.context()) {}
 
   /// Empty if the call is not one that statekit's objects write.
   std::optional<Value> object(const Call& call) {
@@ -60,12 +60,12 @@ class OwnObjects {
     std::optional<FileContent> content = binary_content(resolver_, buffer);
     if (!content) return std::nullopt;
     const Shape shape{content->bytes.size()};
-    auto bytes = reading_.storage(std::move(*content), widest_alignment);
-    return tensor_value(reading_, make_tensor(std::move(bytes), DType::UInt8, shape));
+    auto bytes = context_.storage(std::move(*content), widest_alignment);
+    return tensor_value(context_, make_tensor(std::move(bytes), DType::UInt8, shape));
   }
 
   [[gnu::noinline]] Value content_of(Slot variable) {
-    const PathFrame frame(reading_);
+    const PathFrame frame(context_);
     const Value holder = resolver_.convert_to_unpack(variable);
     const Value* const content = holder.kind() == Kind::Record ? holder.find("value") : nullptr;
     return content != nullptr ? *content : holder;
@@ -77,14 +77,14 @@ class OwnObjects {
         !names[1].is_text()) {
       return std::nullopt;
     }
-    reading_.grow(graph_.text(names[0]).size() + graph_.text(names[1]).size() + container_size);
+    context_.grow(graph_.text(names[0]).size() + graph_.text(names[1]).size() + container_size);
     Value made = Value::enum_member(graph_.text(names[0]), graph_.text(names[1]));
     if (call.is_bare()) return made;
     const Slot state = call.states[0];
     const Slots note = state.type == Type::Dict ? graph_.entries(state) : Slots();
     if (note.size() != 2 || !graph_.is_text(note[0], "_note") || note[1].type != Type::Dict)
       return std::nullopt;
-    const PathFrame frame(reading_);
+    const PathFrame frame(context_);
     const Value entries = resolver_.convert_to_unpack(note[1]);
     return entries.kind() == Kind::Dict ? with_note(made, ValueAccess::target(entries)) : made;
   }
@@ -114,16 +114,16 @@ class OwnObjects {
 
     std::vector<Value> attachments;
     Value attributes;
-    const std::size_t measure = reading_.begin_measure();
+    const std::size_t measure = context_.begin_measure();
     {
       const Resolver::Fields cuts_cycles(resolver_);
       for (const Slot list : parts.subspan(1, 2)) {
         for (const Slot slot : graph_.elements(list)) {
-          reading_.grow(container_size);
+          context_.grow(container_size);
           const Value part = resolver_.convert(slot);
           // Any other tensor that stands for a storage may be copied.
           if (part.kind() == Kind::Tensor && !slot.is_call_of(Known::OwnStorage)) {
-            reading_.budget.charge(tensor_of(part).nbytes());
+            context_.budget.charge(tensor_of(part).nbytes());
           }
           // The message may use an object many times, which only a ref makes cheap.
           has_cut_cycle_ = has_cut_cycle_ || part.type_name() == cycle_type;
@@ -132,13 +132,13 @@ class OwnObjects {
       }
       attributes = resolver_.convert(parts[3]);
     }
-    Value made = decode(message, attachments, reading_.end_measure(measure));
+    Value made = decode(message, attachments, context_.end_measure(measure));
     if (has_cut_cycle_ && !graph_.elements(parts[1]).empty()) made = as_inert(made, type);
     if (attributes.is_none()) return made;
     if (made.kind() != Kind::Record || attributes.kind() != Kind::Dict) {
       graph_.refuse_slot("None, or the attributes of a record", parts[3]);
     }
-    reading_.grow(record_size);
+    context_.grow(record_size);
     return with_note(made, Value::dict({{note_key::attributes, attributes}}));
   }
 
@@ -147,7 +147,7 @@ class OwnObjects {
   [[gnu::noinline]] Value as_inert(const Value& made, Slot type) {
     if (made.kind() != Kind::Record) return made;
     const std::string name = class_name(graph_, type).value_or("statekit.Call");
-    reading_.grow(record_size + name.size());
+    context_.grow(record_size + name.size());
     return Value::record(name, {made.items().begin(), made.items().end()});
   }
 
@@ -162,21 +162,21 @@ class OwnObjects {
   /// It is read within what is left of this reading's limits.
   [[gnu::noinline]] Value decode(const FileContent& message, const std::vector<Value>& attachments,
                                  std::size_t height_of_attachments) {
-    const std::uint64_t allowed = reading_.budget.left();
-    const LoadOptions options{.limits = {reading_.max_depth(), allowed}};
+    const std::uint64_t allowed = context_.budget.left();
+    const LoadOptions options{.limits = {context_.max_depth(), allowed}};
     const Input input{message.bytes, nullptr, attachments};
     statekit::detail::Reader reader(input, options);
     Value made = reader.read_body([&] { return make_whole<Value>(reader); });
-    reading_.require_room(reader.context().end_measure(0) + height_of_attachments);
-    reading_.grow(allowed - reader.context().allowance() + record_size);
+    context_.require_room(reader.context().end_measure(0) + height_of_attachments);
+    context_.grow(allowed - reader.context().allowance() + record_size);
     // What it shares within itself is not tallied, so it must not be hashed as a key.
-    ++reading_.tally.tensors;
+    ++context_.tally.tensors;
     return made;
   }
 
   Resolver& resolver_;
   const Graph& graph_;
-  Reading& reading_;
+  ParseContext& context_;
   bool has_cut_cycle_ = false;
 };
 

@@ -19,7 +19,7 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 /// Reads dicts, lists, tuples, strings, ints, bools and None.
 class LiteralParser {
  public:
-  LiteralParser(std::string_view text, Reading& reading) : rest_(text), reading_(reading) {}
+  LiteralParser(std::string_view text, ParseContext& context) : rest_(text), context_(context) {}
 
   Value whole() {
     Value made = value();
@@ -45,7 +45,7 @@ class LiteralParser {
   }
 
   Value value() {
-    reading_.budget.charge(container_size);
+    context_.budget.charge(container_size);
     if (take("{")) return container("}");
     if (take("[")) return container("]");
     if (take("(")) return container(")");
@@ -95,9 +95,9 @@ class LiteralParser {
   }
 
   std::string_view rest_;
-  Reading& reading_;
+  ParseContext& context_;
   // The header's own three levels are no part of the content.
-  WalkContext depth_{Activity::Decoding, saturating_add(reading_.max_depth(), 3)};
+  WalkContext depth_{Activity::Decoding, saturating_add(context_.max_depth(), 3)};
 };
 
 [[noreturn, gnu::cold]] inline void refuse_header(std::string_view wanted, const Value& found) {
@@ -116,7 +116,7 @@ inline Shape header_shape(const Value& value) {
 
 /// A string, or a list of `(name, descr[, shape])` in which unnamed raw fields are padding. A field
 /// that is an array of arrays has `(descr, shape)` for its descr.
-inline ElementType header_type(const Value& descr, Reading& reading) {
+inline ElementType header_type(const Value& descr, ParseContext& context) {
   if (descr.kind() == Kind::Str) return parse_element_type(ValueAccess::text(descr));
   if (descr.kind() != Kind::List) refuse_header("a string or a list for descr", descr);
   ElementType type;
@@ -127,7 +127,7 @@ inline ElementType header_type(const Value& descr, Reading& reading) {
     const Value* name = &entry.at(0);
     if (name->kind() == Kind::Tuple && name->size() == 2) name = &name->at(1);  // After a title.
     if (name->kind() != Kind::Str) refuse_header("a string for a field's name", *name);
-    reading.budget.charge(field_size);
+    context.budget.charge(field_size);
     Field field{.name = std::string(ValueAccess::text(*name)),
                 .offset = type.size,
                 .shape = entry.size() == 3 ? header_shape(entry.at(2)) : Shape()};
@@ -135,7 +135,7 @@ inline ElementType header_type(const Value& descr, Reading& reading) {
     for (; element->kind() == Kind::Tuple && element->size() == 2; element = &element->at(0)) {
       for (const std::int64_t dim : header_shape(element->at(1))) field.shape.push_back(dim);
     }
-    field.type = header_type(*element, reading);
+    field.type = header_type(*element, context);
     type.size += checked_nbytes(field.shape, field.type.size);
     if (type.size > largest_element) refuse("expected elements below 2 GiB, found larger ones");
     const bool padding = field.name.empty() && field.type.kind == 'V' && field.type.fields.empty();
@@ -153,7 +153,7 @@ struct NpyHeader {
 
 /// `bytes` starts with the magic string.
 [[gnu::noinline]] inline NpyHeader parse_npy_header(std::span<const std::byte> bytes,
-                                                    Reading& reading) {
+                                                    ParseContext& context) {
   const auto require = [&](std::size_t size) {
     if (bytes.size() >= size) return;
     refuse(concat("the npy header needs ", size, " bytes, found ", bytes.size()), cut_short_hint);
@@ -169,11 +169,11 @@ struct NpyHeader {
   const std::size_t length =
       major == 1 ? load_raw<std::uint16_t>(&bytes[8]) : load_raw<std::uint32_t>(&bytes[8]);
   require(start + length);
-  reading.budget.charge(length, 8);  // For its copies, which UTF-8 may double.
+  context.budget.charge(length, 8);  // For its copies, which UTF-8 may double.
   const std::string_view stored = chars_of(bytes.subspan(start, length));
   const std::string text = major == 3 ? std::string(stored) : latin1_to_utf8(stored);
 
-  const Value header = LiteralParser(text, reading).whole();
+  const Value header = LiteralParser(text, context).whole();
   if (header.kind() != Kind::Dict || header.size() != 3 || !header.contains("descr") ||
       !header.contains("fortran_order") || !header.contains("shape")) {
     refuse(
@@ -181,7 +181,7 @@ struct NpyHeader {
   }
   const Value& fortran = header.at("fortran_order");
   if (fortran.kind() != Kind::Bool) refuse_header("a bool for fortran_order", fortran);
-  return {header_type(header.at("descr"), reading),
+  return {header_type(header.at("descr"), context),
           ArrayLayout::of(header_shape(header.at("shape")), ValueAccess::payload<bool>(fortran)),
           start + length};
 }

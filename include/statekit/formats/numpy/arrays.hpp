@@ -43,15 +43,15 @@ struct ArrayLayout {
 };
 
 template <class Element>
-Value lists_from_axis(Reading& reading, const ArrayLayout& layout, std::size_t axis,
+Value lists_from_axis(ParseContext& context, const ArrayLayout& layout, std::size_t axis,
                       std::int64_t position, const Element& element) {
   if (axis == layout.shape.rank()) return element(static_cast<std::size_t>(position));
-  PathFrame frame(reading);
+  PathFrame frame(context);
   std::vector<Value> children;
   children.reserve(static_cast<std::size_t>(layout.shape[axis]));
   for (std::int64_t index = 0; index < layout.shape[axis]; ++index) {
     frame.at(children.size());
-    children.push_back(lists_from_axis(reading, layout, axis + 1,
+    children.push_back(lists_from_axis(context, layout, axis + 1,
                                        position + index * layout.strides[axis], element));
   }
   return Value::list(std::move(children));
@@ -59,27 +59,27 @@ Value lists_from_axis(Reading& reading, const ArrayLayout& layout, std::size_t a
 
 /// Lists within lists of `element(position)`, as NumPy's `tolist` makes.
 template <class Element>
-Value nested_lists(Reading& reading, const ArrayLayout& layout, const Element& element) {
+Value nested_lists(ParseContext& context, const ArrayLayout& layout, const Element& element) {
   std::uint64_t count = 1;
   for (const std::int64_t dim : layout.shape) {
-    reading.grow(count, container_size);
+    context.grow(count, container_size);
     count *= static_cast<std::uint64_t>(dim);
-    reading.grow(count, sizeof(Value));
+    context.grow(count, sizeof(Value));
   }
-  return lists_from_axis(reading, layout, 0, 0, element);
+  return lists_from_axis(context, layout, 0, 0, element);
 }
 
 /// A record with `column(field)` for each field of a structured array.
 template <class Column>
-Value columns(Reading& reading, const ElementType& type, const Column& column) {
-  PathFrame frame(reading);
+Value columns(ParseContext& context, const ElementType& type, const Column& column) {
+  PathFrame frame(context);
   std::string_view name;
   frame.name_by(&name);
   frame.at(0);
   std::vector<Value::Item> items;
   for (const Field& field : type.fields) {
     name = field.name;
-    reading.grow(name.size() + 2 * container_size);
+    context.grow(name.size() + 2 * container_size);
     items.emplace_back(name, column(field));
   }
   Value record = Value::record("numpy.record", std::move(items));
@@ -88,9 +88,10 @@ Value columns(Reading& reading, const ElementType& type, const Column& column) {
 }
 
 /// One element of an S or a U array, without the zeros that pad it.
-inline Value string_element(Reading& reading, const ElementType& type, std::string_view bytes) {
+inline Value string_element(ParseContext& context, const ElementType& type,
+                            std::string_view bytes) {
   const std::size_t used = bytes.find_last_not_of('\0') + 1;
-  reading.grow(used);
+  context.grow(used);
   if (type.kind == 'S') return Value::bytes(bytes.substr(0, used));
   std::string text;
   for (std::size_t at = 0; at < used; at += 4) {
@@ -106,30 +107,30 @@ inline std::string view_name(const Tensor& tensor) {
                 to_text(tensor.shape()), to_text(tensor.strides()));
 }
 
-inline Value tensor_value(Reading& reading, Tensor tensor) {
-  reading.grow(sizeof(Tensor) + container_size + 2 * sizeof(std::int64_t) * tensor.shape().rank());
-  ++reading.tally.tensors;
+inline Value tensor_value(ParseContext& context, Tensor tensor) {
+  context.grow(sizeof(Tensor) + container_size + 2 * sizeof(std::int64_t) * tensor.shape().rank());
+  ++context.tally.tensors;
   return tensor;
 }
 
-inline Value numeric_array(Reading& reading, DType dtype, bool big_endian, FileContent content,
+inline Value numeric_array(ParseContext& context, DType dtype, bool big_endian, FileContent content,
                            ArrayLayout layout) {
   auto storage =
-      reading.storage(std::move(content), item_alignment(dtype), big_endian ? swap_unit(dtype) : 1);
-  return tensor_value(reading, make_tensor(std::move(storage), dtype, std::move(layout.shape),
+      context.storage(std::move(content), item_alignment(dtype), big_endian ? swap_unit(dtype) : 1);
+  return tensor_value(context, make_tensor(std::move(storage), dtype, std::move(layout.shape),
                                            std::move(layout.strides), 0));
 }
 
 /// A record around an array that needs a `label` to be understood.
-inline Value labelled_array(Reading& reading, std::string_view type_name, Value::Item label,
+inline Value labelled_array(ParseContext& context, std::string_view type_name, Value::Item label,
                             Value::Item array) {
-  reading.require_room(1);
-  reading.grow(6 * container_size);
+  context.require_room(1);
+  context.grow(6 * container_size);
   return Value::record(type_name, {std::move(label), std::move(array)});
 }
 
 /// `content` must have exactly the bytes of the elements. Tensors view it where they can.
-[[gnu::noinline]] inline Value array_value(Reading& reading, const ElementType& type,
+[[gnu::noinline]] inline Value array_value(ParseContext& context, const ElementType& type,
                                            FileContent content, const ArrayLayout& layout) {
   if (type.has_objects) refuse("expected the objects of a NumPy array, found raw bytes");
   const std::size_t size = checked_nbytes(layout.shape, type.size);
@@ -139,34 +140,34 @@ inline Value labelled_array(Reading& reading, std::string_view type_name, Value:
            content.bytes.size() < size ? cut_short_hint : "");
   }
   if (type.dtype) {
-    return numeric_array(reading, *type.dtype, type.big_endian, std::move(content), layout);
+    return numeric_array(context, *type.dtype, type.big_endian, std::move(content), layout);
   }
   if (type.kind == 'S' || type.kind == 'U') {
-    return nested_lists(reading, layout, [&](std::size_t position) {
-      return string_element(reading, type,
+    return nested_lists(context, layout, [&](std::size_t position) {
+      return string_element(context, type,
                             chars_of(content.bytes.subspan(position * type.size, type.size)));
     });
   }
   if (type.kind == 'M' || type.kind == 'm') {
     return labelled_array(
-        reading, type.kind == 'M' ? "numpy.datetime64" : "numpy.timedelta64", {"unit", type.unit},
-        {"values", numeric_array(reading, DType::Int64, type.big_endian, content, layout)});
+        context, type.kind == 'M' ? "numpy.datetime64" : "numpy.timedelta64", {"unit", type.unit},
+        {"values", numeric_array(context, DType::Int64, type.big_endian, content, layout)});
   }
   if (type.fields.empty()) {
     // The bits of a long double mean different numbers on different machines.
     const ArrayLayout bytes = layout.with_inner({type.size});
-    return labelled_array(reading, "numpy.ndarray", {"dtype", type.name},
-                          {"bytes", numeric_array(reading, DType::UInt8, false, content, bytes)});
+    return labelled_array(context, "numpy.ndarray", {"dtype", type.name},
+                          {"bytes", numeric_array(context, DType::UInt8, false, content, bytes)});
   }
-  return columns(reading, type, [&](const Field& field) {
+  return columns(context, type, [&](const Field& field) {
     const std::size_t width = checked_nbytes(field.shape, field.type.size);
     const std::size_t rows = width == 0 ? 0 : size / type.size;
-    FileContent column = reading.allocate(rows * width);
+    FileContent column = context.allocate(rows * width);
     for (std::size_t row = 0; row < rows; ++row) {
       std::memcpy(&column.bytes[row * width], &content.bytes[row * type.size + field.offset],
                   width);
     }
-    return array_value(reading, field.type, std::move(column), layout.with_inner(field.shape));
+    return array_value(context, field.type, std::move(column), layout.with_inner(field.shape));
   });
 }
 

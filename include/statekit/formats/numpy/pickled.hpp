@@ -23,7 +23,7 @@ class NumpyObjects {
   NumpyObjects(Resolver& resolver, bool uint16_is_bfloat16)
       : resolver_(resolver),
         graph_(resolver.graph()),
-        reading_(resolver.reading()),
+        context_(resolver.context()),
         uint16_is_bfloat16_(uint16_is_bfloat16) {}
 
   /// Empty if the call is not one of NumPy's.
@@ -118,21 +118,21 @@ class NumpyObjects {
   }
 
   [[gnu::noinline]] void add_fields(ElementType& type, Slots state) {
-    const PathFrame frame(reading_);
+    const PathFrame frame(context_);
     constexpr std::string_view what = "the fields of a NumPy dtype";
     if (state[Fields].type != Type::Dict) graph_.refuse_slot(what, state[Fields]);
     const Slots entries = graph_.entries(state[Fields]);
     std::map<std::string_view, Slot> by_name;
     for (std::size_t at = 0; at < entries.size(); at += 2) {
-      reading_.budget.charge(field_size);
+      context_.budget.charge(field_size);
       if (!entries[at].is_text()) continue;  // A title can be anything.
-      reading_.budget.charge(graph_.text(entries[at]).size());
+      context_.budget.charge(graph_.text(entries[at]).size());
       by_name[graph_.text(entries[at])] = entries[at + 1];
     }
     for (const Slot name : graph_.require_sequence(state[Names], what, 0, by_name.size())) {
       const auto found = by_name.find(graph_.require_text(name, what));
       if (found == by_name.end()) graph_.refuse_slot(what, name);
-      reading_.budget.charge(found->first.size());
+      context_.budget.charge(found->first.size());
       const Slots parts = graph_.require_sequence(found->second, what, 2, 3);
       Field field{std::string(found->first),
                   static_cast<std::size_t>(graph_.require_count(parts[1], what))};
@@ -164,7 +164,7 @@ class NumpyObjects {
   }
 
   [[gnu::noinline]] Value raw_array(Slot dtype, const Shape& shape, bool fortran, Slot data) {
-    return array_value(reading_, element_type(dtype),
+    return array_value(context_, element_type(dtype),
                        require_binary(resolver_, data, "the bytes of a NumPy array"),
                        ArrayLayout::of(shape, fortran));
   }
@@ -173,10 +173,10 @@ class NumpyObjects {
   [[gnu::noinline]] Value string_array(const ElementType& type, const Shape& shape, Slot data) {
     Resolver::Fields fields(resolver_);
     fields.put("dtype", resolver_.text(type.name));
-    reading_.grow(shape.rank() * sizeof(Value) + container_size);
+    context_.grow(shape.rank() * sizeof(Value) + container_size);
     fields.put("shape", Value::tuple({shape.begin(), shape.end()}));
     fields.make("values", [&] {
-      return array_value(reading_, type,
+      return array_value(context_, type,
                          require_binary(resolver_, data, "the bytes of a NumPy array"),
                          ArrayLayout::of({shape.numel()}, false));
     });
@@ -194,12 +194,12 @@ class NumpyObjects {
         dtype.is_call_of(Known::NumpyDtype) ? element_type(dtype) : ElementType();
     if (type.fields.empty()) {
       if (shape.empty()) return resolver_.convert_wrapped(elements[0]);
-      return nested_lists(reading_, layout,
+      return nested_lists(context_, layout,
                           [&](std::size_t at) { return resolver_.convert(elements[at]); });
     }
-    return columns(reading_, type, [&](const Field& field) {
+    return columns(context_, type, [&](const Field& field) {
       const auto column = static_cast<std::size_t>(&field - type.fields.data());
-      return nested_lists(reading_, layout, [&](std::size_t at) {
+      return nested_lists(context_, layout, [&](std::size_t at) {
         const std::size_t count = type.fields.size();
         return resolver_.convert(
             graph_.require_sequence(elements[at], "a row of an array", count, count)[column]);
@@ -215,7 +215,7 @@ class NumpyObjects {
     ArrayLayout layout = ArrayLayout::of(
         graph_.require_shape(arguments[2], "the shape of a NumPy array"), order == "F");
     if (permuted) layout = transposed(layout, arguments[4]);
-    return array_value(reading_, element_type(arguments[1]),
+    return array_value(context_, element_type(arguments[1]),
                        require_binary(resolver_, arguments[0], "the bytes of a NumPy array"),
                        layout);
   }
@@ -241,10 +241,10 @@ class NumpyObjects {
     if (type.has_objects) return resolver_.convert_wrapped(arguments[1]);
     FileContent content = require_binary(resolver_, arguments[1], "the bytes of a NumPy scalar");
     if (type.kind == 'u') type.dtype = find_dtype(NumberKind::Unsigned, type.size);
-    const std::uint64_t tensors = reading_.tally.tensors;
-    Value value = array_value(reading_, type, std::move(content), {});
+    const std::uint64_t tensors = context_.tally.tensors;
+    Value value = array_value(context_, type, std::move(content), {});
     if (!type.dtype) return value;
-    reading_.tally.tensors = tensors;
+    context_.tally.tensors = tensors;
     const std::byte* at = first_element(ValueAccess::boxed<Tensor>(value));
     return visit_dtype(*type.dtype, [at]<class T>(std::type_identity<T>) -> Value {
       const T number = load_element<T>(at);
@@ -260,7 +260,7 @@ class NumpyObjects {
 
   Resolver& resolver_;
   const Graph& graph_;
-  Reading& reading_;
+  ParseContext& context_;
   bool uint16_is_bfloat16_;
 };
 

@@ -59,7 +59,7 @@ class WrappedArrays {
     if (elements.size() == state_size) return array(elements);
     std::vector<Value> values = resolver_.convert_each(elements.first(at));
     {
-      PathFrame frame(resolver_.reading());
+      PathFrame frame(resolver_.context());
       frame.at(at);
       values.push_back(array(elements.subspan(at)));
     }
@@ -100,7 +100,7 @@ class WrappedArrays {
       const auto count = static_cast<std::size_t>(layout.shape.numel());
       if (count != 0 && mask.bytes.size() > count)
         layout = layout.with_inner({mask.bytes.size() / count});
-      return array_value(resolver_.reading(), parse_element_type("|b1"), std::move(mask), layout);
+      return array_value(resolver_.context(), parse_element_type("|b1"), std::move(mask), layout);
     });
     fields.add("fill_value", parts[state_size + 1]);
     return fields.finish("numpy.ma.MaskedArray");
@@ -122,7 +122,7 @@ class WrappedArrays {
       const ElementType type = parse_element_type(formats[given[2].payload]);
       FileContent content = require_binary(resolver_, given[3], "the bytes of an array");
       const ArrayLayout layout = ArrayLayout::of({content.bytes.size() / type.size}, false);
-      arguments.push_back(array_value(resolver_.reading(), type, std::move(content), layout));
+      arguments.push_back(array_value(resolver_.context(), type, std::move(content), layout));
       return Value::tuple(std::move(arguments));
     });
     return fields.finish(graph_.text(given[0]));

@@ -56,8 +56,8 @@ inline std::optional<PaddleTensor> find_paddle_tensor(const Graph& graph, const 
 }
 
 /// Joins the pieces of `state` that `description` names, and adds their names to `used`.
-inline Tensor join_paddle_pieces(Reading& reading, const Value& description, const Value& state,
-                                 Value& used) {
+inline Tensor join_paddle_pieces(ParseContext& context, const Value& description,
+                                 const Value& state, Value& used) {
   Shape shape;
   for (const Value& dim : description.at("OriginShape").elements()) {
     shape.push_back(dim.as<std::int64_t>());
@@ -79,7 +79,7 @@ inline Tensor join_paddle_pieces(Reading& reading, const Value& description, con
     refuse(concat("expected pieces that make the shape ", to_text(shape), ", found ", size,
                   " bytes of ", dtype_name(dtype)));
   }
-  reading.budget.charge(size);
+  context.budget.charge(size);
   Tensor whole = allocate_tensor(dtype, shape);
   std::byte* out = first_element(whole);
   for (const Tensor& piece : pieces) {
@@ -90,7 +90,7 @@ inline Tensor join_paddle_pieces(Reading& reading, const Value& description, con
 }
 
 /// Moves the name table to the metadata, and joins the arrays that were split for their size.
-[[gnu::noinline]] inline void restore_paddle_state(Reading& reading, Document& document) {
+[[gnu::noinline]] inline void restore_paddle_state(ParseContext& context, Document& document) {
   Value& state = document.content;
   if (state.kind() != Kind::Dict) return;
   if (const Value* names = state.find(paddle_names_key)) {
@@ -102,13 +102,13 @@ inline Tensor join_paddle_pieces(Reading& reading, const Value& description, con
   Value used = Value::dict({{paddle_pieces_key, true}});
   std::vector<Value::Item> joined;
   for (const Value::Item& item : split->items()) {
-    PathFrame frame(reading);
+    PathFrame frame(context);
     frame.name_by(&name_value_key, &item.first);
     frame.at(joined.size());
     if (state.contains(item.first))
-      reading.fail("expected a whole array or its pieces, found both");
-    joined.emplace_back(item.first, reading.locating([&] {
-      return join_paddle_pieces(reading, item.second, state, used);
+      context.fail("expected a whole array or its pieces, found both");
+    joined.emplace_back(item.first, context.locating([&] {
+      return join_paddle_pieces(context, item.second, state, used);
     }));
   }
   std::vector<Value::Item> items;

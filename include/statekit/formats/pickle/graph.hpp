@@ -115,15 +115,15 @@ class Graph {
   }
 
   /// The text, in place if it is large, lies in the input and is not used twice; or else a copy.
-  FileContent content(Slot slot, Reading& reading) const {
+  FileContent content(Slot slot, ParseContext& context) const {
     constexpr std::size_t smallest_viewed = 256;
     const std::span<const std::byte> bytes = bytes_of(text(slot));
     const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(bytes.data()) -
                                   reinterpret_cast<std::uintptr_t>(input_.bytes.data());
     if (slot.repeated || bytes.size() < smallest_viewed || offset >= input_.bytes.size()) {
-      return reading.copy(bytes);
+      return context.copy(bytes);
     }
-    reading.budget.charge(bytes.size());  // Many arrays can have one state.
+    context.budget.charge(bytes.size());  // Many arrays can have one state.
     return {input_.bytes.subspan(offset, bytes.size()), input_.owner};
   }
 

@@ -100,8 +100,8 @@ inline std::string latin1_to_utf8(std::string_view bytes) {
 }
 
 /// Empty if `text` has a code point past U+00FF.
-inline std::optional<FileContent> utf8_to_latin1(std::string_view text, Reading& reading) {
-  FileContent made = reading.allocate(text.size());
+inline std::optional<FileContent> utf8_to_latin1(std::string_view text, ParseContext& context) {
+  FileContent made = context.allocate(text.size());
   std::size_t size = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     unsigned byte = static_cast<unsigned char>(text[at]);

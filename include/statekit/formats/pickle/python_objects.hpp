@@ -29,16 +29,16 @@ inline std::optional<FileContent> binary_content(Resolver& resolver, Slot slot) 
     if (!call.is_bare()) return std::nullopt;
     if (arguments.size() == 2 && arguments[0].type == Type::Str &&
         (graph.is_text(arguments[1], "latin1") || graph.is_text(arguments[1], "latin-1"))) {
-      return utf8_to_latin1(graph.text(arguments[0]), resolver.reading());
+      return utf8_to_latin1(graph.text(arguments[0]), resolver.context());
     }
     if (slot.known == Known::Encode || arguments.size() > 1) return std::nullopt;
-    if (arguments.empty()) return resolver.reading().allocate(0);
+    if (arguments.empty()) return resolver.context().allocate(0);
     const bool repeated = slot.repeated;
     slot = arguments[0];
     slot.repeated = slot.repeated || repeated;
   }
   if (slot.type != Type::Bytes && slot.type != Type::OldStr) return std::nullopt;
-  return graph.content(slot, resolver.reading());
+  return graph.content(slot, resolver.context());
 }
 
 inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_view what) {
@@ -65,7 +65,7 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
   if (!attributes.empty())
     note.emplace_back(note_key::attributes, Value::dict(std::move(attributes)));
   if (note.empty() || made.kind() != Kind::Dict) return made;
-  resolver.reading().grow(note.size(), record_size);
+  resolver.context().grow(note.size(), record_size);
   return with_note(made, Value::dict(std::move(note)));
 }
 
@@ -84,7 +84,7 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
     if (!pairs) entries.assign(graph.entries(first).begin(), graph.entries(first).end());
     for (const Slot pair : pairs.value_or(Slots())) {
       const std::optional<Slots> both = graph.sequence(pair);
-      resolver.reading().budget.charge(sizeof(Slot));
+      resolver.context().budget.charge(sizeof(Slot));
       if (!both || both->size() != 2) return std::nullopt;
       entries.insert(entries.end(), both->begin(), both->end());
     }
@@ -128,7 +128,7 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
   if (numbers.size() == 2) numbers.emplace_back(1);
   if (numbers.size() != 3) return std::nullopt;
   Resolver::Fields fields(resolver);
-  resolver.reading().require_room(1);
+  resolver.context().require_room(1);
   fields.put("__args__", Value::tuple(std::move(numbers)));
   return fields.finish("builtins.range");
 }
@@ -149,7 +149,7 @@ inline std::optional<Value> python_object(Resolver& resolver, Slot slot, const C
     case Known::Bytes:
     case Known::Encode:
       if (const std::optional<FileContent> content = binary_content(resolver, slot)) {
-        resolver.reading().grow(content->bytes.size());
+        resolver.context().grow(content->bytes.size());
         return Value::bytes(content->bytes);
       }
       return std::nullopt;
@@ -158,7 +158,7 @@ inline std::optional<Value> python_object(Resolver& resolver, Slot slot, const C
           arguments[1].type != Type::Float) {
         return std::nullopt;
       }
-      resolver.reading().grow(container_size);
+      resolver.context().grow(container_size);
       return ValueAccess::box(Kind::Complex,
                               std::complex(std::bit_cast<double>(arguments[0].payload),
                                            std::bit_cast<double>(arguments[1].payload)));

@@ -21,8 +21,8 @@ struct Dialect {
 
 class Reader final : public Resolver {
  public:
-  Reader(const Graph& graph, Reading& reading, const Dialect& dialect)
-      : Resolver(graph, reading),
+  Reader(const Graph& graph, ParseContext& context, const Dialect& dialect)
+      : Resolver(graph, context),
         numpy_(*this, dialect.paddle),
         paddle_numpy_(*this, true),
         wrapped_(*this, numpy_),
@@ -46,7 +46,7 @@ class Reader final : public Resolver {
   /// It was an object of a well-known type when statekit saved it.
   [[gnu::noinline]] Value to_be_rebuilt(const Value& value) {
     if (value.kind() != Kind::Record || value.is_ref()) return value;
-    reading().grow(record_size);
+    context().grow(record_size);
     return with_note(value, Value::dict({{note_key::rebuild, true}}));
   }
 
@@ -102,12 +102,12 @@ class Reader final : public Resolver {
   OwnObjects own_;
 };
 
-[[gnu::noinline]] inline Document read_graph(const Graph& graph, Reading& reading,
+[[gnu::noinline]] inline Document read_graph(const Graph& graph, ParseContext& context,
                                              const Dialect& dialect = {}) {
-  Reader reader(graph, reading, dialect);
-  return reading.locating([&] {
+  Reader reader(graph, context, dialect);
+  return context.locating([&] {
     Document document{reader.convert(graph.root()), reader.metadata()};
-    if (dialect.paddle) restore_paddle_state(reading, document);
+    if (dialect.paddle) restore_paddle_state(context, document);
     return document;
   });
 }

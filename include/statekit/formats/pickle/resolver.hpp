@@ -22,14 +22,14 @@ class Resolver {
  public:
   class Fields;
 
-  Resolver(const Graph& graph, Reading& reading)
-      : graph_(graph), reading_(reading), built_(graph.object_count()) {}
+  Resolver(const Graph& graph, ParseContext& context)
+      : graph_(graph), context_(context), built_(graph.object_count()) {}
   Resolver(const Resolver&) = delete;
   Resolver& operator=(const Resolver&) = delete;
   virtual ~Resolver() = default;
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
-  [[nodiscard]] Reading& reading() const { return reading_; }
+  [[nodiscard]] ParseContext& context() const { return context_; }
   [[nodiscard]] const Value& metadata() const { return metadata_; }
 
   Value convert(Slot slot) { return slot.is_object() ? object(slot, true) : leaf(slot); }
@@ -41,20 +41,20 @@ class Resolver {
   /// What a wrapper holds. The wrapper leaves no trace, but is a level and takes time like a
   /// record.
   Value convert_wrapped(Slot slot) {
-    const PathFrame frame(reading_);
-    reading_.budget.charge(record_size);
+    const PathFrame frame(context_);
+    context_.budget.charge(record_size);
     return convert(slot);
   }
 
   /// A str, or bytes if it is not UTF-8.
   Value text(std::string_view content) {
-    reading_.grow(content.size());
+    context_.grow(content.size());
     return content;
   }
 
   [[gnu::noinline]] std::vector<Value> convert_each(Slots slots) {
-    PathFrame frame(reading_);
-    reading_.grow(slots.size() * sizeof(Value) + container_size);
+    PathFrame frame(context_);
+    context_.grow(slots.size() * sizeof(Value) + container_size);
     std::vector<Value> values;
     values.reserve(slots.size());
     for (const Slot slot : slots) {
@@ -67,32 +67,32 @@ class Resolver {
   /// A set; but a list if Python tells the elements apart by identity and their Values would
   /// merge or could not be hashed.
   [[gnu::noinline]] Value set(Slots slots) {
-    const Reading::Tally before = reading_.tally;
+    const ParseContext::Tally before = context_.tally;
     std::vector<Value> elements = convert_each(slots);
     if (!may_hash(elements, before)) return Value::list(std::move(elements));
     Value made = Value::set_of(elements);
     const bool whole =
-        made.size() == elements.size() || std::all_of(slots.begin(), slots.end(), is_plain);
+        made.size() == elements.size() || std::all_of(slots.begin(), slots.end(), is_simple_key);
     return whole ? made : Value::list(std::move(elements));
   }
 
   /// A dict; but a list of pairs if its keys could not be a set.
   [[gnu::noinline]] Value dict(Slots entries) {
-    const std::size_t measure = reading_.begin_measure();
-    reading_.grow((entries.size() + 4) * sizeof(Value) + container_size);
+    const std::size_t measure = context_.begin_measure();
+    context_.grow((entries.size() + 4) * sizeof(Value) + container_size);
     std::vector<Value::Item> items(entries.size() / 2);
-    bool plain = true;
+    bool are_simple = true;
     bool hashable = true;
     {
-      PathFrame frame(reading_);
+      PathFrame frame(context_);
       for (std::size_t index = 0; index < items.size(); ++index) {
         auto& [key, value] = items[index];
-        const Reading::Tally before = reading_.tally;
+        const ParseContext::Tally before = context_.tally;
         // A key is hashed wherever it occurs, so long text is no cheaper the second time.
         key = entries[2 * index].is_object() ? convert(entries[2 * index])
                                              : leaf(entries[2 * index], false);
-        if (!is_plain(entries[2 * index])) {
-          plain = false;
+        if (!is_simple_key(entries[2 * index])) {
+          are_simple = false;
           hashable = hashable && may_hash({&key, 1}, before);
         }
         frame.name_by(&name_value_key, &key);
@@ -101,15 +101,15 @@ class Resolver {
         frame.at_no_child();
       }
     }
-    const std::size_t height = reading_.end_measure(measure);
-    return plain ? Value::dict(std::move(items)) : dict_or_pairs(items, hashable, height);
+    const std::size_t height = context_.end_measure(measure);
+    return are_simple ? Value::dict(std::move(items)) : dict_or_pairs(items, hashable, height);
   }
 
   /// Keeps a fact about the present object in the metadata, under the object's path.
   void set_aside(std::string_view name, Value value) {
     constexpr std::size_t cost_of_level = 64;
-    reading_.budget.charge(reading_.depth() + 1, cost_of_level);
-    metadata_.set(text(reading_.path(name_in_path(name))), std::move(value));
+    context_.budget.charge(context_.depth() + 1, cost_of_level);
+    metadata_.set(text(context_.path(name_in_path(name))), std::move(value));
   }
 
  protected:
@@ -122,22 +122,22 @@ class Resolver {
   /// An object that the pickle refers to more than once.
   struct Shared {
     Value value{};
-    Reading::Tally tally{};  // What it added.
+    ParseContext::Tally tally{};  // What it added.
     std::size_t height = 0;
     std::size_t records_around = 0;
     bool finished = false;
   };
 
   /// Whether two such keys have one Value only if they are one key in Python too.
-  static bool is_plain(Slot key) { return key.type < Type::Global && key.type != Type::Float; }
+  static bool is_simple_key(Slot key) { return key.type < Type::Global && key.type != Type::Float; }
 
   /// Whether `keys`, which were made since `before`, can be keys in Python too. Hashing walks all
   /// that they hold, through refs as well, and is charged so.
-  [[gnu::noinline]] bool may_hash(std::span<const Value> keys, const Reading::Tally& before) {
+  [[gnu::noinline]] bool may_hash(std::span<const Value> keys, const ParseContext::Tally& before) {
     constexpr std::size_t cost_of_key_byte = 4;
-    const Reading::Tally& now = reading_.tally;
+    const ParseContext::Tally& now = context_.tally;
     if (now.tensors != before.tensors) return false;
-    reading_.budget.charge(growth(before.expanded, now.expanded), cost_of_key_byte);
+    context_.budget.charge(growth(before.expanded, now.expanded), cost_of_key_byte);
     return std::all_of(keys.begin(), keys.end(), is_freezable);
   }
 
@@ -161,8 +161,8 @@ class Resolver {
       Value made = Value::dict(items);
       if (made.size() == items.size()) return made;
     }
-    reading_.require_room(height + 1);
-    reading_.grow(items.size(), container_size);
+    context_.require_room(height + 1);
+    context_.grow(items.size(), container_size);
     std::vector<Value> pairs;
     pairs.reserve(items.size());
     for (auto& [key, value] : items) {
@@ -190,7 +190,7 @@ class Resolver {
     if (may_share && content.size() > longest_copied_text && graph_.recurs(slot)) {
       return recurring_text(slot);
     }
-    reading_.grow(content.size());
+    context_.grow(content.size());
     if (slot.type == Type::WideInt) return Value::int_from_bytes(bytes_of(content));
     return slot.type == Type::Bytes ? Value::bytes(content) : Value(content);
   }
@@ -198,28 +198,28 @@ class Resolver {
   [[gnu::noinline]] Value recurring_text(Slot slot) {
     Value& text = texts_[slot.payload];
     if (text.is_none()) {
-      const Reading::Tally outer = reading_.tally;
+      const ParseContext::Tally outer = context_.tally;
       text = Value::ref(leaf(slot, false));
-      reading_.tally = outer;
+      context_.tally = outer;
     }
-    reading_.tally.expanded = saturating_add(reading_.tally.expanded, text.size());
+    context_.tally.expanded = saturating_add(context_.tally.expanded, text.size());
     return text;
   }
 
   Value object(Slot slot, bool keeps_ref) {
-    reading_.require_stack();
-    return reading_.locating(
+    context_.require_stack();
+    return context_.locating(
         [&] { return graph_.is_shared(slot) ? shared_object(slot, keeps_ref) : build(slot); });
   }
 
   Value build(Slot slot) {
     // Calls that share their arguments build them again, which takes more time than memory.
     constexpr std::size_t cost_of_rebuilding = 1024;
-    if (built_[slot.payload]) reading_.budget.charge(cost_of_rebuilding);
+    if (built_[slot.payload]) context_.budget.charge(cost_of_rebuilding);
     built_[slot.payload] = true;
     Value made = contents(slot);
     const bool frozen = slot.type == Type::FrozenSet || slot.is_call_of(Known::FrozenSet);
-    if (!frozen && includes(mutable_kinds, made.kind())) ++reading_.tally.mutables;
+    if (!frozen && includes(mutable_kinds, made.kind())) ++context_.tally.mutables;
     return made;
   }
 
@@ -243,14 +243,14 @@ class Resolver {
     const auto [place, is_new] = shared_.try_emplace(slot.payload);
     Shared& shared = place->second;
     if (!is_new) return shared.finished ? repeat(shared, keeps_ref) : cycle(slot, shared);
-    reading_.budget.charge(2 * sizeof(Shared));
+    context_.budget.charge(2 * sizeof(Shared));
     shared.records_around = open_records_;
     // Counting afresh keeps this object's numbers exact even if the totals have saturated.
-    const Reading::Tally outer = std::exchange(reading_.tally, {});
-    const std::size_t measure = reading_.begin_measure();
+    const ParseContext::Tally outer = std::exchange(context_.tally, {});
+    const std::size_t measure = context_.begin_measure();
     shared.value = build(slot);
-    shared.height = reading_.end_measure(measure);
-    shared.tally = std::exchange(reading_.tally, outer);
+    shared.height = context_.end_measure(measure);
+    shared.tally = std::exchange(context_.tally, outer);
     shared.finished = true;
     // What cannot change, and holds nothing that can, has no identity to keep.
     if ((shared.tally.mutables != 0 || is_long_text(shared.value)) && !shared.value.is_ref()) {
@@ -262,7 +262,7 @@ class Resolver {
 
   /// Adds a use of `shared` to the tally, and returns the size that it adds.
   std::uint64_t count(const Shared& shared, bool keeps_ref) {
-    Reading::Tally& tally = reading_.tally;
+    ParseContext::Tally& tally = context_.tally;
     const std::uint64_t size = keeps_ref && shared.value.is_ref() ? 0 : shared.tally.size;
     tally.size = saturating_add(tally.size, size);
     tally.expanded = saturating_add(tally.expanded, shared.tally.expanded);
@@ -272,8 +272,8 @@ class Resolver {
   }
 
   Value repeat(const Shared& shared, bool keeps_ref) {
-    reading_.require_room(shared.height);
-    reading_.budget.charge(count(shared, keeps_ref));
+    context_.require_room(shared.height);
+    context_.budget.charge(count(shared, keeps_ref));
     return shared.value;
   }
 
@@ -282,13 +282,13 @@ class Resolver {
       refuse(concat("expected a tree or a graph without cycles, found ", graph_.describe(slot),
                     " that contains itself"));
     }
-    reading_.require_room(1);
-    reading_.grow(record_size);
+    context_.require_room(1);
+    context_.grow(record_size);
     return Value::record(cycle_type);
   }
 
   const Graph& graph_;
-  Reading& reading_;
+  ParseContext& context_;
   std::vector<bool> built_;
   std::unordered_map<std::uint64_t, Shared> shared_;
   std::unordered_map<std::uint64_t, Value> texts_;
@@ -300,8 +300,8 @@ class Resolver {
 /// holds it becomes a marker.
 class Resolver::Fields {
  public:
-  explicit Fields(Resolver& resolver) : resolver_(resolver), path_frame_(resolver.reading_) {
-    resolver.reading_.grow(record_size);
+  explicit Fields(Resolver& resolver) : resolver_(resolver), path_frame_(resolver.context_) {
+    resolver.context_.grow(record_size);
     path_frame_.name_by(&name_);
     ++resolver.open_records_;
   }
@@ -326,7 +326,7 @@ class Resolver::Fields {
   }
 
   void put(std::string_view name, Value value) {
-    resolver_.reading_.grow(sizeof(Value::Item));
+    resolver_.context_.grow(sizeof(Value::Item));
     items_.emplace_back(resolver_.text(name), std::move(value));
   }
 
@@ -350,7 +350,7 @@ class Resolver::Fields {
   }
 
   Value finish(std::string_view type_name, int version = 0) {
-    resolver_.reading_.grow(type_name.size());
+    resolver_.context_.grow(type_name.size());
     return Value::record(type_name, std::move(items_), version);
   }
 

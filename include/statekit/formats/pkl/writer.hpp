@@ -53,7 +53,7 @@ class NumpyWriter final : public Writer {
             .strides = contiguous_strides(tensor.shape())};
   }
 
-  /// In a plain pickle, torch holds each storage as a file of its legacy layout.
+  /// In a bare pickle, torch holds each storage as a file of its legacy layout.
   void storage(const Tensor& tensor, const Placement& placement) override {
     const StorageClass& type =
         *(placement.type != nullptr ? placement.type : storage_class_of(DType::UInt8));

@@ -14,7 +14,7 @@ namespace statekit::formats::detail::pickle {
 class ListedNumbers {
  public:
   /// `lists` are nested as `tolist` makes them.
-  [[gnu::noinline]] static Tensor tensor(const Graph& graph, Reading& reading, Slot lists,
+  [[gnu::noinline]] static Tensor tensor(const Graph& graph, ParseContext& context, Slot lists,
                                          DType dtype) {
     Shape shape;
     for (Slot first = lists; first.type == Type::List && shape.rank() < max_rank;) {
@@ -22,18 +22,18 @@ class ListedNumbers {
       shape.push_back(static_cast<std::int64_t>(elements.size()));
       first = elements.empty() ? Slot() : elements[0];
     }
-    FileContent content = reading.allocate(checked_nbytes(shape, item_size(dtype)));
-    ListedNumbers(graph, reading, shape, dtype, content.bytes.data()).fill(lists, 0);
-    return make_tensor(reading.storage(std::move(content), 1), dtype, shape);
+    FileContent content = context.allocate(checked_nbytes(shape, item_size(dtype)));
+    ListedNumbers(graph, context, shape, dtype, content.bytes.data()).fill(lists, 0);
+    return make_tensor(context.storage(std::move(content), 1), dtype, shape);
   }
 
  private:
-  ListedNumbers(const Graph& graph, Reading& reading, const Shape& shape, DType dtype,
+  ListedNumbers(const Graph& graph, ParseContext& context, const Shape& shape, DType dtype,
                 std::byte* out)
-      : graph_(graph), reading_(reading), shape_(shape), dtype_(dtype), out_(out) {}
+      : graph_(graph), context_(context), shape_(shape), dtype_(dtype), out_(out) {}
 
   void fill(Slot slot, std::size_t axis) {
-    reading_.budget.charge(sizeof(Slot));
+    context_.budget.charge(sizeof(Slot));
     if (axis == shape_.rank()) return number(slot);
     const auto size = static_cast<std::size_t>(shape_[axis]);
     for (const Slot element : graph_.require_sequence(slot, "lists of one length", size, size)) {
@@ -68,7 +68,7 @@ class ListedNumbers {
   }
 
   const Graph& graph_;
-  Reading& reading_;
+  ParseContext& context_;
   const Shape& shape_;
   DType dtype_;
   std::byte* out_;

@@ -20,7 +20,7 @@ class TorchObjects {
   TorchObjects(Resolver& resolver, StorageSource* source)
       : resolver_(resolver),
         graph_(resolver.graph()),
-        reading_(resolver.reading()),
+        context_(resolver.context()),
         tensors_(resolver, source) {}
 
   /// Empty if `slot` is no storage.
@@ -102,12 +102,12 @@ class TorchObjects {
     if (state.type == Type::None) return data;
     std::vector<Value::Item> attributes;
     {
-      const std::uint64_t tensors = reading_.tally.tensors;
+      const std::uint64_t tensors = context_.tally.tensors;
       Resolver::Fields fields(resolver_);
       fields.put("__tensor__", data);
       fields.add_state(state);
       const bool has_more = fields.items().size() > 1 && data.kind() != Kind::Tensor;
-      if (has_more || reading_.tally.tensors != tensors) return fields.finish(type_name);
+      if (has_more || context_.tally.tensors != tensors) return fields.finish(type_name);
       attributes.assign(fields.items().begin() + 1, fields.items().end());
     }
     for (const auto& [name, value] : attributes) {
@@ -123,8 +123,8 @@ class TorchObjects {
     if (!name || arguments[2].type != Type::Tuple) return std::nullopt;
     std::optional<Value> data;
     {
-      const PathFrame frame(reading_);
-      reading_.budget.charge(record_size + name->size());
+      const PathFrame frame(context_);
+      context_.budget.charge(record_size + name->size());
       data = object({.callee = arguments[0], .arguments = graph_.elements(arguments[2])});
     }
     if (!data) return std::nullopt;
@@ -141,8 +141,8 @@ class TorchObjects {
     if (call.known() == Known::OldTensor) {
       if (!TorchTensors::is_listed(call)) return std::nullopt;
       const DType dtype = find_storage_class(graph_.text(call.callee), "Tensor")->dtype;
-      return tensor_value(reading_,
-                          ListedNumbers::tensor(graph_, reading_, call.arguments[0], dtype));
+      return tensor_value(context_,
+                          ListedNumbers::tensor(graph_, context_, call.arguments[0], dtype));
     }
     if (count == 5) return inner((*state)[0]);
     // A state of three is about the gradient.
@@ -164,7 +164,7 @@ class TorchObjects {
                     dtype_name(tensor.dtype())));
     }
     // It went through NumPy, which has no bfloat16.
-    reading_.budget.charge(tensor.nbytes(), 2);
+    context_.budget.charge(tensor.nbytes(), 2);
     std::vector<bfloat16> narrowed;
     for (const float number : tensor.to_vector<float>()) narrowed.emplace_back(number);
     return Tensor::from(std::move(narrowed), tensor.shape());
@@ -232,7 +232,7 @@ class TorchObjects {
 
   Resolver& resolver_;
   const Graph& graph_;
-  Reading& reading_;
+  ParseContext& context_;
   TorchTensors tensors_;
 };
 

@@ -57,11 +57,11 @@ inline void negate_numbers(std::span<std::byte> bytes, std::size_t first, std::s
 /// Makes the tensors that view the storages of one pickle.
 class TorchTensors {
  public:
-  /// `source` is null for a plain pickle, whose storages are each a legacy file in bytes.
+  /// `source` is null for a bare pickle, whose storages are each a legacy file in bytes.
   TorchTensors(Resolver& resolver, StorageSource* source)
       : resolver_(resolver),
         graph_(resolver.graph()),
-        reading_(resolver.reading()),
+        context_(resolver.context()),
         source_(source) {}
 
   struct TypedStorage {
@@ -72,7 +72,7 @@ class TorchTensors {
   [[nodiscard]] bool is_storage(Slot slot) const {
     return slot.is_call_of(Known::StorageFromBytes) ||
            (slot.is_call_of(Known::ListedStorage) && is_listed(graph_.call(slot))) ||
-           (slot.type == Type::External && StorageId::of(graph_, slot, reading_.budget));
+           (slot.type == Type::External && StorageId::of(graph_, slot, context_.budget));
   }
 
   /// `dtype` is that of the tensor to view it, if that is not the storage's own.
@@ -80,7 +80,7 @@ class TorchTensors {
     if (slot.is_call_of(Known::StorageFromBytes)) return embedded_storage(slot);
     if (slot.is_call_of(Known::ListedStorage) && is_storage(slot)) return listed_storage(slot);
     const std::optional<StorageId> id =
-        slot.type == Type::External ? StorageId::of(graph_, slot, reading_.budget) : std::nullopt;
+        slot.type == Type::External ? StorageId::of(graph_, slot, context_.budget) : std::nullopt;
     if (!id) graph_.refuse_slot("a storage", slot);
     if (source_ == nullptr) {
       refuse("expected a whole checkpoint, found a pickle whose tensors are stored elsewhere",
@@ -90,7 +90,7 @@ class TorchTensors {
     std::size_t position = keys_.find(id->key);
     if (position == NameIndex::absent) {
       position = loaded_.size();
-      loaded_.push_back({reading_.storage(source_->content(*id), widest_alignment, unit), unit});
+      loaded_.push_back({context_.storage(source_->content(*id), widest_alignment, unit), unit});
       keys_.add(id->key);
     }
     const auto& [whole, swapped_unit] = loaded_[position];
@@ -109,7 +109,7 @@ class TorchTensors {
   Value whole(const TypedStorage& storage) {
     const DType dtype = storage.type->dtype;
     return tensor_value(
-        reading_, make_tensor(storage.bytes, dtype, {storage.bytes->size / item_size(dtype)}));
+        context_, make_tensor(storage.bytes, dtype, {storage.bytes->size / item_size(dtype)}));
   }
 
   /// `parts` starts with the storage, the offset, the shape and the strides.
@@ -125,10 +125,10 @@ class TorchTensors {
         make_tensor(found.bytes, dtype, graph_.require_shape(parts[2], "the shape of a tensor"),
                     graph_.require_shape(parts[3], "the strides of a tensor"), offset);
     // A view of a part of a storage can be misaligned, and has then been copied.
-    if (storage_of(made) != found.bytes) reading_.budget.charge(storage_of(made)->size);
-    reading_.budget.charge(reading_.budget.cost_of_repeats(made.nbytes(), available));
+    if (storage_of(made) != found.bytes) context_.budget.charge(storage_of(made)->size);
+    context_.budget.charge(context_.budget.cost_of_repeats(made.nbytes(), available));
     if (!has_c_strides(made)) made = with_layout(made, graph_.is_tagged(parts[0]));
-    return tensor_value(reading_, flags.type == Type::None ? std::move(made) : apply(flags, made));
+    return tensor_value(context_, flags.type == Type::None ? std::move(made) : apply(flags, made));
   }
 
   /// A tensor whose dtype is named. One that statekit lacks becomes a record of its bits, so that
@@ -140,7 +140,7 @@ class TorchTensors {
     const bool as_stored =
         flags.type == Type::None && (source_ == nullptr || !source_->big_endian());
     if (!raw || !as_stored) return tensor(parts, require_dtype(dtype), flags);
-    return labelled_array(reading_, "torch.raw_tensor", {"dtype", graph_.text(dtype)},
+    return labelled_array(context_, "torch.raw_tensor", {"dtype", graph_.text(dtype)},
                           {"bits", tensor(parts, raw)});
   }
 
@@ -174,9 +174,9 @@ class TorchTensors {
     if (known.bytes) return known;
     const Call call = graph_.call(slot);
     const StorageClass* const type = find_storage_class(graph_.text(call.callee), "Storage");
-    reading_.budget.charge(record_size);
+    context_.budget.charge(record_size);
     return known = {
-               storage_of(ListedNumbers::tensor(graph_, reading_, call.arguments[0], type->dtype)),
+               storage_of(ListedNumbers::tensor(graph_, context_, call.arguments[0], type->dtype)),
                type};
   }
 
@@ -187,15 +187,15 @@ class TorchTensors {
     constexpr std::string_view what = "the bytes of a storage";
     const Call call = graph_.call(slot);
     if (call.arguments.size() != 1 || !call.is_bare()) graph_.refuse_slot(what, slot);
-    LegacyFile file(require_binary(resolver_, call.arguments[0], what), reading_.budget);
-    reading_.budget.charge(file.end());
+    LegacyFile file(require_binary(resolver_, call.arguments[0], what), context_.budget);
+    context_.budget.charge(file.end());
     const Slot root = file.object().root();
     const std::optional<StorageId> id = root.type == Type::External
-                                            ? StorageId::of(file.object(), root, reading_.budget)
+                                            ? StorageId::of(file.object(), root, context_.budget)
                                             : std::nullopt;
     if (!id) file.object().refuse_slot("a storage", root);
     return embedded_[slot.payload] =
-               view_of(reading_.storage(file.content(*id), widest_alignment), *id);
+               view_of(context_.storage(file.content(*id), widest_alignment), *id);
   }
 
   /// Unlike `is_contiguous`, it minds axes of size 1, by which torch tells layouts apart too.
@@ -210,11 +210,11 @@ class TorchTensors {
   /// Remembers the strides for torch. A tensor that statekit wrote in them only for torch's sake is
   /// `reordered`, and loads in C order, with one copy for all that are tied to it.
   [[gnu::noinline]] Tensor with_layout(const Tensor& tensor, bool reordered) {
-    reading_.budget.charge(container_size + sizeof(std::int64_t) * tensor.shape().rank());
+    context_.budget.charge(container_size + sizeof(std::int64_t) * tensor.shape().rank());
     if (!reordered) return with_torch_strides(tensor, tensor.strides());
     auto& [source, copy] = reordered_[view_name(tensor)];
     if (!copy.defined()) {
-      reading_.budget.charge(saturating_add(tensor.nbytes(), record_size));
+      context_.budget.charge(saturating_add(tensor.nbytes(), record_size));
       source = tensor;  // Its address is in the name, and must not be used again.
       copy = with_torch_strides(tensor.clone(), tensor.strides());
     }
@@ -240,7 +240,7 @@ class TorchTensors {
         refuse(
             concat("expected a dtype that torch can negate, found ", dtype_name(tensor.dtype())));
       }
-      reading_.budget.charge(tensor.nbytes(), 2);  // The copy, and a pass over it.
+      context_.budget.charge(tensor.nbytes(), 2);  // The copy, and a pass over it.
       tensor = tensor.clone();
       negate_numbers(tensor.mutable_bytes(), negated ? 0 : width, negated ? width : 2 * width,
                      width, floating);
@@ -250,7 +250,7 @@ class TorchTensors {
 
   Resolver& resolver_;
   const Graph& graph_;
-  Reading& reading_;
+  ParseContext& context_;
   StorageSource* source_;
   NameIndex keys_;
   std::vector<Loaded> loaded_;

@@ -67,9 +67,9 @@ enum class Use : std::uint8_t {
 
 class Archive {
  public:
-  Archive(const FileContent& file, pickle::Reading& reading, const Limits& limits)
+  Archive(const FileContent& file, pickle::ParseContext& context, const Limits& limits)
       : file_(file),
-        reading_(reading),
+        context_(context),
         members_(locate_members(file.bytes)),
         allowance_(inflation_allowance(limits)) {
     std::uint64_t inflated_size = 0;
@@ -108,8 +108,8 @@ class Archive {
     if (member.method == deflated_method) {
       const std::uint64_t allowed = use == Use::Viewed ? std::min(allowance_, member.size) : 0;
       allowance_ -= allowed;
-      reading_.budget.extend(allowed);
-      found = reading_.allocate(member.size);
+      context_.budget.extend(allowed);
+      found = context_.allocate(member.size);
       if (!inflate_exactly(stored_bytes(member), found.bytes)) {
         refuse(concat("the zip member ", quote(member.name), " does not inflate to its ",
                       member.size, " bytes"),
@@ -130,8 +130,8 @@ class Archive {
 
   /// Inflating the whole allowance takes seconds, so what would fail after that is refused first.
   void require_room(std::uint64_t size) const {
-    if (size > saturating_add(allowance_, reading_.budget.left())) {
-      throw DecodeError(reading_.budget.refusal(size, 1));
+    if (size > saturating_add(allowance_, context_.budget.left())) {
+      throw DecodeError(context_.budget.refusal(size, 1));
     }
     try {
       allocate_aligned(size, false);  // Its pages are never touched.
@@ -144,7 +144,7 @@ class Archive {
   }
 
   const FileContent& file_;
-  pickle::Reading& reading_;
+  pickle::ParseContext& context_;
   std::vector<Member> members_;
   pickle::NameIndex names_;
   std::uint64_t allowance_;  // What is left of it.

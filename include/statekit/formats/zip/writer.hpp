@@ -73,7 +73,7 @@ class Writer {
   using U16 = std::uint16_t;
   using U32 = std::uint32_t;
   using U64 = std::uint64_t;
-  static constexpr U16 plain_version = 20;
+  static constexpr U16 base_version = 20;
   static constexpr U16 zip64_version = 45;
 
   template <class... Numbers>
@@ -97,7 +97,7 @@ class Writer {
                                           std::string_view extra) const {
     constexpr U16 utf8_flag = 0x800;
     constexpr U32 start_of_1980 = 0x210000;
-    return pack(std::max(length, start) >= large_size ? zip64_version : plain_version, utf8_flag,
+    return pack(std::max(length, start) >= large_size ? zip64_version : base_version, utf8_flag,
                 U16{stored_method}, start_of_1980, crc_, narrow(length), narrow(length),
                 static_cast<U16>(name.size()), static_cast<U16>(extra.size()));
   }
