@@ -8,9 +8,9 @@
 #include <string_view>
 #include <system_error>
 
-#include "statekit/formats/flat_audit.hpp"
-#include "statekit/formats/sharded_index.hpp"
-#include "statekit/formats/sharded_writer.hpp"
+#include "statekit/formats/common/flat_audit.hpp"
+#include "statekit/formats/sharded/index.hpp"
+#include "statekit/formats/sharded/writer.hpp"
 
 namespace statekit::formats {
 namespace detail {
@@ -143,7 +143,7 @@ void save_sharded(const std::filesystem::path& path, const T& state,
                   const WriteOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
     const Value value =
-        detail::value_to_save(state, detail::plain_options(options), &detail::audit_flat);
+        detail::value_to_save(state, detail::save_options(options), &detail::audit_flat);
     detail::ShardedWriter(path, value, options).write();
   });
 }
