@@ -1,8 +1,8 @@
 // statekit.cpp: a file that encodes and decodes `records`. run.py times its compilation.
-#include "statekit/statekit.hpp"
-
 #include <string>
 #include <vector>
+
+#include <statekit/binary/encoding.hpp>
 
 struct Parameter {
   std::string name;
