@@ -13,7 +13,7 @@
 #include <pybind11/native_enum.h>
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/classes/raw_function.hpp"
+#include "classes/raw_function.hpp"
 #include "statekit/python/data_converter.hpp"
 #include "statekit/python/registry.hpp"
 

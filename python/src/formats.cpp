@@ -9,10 +9,10 @@
 #include <pybind11/pybind11.h>
 
 #include "channels.hpp"
-#include "class_schemas.hpp"
+#include "objects/class_schemas.hpp"
+#include "objects/object_emitter.hpp"
 #include "options.hpp"
 #include "statekit/formats/catalog/catalog.hpp"
-#include "statekit/python/objects/object_emitter.hpp"
 #include "statekit/python/registry.hpp"
 
 namespace statekit::python::detail {

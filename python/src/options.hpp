@@ -10,8 +10,8 @@
 
 #include <pybind11/pybind11.h>
 
+#include "objects/object_builder.hpp"
 #include "statekit/core/os/fork.hpp"
-#include "statekit/python/objects/object_builder.hpp"
 
 namespace statekit::python::detail {
 

@@ -14,11 +14,11 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/arrays.hpp"
-#include "statekit/python/arrays/tensor_object.hpp"
+#include "arrays/arrays.hpp"
+#include "arrays/tensor_protocols.hpp"
 #include "statekit/python/errors.hpp"
+#include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/python/registry.hpp"
-#include "tensor_protocols.hpp"
 
 namespace statekit::python::detail {
 namespace {

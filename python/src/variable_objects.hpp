@@ -14,8 +14,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/host/host_conversion.hpp"
-#include "statekit/python/objects/object_builder.hpp"
+#include "host/host_conversion.hpp"
+#include "objects/object_builder.hpp"
 #include "statekit/runtime/variable.hpp"
 
 namespace statekit::python::detail {

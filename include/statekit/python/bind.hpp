@@ -14,12 +14,12 @@
 #include <pybind11/native_enum.h>
 #include <pybind11/pybind11.h>
 
+#include "classes/calls.hpp"
+#include "classes/methods.hpp"
+#include "classes/protocols.hpp"
 #include "statekit/python/casters.hpp"
-#include "statekit/python/classes/calls.hpp"
 #include "statekit/python/classes/construction.hpp"
 #include "statekit/python/classes/hints.hpp"
-#include "statekit/python/classes/methods.hpp"
-#include "statekit/python/classes/protocols.hpp"
 
 namespace statekit::python {
 namespace detail {

@@ -3,8 +3,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/objects/object_builder.hpp"
-#include "statekit/python/objects/object_emitter.hpp"
+#include "objects/object_builder.hpp"
+#include "objects/object_emitter.hpp"
 #include "statekit/python/pybind11/own_class_casters.hpp"  // IWYU pragma: export
 #include "statekit/python/tensor_casters.hpp"              // IWYU pragma: export
 

@@ -11,8 +11,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/host/arguments.hpp"  // IWYU pragma: export
-#include "statekit/python/host/host_conversion.hpp"
+#include "host/host_conversion.hpp"
+#include "statekit/python/objects/arguments.hpp"  // IWYU pragma: export
 
 namespace statekit::python {
 

@@ -15,10 +15,10 @@
 
 #include <pybind11/pybind11.h>
 
+#include "arrays/arrays.hpp"
+#include "objects/value_object.hpp"
 #include "statekit/convert/casts/numeric_casts.hpp"
-#include "statekit/python/arrays/arrays.hpp"
 #include "statekit/python/objects/forms.hpp"
-#include "statekit/python/objects/value_object.hpp"
 
 namespace statekit::python {
 

@@ -3,8 +3,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/arrays.hpp"
-#include "statekit/python/arrays/tensor_object.hpp"
+#include "arrays/arrays.hpp"
+#include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace pybind11::detail {

@@ -13,7 +13,7 @@
 #include "statekit/core/limits.hpp"
 #include "statekit/core/loss.hpp"
 #include "statekit/core/os/call_stack.hpp"
-#include "statekit/core/walk/walk_in_place.hpp"
+#include "statekit/reflect/walk/walk_in_place.hpp"
 
 namespace statekit::detail {
 

@@ -11,9 +11,9 @@
 
 #include <pybind11/pybind11.h>
 
+#include "classes/raw_function.hpp"
 #include "statekit/python/classes/field_objects.hpp"
 #include "statekit/python/classes/object_source.hpp"
-#include "statekit/python/classes/raw_function.hpp"
 #include "statekit/python/errors.hpp"
 
 namespace statekit::python::detail {

@@ -8,9 +8,9 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/arrays.hpp"
+#include "arrays/arrays.hpp"
 #include "statekit/python/classes/walks_in_place.hpp"
-#include "statekit/python/objects/bound_class.hpp"
+#include "statekit/python/package/bound_class.hpp"
 
 namespace statekit::python::detail {
 

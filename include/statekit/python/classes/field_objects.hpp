@@ -8,9 +8,9 @@
 
 #include <pybind11/pybind11.h>
 
+#include "objects/object_builder.hpp"
 #include "statekit/python/classes/detached.hpp"
 #include "statekit/python/classes/walks_in_place.hpp"
-#include "statekit/python/objects/object_builder.hpp"
 
 namespace statekit::python::detail {
 

@@ -12,10 +12,10 @@
 
 #include <pybind11/pybind11.h>
 
+#include "objects/object_builder.hpp"
+#include "objects/object_emitter.hpp"
 #include "statekit/python/classes/detached.hpp"
 #include "statekit/python/classes/fast_path.hpp"
-#include "statekit/python/objects/object_builder.hpp"
-#include "statekit/python/objects/object_emitter.hpp"
 
 namespace statekit::python::detail {
 

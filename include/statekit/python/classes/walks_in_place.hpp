@@ -8,8 +8,8 @@
 
 #include "statekit/core/error.hpp"
 #include "statekit/core/os/fork.hpp"
-#include "statekit/core/walk/walk_in_place.hpp"
 #include "statekit/python/cpython/imports.hpp"
+#include "statekit/reflect/walk/walk_in_place.hpp"
 
 namespace statekit::python::detail {
 

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "80596be1a571d2e5";
+inline constexpr std::string_view header_digest = "0c8593ebaf99c31b";
 
 }  // namespace statekit::python::detail

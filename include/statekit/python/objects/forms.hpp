@@ -13,8 +13,8 @@
 
 #include "statekit/core/base/numbers.hpp"
 #include "statekit/core/walk/context.hpp"
-#include "statekit/python/arrays/tensor_object.hpp"
 #include "statekit/python/cpython/imports.hpp"
+#include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/reflect/kind.hpp"
 #include "statekit/reflect/types/symbol.hpp"
 

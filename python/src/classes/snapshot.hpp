@@ -7,7 +7,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/objects/bound_class.hpp"
+#include "statekit/python/package/bound_class.hpp"
 
 namespace statekit::python::detail {
 

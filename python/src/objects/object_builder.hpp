@@ -15,12 +15,12 @@
 
 #include <pybind11/pybind11.h>
 
+#include "arrays/arrays.hpp"
+#include "arrays/torch_storages.hpp"
+#include "objects/class_table.hpp"
+#include "objects/containers.hpp"
+#include "objects/object_emitter.hpp"
 #include "statekit/core/base/stack.hpp"
-#include "statekit/python/arrays/arrays.hpp"
-#include "statekit/python/arrays/torch_storages.hpp"
-#include "statekit/python/objects/class_table.hpp"
-#include "statekit/python/objects/containers.hpp"
-#include "statekit/python/objects/object_emitter.hpp"
 #include "statekit/python/objects/scalars.hpp"
 #include "statekit/value/walk/note.hpp"
 

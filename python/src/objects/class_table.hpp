@@ -12,7 +12,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/objects/bound_class.hpp"
+#include "statekit/python/package/bound_class.hpp"
 #include "statekit/reflect/walk/field_matching.hpp"
 
 namespace statekit::python::detail {

@@ -12,9 +12,9 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/classes/calls.hpp"
-#include "statekit/python/classes/snapshot.hpp"
-#include "statekit/python/objects/bound_class.hpp"
+#include "classes/calls.hpp"
+#include "classes/snapshot.hpp"
+#include "statekit/python/package/bound_class.hpp"
 
 namespace statekit::python::detail {
 

@@ -13,17 +13,17 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/arrays.hpp"
-#include "statekit/python/objects/bound_class.hpp"
-#include "statekit/python/objects/distinct_keys.hpp"
-#include "statekit/python/objects/expansion_guard.hpp"
+#include "arrays/arrays.hpp"
+#include "objects/distinct_keys.hpp"
+#include "objects/expansion_guard.hpp"
+#include "objects/met_objects.hpp"
+#include "objects/mutation_guard.hpp"
+#include "objects/notes.hpp"
+#include "objects/number_lists.hpp"
+#include "objects/value_object.hpp"
+#include "objects/walk_options.hpp"
 #include "statekit/python/objects/forms.hpp"
-#include "statekit/python/objects/met_objects.hpp"
-#include "statekit/python/objects/mutation_guard.hpp"
-#include "statekit/python/objects/notes.hpp"
-#include "statekit/python/objects/number_lists.hpp"
-#include "statekit/python/objects/value_object.hpp"
-#include "statekit/python/objects/walk_options.hpp"
+#include "statekit/python/package/bound_class.hpp"
 #include "statekit/value/walk/note.hpp"
 
 namespace statekit::python::detail {

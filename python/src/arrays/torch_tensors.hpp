@@ -7,9 +7,9 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/dlpack_capsules.hpp"
-#include "statekit/python/arrays/tensor_object.hpp"
+#include "arrays/dlpack_capsules.hpp"
 #include "statekit/python/cpython/imports.hpp"
+#include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace statekit::python::detail {

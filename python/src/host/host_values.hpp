@@ -9,8 +9,8 @@
 
 #include <pybind11/pybind11.h>
 
+#include "objects/object_builder.hpp"
 #include "statekit/python/host.hpp"
-#include "statekit/python/objects/object_builder.hpp"
 #include "statekit/value/function.hpp"
 
 namespace statekit::python::detail {
@@ -144,4 +144,4 @@ inline Value wait_unlocked(const Value& value) {
 }  // namespace statekit::python::detail
 
 // The two are one mutual recursion.
-#include "statekit/python/host/host_conversion.hpp"  // IWYU pragma: keep
+#include "host/host_conversion.hpp"  // IWYU pragma: keep

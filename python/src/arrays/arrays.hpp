@@ -6,11 +6,11 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/dlpack_capsules.hpp"
-#include "statekit/python/arrays/numpy_arrays.hpp"
-#include "statekit/python/arrays/tensor_object.hpp"
-#include "statekit/python/arrays/torch_tensors.hpp"
+#include "arrays/dlpack_capsules.hpp"
+#include "arrays/numpy_arrays.hpp"
+#include "arrays/torch_tensors.hpp"
 #include "statekit/python/cpython/imports.hpp"
+#include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace statekit::python::detail {

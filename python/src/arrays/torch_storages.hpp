@@ -10,7 +10,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/torch_tensors.hpp"
+#include "arrays/torch_tensors.hpp"
 #include "statekit/reflect/walk/identity.hpp"
 #include "statekit/reflect/walk/read_context.hpp"
 

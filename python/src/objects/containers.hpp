@@ -12,9 +12,9 @@
 
 #include <pybind11/pybind11.h>
 
+#include "objects/class_table.hpp"
+#include "objects/hash_flood_guard.hpp"
 #include "statekit/core/base/hash_index.hpp"
-#include "statekit/python/objects/class_table.hpp"
-#include "statekit/python/objects/hash_flood_guard.hpp"
 #include "statekit/python/objects/scalars.hpp"
 
 namespace statekit::python::detail {

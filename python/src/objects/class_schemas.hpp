@@ -9,7 +9,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/objects/class_table.hpp"
+#include "objects/class_table.hpp"
 #include "statekit/value/tree/key_schema.hpp"
 
 namespace statekit::python::detail {

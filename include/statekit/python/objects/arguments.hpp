@@ -8,8 +8,8 @@
 
 #include <pybind11/pybind11.h>
 
+#include "host/host_conversion.hpp"
 #include "statekit/convert/signature.hpp"
-#include "statekit/python/host/host_conversion.hpp"
 
 namespace statekit::python::detail {
 

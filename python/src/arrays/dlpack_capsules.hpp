@@ -12,7 +12,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/dlpack.hpp"
+#include "arrays/dlpack.hpp"
 #include "statekit/python/cpython/imports.hpp"
 #include "statekit/python/cpython/object_owner.hpp"
 #include "statekit/tensor/tensor.hpp"

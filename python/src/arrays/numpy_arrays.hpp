@@ -15,8 +15,8 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/tensor_object.hpp"
 #include "statekit/python/cpython/object_owner.hpp"
+#include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/python/pybind11/instances.hpp"
 #include "statekit/tensor/tensor.hpp"
 

@@ -10,8 +10,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/host/host_values.hpp"
-#include "statekit/python/objects/object_emitter.hpp"
+#include "host/host_values.hpp"
+#include "objects/object_emitter.hpp"
 
 namespace statekit::python::detail {
 

@@ -9,7 +9,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/arrays/arrays.hpp"
+#include "arrays/arrays.hpp"
 #include "statekit/python/errors.hpp"
 
 namespace statekit::python::detail {
