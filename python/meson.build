@@ -36,6 +36,8 @@ native_sources = files(
   'src/state.cpp',
   'src/tensor.cpp',
 )
+native_includes = include_directories('src')
+native_pch = meson.current_source_dir() / 'src/precompiled/adaptor.hpp'
 subdir('statekit')
 
 # `statekit.get_include()` is a folder beside the extension: a link here, a copy once installed.

@@ -14,6 +14,7 @@
 #include <pybind11/pybind11.h>
 
 #include "classes/raw_function.hpp"
+#include "host/host_conversion.hpp"
 #include "statekit/python/data_converter.hpp"
 #include "statekit/python/registry.hpp"
 

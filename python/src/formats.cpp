@@ -10,7 +10,6 @@
 
 #include "channels.hpp"
 #include "objects/class_schemas.hpp"
-#include "objects/object_emitter.hpp"
 #include "options.hpp"
 #include "statekit/formats/catalog/catalog.hpp"
 #include "statekit/python/registry.hpp"

@@ -10,7 +10,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "objects/object_builder.hpp"
+#include "objects/conversion.hpp"
+#include "statekit/binary/encoding.hpp"
 #include "statekit/core/os/fork.hpp"
 
 namespace statekit::python::detail {

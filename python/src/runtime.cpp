@@ -12,12 +12,21 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "classes/protocols.hpp"
+#include "objects/conversion.hpp"
 #include "own_classes.hpp"
 #include "statekit/python.hpp"
-#include "variable_objects.hpp"
 
 namespace statekit::python::detail {
 namespace {
+
+/// Whether the content is stored as this kind, which is none of a container.
+bool holds_kind(const Variable& variable, Kind kind) {
+  const auto content = core::extension<Variable>::content(variable);
+  if (!content) return false;
+  if (content->untyped) return content->untyped->value().kind() == kind;
+  return core::includes(content->type->kinds, kind) && content->state().kind() == kind;
+}
 
 /// The object in `self`, unless that is a frozen copy.
 template <class T>
@@ -353,7 +362,32 @@ void define_runtime(py::module_& module) {
   define_scope(module);
 }
 
-STATEKIT_PYBIND_DEFINE(runtime, define_runtime, "state");
+void define_tensor_enums(py::module_& module) {
+  bind<DType>(module, "DType", "The type of a tensor's elements.");
+  bind<Device>(module, "Device", "Where a tensor's memory lives.");
+}
+
+/// The form that has no dtype. It assigns the attributes, so that their rules of what fits hold.
+TensorProperties properties_on_device(py::handle shape, py::handle device, py::handle device_id) {
+  if (PyIndex_Check(device_id.ptr()) == 0) throw py::reference_cast_error();
+  const py::object made = py::cast(TensorProperties());
+  made.attr("shape") = shape;
+  made.attr("device") = device;
+  made.attr("device_id") = device_id;
+  return made.cast<TensorProperties>();
+}
+
+void define_tensor_properties(py::module_& module) {
+  bind_own<TensorProperties>(module, "TensorProperties",
+                             "What describes a tensor, apart from its data.")
+      .def(py::init(&properties_on_device), py::arg("shape"), py::arg("device"),
+           py::arg("device_id"));
+}
+
+STATEKIT_PYBIND_DEFINE(tensor_enums, define_tensor_enums);
+STATEKIT_PYBIND_DEFINE(tensor_properties, define_tensor_properties, "tensor");
+
+STATEKIT_PYBIND_DEFINE(runtime, define_runtime, "tensor_properties");
 
 }  // namespace
 }  // namespace statekit::python::detail

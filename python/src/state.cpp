@@ -1,4 +1,4 @@
-// state.cpp: Python objects to the state encoding and back, with no Value in between.
+// state.cpp: the walks between Python objects and messages or Values.
 #include <cstddef>
 #include <cstring>
 #include <optional>
@@ -7,11 +7,14 @@
 #include <pybind11/pybind11.h>
 
 #include "channels.hpp"
+#include "objects/object_builder.hpp"
+#include "objects/object_emitter.hpp"
 #include "options.hpp"
-#include "own_classes.hpp"
 #include "statekit/binary/files.hpp"
-#include "statekit/python/bind.hpp"
+#include "statekit/python/classes/field_objects.hpp"
 #include "statekit/python/registry.hpp"
+#include "statekit/value/walk/sink_to.hpp"
+#include "variable_objects.hpp"
 
 namespace statekit::python::detail {
 namespace {
@@ -58,47 +61,47 @@ py::object loads(const py::bytes& data, const py::tuple& reading) {
   return read_message({core::bytes_of(bytes_in(data.ptr()))}, to_build_options(reading));
 }
 
-void define_tensor_enums(py::module_& module) {
-  bind<DType>(module, "DType", "The type of a tensor's elements.");
-  bind<Device>(module, "Device", "Where a tensor's memory lives.");
-}
-
-/// The form that has no dtype. It assigns the attributes, so that their rules of what fits hold.
-TensorProperties properties_on_device(py::handle shape, py::handle device, py::handle device_id) {
-  if (PyIndex_Check(device_id.ptr()) == 0) throw py::reference_cast_error();
-  const py::object made = py::cast(TensorProperties());
-  made.attr("shape") = shape;
-  made.attr("device") = device;
-  made.attr("device_id") = device_id;
-  return made.cast<TensorProperties>();
-}
-
 void define_state(py::module_& module) {
-  bind_own<TensorProperties>(module, "TensorProperties",
-                             "What describes a tensor, apart from its data.")
-      .def(py::init(&properties_on_device), py::arg("shape"), py::arg("device"),
-           py::arg("device_id"));
   module.def("_dumps", &dumps);
   module.def("_loads", &loads);
-  module.def("_reset", [](py::handle instance, const py::capsule& native) {
-    const auto* bound = native.get_pointer<const BoundClass>();
-    if (bound->reset != nullptr) bound->reset(instance.ptr());
-  });
-  module.def("_get_tensor_state", [](const Tensor& tensor) {
-    return pack_state(DetachedState([&](core::Writer& writer) { writer.tensor(tensor); }),
-                      py::none());
-  });
-  module.def("_tensor_from_state", [](py::handle state) {
-    Tensor tensor;
-    unpack_state(state, [&](core::Reader& reader) { core::fit(reader, tensor); });
-    return tensor;
-  });
 }
 
-STATEKIT_PYBIND_DEFINE(tensor_enums, define_tensor_enums);
-STATEKIT_PYBIND_DEFINE(state, define_state, "tensor");
+STATEKIT_PYBIND_DEFINE(state, define_state);
 
 }  // namespace
+
+Value value_of(py::handle object, const WalkOptions& options, core::Losses* losses) {
+  core::WalkContext context(core::Activity::Converting, options.limits.max_depth, losses);
+  core::ValueBuilder builder(context);
+  ObjectEmitter emitter(builder, options);
+  emitter.walk(object);
+  return builder.take();
+}
+
+void walk_with_opaques(py::handle object, core::ValueBuilder& builder) {
+  const WalkOptions options{.opaque = true};
+  ObjectEmitter(builder, options).walk(object);
+}
+
+py::object object_of(const Value& value, const BuildOptions& options) {
+  core::ReadContext context(core::Activity::Converting, options.load, 0);
+  core::ValueSource source(context, value);
+  return ObjectBuilder(context, options).read_whole(source);
+}
+
+py::object frozen_object_of(void (*walk)(FieldSink& sink, const void* held), const void* held) {
+  struct Sink final : core::SinkTo<ObjectBuilder, FieldSink> {
+    using SinkTo::SinkTo;
+    void push(py::object object) override { out().push(std::move(object)); }
+  };
+  const BuildOptions options{.frozen = true};
+  core::ReadContext context(core::Activity::Converting, options.load, 0);
+  ObjectBuilder builder(context, options);
+  Sink sink(builder);
+  walk(sink, held);
+  context.finish();
+  return builder.take();
+}
 
 void save_message(const Channel& channel, py::handle object, const SaveOptions& options,
                   core::Losses& losses) {
@@ -120,6 +123,21 @@ py::object read_message(const core::Input& input, const BuildOptions& options) {
   const CollectorPause pause;
   ObjectBuilder builder(reader->context(), options);
   return reader->read_body([&] { return builder.read_whole(*reader); });
+}
+
+py::object get_object(const Variable& variable) {
+  const auto content = core::extension<Variable>::content(variable);
+  if (!content) throw NotFoundError("expected a value, found an empty variable");
+  return content->untyped ? untyped_object(*content->untyped) : typed_object(*content);
+}
+
+void set_object(Variable& variable, py::handle object) {
+  const auto content = core::extension<Variable>::content(variable);
+  if (content && content->untyped && held_object(content->untyped->value()).is(object)) return;
+  ClassTagger tagger;
+  WalkOptions options = live_walk();
+  options.finish = std::ref(tagger);
+  variable.set(value_of(object, options));
 }
 
 }  // namespace statekit::python::detail

@@ -15,8 +15,8 @@
 #include <pybind11/pybind11.h>
 
 #include "arrays/arrays.hpp"
-#include "arrays/tensor_protocols.hpp"
-#include "statekit/python/errors.hpp"
+#include "arrays/dlpack_export.hpp"
+#include "errors.hpp"
 #include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/python/registry.hpp"
 

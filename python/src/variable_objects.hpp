@@ -16,6 +16,7 @@
 
 #include "host/host_conversion.hpp"
 #include "objects/object_builder.hpp"
+#include "objects/object_emitter.hpp"
 #include "statekit/runtime/variable.hpp"
 
 namespace statekit::python::detail {
@@ -59,40 +60,39 @@ class LiveObject final : public Opaque, public HoldsObject {
 /// Makes the Python object for a loaded Value, sharing objects with the other variables of its
 /// load. Python code may give up the GIL, so none runs under the load's lock: bound classes are
 /// read into a table of this builder's own, which borrows from the load's and is then added to it.
-class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
+class LoadedBuilder {
  public:
-  LoadedBuilder(core::ReadContext& context, const BuildOptions& options)
-      : BasicBuilder(context, options), own_(*context.shared_objects()) {}
-
-  py::object build(const Value& value, core::SharedObjects& load) {
-    load_ = &load;
-    Borrower borrower(context(), *this);
-    core::emit_value(borrower, value);
-    core::emit_value(*this, value);
-    for (const std::size_t id : own_.history) publish(own_.made.identity(id), own_.made[id]);
-    return take();
+  LoadedBuilder(core::ReadContext& context, const BuildOptions& options, core::SharedObjects& load)
+      : objects_(context, options), load_(load), own_(*context.shared_objects()) {
+    objects_.offer_refs_to([this](const Value& ref) { return takes_ref(ref); });
   }
 
-  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
-  bool takes_whole(const Value& value) {
-    if (!value.is_ref() || load_ == nullptr) return BasicBuilder::takes_whole(value);
-    const auto& token = core::ValueAccess::node<core::RefNode>(value).token;
-    if (const std::shared_ptr<void> known =
-            publish({token.get(), &typeid(core::LiveState), token}, {})) {
-      push(py::reinterpret_borrow<py::object>(kept_object(known)));
-      return true;
-    }
-    const bool may_be_outdated = class_entry_of(value) && was_read(value);
-    if (!may_be_outdated && BasicBuilder::takes_whole(value)) return true;
-    load_->has_live_objects = true;
-    const std::shared_ptr<void> made = keep_alive(build_inside(value));
-    const std::shared_ptr<void> first =
-        publish({token.get(), &typeid(core::LiveState), token}, {made, made, &emit_python_object});
-    push(py::reinterpret_borrow<py::object>(kept_object(first)));
-    return true;
+  py::object build(const Value& value) {
+    Borrower borrower(objects_.context(), *this);
+    core::emit_value(borrower, value);
+    core::emit_value(objects_, value);
+    for (const std::size_t id : own_.history) publish(own_.made.identity(id), own_.made[id]);
+    return objects_.take();
   }
 
  private:
+  bool takes_ref(const Value& value) {
+    const auto& token = core::ValueAccess::node<core::RefNode>(value).token;
+    if (const std::shared_ptr<void> known =
+            publish({token.get(), &typeid(core::LiveState), token}, {})) {
+      objects_.push(py::reinterpret_borrow<py::object>(kept_object(known)));
+      return true;
+    }
+    const bool may_be_outdated = class_entry_of(value) && was_read(value);
+    if (!may_be_outdated && objects_.takes_as_usual(value)) return true;
+    load_.has_live_objects = true;
+    const std::shared_ptr<void> made = keep_alive(build_inside(value));
+    const std::shared_ptr<void> first =
+        publish({token.get(), &typeid(core::LiveState), token}, {made, made, &emit_python_object});
+    objects_.push(py::reinterpret_borrow<py::object>(kept_object(first)));
+    return true;
+  }
+
   /// Copies the load's objects for the refs that it meets.
   class Borrower : public core::Discard {
    public:
@@ -105,9 +105,9 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
 
     std::size_t open_shared(const core::Identity& identity) {
       if (!seen_.meet(identity).second) return core::met_before;
-      auto& theirs = builder_.load_->made;
+      auto& theirs = builder_.load_.made;
       auto& ours = builder_.own_.made;
-      const std::lock_guard guard(builder_.load_->lock);
+      const std::lock_guard guard(builder_.load_.lock);
       theirs.for_each_at(identity.address, [&](std::size_t id) {
         if (*theirs.identity(id).type == typeid(core::LiveState)) return;
         ours[ours.meet(theirs.identity(id)).first] = theirs[id];
@@ -131,35 +131,37 @@ class LoadedBuilder final : public BasicBuilder<LoadedBuilder> {
 
   /// What is inside a ref: the state of the C++ object that was read from it, if there is one.
   py::object build_inside(const Value& ref) {
-    core::ValueBuilder current(context());
+    core::ValueBuilder current(objects_.context());
     const auto& node = core::ValueAccess::node<core::RefNode>(ref);
     const bool is_read = was_read(ref);
-    if (is_read) core::LoadedSink(current, *load_).walk(ref);
+    if (is_read) core::LoadedSink(current, load_).walk(ref);
     std::optional<core::PathFrame> frame;
-    if (node.target.is_ref()) frame.emplace(context());
-    core::emit_value(*this,
+    if (node.target.is_ref()) frame.emplace(objects_.context());
+    core::emit_value(objects_,
                      is_read ? Value(core::ValueAccess::target(current.take())) : node.target);
-    return take();
+    return objects_.take();
   }
 
   /// Gives the load's object for the identity, which is that of `made` if it had none.
   std::shared_ptr<void> publish(const core::Identity& identity, const core::MadeObject& made) {
-    const std::lock_guard guard(load_->lock);
-    const std::size_t id = load_->made.meet(identity).first;
-    if (load_->made[id].object.expired()) load_->made[id] = made;
-    return load_->made[id].object.lock();
+    const std::lock_guard guard(load_.lock);
+    const std::size_t id = load_.made.meet(identity).first;
+    if (load_.made[id].object.expired()) load_.made[id] = made;
+    return load_.made[id].object.lock();
   }
 
-  core::SharedObjects* load_ = nullptr;  ///< Null in a builder for an upgrade hook's argument.
+  ObjectBuilder objects_;
+  core::SharedObjects& load_;
   core::SharedObjects& own_;
 };
 
 /// An object of a bound class is itself; any other is a frozen copy.
 inline py::object typed_object(const core::VariableContent& content) {
   const core::HeldType& type = *content.type;
-  if (const BoundClass* bound = find_bound(type.type)) return bound->wrap(content.object);
+  if (const BoundClass* bound = find_bound_type(type.type, nullptr))
+    return bound->wrap(content.object);
   if (type.pointee != nullptr) {
-    if (const BoundClass* bound = find_bound(*type.pointee_type)) {
+    if (const BoundClass* bound = find_bound_type(*type.pointee_type, nullptr)) {
       return bound->wrap(type.pointee(content.object.get()));
     }
   }
@@ -182,34 +184,11 @@ inline py::object untyped_object(core::Untyped& data) {
   data.objects().lock.share_wait();
   const BuildOptions options{.load = data.options()};
   core::ReadContext context(core::Activity::Converting, options.load, 0);
-  const py::object object = LoadedBuilder(context, options).build(value, data.objects());
+  const py::object object = LoadedBuilder(context, options, data.objects()).build(value);
   context.finish();
   const bool is_bound = Descriptions().of(object.ptr()).bound != nullptr;
   data.hand_over(is_bound ? opaque_of(object) : Value(std::make_shared<LiveObject>(object)));
   return object_of(data.value());
-}
-
-inline py::object get_object(const Variable& variable) {
-  const auto content = core::extension<Variable>::content(variable);
-  if (!content) throw NotFoundError("expected a value, found an empty variable");
-  return content->untyped ? untyped_object(*content->untyped) : typed_object(*content);
-}
-
-inline void set_object(Variable& variable, py::handle object) {
-  const auto content = core::extension<Variable>::content(variable);
-  if (content && content->untyped && held_object(content->untyped->value()).is(object)) return;
-  ClassTagger tagger;
-  WalkOptions options = live_walk();
-  options.finish = std::ref(tagger);
-  variable.set(value_of(object, options));
-}
-
-/// Whether the content is stored as this kind, which is none of a container.
-inline bool holds_kind(const Variable& variable, Kind kind) {
-  const auto content = core::extension<Variable>::content(variable);
-  if (!content) return false;
-  if (content->untyped) return content->untyped->value().kind() == kind;
-  return core::includes(content->type->kinds, kind) && content->state().kind() == kind;
 }
 
 }  // namespace statekit::python::detail

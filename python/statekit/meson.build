@@ -23,6 +23,8 @@ package_targets = [
   python.extension_module(
     '_native',
     native_sources,
+    cpp_pch: native_pch,
+    include_directories: native_includes,
     dependencies: [statekit_python_dep, statekit_compiled_dep],
     install: true,
     subdir: 'statekit',

@@ -6,6 +6,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "statekit/python/data_converter.hpp"
 #include "statekit/python/errors.hpp"
 #include "statekit/python/tensor_casters.hpp"
 
@@ -50,9 +51,11 @@ PYBIND11_MODULE(tensor_probe, module) {
   // The GIL stays held, so a release that waited for it would never end.
   module.def("drop_on_a_thread", [] { std::thread([] { kept = {}; }).join(); });
 
-  module.def("is_array", [](py::handle object) { return adaptor::is_array(object.ptr()); });
-  module.def("to_host", [](py::handle object) { return adaptor::to_tensor(object.ptr(), true); });
+  module.def("is_array",
+             [](py::handle object) { return adaptor::package().is_array(object.ptr()); });
+  module.def("to_host",
+             [](py::handle object) { return adaptor::package().to_tensor(object.ptr(), true); });
   module.def("as_numpy", [](const sk::Tensor& tensor) {
-    return adaptor::from_tensor(tensor, adaptor::TensorStyle::NumPy);
+    return statekit::DataConverter().to_python(tensor, adaptor::TensorStyle::NumPy);
   });
 }

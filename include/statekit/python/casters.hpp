@@ -3,8 +3,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "objects/object_builder.hpp"
-#include "objects/object_emitter.hpp"
+#include "statekit/python/package/interface.hpp"
 #include "statekit/python/pybind11/own_class_casters.hpp"  // IWYU pragma: export
 #include "statekit/python/tensor_casters.hpp"              // IWYU pragma: export
 
@@ -16,13 +15,13 @@ struct type_caster<statekit::Value> {
   PYBIND11_TYPE_CASTER(statekit::Value, const_name("typing.Any"));
 
   bool load(handle source, bool /*convert*/) {
-    value = statekit::python::detail::value_of(source, {.opaque = true});
+    value = statekit::python::detail::package().value_with_opaques(source);
     return true;
   }
 
   static handle cast(const statekit::Value& state, return_value_policy /*policy*/,
                      handle /*parent*/) {
-    return statekit::python::detail::object_of(state).release();
+    return statekit::python::detail::package().plain_object_of(state).release();
   }
 };
 

@@ -11,8 +11,11 @@
 
 #include <pybind11/pybind11.h>
 
-#include "host/host_conversion.hpp"
+#include "statekit/python/cpython/object_owner.hpp"
+#include "statekit/python/host.hpp"
 #include "statekit/python/objects/arguments.hpp"  // IWYU pragma: export
+#include "statekit/python/pybind11/own_class_casters.hpp"
+#include "statekit/value/function.hpp"
 
 namespace statekit::python {
 
@@ -32,9 +35,8 @@ class DataConverter {
   };
 
   explicit DataConverter(Host host = {})
-      : setup_(detail::share_setup(std::move(host))),
+      : setup_(detail::package().share_setup(std::move(host))),
         cache_(detail::keep_alive(detail::converter_module().attr("Cache")())) {
-    detail::import_statekit();
     setup_->cache = py::weakref(cache());
   }
 
@@ -47,8 +49,9 @@ class DataConverter {
     if constexpr (std::is_base_of_v<py::handle, Convert>) {
       callable = py::reinterpret_borrow<py::object>(convert);
     } else {
-      callable = py::cpp_function(
-          [convert](py::handle object) { return wrap_with(nullptr, convert(object)); });
+      callable = py::cpp_function([convert](py::handle object) {
+        return detail::package().wrap_converted(nullptr, convert(object));
+      });
     }
     helper("check_converter")(type, callable);
     setup_->converters[type] = callable;
@@ -56,68 +59,42 @@ class DataConverter {
 
   /// Waits for pending results. A cycle or excess depth is a `ConversionError` with the path.
   [[nodiscard]] Value convert_data(py::handle object, const Options& options = {}) const {
-    return detail::convert_object(setup_, object, true, options);
+    return detail::package().convert_object(setup_, object, true, options);
   }
 
   /// Leaves pending results deferred.
   [[nodiscard]] Value convert_deferred(py::handle object, const Options& options = {}) const {
-    return detail::convert_object(setup_, object, false, options);
+    return detail::package().convert_object(setup_, object, false, options);
   }
 
   /// A tensor or a deferred value; empty for anything else.
   [[nodiscard]] std::optional<Value> convert_tensor(py::handle object) const {
-    const auto fits = [](Kind kind) { return kind == Kind::Tensor || kind == Kind::Deferred; };
-    const Kind kind = detail::PythonArguments::kind(object);
-    if (!fits(kind) && (kind != Kind::Opaque || setup_->converters.empty())) return std::nullopt;
-    Value value = convert_deferred(object);
-    return fits(value.kind()) ? std::optional(std::move(value)) : std::nullopt;
+    return detail::package().convert_tensor(setup_, object, false);
   }
 
   /// A tensor, which it waits for; empty for anything else.
   [[nodiscard]] std::optional<Value> convert_tensor_value(py::handle object) const {
-    std::optional<Value> value = convert_tensor(object);
-    if (value && value->kind() == Kind::Deferred) value = detail::wait_unlocked(*value);
-    return value && value->kind() == Kind::Tensor ? value : std::nullopt;
+    return detail::package().convert_tensor(setup_, object, true);
   }
 
   /// What came from Python and was not data returns as the same object. A function, a deferred
   /// value or an opaque object that C++ made becomes a `statekit.Value`.
   [[nodiscard]] py::object to_python(const Value& value,
                                      std::optional<TensorStyle> tensors = {}) const {
-    return detail::restore_object(*setup_, value, tensors.value_or(setup_->host.tensors));
+    return detail::package().restore_object(*setup_, value, tensors.value_or(setup_->host.tensors));
   }
 
   /// `value` as a `statekit.Value`.
-  [[nodiscard]] py::object wrap(Value value) const { return wrap_with(setup_, std::move(value)); }
+  [[nodiscard]] py::object wrap(Value value) const {
+    return detail::package().wrap_converted(setup_, std::move(value));
+  }
 
   [[nodiscard]] ResolveType obj_type(py::handle object) const {
-    PyObject* given = object.ptr();
-    if (object.is_none()) return ResolveType::None;
-    if (detail::is_python_function(object)) return ResolveType::Function;
-    if (PyMethod_Check(given)) return ResolveType::Method;
-    if (is_class_type(object)) return ResolveType::ClassType;
-    if (detail::is_one_of(object, setup_->host.namespace_types)) {
-      return ResolveType::NamespaceInstance;
-    }
-    if (PyTuple_Check(given)) return ResolveType::Tuple;
-    if (PyList_Check(given)) return ResolveType::List;
-    if (class_instance_type(object) <= ClassInstanceType::Primitive ||
-        is_jit_class_instance(object) || detail::AttributeProbe(object).has<"__parse_method__">()) {
-      return ResolveType::ClassInstance;
-    }
-    const Kind kind = detail::numpy_scalar_kind(object);
-    if (kind == Kind::Int) return ResolveType::NumpyIntNumber;
-    if (kind == Kind::Float) return ResolveType::NumpyFloatNumber;
-    return kind == Kind::Bool ? ResolveType::NumpyBoolNumber : ResolveType::Invalid;
+    return detail::package().resolve_type(setup_->host, object);
   }
 
   [[nodiscard]] ClassInstanceType class_instance_type(py::handle object) const {
-    if (detail::is_one_of(object, setup_->host.cell_types)) return ClassInstanceType::Cell;
-    if (detail::is_primitive(setup_->host, object, detail::AttributeProbe(object))) {
-      return ClassInstanceType::Primitive;
-    }
-    return detail::is_instance(object.ptr(), detail::ndarray_type()) ? ClassInstanceType::NumpyArray
-                                                                     : ClassInstanceType::Invalid;
+    return detail::package().class_instance_type(setup_->host, object);
   }
 
   [[nodiscard]] bool is_cell_instance(py::handle object) const {
@@ -128,11 +105,11 @@ class DataConverter {
   }
   /// Whether it has `__ms_class__`.
   static bool is_jit_class_instance(py::handle object) {
-    return detail::AttributeProbe(object).has<"__ms_class__">();
+    return detail::package().is_jit_class_instance(object);
   }
   /// Whether it has `__jit_forbidden__`, or comes from a forbidden module.
   [[nodiscard]] bool is_jit_forbidden(py::handle object) const {
-    return detail::is_forbidden(setup_->host, object);
+    return detail::package().is_forbidden(setup_->host, object);
   }
   static bool is_class_type(py::handle object) { return PyType_Check(object.ptr()); }
 
@@ -148,7 +125,7 @@ class DataConverter {
 
   [[nodiscard]] std::optional<Value> get_object_value(std::string_view id) const {
     const py::object found = cache().attr("values").attr("get")(id);
-    return found.is_none() ? std::nullopt : std::optional(*detail::value_in(found.ptr()));
+    return found.is_none() ? std::nullopt : std::optional(*detail::package().value_in(found.ptr()));
   }
 
   /// Appends, even if the key has this graph already.
@@ -161,7 +138,8 @@ class DataConverter {
     Graphs all;
     for (const auto [key, graphs] : py::dict(cache().attr("graphs").attr("copy")())) {
       std::vector<Value>& list = all.emplace_back(key.cast<std::string>(), 0).second;
-      for (const py::handle graph : graphs) list.push_back(*detail::value_in(graph.ptr()));
+      for (const py::handle graph : graphs)
+        list.push_back(*detail::package().value_in(graph.ptr()));
     }
     return all;
   }
@@ -177,9 +155,7 @@ class DataConverter {
   /// Runs one Python expression with `eval` AND NO SANDBOX, so never pass it text that you do not
   /// trust. `args` is the tuple `(globals, locals)`. Stubs in the result are waited for.
   static py::object call_python_script(py::handle script, py::handle args) {
-    const py::cpp_function is_stub(
-        [](py::handle object) { return detail::is_stub(object, detail::AttributeProbe(object)); });
-    return helper("evaluate")(script, args, is_stub);
+    return detail::package().evaluate(script, args);
   }
   static py::object call_python_script(std::string_view script, py::handle args) {
     return call_python_script(py::handle(py::str(script)), args);
@@ -206,23 +182,18 @@ class DataConverter {
 
   /// A function that does what `function` does, under the proper form of `name`.
   static Value make_proper_name(const Value& function, std::string_view name) {
-    return detail::relabelled(function, make_proper_name(name), backward_of(function));
+    return detail::package().relabelled(function, make_proper_name(name), backward_of(function));
   }
 
   /// A function that runs `cell` in Python, whatever the graph builder. Its backward is the cell's
   /// `bprop(inputs..., out, dout)`. It is added to the graphs, under the cell's id.
   Value convert_to_bprop_cut(py::handle cell) {
-    Value function = detail::with_bprop(setup_, detail::python_function(setup_, cell), cell);
+    Value function = detail::package().bprop_cut(setup_, cell);
     add_obj_graph(obj_key(cell).id, function);
     return function;
   }
 
  private:
-  static py::object wrap_with(const detail::SharedSetup& setup, Value value) {
-    if (detail::held_object(value)) return detail::wrap_value(std::move(value), setup);
-    return detail::wrap_foreign(std::move(value), setup);
-  }
-
   static py::object helper(const char* name) { return detail::converter_module().attr(name); }
   [[nodiscard]] py::handle cache() const { return detail::kept_object(cache_); }
 

@@ -3,8 +3,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "arrays/arrays.hpp"
 #include "statekit/python/objects/tensor_object.hpp"
+#include "statekit/python/pybind11/own_class_casters.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace pybind11::detail {
@@ -17,10 +17,11 @@ struct type_caster<statekit::Tensor> {
   /// An array that cannot be a tensor raises the reason, rather than a list of signatures.
   bool load(handle source, bool convert) {
     namespace adaptor = statekit::python::detail;
-    if (!(convert ? adaptor::is_array(source.ptr()) : adaptor::is_tensor_object(source.ptr()))) {
+    if (!(convert ? adaptor::package().is_array(source.ptr())
+                  : adaptor::is_tensor_object(source.ptr()))) {
       return false;
     }
-    value = adaptor::to_tensor(source.ptr());
+    value = adaptor::package().to_tensor(source.ptr(), false);
     return true;
   }
 
@@ -40,7 +41,7 @@ struct type_caster<statekit::Shape> {
     const bool is_builtin = PyTuple_Check(source.ptr()) || PyList_Check(source.ptr());
     if (!is_builtin && (!convert || PySequence_Check(source.ptr()) == 0)) return false;
     try {
-      value = statekit::python::detail::to_shape(source.ptr());
+      value = statekit::python::detail::package().to_shape(source.ptr());
       return true;
     } catch (const statekit::ConversionError&) {
       return false;

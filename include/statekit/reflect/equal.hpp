@@ -49,8 +49,8 @@ bool same_state(Comparison& comparison, const T& left, const T& right);
 template <class T>
 struct WalkOverBoth {
   WalkOverBoth(const T& left, const T& right)
-      : ours(WalkInPlace::library_list, std::addressof(left), sizeof(T)),
-        theirs(WalkInPlace::library_list, std::addressof(right), sizeof(T)) {}
+      : ours(library_walks, std::addressof(left), sizeof(T)),
+        theirs(library_walks, std::addressof(right), sizeof(T)) {}
 
   WalkOver<T> ours;
   WalkOver<T> theirs;

@@ -6,7 +6,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "arrays/dlpack_capsules.hpp"
+#include "arrays/dlpack_import.hpp"
 #include "arrays/numpy_arrays.hpp"
 #include "arrays/torch_tensors.hpp"
 #include "statekit/python/cpython/imports.hpp"
@@ -20,41 +20,6 @@ namespace statekit::python::detail {
 inline bool is_array(PyObject* object) {
   return _PyType_Lookup(Py_TYPE(object), interned<"__dlpack__">()) != nullptr &&
          !is_numpy_scalar(object);
-}
-
-inline py::object capsule_of(py::handle producer, const py::dict& request = {}) {
-  const py::object export_capsule = attribute<"__dlpack__">(producer);
-  const py::tuple version = py::make_tuple(dlpack::major_version, dlpack::minor_version);
-  try {
-    return export_capsule(py::arg("max_version") = version, **request);
-  } catch (const py::error_already_set& error) {
-    if (!error.matches(PyExc_TypeError)) throw;
-    return export_capsule(**request);  // The protocol before version 1 has no such keyword.
-  }
-}
-
-inline Tensor from_producer(py::handle producer, bool to_host) {
-  try {
-    Tensor tensor = from_capsule(capsule_of(producer), producer);
-    if (!to_host || tensor.device() == Device::CPU) return tensor;
-  } catch (const py::error_already_set& error) {
-    // Some devices can export only a copy on the host.
-    if (!to_host || !error.matches(PyExc_BufferError)) throw;
-  }
-  const py::dict request(py::arg("dl_device") = py::make_tuple(dlpack::cpu, 0));
-  Tensor tensor = from_capsule(capsule_of(producer, request), producer);
-  core::require_host(tensor);
-  return tensor;
-}
-
-/// Has the library that a device tensor came from make `stream` wait for the work queued for it.
-inline void order_streams(const Tensor& tensor, py::handle stream) {
-  const py::handle producer = producer_of(tensor);
-  if (!producer || stream.equal(py::int_(-1))) return;
-  if (is_instance(producer.ptr(), torch_tensor_type()))
-    return order_torch_streams(producer, stream);
-  // None is what the import asked for.
-  if (!stream.is_none()) capsule_of(producer, py::dict(py::arg("stream") = stream));
 }
 
 /// From torch or any other producer. Its refusal becomes a `ConversionError`.
@@ -108,8 +73,6 @@ inline Tensor to_stored_tensor(PyObject* object) {
     return to_tensor(object, true);
   }
 }
-
-enum class TensorStyle : std::uint8_t { Statekit, NumPy, Torch };
 
 /// An undefined tensor is a `statekit.Tensor` in every style, as the others have nothing like it.
 inline py::object from_tensor(const Tensor& tensor, TensorStyle style = TensorStyle::Statekit) {

@@ -17,7 +17,7 @@
 
 #include "statekit/python/cpython/object_owner.hpp"
 #include "statekit/python/objects/tensor_object.hpp"
-#include "statekit/python/pybind11/instances.hpp"
+#include "statekit/python/pybind11/array_view.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace statekit::python::detail {
@@ -137,10 +137,10 @@ inline py::object to_numpy(py::object owner) {
   void* first = core::first_element(tensor);
   if (first == nullptr) first = owner.ptr();
   const bool writable = !tensor.is_read_only();
-  return backend::view_as_array(to_numpy_dtype(tensor.dtype()), static_cast<int>(steps.rank()),
-                                reinterpret_cast<const Py_intptr_t*>(tensor.shape().data()),
-                                reinterpret_cast<const Py_intptr_t*>(steps.data()), first, writable,
-                                std::move(owner));  // NOLINT(*-const-arg): one backend keeps it.
+  return view_as_array(to_numpy_dtype(tensor.dtype()), static_cast<int>(steps.rank()),
+                       reinterpret_cast<const Py_intptr_t*>(tensor.shape().data()),
+                       reinterpret_cast<const Py_intptr_t*>(steps.data()), first, writable,
+                       std::move(owner));  // NOLINT(*-const-arg): one backend keeps it.
 }
 
 }  // namespace statekit::python::detail

@@ -8,6 +8,8 @@
 #include <pybind11/pybind11.h>
 
 #include "arrays/dlpack_capsules.hpp"
+#include "arrays/dlpack_import.hpp"
+#include "arrays/shapes.hpp"
 #include "statekit/python/cpython/imports.hpp"
 #include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/tensor/tensor.hpp"

@@ -11,24 +11,12 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/errors.hpp"
-#include "statekit/python/objects/forms.hpp"
+#include "errors.hpp"
+#include "objects/descriptions.hpp"
 #include "statekit/python/pybind11/instances.hpp"
 #include "statekit/reflect/walk/field_matching.hpp"
 
 namespace statekit::python::detail {
-
-struct Constructor {
-  const InstanceAccess* info = nullptr;
-  std::span<const std::string_view> parameters;
-  /// Makes the object, from an argument or null for each field.
-  std::shared_ptr<void> (*make)(PyObject* const* given) = nullptr;
-  /// The function behind `__init__`, and this constructor's place among its overloads.
-  PyObject* function = nullptr;
-  const void* overload = nullptr;
-  /// False while it is known that the user has added none.
-  bool has_overloads = false;
-};
 
 /// A call's arguments, sorted by field. They are borrowed from the caller.
 class Arguments {
@@ -87,20 +75,6 @@ inline std::shared_ptr<void> make_object(const Constructor& constructor, const p
   return arguments.make();
 }
 
-/// The body of the generated overload of `__init__`. A misfit passes the call on to any others.
-struct GeneratedOverload {
-  std::shared_ptr<void> operator()(const py::args& args, const py::kwargs& kwargs) const {
-    try {
-      return make_object(*constructor, args, kwargs);
-    } catch (const ConversionError&) {
-      if (!constructor->has_overloads) throw;
-      throw py::reference_cast_error();
-    }
-  }
-
-  const Constructor* constructor;
-};
-
 /// The arguments of a vectorcall as `*args` and `**kwargs`.
 struct SpreadCall {
   SpreadCall(std::span<PyObject* const> positional, PyObject* keywords) : args(positional.size()) {
@@ -128,27 +102,29 @@ inline bool comes_first(const Constructor& constructor) {
   PyTypeObject* type = constructor.info->type;
   return find_method(type, interned<"__init__">()) == constructor.function &&
          type->tp_new == type->tp_base->tp_new &&
-         backend::is_first_overload(constructor.function, constructor.overload);
+         constructor.info->is_first_overload(constructor.function, constructor.overload);
 }
 
 /// A call of the class itself, which skips pybind11's dispatch when it can.
 [[gnu::noinline]] inline PyObject* call_class(const Constructor& constructor, PyObject* cls,
                                               std::span<PyObject* const> positional,
                                               PyObject* keywords) {
-  return guarded([&] {
-    if (!comes_first(constructor)) return call_in_full(cls, positional, keywords);
-    try {
-      Arguments arguments(constructor, positional);
-      for (Py_ssize_t at = 0; keywords != nullptr && at < PyTuple_GET_SIZE(keywords); ++at) {
-        arguments.add(PyTuple_GET_ITEM(keywords, at),
-                      positional.data()[positional.size() + static_cast<std::size_t>(at)]);
-      }
-      return constructor.info->create(arguments.make());
-    } catch (const ConversionError&) {
-      if (!constructor.has_overloads) throw;
-    }
-    return call_in_full(cls, positional, keywords);
-  });
+  return guarded(
+      [&] {
+        if (!comes_first(constructor)) return call_in_full(cls, positional, keywords);
+        try {
+          Arguments arguments(constructor, positional);
+          for (Py_ssize_t at = 0; keywords != nullptr && at < PyTuple_GET_SIZE(keywords); ++at) {
+            arguments.add(PyTuple_GET_ITEM(keywords, at),
+                          positional.data()[positional.size() + static_cast<std::size_t>(at)]);
+          }
+          return constructor.info->create(arguments.make());
+        } catch (const ConversionError&) {
+          if (!constructor.has_overloads) throw;
+        }
+        return call_in_full(cls, positional, keywords);
+      },
+      constructor.info);
 }
 
 }  // namespace statekit::python::detail

@@ -14,7 +14,7 @@
 
 #include "classes/calls.hpp"
 #include "classes/snapshot.hpp"
-#include "statekit/python/package/bound_class.hpp"
+#include "objects/bound_objects.hpp"
 
 namespace statekit::python::detail {
 
@@ -26,7 +26,7 @@ class GuardedMethod {
   static void guard(py::handle function, const BoundClass& bound, bool initialises) {
     if (PyInstanceMethod_Check(function.ptr()))
       function = PyInstanceMethod_GET_FUNCTION(function.ptr());
-    if (!is_pybind11_function(function.ptr())) return;
+    if (!is_pybind11_function(function.ptr(), bound.info->type)) return;
     PyMethodDef& definition = *reinterpret_cast<PyCFunctionObject*>(function.ptr())->m_ml;
     const GuardedMethod guarded(function.ptr(), definition.ml_meth, bound, initialises);
     if (!all().try_emplace(PyCFunction_GET_SELF(function.ptr()), guarded).second) return;
@@ -46,10 +46,11 @@ class GuardedMethod {
     return *methods;
   }
 
-  static bool is_pybind11_function(PyObject* function) {
+  /// Versions differ, so it is compared with one that pybind11 gave the class.
+  static bool is_pybind11_function(PyObject* function, PyTypeObject* cls) {
     if (!PyCFunction_Check(function) || PyCFunction_GET_SELF(function) == nullptr) return false;
-    const py::handle sample = cached([] { return py::cpp_function([] {}); });
-    return PyCFunction_GET_FLAGS(function) == PyCFunction_GET_FLAGS(sample.ptr()) &&
+    const py::handle sample = find_method(cls, interned<"_pybind11_conduit_v1_">());
+    return sample && PyCFunction_GET_FLAGS(function) == PyCFunction_GET_FLAGS(sample.ptr()) &&
            std::strcmp(Py_TYPE(PyCFunction_GET_SELF(function))->tp_name,
                        Py_TYPE(PyCFunction_GET_SELF(sample.ptr()))->tp_name) == 0;
   }
@@ -86,16 +87,18 @@ class GuardedMethod {
     const InstanceAccess& info = *bound_->info;
     if (positional.empty() || !is_instance(positional[0], info.cls())) return call();
     PyObject* self = positional[0];
-    return guarded([&] {
-      if (initialises_) return initialise(self, spread, call);
-      if (info.casts_blanks && info.is_blank(self)) refuse_blank();
-      if (!Frozen::is_on(self)) [[likely]]
-        return py::reinterpret_steal<py::object>(call());
-      const Snapshot snapshot(self);
-      const py::object result = checked(call());
-      snapshot.require_unchanged();
-      return py::object(result);
-    });
+    return guarded(
+        [&] {
+          if (initialises_) return initialise(self, spread, call);
+          if (info.casts_blanks && info.is_blank(self)) refuse_blank();
+          if (!Frozen::is_on(self)) [[likely]]
+            return py::reinterpret_steal<py::object>(call());
+          const Snapshot snapshot(self);
+          const py::object result = checked(call());
+          snapshot.require_unchanged();
+          return py::object(result);
+        },
+        &info);
   }
 
   template <class Spread, class Call>
@@ -127,9 +130,19 @@ class GuardedMethod {
   bool initialises_;
 };
 
+/// From the metaclass of each version of pybind11 to ours over it.
+inline py::handle metaclasses() {
+  return cached([] { return py::dict(); });
+}
+
 /// Sees all that is defined on a bound class.
 inline int set_class_attribute(PyObject* cls, PyObject* name, PyObject* value) {
-  if (backend::default_metaclass()->tp_setattro(cls, name, value) != 0) return -1;
+  PyObject* base = nullptr;
+  PyObject* ours = nullptr;
+  for (Py_ssize_t at = 0; PyDict_Next(metaclasses().ptr(), &at, &base, &ours) != 0;) {
+    if (is_instance(cls, ours)) break;
+  }
+  if (reinterpret_cast<PyTypeObject*>(base)->tp_setattro(cls, name, value) != 0) return -1;
   return guarded([&] {
     const BoundClass* bound = value != nullptr ? find_bound(py::handle(cls)) : nullptr;
     if (bound == nullptr) return 0;
@@ -147,33 +160,19 @@ inline int set_class_attribute(PyObject* cls, PyObject* name, PyObject* value) {
 }
 
 /// pybind11's metaclass, but one that guards methods and honours the `tp_vectorcall` of its
-/// classes. The statekit package holds it, so that all modules use one.
-inline py::handle bound_metaclass() {
-  constexpr auto make = [] {
-    const py::handle type_of_types = reinterpret_cast<PyObject*>(&PyType_Type);
-    const py::handle base = reinterpret_cast<PyObject*>(backend::default_metaclass());
-    const py::dict members;
-    members["__module__"] = attribute<"__name__">(import_statekit());
-    py::object made = type_of_types("_Metaclass", py::make_tuple(base), members);
-    auto* type = reinterpret_cast<PyTypeObject*>(made.ptr());
-    type->tp_vectorcall_offset = offsetof(PyTypeObject, tp_vectorcall);
-    type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
-    type->tp_setattro = &set_class_attribute;
-    return made;
-  };
-  return cached([&] {
-    const py::handle shared = shared_by_modules<"_Metaclass">(make);
-    if (reinterpret_cast<PyTypeObject*>(shared.ptr())->tp_base == backend::default_metaclass())
-      return py::reinterpret_borrow<py::object>(shared);
-    if (PyErr_WarnEx(PyExc_RuntimeWarning,
-                     "this module's pybind11 shares no classes with that of the statekit package, "
-                     "so scopes, parameters and dtypes cannot pass between them; build both with "
-                     "one version of pybind11",
-                     1) != 0) {
-      throw py::error_already_set();
-    }
-    return make();
-  });
+/// classes.
+inline py::handle metaclass_over(PyTypeObject* metaclass) {
+  const py::handle base = reinterpret_cast<PyObject*>(metaclass);
+  if (const py::handle known = PyDict_GetItem(metaclasses().ptr(), base.ptr())) return known;
+  const py::handle type_of_types = reinterpret_cast<PyObject*>(&PyType_Type);
+  const py::dict members;
+  members["__module__"] = attribute<"__name__">(import_statekit());
+  const py::object made = type_of_types("_Metaclass", py::make_tuple(base), members);
+  auto* type = reinterpret_cast<PyTypeObject*>(made.ptr());
+  type->tp_vectorcall_offset = offsetof(PyTypeObject, tp_vectorcall);
+  type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+  type->tp_setattro = &set_class_attribute;
+  return PyDict_SetDefault(metaclasses().ptr(), base.ptr(), made.ptr());
 }
 
 }  // namespace statekit::python::detail

@@ -11,7 +11,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/classes/attributes.hpp"
+#include "arrays/arrays.hpp"
+#include "classes/field_property.hpp"
 #include "statekit/python/classes/detached.hpp"
 
 namespace statekit::python::detail {
@@ -141,7 +142,9 @@ inline py::object deep_copy(const BoundClass& bound, py::handle self, py::handle
 
 inline py::object represent(py::handle cls, py::handle self) {
   const BoundClass& bound = *find_bound(cls);
-  return lenient_str(bound.repr(require_object(self.ptr(), *bound.info)));
+  return checked(
+      guarded([&] { return lenient_str(bound.repr(require_object(self.ptr(), *bound.info))); },
+              bound.info));
 }
 
 inline py::object compare(const BoundClass& bound, py::handle self, py::handle other) {
@@ -154,16 +157,18 @@ inline py::object compare(const BoundClass& bound, py::handle self, py::handle o
 template <auto Method>
 PyObject* call_method(PyObject* closure, PyObject* const* arguments, Py_ssize_t count) {
   constexpr bool unary = std::is_invocable_v<decltype(Method), const BoundClass&, py::handle>;
-  return guarded([&] {
-    if (count != (unary ? 1 : 2))
-      throw py::type_error(unary ? "expected no argument" : "expected one argument");
-    const auto& bound = *static_cast<const BoundClass*>(context_of(closure));
-    if constexpr (unary) {
-      return Method(bound, arguments[0]);
-    } else {
-      return Method(bound, arguments[0], arguments[1]);
-    }
-  });
+  const auto& bound = *static_cast<const BoundClass*>(context_of(closure));
+  return guarded(
+      [&] {
+        if (count != (unary ? 1 : 2))
+          throw py::type_error(unary ? "expected no argument" : "expected one argument");
+        if constexpr (unary) {
+          return Method(bound, arguments[0]);
+        } else {
+          return Method(bound, arguments[0], arguments[1]);
+        }
+      },
+      bound.info);
 }
 
 /// Raw functions, also because pybind11 would take `__setstate__` for a constructor, and ignore it

@@ -7,8 +7,8 @@
 
 #include <pybind11/pybind11.h>
 
+#include "errors.hpp"
 #include "statekit/python/cpython/imports.hpp"
-#include "statekit/python/errors.hpp"
 
 namespace statekit::python::detail {
 

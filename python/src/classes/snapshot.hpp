@@ -7,7 +7,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/package/bound_class.hpp"
+#include "objects/bound_objects.hpp"
 
 namespace statekit::python::detail {
 
@@ -44,7 +44,7 @@ class Snapshot {
 };
 
 /// The snapshots of the frozen copies that one call may change.
-class Snapshots {
+class Snapshots final : public CallGuard {
  public:
   /// The methods of a bound class guard their own instance, so `method_of` excuses the first.
   [[gnu::noinline]] Snapshots(std::span<const Lent> lent, py::handle method_of) {
@@ -57,7 +57,7 @@ class Snapshots {
     }
   }
 
-  [[gnu::noinline]] void require_unchanged() const {
+  void require_unchanged() const override {
     PyObject* changed = nullptr;
     for (const Snapshot& snapshot : all_) {
       if (snapshot.restore()) changed = snapshot.instance();

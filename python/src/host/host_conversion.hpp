@@ -11,7 +11,6 @@
 #include <pybind11/pybind11.h>
 
 #include "host/host_values.hpp"
-#include "objects/object_emitter.hpp"
 
 namespace statekit::python::detail {
 

@@ -9,13 +9,12 @@
 
 #include <pybind11/pybind11.h>
 
-#include "objects/object_builder.hpp"
-#include "statekit/python/host.hpp"
+#include "host/probes.hpp"
+#include "objects/bound_objects.hpp"
+#include "objects/conversion.hpp"
 #include "statekit/value/function.hpp"
 
 namespace statekit::python::detail {
-
-using SharedSetup = std::shared_ptr<const HostSetup>;
 
 /// See host_conversion.hpp. With `waits`, nothing in the result is deferred.
 inline Value convert_object(const SharedSetup& setup, py::handle object, bool waits,
@@ -134,6 +133,16 @@ class PythonDeferred final : public Deferred, public HoldsObject {
   SharedSetup setup_;
   bool use_signature_;
 };
+
+inline Value bprop_cut(const SharedSetup& setup, py::handle cell) {
+  return with_bprop(setup, python_function(setup, cell), cell);
+}
+
+/// The `statekit.Value` for what a converter made.
+inline py::object wrap_converted(const SharedSetup& setup, Value value) {
+  return held_object(value) ? wrap_value(std::move(value), setup)
+                            : wrap_foreign(std::move(value), setup);
+}
 
 /// `wait`, for a thread that has the GIL.
 inline Value wait_unlocked(const Value& value) {

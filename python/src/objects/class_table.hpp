@@ -12,14 +12,11 @@
 
 #include <pybind11/pybind11.h>
 
-#include "statekit/python/package/bound_class.hpp"
+#include "objects/bound_objects.hpp"
+#include "statekit/python/objects/scalars.hpp"
 #include "statekit/reflect/walk/field_matching.hpp"
 
 namespace statekit::python::detail {
-
-inline py::object str_of(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), nullptr));
-}
 
 /// Runs Python code on a user's class. Its exception becomes a `ConversionError` that says where.
 template <class Call>

@@ -9,9 +9,9 @@
 
 #include <pybind11/pybind11.h>
 
+#include "objects/descriptions.hpp"
 #include "statekit/core/walk/context.hpp"
 #include "statekit/python/cpython/imports.hpp"
-#include "statekit/python/objects/forms.hpp"
 #include "statekit/reflect/walk/sort_key.hpp"
 
 namespace statekit::python::detail {

@@ -9,9 +9,9 @@
 
 #include <pybind11/pybind11.h>
 
+#include "objects/descriptions.hpp"
 #include "statekit/core/limits.hpp"
 #include "statekit/core/walk/context.hpp"
-#include "statekit/python/objects/forms.hpp"
 
 namespace statekit::python::detail {
 

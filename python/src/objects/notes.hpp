@@ -7,11 +7,11 @@
 
 #include <pybind11/pybind11.h>
 
+#include "objects/descriptions.hpp"
 #include "objects/met_objects.hpp"
 #include "objects/walk_options.hpp"
 #include "statekit/core/walk/context.hpp"
 #include "statekit/python/cpython/imports.hpp"
-#include "statekit/python/objects/forms.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit::python::detail {

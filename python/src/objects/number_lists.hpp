@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "statekit/python/objects/forms.hpp"
+#include "objects/descriptions.hpp"
 
 namespace statekit::python::detail {
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <complex>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,36 +20,23 @@
 #include "arrays/torch_storages.hpp"
 #include "objects/class_table.hpp"
 #include "objects/containers.hpp"
-#include "objects/object_emitter.hpp"
+#include "objects/conversion.hpp"
+#include "objects/value_object.hpp"
 #include "statekit/core/base/stack.hpp"
 #include "statekit/python/objects/scalars.hpp"
 #include "statekit/value/walk/note.hpp"
 
 namespace statekit::python::detail {
 
-struct BuildOptions {
-  TensorStyle tensors = TensorStyle::Statekit;
-  /// Makes containers and records that refuse writes, as suits a copy of what C++ holds.
-  bool frozen = false;
-  /// Makes records of bound and registered names into their classes.
-  bool classes = true;
-  /// Makes the inert records of well-known types into the objects that they stand for.
-  bool rebuild = false;
-  /// Gives torch views of the memory as it lies, where a load would restore its layouts.
-  bool only_views = false;
-  /// The class, or the annotation, that the whole must be.
-  py::handle type{};
-  LoadOptions load{};
-};
-
-/// Finished objects wait on a stack until their container closes. `Self` is the whole sink.
-template <class Self>
-class BasicBuilder : public core::Sink<Self> {
+/// Finished objects wait on a stack until their container closes.
+class ObjectBuilder final : public core::Sink<ObjectBuilder> {
  public:
   /// Both must outlive the builder.
-  // NOLINTNEXTLINE(*-crtp-constructor-accessibility): the whole sinks inherit it.
-  BasicBuilder(core::ReadContext& context, const BuildOptions& options)
-      : core::Sink<Self>(context), context_(context), options_(options), classes_(options.type) {}
+  ObjectBuilder(core::ReadContext& context, const BuildOptions& options)
+      : core::Sink<ObjectBuilder>(context),
+        context_(context),
+        options_(options),
+        classes_(options.type) {}
 
   py::object take() { return stack_.take(); }
   [[gnu::always_inline]] void push(py::object object) { stack_.push(std::move(object)); }
@@ -154,7 +142,16 @@ class BasicBuilder : public core::Sink<Self> {
     shared_[id] = stack_.back();
   }
 
+  /// From now on `takes_ref` is offered each ref, in the place of `takes_as_usual`.
+  void offer_refs_to(std::function<bool(const Value&)> takes_ref) {
+    takes_ref_ = std::move(takes_ref);
+  }
+
   bool takes_whole(const Value& value) {
+    return takes_ref_ && value.is_ref() ? takes_ref_(value) : takes_as_usual(value);
+  }
+
+  bool takes_as_usual(const Value& value) {
     if (value.is_ref() && takes_tagged(value)) return true;
     if (value.kind() == Kind::Record) {
       core::ValueSource source(context_, value);
@@ -226,7 +223,7 @@ class BasicBuilder : public core::Sink<Self> {
   /// Reads dicts and names as the wanted class, and all else as it is.
   template <class Source>
   void read_wanted(Source& source, Wanted wanted) {
-    if (wanted.cls == nullptr) return source.forward(self());
+    if (wanted.cls == nullptr) return source.forward(*this);
     const Kind kind = source.kind();
     if (wanted.depth == 0) {
       if (kind == Kind::Dict && source.at_marker() && wanted.cls->bound == nullptr)
@@ -235,10 +232,10 @@ class BasicBuilder : public core::Sink<Self> {
           kind == Kind::Dict || kind == Kind::Str ||
           (wanted.cls->form == Form::Enum && (kind == Kind::Int || kind == Kind::Float) &&
            py::bool_(attribute<"members_are_values">(wanted.cls->entry)));
-      return is_untyped ? read_as(source, *wanted.cls) : source.forward(self());
+      return is_untyped ? read_as(source, *wanted.cls) : source.forward(*this);
     }
     if (kind != Kind::List && kind != Kind::Tuple && kind != Kind::Dict)
-      return source.forward(self());
+      return source.forward(*this);
     if (!source.at_marker()) return read_children(source, kind, {wanted.cls, wanted.depth - 1});
     const std::shared_ptr<const void> token = source.marker_token();
     const std::size_t id = open_shared({token.get(), nullptr, token});
@@ -282,7 +279,7 @@ class BasicBuilder : public core::Sink<Self> {
         // Nothing here charges for hashing a key that has parts.
         if (source.kind() > Kind::Bytes && source.kind() != Kind::Enum)
           core::refuse(source, "a str or an int as a key");
-        source.forward(self());
+        source.forward(*this);
         frame.name_by(&name_python_key, stack_.back().ptr());
         frame.at(index);
         items.next_value();
@@ -301,8 +298,6 @@ class BasicBuilder : public core::Sink<Self> {
     }
     close(kind, 0, mark);
   }
-
-  Self& self() { return static_cast<Self&>(*this); }
 
   /// Reads a ref as the class that it remembers, if it does.
   [[gnu::noinline]] bool takes_tagged(const Value& value) {
@@ -364,7 +359,7 @@ class BasicBuilder : public core::Sink<Self> {
     // A format that has no enums holds a name or a value.
     if (kind != Kind::Str && kind != Kind::Int && kind != Kind::Float)
       core::refuse(source, cls.info.name);
-    source.forward(self());
+    source.forward(*this);
     push(call_python(context_, [&] { return attribute<"member_for">(cls.entry)(take()); }));
   }
 
@@ -378,11 +373,11 @@ class BasicBuilder : public core::Sink<Self> {
       core::ValueSource fields(context_, core::ValueAccess::target(stored));
       values = read_fields(fields, cls);
     } else {
-      core::emit_value(self(), Value::dict({stored.items().begin(), stored.items().end()}));
+      core::emit_value(*this, Value::dict({stored.items().begin(), stored.items().end()}));
       values = take();
     }
     const Value* note = core::ValueAccess::note(stored);
-    core::emit_value(self(), note != nullptr ? *note : Value::dict());
+    core::emit_value(*this, note != nullptr ? *note : Value::dict());
     const py::dict facts = take_note();
     if (is_state) facts[str_of(core::note_key::is_state)] = true;
     construct(cls, values, facts, older.has_value());
@@ -408,7 +403,7 @@ class BasicBuilder : public core::Sink<Self> {
   /// To the torch tensor that was made last.
   [[gnu::noinline]] void give_attributes(const Value& attributes) {
     collision_budget_.charge(attributes.size(), core::node_overhead);
-    core::emit_value(self(), attributes);
+    core::emit_value(*this, attributes);
     const py::object made = take();
     attribute<"update">(attribute<"__dict__">(stack_.back()))(made);
   }
@@ -437,7 +432,7 @@ class BasicBuilder : public core::Sink<Self> {
 
   Value upgraded(const Value& stored, const PythonClass& cls, int version) {
     const BuildOptions raw{.tensors = options_.tensors, .classes = false};
-    Self builder(context_, raw);
+    ObjectBuilder builder(context_, raw);
     core::emit_value(builder, stored);
     const py::object result = call_python(
         context_, [&] { return attribute<"upgraded">(cls.entry)(builder.take(), version); });
@@ -457,7 +452,7 @@ class BasicBuilder : public core::Sink<Self> {
         frame.at(field);
         // Plain data has no type names, so the field's annotation says what it stands for.
         from_dict ? read_wanted(source, classes_.wanted_by_field(cls, field))
-                  : source.forward(self());
+                  : source.forward(*this);
         values[cls.fields[field]] = take();
       }
     }
@@ -476,6 +471,7 @@ class BasicBuilder : public core::Sink<Self> {
   const BuildOptions& options_;
   core::Stack<py::object> stack_;
   core::Budget collision_budget_{options_.load.limits, 0};
+  std::function<bool(const Value&)> takes_ref_;
   py::object rebuilt_text_;
   KeyCache keys_;
   RowMaker rows_;
@@ -486,17 +482,5 @@ class BasicBuilder : public core::Sink<Self> {
   core::SharedWalk<py::object> shared_;
   core::SymbolTable symbols_;
 };
-
-class ObjectBuilder final : public BasicBuilder<ObjectBuilder> {
- public:
-  using BasicBuilder::BasicBuilder;
-};
-
-/// A Value as Python objects.
-inline py::object object_of(const Value& value, const BuildOptions& options = {}) {
-  core::ReadContext context(core::Activity::Converting, options.load, 0);
-  core::ValueSource source(context, value);
-  return ObjectBuilder(context, options).read_whole(source);
-}
 
 }  // namespace statekit::python::detail

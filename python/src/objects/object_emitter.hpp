@@ -14,6 +14,8 @@
 #include <pybind11/pybind11.h>
 
 #include "arrays/arrays.hpp"
+#include "objects/bound_objects.hpp"
+#include "objects/descriptions.hpp"
 #include "objects/distinct_keys.hpp"
 #include "objects/expansion_guard.hpp"
 #include "objects/met_objects.hpp"
@@ -22,8 +24,6 @@
 #include "objects/number_lists.hpp"
 #include "objects/value_object.hpp"
 #include "objects/walk_options.hpp"
-#include "statekit/python/objects/forms.hpp"
-#include "statekit/python/package/bound_class.hpp"
 #include "statekit/value/walk/note.hpp"
 
 namespace statekit::python::detail {
@@ -339,7 +339,7 @@ class ObjectEmitter {
   [[gnu::noinline]] void require_distinct_keys(std::span<const py::object> keys) {
     py::list values;
     for (const py::object& key : keys) {
-      if (descriptions_.has_no_identity(key.ptr())) values.append(key);
+      if (has_no_identity(descriptions_, key.ptr())) values.append(key);
     }
     distinct_in_order(context(), sort_keys(values), "a dict of distinct keys, found two");
   }
@@ -525,15 +525,5 @@ class ObjectEmitter {
   std::size_t key_depth_ = 0;    ///< The keys and set elements that the walk is inside.
   py::object wide_;
 };
-
-/// Any Python object as a Value. What has no place in one is a `ConversionError` with its path.
-inline Value value_of(py::handle object, const WalkOptions& options = {},
-                      core::Losses* losses = nullptr) {
-  core::WalkContext context(core::Activity::Converting, options.limits.max_depth, losses);
-  core::ValueBuilder builder(context);
-  ObjectEmitter emitter(builder, options);
-  emitter.walk(object);
-  return builder.take();
-}
 
 }  // namespace statekit::python::detail

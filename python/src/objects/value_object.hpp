@@ -2,14 +2,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/cpython/imports.hpp"
 #include "statekit/python/cpython/object_owner.hpp"
-#include "statekit/reflect/walk/load_lock.hpp"
 #include "statekit/value/deferred.hpp"
 
 namespace statekit::python::detail {
@@ -28,14 +26,6 @@ inline const Value* value_in(PyObject* object) {
   if (!is_instance(object, if_imported<"statekit._native", "Value">())) return nullptr;
   return &py::handle(object).cast<const ValueObject&>().value;
 }
-
-inline const bool loads_wait_without_gil = []() noexcept {
-  core::LoadLock::library_wait = [](std::recursive_mutex& mutex) {
-    const WithoutGil unlocked;
-    mutex.lock();
-  };
-  return true;
-}();
 
 /// A deferred value from C++, whose producer may need the GIL. Destroying one can block too.
 class UnlockedDeferred final : public Deferred {

@@ -13,7 +13,6 @@
 #include "statekit/core/limits.hpp"
 #include "statekit/core/loss.hpp"
 #include "statekit/core/os/call_stack.hpp"
-#include "statekit/reflect/walk/walk_in_place.hpp"
 
 namespace statekit::detail {
 
@@ -34,6 +33,15 @@ constexpr bool is_identifier_character(char character) {
 
 /// Which error a walk throws.
 enum class Activity : std::uint8_t { Encoding, Decoding, Converting };
+
+class WalkInPlace;
+
+/// Gives the first of the walks that an interpreter's code may interrupt, or null if this thread
+/// does not have the interpreter's lock.
+using WalkList = WalkInPlace** (*)();
+
+/// Set once a library has bound a class; null in any other library.
+inline std::atomic<WalkList> library_walks{nullptr};
 
 class WalkContext {
  public:
@@ -108,7 +116,7 @@ class WalkContext {
   [[nodiscard]] std::size_t max_depth() const { return max_depth_; }
   [[nodiscard]] Activity activity() const { return activity_; }
   /// That of the library that began the walk, which may go on in one that binds no language.
-  [[nodiscard]] WalkInPlace::List walks() const { return walks_; }
+  [[nodiscard]] WalkList walks() const { return walks_; }
   /// Whether a limit was hit, after which trying another reading is pointless.
   [[nodiscard]] bool exhausted() const { return exhausted_; }
 
@@ -200,7 +208,7 @@ class WalkContext {
   std::size_t deepest_ = 0;
   std::size_t max_depth_;
   Losses* losses_;
-  WalkInPlace::List walks_ = WalkInPlace::library_list.load(std::memory_order_acquire);
+  WalkList walks_ = library_walks.load(std::memory_order_acquire);
   Activity activity_;
   bool exhausted_ = false;
 };

@@ -1,20 +1,16 @@
 // attributes.hpp: a bound record's fields as attributes. A write takes effect or raises.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <memory>
-#include <string>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include <pybind11/pybind11.h>
 
-#include "classes/raw_function.hpp"
 #include "statekit/python/classes/field_objects.hpp"
 #include "statekit/python/classes/object_source.hpp"
-#include "statekit/python/errors.hpp"
+#include "statekit/python/cpython/object_owner.hpp"
 
 namespace statekit::python::detail {
 
@@ -109,101 +105,5 @@ void set_field(ObjectSource& source, core::PathFrame& frame, void* address) {
     source.context().fail("cannot be assigned as a whole", "assign its fields one by one");
   }
 }
-
-/// A field's accessors, with its type erased. It lives as long as the process.
-struct Attribute {
-  const InstanceAccess* owner;
-  std::string_view name;
-  std::string (*hint)(bool input);
-  PyObject* (*get)(void* object, PyObject* instance);
-  void (*set)(ObjectSource&, core::PathFrame&, void* object);
-  /// Null if the record has a `validate`.
-  bool (*set_fast)(void* object, PyObject* value);
-};
-
-inline PyObject* get_attribute(const Attribute& field, PyObject* instance) {
-  return guarded([&] {
-    return py::reinterpret_steal<py::object>(
-        field.get(require_object(instance, *field.owner), instance));
-  });
-}
-
-[[gnu::noinline]] inline void set_by_the_rules(const Attribute& field, void* object,
-                                               PyObject* value) {
-  core::ReadContext context(core::Activity::Converting, argument_options, 0);
-  core::PathFrame frame(context, &field.name);
-  frame.at(0);
-  ObjectSource source(context, value);
-  field.set(source, frame, object);
-}
-
-inline int set_attribute(const Attribute& field, PyObject* instance, PyObject* value) {
-  return guarded([&] {
-    void* object = require_object(instance, *field.owner);
-    require_writable(instance);
-    if (field.set_fast == nullptr || !field.set_fast(object, value))
-      set_by_the_rules(field, object, value);
-    return 0;
-  });
-}
-
-/// A subclass of `property`, so that tools know it, which reaches the field without calling `fget`
-/// or `fset`. Those that `getter` and `setter` derive from one have no field, and do call them.
-class FieldProperty {
- public:
-  static void define(const Attribute& field, const std::string& class_hint) {
-    const py::object getter = raw_function(
-        "", core::concat("(self: ", class_hint, ") -> ", field.hint(false)), &call_getter, &field);
-    const py::object setter = raw_function(
-        "", core::concat("(self: ", class_hint, ", value: ", field.hint(true), ") -> None"),
-        &call_setter, &field);
-    const py::object made = Callable(python_type())(getter, setter, py::none(), py::str());
-    field_in(made.ptr()) = &field;
-    py::setattr(field.owner->cls(), python_name(field.name).c_str(), made);
-  }
-
- private:
-  static const Attribute*& field_in(PyObject* self) {
-    return *reinterpret_cast<const Attribute**>(reinterpret_cast<char*>(self) +
-                                                PyProperty_Type.tp_basicsize);
-  }
-
-  static PyObject* get(PyObject* self, PyObject* instance, PyObject* cls) {
-    if (instance == nullptr || instance == Py_None || field_in(self) == nullptr)
-      return PyProperty_Type.tp_descr_get(self, instance, cls);
-    return get_attribute(*field_in(self), instance);
-  }
-
-  static int set(PyObject* self, PyObject* instance, PyObject* value) {
-    if (value == nullptr || field_in(self) == nullptr)
-      return PyProperty_Type.tp_descr_set(self, instance, value);
-    return set_attribute(*field_in(self), instance, value);
-  }
-
-  static PyObject* call_getter(PyObject* closure, PyObject* const* arguments, Py_ssize_t count) {
-    if (count != 1) return PyErr_Format(PyExc_TypeError, "expected an object");
-    return get_attribute(*static_cast<const Attribute*>(context_of(closure)), arguments[0]);
-  }
-
-  static PyObject* call_setter(PyObject* closure, PyObject* const* arguments, Py_ssize_t count) {
-    if (count != 2) return PyErr_Format(PyExc_TypeError, "expected an object and a value");
-    const auto& field = *static_cast<const Attribute*>(context_of(closure));
-    return set_attribute(field, arguments[0], arguments[1]) == 0 ? Py_NewRef(Py_None) : nullptr;
-  }
-
-  static py::object python_type() {
-    return py::reinterpret_borrow<py::object>(cached([] {
-      std::array slots{PyType_Slot{Py_tp_base, &PyProperty_Type},
-                       PyType_Slot{Py_tp_descr_get, reinterpret_cast<void*>(&get)},
-                       PyType_Slot{Py_tp_descr_set, reinterpret_cast<void*>(&set)}, PyType_Slot{}};
-      const auto size = static_cast<int>(PyProperty_Type.tp_basicsize) + int{sizeof(void*)};
-      PyType_Spec spec{"statekit.field", size, 0, Py_TPFLAGS_DEFAULT, slots.data()};
-      py::object type = checked(PyType_FromSpec(&spec));
-      // A subclass's own `__doc__` would hide the slot for an instance's, which 3.12 assigns to.
-      type.attr("__doc__") = attribute<"__dict__">(attribute<"__base__">(type))["__doc__"];
-      return type;
-    }));
-  }
-};
 
 }  // namespace statekit::python::detail

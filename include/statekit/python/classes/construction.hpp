@@ -103,7 +103,7 @@ void restore(PyObject* instance, core::Reader& reader) {
   }
   auto object = core::make_pointee<std::shared_ptr<T>>(reader);
   reader.context().finish();
-  give_object(bound, instance, std::move(object));
+  package().give_object(bound, instance, std::move(object));
 }
 
 template <class T, class Source>
@@ -175,7 +175,7 @@ BoundClass make_bound_class(const InstanceAccess& info) {
     if constexpr (core::is_default_constructible<T> &&
                   (std::is_move_assignable_v<T> || !core::In<T, core::Category::Adapted>)) {
       bound.reset = [](PyObject* instance) {
-        give_object(*find_bound<T>(), instance, std::make_shared<T>());
+        package().give_object(*find_bound<T>(), instance, std::make_shared<T>());
       };
     }
   }

@@ -8,16 +8,15 @@
 
 #include <pybind11/pybind11.h>
 
-#include "arrays/arrays.hpp"
 #include "statekit/python/classes/walks_in_place.hpp"
-#include "statekit/python/package/bound_class.hpp"
+#include "statekit/python/pybind11/instances.hpp"
 
 namespace statekit::python::detail {
 
 /// For `Writer::copy_to_host_with`. It may be called without the GIL.
 inline Tensor copy_to_host(const Tensor& tensor) {
   const py::gil_scoped_acquire gil;
-  return on_host(tensor);
+  return package().on_host(tensor);
 }
 
 /// Bound objects that are held by `shared_ptr` stay outside the message, where `pickle` and
@@ -28,8 +27,9 @@ class DetachedState {
   template <class Write>
   explicit DetachedState(Write write) {
     attachments_.stand_in = [](const core::Identity& identity) {
-      const BoundClass* bound = identity.owner ? find_bound(*identity.type) : nullptr;
-      return bound != nullptr ? opaque_of(bound->wrap(identity.owner)) : Value();
+      const BoundClass* bound =
+          identity.owner ? package().find_bound_type(*identity.type, nullptr) : nullptr;
+      return bound != nullptr ? package().opaque_of(bound->wrap(identity.owner)) : Value();
     };
     core::WalkContext context(core::Activity::Encoding, Limits().max_depth);
     core::Writer writer(context, message_);

@@ -8,9 +8,11 @@
 
 #include <pybind11/pybind11.h>
 
-#include "objects/object_builder.hpp"
 #include "statekit/python/classes/detached.hpp"
 #include "statekit/python/classes/walks_in_place.hpp"
+#include "statekit/python/objects/scalars.hpp"
+#include "statekit/python/objects/tensor_object.hpp"
+#include "statekit/reflect/walk/any_sink.hpp"
 
 namespace statekit::python::detail {
 
@@ -27,11 +29,11 @@ py::object live_object(const std::shared_ptr<T>& pointer) {
 }
 
 /// Shows what C++ holds: shared objects and tensors as they are, and the rest as frozen copies.
-class FieldBuilder final : public BasicBuilder<FieldBuilder> {
+class FieldSink : public core::AnySink {
  public:
   static constexpr bool is_lossless = false;
 
-  using BasicBuilder::BasicBuilder;
+  using AnySink::AnySink;
 
   template <std::same_as<Shape> T>  // A vector converts to a Shape, and is not one.
   bool takes_object(const T& shape) {
@@ -61,6 +63,10 @@ class FieldBuilder final : public BasicBuilder<FieldBuilder> {
     });
     return take_if(std::move(copy));
   }
+
+ protected:
+  ~FieldSink() = default;
+  virtual void push(py::object object) = 0;
 
  private:
   bool take_if(py::object object) {
@@ -95,17 +101,16 @@ constexpr bool is_read_from_copy() {
 
 template <class T>
 [[gnu::noinline]] py::object built_object(const T& value) {
-  const BuildOptions options{.frozen = true};
-  core::ReadContext context(core::Activity::Converting, options.load, 0);
-  FieldBuilder builder(context, options);
-  if constexpr (is_read_from_copy<T>()) {
-    core::emit(builder, T(value));
-  } else {
-    const core::WalkInPlace walk = WalksInPlace::over(value, !is_walked_at_once<T>());
-    core::emit(builder, value);
-  }
-  context.finish();
-  return builder.take();
+  const auto show = [](FieldSink& sink, const void* address) {
+    const T& held = *static_cast<const T*>(address);
+    if constexpr (is_read_from_copy<T>()) {
+      core::emit(sink, T(held));
+    } else {
+      const core::WalkInPlace walk = WalksInPlace::over(held, !is_walked_at_once<T>());
+      core::emit(sink, held);
+    }
+  };
+  return package().frozen_object_of(show, std::addressof(value));
 }
 
 /// What reading an attribute of type `T` gives. The commonest types need no builder.

@@ -11,11 +11,6 @@
 
 namespace statekit::python::detail {
 
-inline std::string qualified_name(py::handle cls) {
-  return core::concat(attribute<"__module__">(cls).cast<std::string>(), ".",
-                      attribute<"__qualname__">(cls).cast<std::string>());
-}
-
 /// What an attribute of type `T` gives or, with `input`, what it takes.
 template <class T>
 std::string hint_for(bool input) {
@@ -27,7 +22,8 @@ std::string hint_for(bool input) {
     return text.empty() ? "()" : text;
   };
   if constexpr (Bindable<T>) {
-    if (const BoundClass* bound = find_bound<T>()) return qualified_name(bound->info->cls());
+    if (const BoundClass* bound = find_bound<T>())
+      return package().qualified_name(bound->info->cls());
   }
   if constexpr (std::is_same_v<T, Tensor>) {
     return input ? "statekit.TensorLike" : "statekit.Tensor";
@@ -37,7 +33,7 @@ std::string hint_for(bool input) {
     return std::string(kind_name(static_cast<Kind>(std::countr_zero(core::kinds_of<T>()))));
   } else if constexpr (core::In<T, Enum>) {
     const py::handle cls = find_enum<T>();
-    return cls ? qualified_name(cls) : "statekit.EnumMember";
+    return cls ? package().qualified_name(cls) : "statekit.EnumMember";
   } else if constexpr (core::In<T, Sequence, Set, Map>) {
     if constexpr (core::container_kind<T>() == Kind::List) {
       return core::concat("collections.abc.Sequence[", hint_for<core::element_t<T>>(input), "]");

@@ -12,10 +12,9 @@
 
 #include <pybind11/pybind11.h>
 
-#include "objects/object_builder.hpp"
-#include "objects/object_emitter.hpp"
 #include "statekit/python/classes/detached.hpp"
 #include "statekit/python/classes/fast_path.hpp"
+#include "statekit/python/objects/tensor_object.hpp"
 
 namespace statekit::python::detail {
 
@@ -108,7 +107,7 @@ class ObjectSource {
   core::StoredType stored_type() {
     if (form_ == Form::Fields || form_ == Form::Bound)
       return {description_->name, description_->version};
-    names_ = stored_names_of(at_.ptr());
+    names_ = package().stored_names_of(at_.ptr());
     // The class or the object holds the name too, so it outlasts `names_`.
     return {text_of(names_.type_name.ptr(), context_),
             form_ == Form::Open ? names_.detail.cast<std::uint64_t>() : 0};
@@ -132,23 +131,19 @@ class ObjectSource {
   }
 
   std::string_view member() {
-    names_ = stored_names_of(at_.ptr());
+    names_ = package().stored_names_of(at_.ptr());
     if (names_.detail.is_none())
       context_.misfit("an enum value that has a name", "one that has none");
     return text_of(names_.detail.ptr(), context_);
   }
 
   [[nodiscard]] Tensor tensor() const {
-    return located([&] { return to_tensor(at_.ptr()); });
+    return located([&] { return package().to_tensor(at_.ptr(), false); });
   }
 
   static std::shared_ptr<void> foreign(const std::type_info& /*type*/) { return nullptr; }
 
-  template <class Out>
-  void forward(Out& sink) const {
-    const WalkOptions options{.opaque = true};
-    ObjectEmitter(sink, options).walk(at_);
-  }
+  void forward(core::ValueBuilder& builder) const { package().walk_with_opaques(at_, builder); }
 
   static bool skip() { return false; }
   void pass() {}
@@ -165,7 +160,7 @@ class ObjectSource {
   /// A shape is made from any sequence of integers.
   bool takes_object(Shape& out) {
     if (form_ == Form::List || form_ == Form::Tuple) return false;
-    out = located([&] { return to_shape(at_.ptr()); });
+    out = located([&] { return package().to_shape(at_.ptr()); });
     return true;
   }
 
@@ -196,7 +191,7 @@ class ObjectSource {
     if (object == nullptr) return false;
     if constexpr (core::is_instance_of<Pointer, std::shared_ptr>) {
       if (std::is_const_v<typename Pointer::element_type> || !Frozen::is_on(at_.ptr())) {
-        out = std::static_pointer_cast<T>(share_instance(at_.ptr(), *find_bound<T>()));
+        out = std::static_pointer_cast<T>(package().share_instance(at_.ptr(), *find_bound<T>()));
         return true;
       }
     }
@@ -223,21 +218,8 @@ class ObjectSource {
     return bound != nullptr ? static_cast<const T*>(bound->address_in(at_.ptr())) : nullptr;
   }
 
-  /// The fields of a dict or of any kind of record.
-  [[gnu::noinline]] py::object as_dict() const {
-    if (form_ == Form::Dict) return exact_dict(at_.ptr());
-    if (form_ == Form::Fields) {
-      py::dict fields;
-      for (const py::handle name : description_->fields) fields[name] = at_.attr(name);
-      return fields;
-    }
-    py::object record = at_;
-    if (form_ == Form::Bound) {
-      const Value state = located([&] { return value_of(at_); });
-      if (state.kind() != Kind::Record) context_.misfit("a record", type_name_of(at_.ptr()));
-      record = object_of(state, {.classes = false});
-    }
-    return open_fields_of(record);
+  [[nodiscard]] py::object as_dict() const {
+    return located([&] { return package().fields_of(at_, description_); });
   }
 
   /// Adds the path to an error that knows none.

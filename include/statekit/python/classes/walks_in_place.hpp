@@ -26,14 +26,14 @@ class __attribute__((visibility("hidden"))) WalksInPlace {
       return py::capsule(static_cast<const void*>(&first));
     });
     head = static_cast<core::WalkInPlace**>(PyCapsule_GetPointer(shared.ptr(), nullptr));
-    core::WalkInPlace::library_list = [] { return has_gil() ? head : nullptr; };
+    core::library_walks = [] { return has_gil() ? head : nullptr; };
   }
 
   /// For a walk that runs Python code of its own accord, and so has the GIL. With `is_needed`
   /// false, it is not listed.
   template <class T>
   static core::WalkInPlace over(const T& object, bool is_needed = true) {
-    const core::WalkInPlace::List list = [] { return head; };
+    const core::WalkList list = [] { return head; };
     return {is_needed ? list : nullptr, std::addressof(object), sizeof(T)};
   }
 

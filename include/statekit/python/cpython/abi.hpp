@@ -24,7 +24,7 @@ std::string sizes_of() {
                Losses, SharedReferences, LaidOutTensors, TensorInput, SharedObjects, LoadOptions,
                RecordInfo, ErrorDetails, RefNode, ListNode, RecordNode, Tensor, Storage, Shape,
                TensorProperties, ParamValue, Property, Variable, VariableContent, Untyped, HeldType,
-               Scope, ScopeTable>();
+               Scope, ScopeTable, pybind11::error_already_set>();
   return concat("headers-", header_digest, "-", crc32c(bytes_of(sizes)), "-",
                 PYBIND11_PLATFORM_ABI_ID);
 }

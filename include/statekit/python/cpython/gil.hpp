@@ -3,6 +3,10 @@
 
 #include <Python.h>
 
+#include <mutex>
+
+#include "statekit/reflect/walk/load_lock.hpp"
+
 namespace statekit::python::detail {
 
 /// Runs a C API call in which this thread may wait for the GIL. Before 3.14, an exiting interpreter
@@ -41,5 +45,14 @@ class WithoutGil {
  private:
   PyThreadState* state_;
 };
+
+/// Each library has its own copy of the hook, so each that binds Python sets it.
+inline const bool loads_wait_without_gil = []() noexcept {
+  statekit::detail::LoadLock::library_wait = [](std::recursive_mutex& mutex) {
+    const WithoutGil unlocked;
+    mutex.lock();
+  };
+  return true;
+}();
 
 }  // namespace statekit::python::detail

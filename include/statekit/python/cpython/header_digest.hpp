@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "0c8593ebaf99c31b";
+inline constexpr std::string_view header_digest = "44e29fc7cdec5e11";
 
 }  // namespace statekit::python::detail

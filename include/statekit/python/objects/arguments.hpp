@@ -8,8 +8,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "host/host_conversion.hpp"
 #include "statekit/convert/signature.hpp"
+#include "statekit/python/objects/forms.hpp"
 
 namespace statekit::python::detail {
 
@@ -20,7 +20,7 @@ struct PythonArguments {
   /// name are told apart from Opaque.
   static Kind kind(py::handle argument) {
     const Form form = builtin_form(argument.ptr());
-    return form != Form::Other ? static_cast<Kind>(form) : other_kind(argument);
+    return form != Form::Other ? static_cast<Kind>(form) : package().kind_of_argument(argument);
   }
 
   static Value value(py::handle argument) {
@@ -34,30 +34,23 @@ struct PythonArguments {
       case Form::Float:
         return PyFloat_AS_DOUBLE(object);
       default:
-        break;
+        return package().value_of_argument(argument, kind(argument));
     }
-    try {
-      if (kind(argument) == Kind::Tensor && is_array(object)) return to_tensor(object);
-    } catch (const ConversionError&) {
-      return opaque_of(argument);
-    }
-    return convert_object(default_setup(), argument, false);
   }
 
   static std::optional<Value> dtype(py::handle argument) {
-    const Value* wrapped = value_in(argument.ptr());
-    return wrapped != nullptr ? core::ArgumentSource<Value>::dtype(*wrapped)
-                              : dtype_value(argument, true);
+    return package().dtype_of_argument(argument);
   }
 
   static std::size_t size(py::handle sequence) {
     if (is_builtin(sequence)) return static_cast<std::size_t>(Py_SIZE(sequence.ptr()));
-    return value_in(sequence.ptr())->size();
+    return package().value_in(sequence.ptr())->size();
   }
 
   /// It is held, since converting it may run code that changes a list.
   static py::object element(py::handle sequence, std::size_t index) {
-    if (!is_builtin(sequence)) return wrap_value(value_in(sequence.ptr())->at(index));
+    if (!is_builtin(sequence))
+      return package().wrap_converted(nullptr, package().value_in(sequence.ptr())->at(index));
     return py::reinterpret_borrow<py::object>(
         PySequence_Fast_GET_ITEM(sequence.ptr(), static_cast<Py_ssize_t>(index)));
   }
@@ -90,19 +83,6 @@ struct PythonArguments {
  private:
   static bool is_builtin(py::handle sequence) {
     return PyTuple_Check(sequence.ptr()) || PyList_Check(sequence.ptr());
-  }
-
-  [[gnu::noinline]] static Kind other_kind(py::handle argument) {
-    PyObject* object = argument.ptr();
-    if (is_tensor_object(object)) return Kind::Tensor;
-    if (PyTuple_Check(object)) return Kind::Tuple;
-    if (PyList_Check(object)) return Kind::List;
-    if (const Value* wrapped = value_in(object)) return wrapped->kind();
-    if (is_future(argument) || is_stub(argument, AttributeProbe(argument))) return Kind::Deferred;
-    if (is_array(object)) return Kind::Tensor;
-    if (PyUnicode_Check(object)) return Kind::Str;
-    if (PyFloat_Check(object)) return Kind::Float;
-    return PyLong_Check(object) ? Kind::Int : numpy_scalar_kind(argument);
   }
 };
 

@@ -49,16 +49,15 @@ class InstanceAccess {
   /// The instance that stands for such an object, which is made if there is none.
   [[nodiscard]] virtual py::object instance_for(std::shared_ptr<void>&& object) const = 0;
 
+  /// Whether `overload`, from `define_constructor`, is the first that `function` tries.
+  [[nodiscard]] virtual bool is_first_overload(PyObject* function, const void* overload) const = 0;
+  /// Sets Python's error from the exception that is being handled, as that module's functions do.
+  virtual void raise_current_exception() const = 0;
+
   PyTypeObject* const type;
   const std::type_info* const cpp_type;
   /// Whether pybind11 would hand a function the raw memory of a blank instance.
   bool casts_blanks = false;
-};
-
-/// An argument of a call. `frozen` is the instance if it is frozen and the function may change it.
-struct Lent {
-  PyObject* frozen;
-  bool is_holder;
 };
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_blank() {

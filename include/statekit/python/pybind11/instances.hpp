@@ -2,11 +2,14 @@
 #pragma once
 
 #include <memory>
+#include <type_traits>
 #include <utility>
 
+#include <pybind11/native_enum.h>
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/cpython/instance_flags.hpp"
+#include "statekit/python/package/bound_class.hpp"
 #include "statekit/python/pybind11/instance_access.hpp"
 #include "statekit/reflect/enum.hpp"
 
@@ -24,11 +27,51 @@ namespace backend = internals;
 namespace backend = public_api;
 #endif
 
+/// The names that the package gives to the enums that it brings; null for any other.
+template <class E>
+inline constexpr const char* own_enum_name =
+    std::is_same_v<E, DType>               ? "DType"
+    : std::is_same_v<E, Device>            ? "Device"
+    : std::is_same_v<E, ResolveType>       ? "ResolveType"
+    : std::is_same_v<E, ClassInstanceType> ? "ClassInstanceType"
+                                           : nullptr;
+
+/// Makes this module's pybind11 know the package's class for `E`, if it is of another version.
+template <class E>
+[[gnu::visibility("hidden")]] void adopt_own_enum() {
+  static bool is_known = false;
+  if (is_known) return;
+  const py::object cls = py::getattr(import_statekit(), own_enum_name<E>, py::none());
+  if (cls.is_none()) return;  // The package is just defining it.
+  is_known = true;
+  if (backend::find_enum(E{})) return;
+  // pybind11 takes any callable for the enum's base, and this one gives the class that exists.
+  const py::object scope = checked(PyModule_NewObject(attribute<"__module__">(cls).ptr()));
+  py::native_enum<E>(scope, own_enum_name<E>, "statekit._native._own_enum").finalize();
+}
+
 /// The Python enum for the type, or null.
 template <class E>
 py::handle find_enum() {
+  if constexpr (own_enum_name<E> != nullptr) adopt_own_enum<E>();
   constexpr const auto& members = core::enum_members<E>;
   return backend::find_enum(members.empty() ? core::enum_from_number<E>(0) : members[0].value);
+}
+
+/// Null unless `bind` has made a class for the type that this module can use.
+template <class T>
+[[gnu::visibility("hidden")]] const BoundClass* find_bound() {
+  static const BoundClass* found = nullptr;
+  if (found == nullptr) [[unlikely]]
+    found = package().find_bound_type(typeid(T), backend::default_metaclass());
+  return found;
+}
+
+/// The class that stands for the type in this module, whoever made it; or null.
+template <class T>
+py::handle find_class() {
+  const BoundClass* bound = find_bound<T>();
+  return bound != nullptr ? bound->info->cls() : backend::find_class<T>();
 }
 
 inline void* require_object(PyObject* instance, const InstanceAccess& info) {
@@ -36,27 +79,6 @@ inline void* require_object(PyObject* instance, const InstanceAccess& info) {
   if (object == nullptr) [[unlikely]]
     refuse_instance(instance, info);
   return object;
-}
-
-/// Whether an instance holds C++ state that `info`, its nearest bound class, knows nothing of: that
-/// of a second base, or of a derived plain `py::class_`.
-inline bool has_other_cpp_state(PyObject* instance, const InstanceAccess& info) {
-  if (Py_TYPE(instance) == info.type) return false;
-  for (const py::handle base : py::handle(Py_TYPE(instance)->tp_mro)) {
-    auto* type = reinterpret_cast<PyTypeObject*>(base.ptr());
-    if (is_cpp_class(type) && PyType_IsSubtype(info.type, type) == 0) return true;
-  }
-  return false;
-}
-
-/// A new instance of the class of `instance`, for an object of its nearest bound one. As in pickle,
-/// no `__init__` runs.
-inline py::object instance_like(PyObject* instance, const InstanceAccess& info,
-                                std::shared_ptr<void> object) {
-  if (Py_TYPE(instance) == info.type) return info.create(std::move(object));
-  py::object made = attribute<"__new__">(info.cls())(py::type::handle_of(instance));
-  info.install(made.ptr(), std::move(object));
-  return made;
 }
 
 /// The C function behind a method of the class, or null if it is written in Python.

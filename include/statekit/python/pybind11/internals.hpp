@@ -12,16 +12,13 @@
 #include <typeinfo>
 #include <utility>
 
-#include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/cpython/instance_flags.hpp"
+#include "statekit/python/package/interface.hpp"
 #include "statekit/python/pybind11/instance_access.hpp"
 
 #if STATEKIT_DETAIL_PYBIND11_INTERNALS
-namespace statekit::python::detail {
-class Snapshots;
-}
 
 namespace statekit::python::detail::internals {
 
@@ -43,25 +40,6 @@ inline void raise_current_exception() { py::detail::try_translate_exceptions(); 
 template <class T>
 void guard_against_blanks() {
   py::detail::get_type_info(typeid(T))->operator_new = [](std::size_t) -> void* { refuse_blank(); };
-}
-
-inline py::object view_as_array(py::handle dtype, int rank, const Py_intptr_t* shape,
-                                const Py_intptr_t* strides, void* first, bool writable,
-                                py::object owner) {
-  using Api = py::detail::npy_api;
-  const Api& api = Api::get();
-  py::object array = checked(
-      api.PyArray_NewFromDescr_(api.PyArray_Type_, dtype.inc_ref().ptr(), rank, shape, strides,
-                                first, writable ? Api::NPY_ARRAY_WRITEABLE_ : 0, nullptr));
-  if (api.PyArray_SetBaseObject_(array.ptr(), owner.release().ptr()) != 0)
-    throw py::error_already_set();
-  return array;
-}
-
-/// Whether `overload`, from `define_constructor`, is the first that the function tries.
-inline bool is_first_overload(PyObject* function, const void* overload) {
-  return reinterpret_cast<py::detail::function_record_PyObject*>(PyCFunction_GET_SELF(function))
-             ->cpp_func_rec == overload;
 }
 
 inline py::detail::instance& as_instance(PyObject* object) {
@@ -89,6 +67,13 @@ class BasicClass : public InstanceAccess {
     const auto part = part_of(instance);
     return part.inst != nullptr && part.value_ptr() == nullptr;
   }
+
+  bool is_first_overload(PyObject* function, const void* overload) const final {
+    return reinterpret_cast<py::detail::function_record_PyObject*>(PyCFunction_GET_SELF(function))
+               ->cpp_func_rec == overload;
+  }
+
+  void raise_current_exception() const final { internals::raise_current_exception(); }
 
   py::object instance_for(std::shared_ptr<void>&& object) const final {
     const py::handle known = py::detail::find_registered_python_instance(object.get(), native_);
@@ -239,7 +224,7 @@ concept MayChange =
     CastsAlike<Parameter>;
 
 /// pybind11's loader of arguments, but one whose call raises if it changes a frozen copy.
-template <class Guards, class... Parameters>
+template <class... Parameters>
 class WatchingLoader
     : public py::detail::argument_loader<
           std::conditional_t<MayChange<Parameters>, watched_t<Parameters>, Parameters>...> {
@@ -266,9 +251,10 @@ class WatchingLoader
     if (!any_frozen) [[likely]]
       return run();
     if constexpr (std::is_move_constructible_v<decltype(run())>) {
-      const Guards guards(lent, call_->func.is_method ? call_->func.scope : py::handle());
+      const auto guard =
+          package().guard_frozen(lent, call_->func.is_method ? call_->func.scope : py::handle());
       decltype(auto) result = run();
-      guards.require_unchanged();
+      guard->require_unchanged();
       return std::forward<decltype(result)>(result);
     } else {
       return run();
@@ -295,10 +281,6 @@ class WatchingLoader
   const py::detail::function_call* call_;
 };
 
-/// Nothing is watched in a file that has not included snapshot.hpp, as python.hpp does.
-template <class Guards, class... Parameters>
-concept NeedsWatching = (MayChange<Parameters> || ...) && requires { sizeof(Guards); };
-
 }  // namespace statekit::python::detail::internals
 
 namespace pybind11::detail {
@@ -307,10 +289,9 @@ template <class T>
 struct intrinsic_type<statekit::python::detail::internals::Watched<T>> : intrinsic_type<T> {};
 
 template <class... Parameters>
-  requires statekit::python::detail::internals::NeedsWatching<statekit::python::detail::Snapshots,
-                                                              Parameters...>
-class argument_loader<Parameters...> : public statekit::python::detail::internals::WatchingLoader<
-                                           statekit::python::detail::Snapshots, Parameters...> {};
+  requires(statekit::python::detail::internals::MayChange<Parameters> || ...)
+class argument_loader<Parameters...>
+    : public statekit::python::detail::internals::WatchingLoader<Parameters...> {};
 
 }  // namespace pybind11::detail
 #endif

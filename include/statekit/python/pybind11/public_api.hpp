@@ -9,7 +9,6 @@
 #include <typeinfo>
 #include <utility>
 
-#include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/cpython/instance_flags.hpp"
@@ -54,19 +53,6 @@ inline void raise_current_exception() {
 /// The documented interface has no way to keep a blank instance from a plain pybind11 function.
 template <class T>
 void guard_against_blanks() {}
-
-/// An `ndarray` over memory that `owner` keeps alive. The strides are in bytes.
-inline py::object view_as_array(py::handle dtype, int rank, const Py_intptr_t* shape,
-                                const Py_intptr_t* strides, void* first, bool writable,
-                                const py::object& owner) {
-  py::object array = py::array(py::reinterpret_borrow<py::dtype>(dtype), {shape, shape + rank},
-                               {strides, strides + rank}, first, owner);
-  if (!writable) array.attr("flags").attr("writeable") = false;
-  return array;
-}
-
-/// The order of overloads is not known here, so each call of a class goes through pybind11.
-inline bool is_first_overload(PyObject* /*function*/, const void* /*overload*/) { return false; }
 
 /// Tells a blank instance from one that refers to an object; neither has a holder.
 using MadeByNew = InstanceFlag<"_made_by_new">;
@@ -130,6 +116,13 @@ class Class final : public InstanceAccess {
   py::object create(std::shared_ptr<void>&& object) const override {
     return instance_for(std::move(object));
   }
+
+  /// The order of overloads is not known here, so each call of a class goes through pybind11.
+  bool is_first_overload(PyObject* /*function*/, const void* /*overload*/) const override {
+    return false;
+  }
+
+  void raise_current_exception() const override { public_api::raise_current_exception(); }
 
   py::object instance_for(std::shared_ptr<void>&& object) const override {
     return py::cast(std::static_pointer_cast<T>(std::move(object)));

@@ -20,6 +20,7 @@
 #include "statekit/reflect/walk/sink.hpp"
 #include "statekit/reflect/walk/sort_key.hpp"
 #include "statekit/reflect/walk/supported.hpp"
+#include "statekit/reflect/walk/walk_in_place.hpp"
 
 namespace statekit::detail {
 

@@ -1,10 +1,11 @@
 // walk_in_place.hpp: the objects that walks are inside, for a language that can assign to them.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+
+#include "statekit/core/walk/context.hpp"
 
 namespace statekit::detail {
 
@@ -12,13 +13,7 @@ namespace statekit::detail {
 /// threads, running in between. The interpreter's lock guards the list of all such walks.
 class WalkInPlace {
  public:
-  /// Gives the head of the list, or null if this thread does not have the interpreter's lock.
-  using List = WalkInPlace** (*)();
-
-  /// Set once a library has bound a class; null in any other library.
-  static inline std::atomic<List> library_list{nullptr};
-
-  WalkInPlace(List list, const void* object, std::size_t size)
+  WalkInPlace(WalkList list, const void* object, std::size_t size)
       : begin_(address_of(object)), size_(size), head_(list != nullptr ? list() : nullptr) {
     if (head_ != nullptr) next_ = std::exchange(*head_, this);
   }
@@ -53,7 +48,7 @@ class WalkInPlace {
 
 /// Stands in for a `WalkInPlace` where no interpreter's code can run.
 struct WalkAtOnce {
-  WalkAtOnce(WalkInPlace::List /*list*/, const void* /*object*/, std::size_t /*size*/) {}
+  WalkAtOnce(WalkList /*list*/, const void* /*object*/, std::size_t /*size*/) {}
 };
 
 }  // namespace statekit::detail

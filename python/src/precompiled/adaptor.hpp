@@ -1,0 +1,2 @@
+// adaptor.hpp: what every source of the package parses.
+#include "statekit/python.hpp"
