@@ -75,8 +75,10 @@ TEST_CASE("What the writers change is reported at its path") {
       {"keys", Value::set_of({Value::list({1})})},
       {"shared", Value::list({number, number})},
   });
-  CHECK(repr(format.again(state)) ==
-        "{'run': {'up': {}, 'ema': 1}, 'mode': 'Fast', 'phase': 0, 'dtype': DType.Float16, "
+  const Value again = format.again(state);
+  CHECK(repr(*detail::find_in_note(again.at("run"), "attributes")) == "{'ema': 1}");
+  CHECK(repr(again) ==
+        "{'run': {'up': {}}, 'mode': 'Fast', 'phase': 0, 'dtype': DType.Float16, "
         "'noted': {}, 'keys': {(1,)}, 'shared': [7, 7]}");
   CHECK(format.losses(state) ==
         Lines{"run: a record of type Run becomes a dict",

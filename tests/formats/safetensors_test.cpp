@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <utility>
@@ -38,9 +39,13 @@ TEST_CASE("safetensors keeps the order of keys, and lays the data out widest fir
   CHECK(loaded.items()[0].first == "b");
 }
 
-TEST_CASE("safetensors tensors view the file, unless it leaves them misaligned") {
+TEST_CASE("safetensors tensors view the file, unless they are small or misaligned") {
   const TempDir dir;
-  const Value state = Value::dict({{"a", grid_of_six().transpose(0, 1)}, {"b", grid_of_six()}});
+  std::vector<float> counts(60'000);
+  std::iota(counts.begin(), counts.end(), 0.0F);
+  const Tensor large = Tensor::from(counts, {200, 300});
+  const Value state =
+      Value::dict({{"a", large.transpose(0, 1)}, {"b", large}, {"c", grid_of_six()}});
   save_safetensors(dir / "m", state);
   const Value loaded = load_safetensors(dir / "m");
   const auto first = loaded.at("a").as<Tensor>();

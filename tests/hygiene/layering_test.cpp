@@ -50,7 +50,7 @@ TEST_CASE("The layering rules tell allowed includes from forbidden ones") {
   CHECK(may_include("statekit/statekit.hpp", "statekit/binary/save.hpp"));
   CHECK(may_include("statekit/core/file.hpp", "sys/mman.h"));
   CHECK(may_include("statekit/python.hpp", "pybind11/pybind11.h"));
-  CHECK(may_include("statekit/formats/zip.hpp", "unzip.h"));
+  CHECK(may_include("statekit/formats/zip.hpp", "zlib.h"));
   CHECK_FALSE(may_include("statekit/core/text.hpp", "statekit/value/value.hpp"));
   CHECK_FALSE(may_include("statekit/core/text.hpp", "../value/value.hpp"));
   CHECK_FALSE(may_include("statekit/core/text.hpp", "Python.h"));

@@ -277,6 +277,7 @@ def test_the_packages_own_stubs_match_it():
     command = [sys.executable, "-m", "mypy.stubtest", "statekit", "--concise"]
     command += ["--allowlist", Path(__file__).with_name("stubtest_allowlist.txt")]
     command += ["--ignore-unused-allowlist"]
+    command += ["--mypy-config-file", Path(__file__).parents[2] / "pyproject.toml"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout
 
