@@ -10,10 +10,10 @@
 
 #include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/common/flat_audit.hpp"
+#include "statekit/formats/dialects/reader.hpp"
 #include "statekit/formats/document.hpp"
 #include "statekit/formats/npy/header.hpp"
 #include "statekit/formats/numpy/spelling.hpp"
-#include "statekit/formats/pickle/reader.hpp"
 
 namespace statekit::formats {
 namespace detail {

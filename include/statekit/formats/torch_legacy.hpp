@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "statekit/core/base/foreign_file.hpp"
+#include "statekit/formats/dialects/reader.hpp"
 #include "statekit/formats/document.hpp"
-#include "statekit/formats/pickle/reader.hpp"
 
 namespace statekit::formats {
 namespace detail {

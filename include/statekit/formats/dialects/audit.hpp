@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "statekit/binary/write/tensor_layout.hpp"
-#include "statekit/formats/pickle/reader.hpp"
-#include "statekit/formats/pickle/writer.hpp"
+#include "statekit/formats/dialects/reader.hpp"
+#include "statekit/formats/dialects/writer.hpp"
 
 namespace statekit::formats::detail::pickle {
 

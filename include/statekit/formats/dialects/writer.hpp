@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/formats/dialects/keys.hpp"
 #include "statekit/formats/numpy/spelling.hpp"
 #include "statekit/formats/paddle/pickled.hpp"
-#include "statekit/formats/pickle/keys.hpp"
 #include "statekit/value/flatten.hpp"
 
 namespace statekit::formats::detail::pickle {
