@@ -128,7 +128,11 @@ def test_training_arguments_load_as_their_class(tmp_path):
     with losses() as lost:
         loaded = again(tmp_path / "arguments.sk", arguments, type=transformers.TrainingArguments)
     assert lost.keys() == {"distributed_state"}  # It is this process's handle on the others.
-    assert loaded.to_dict() == arguments.to_dict()
+    assert loaded.accelerator_config == arguments.accelerator_config
+    # Its dict lacks a field that was popped from the instance, and so reads the class's default.
+    expected = arguments.to_dict()
+    expected["accelerator_config"]["use_configured_state"] = False
+    assert loaded.to_dict() == expected
     assert loaded.lr_scheduler_type is transformers.SchedulerType.COSINE
     assert (loaded.device, loaded.world_size) == (arguments.device, 1)
 
