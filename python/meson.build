@@ -31,6 +31,7 @@ endif
 native_sources = files(
   'src/converter.cpp',
   'src/formats.cpp',
+  'src/inspection.cpp',
   'src/module.cpp',
   'src/runtime.cpp',
   'src/state.cpp',

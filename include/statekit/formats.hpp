@@ -1,49 +1,35 @@
 // formats.hpp: statekit, and the checkpoints of torch, safetensors, NumPy, Paddle and MindSpore.
+//
+//   auto model = statekit::formats::load<Model>("model.safetensors");
+//   statekit::formats::save("model.pt", model);
 #pragma once
 
 #include <concepts>
 #include <cstddef>
 #include <filesystem>
+#include <vector>
 
 #include "statekit/core/base/cpp20.hpp"
 
 // IWYU pragma: begin_exports
 #include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats/npy.hpp"
+#include "statekit/formats/pdparams.hpp"
 #include "statekit/statekit.hpp"
+#if STATEKIT_HAS_JSON
+#include "statekit/formats/sharded.hpp"
+#endif
+#if STATEKIT_HAS_MINIZIP
+#include "statekit/formats/npz.hpp"
+#include "statekit/formats/torch.hpp"
+#endif
+#if STATEKIT_HAS_PROTOZERO
+#include "statekit/formats/mindspore.hpp"
+#include "statekit/formats/paddle_meta.hpp"
+#endif
 // IWYU pragma: end_exports
 
 namespace statekit::formats {
-namespace detail {
-
-/// `path` is where the shards of an index are looked for.
-template <class T>
-T checkpoint_as(const std::filesystem::path& path, const Checkpoint& checkpoint,
-                const LoadOptions& options) {
-  const std::size_t size = checkpoint.file.bytes.size();
-  if constexpr (std::same_as<T, Document>) {
-    return read_checkpoint(path, checkpoint, options);
-  } else if (checkpoint.format != Format::State) {
-    return content_as<T>(read_checkpoint(path, checkpoint, options).content, options, size);
-  } else {
-    const Input input = checkpoint.message();
-    Reader reader(input, options);
-    // A dict may have come from another format, with its dotted keys.
-    return reader.read_body([&] {
-      return reader.kind() == Kind::Dict ? content_as<T>(make_whole<Value>(reader), options, size)
-                                         : make_whole<T>(reader);
-    });
-  }
-}
-
-inline WriteOptions write_options(const SaveOptions& options) {
-  return {.durable = options.durable,
-          .limits = options.limits,
-          .progress = options.progress,
-          .strict = options.strict,
-          .on_loss = options.on_loss};
-}
-
-}  // namespace detail
 
 /// Tells the format by the content. Dotted keys, such as `layers.3.weight`, nest as `T` does.
 /// Nothing that the file names is run.
@@ -52,7 +38,7 @@ T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);
     const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
-    T state = detail::checkpoint_as<T>(path, checkpoint, options);
+    T state = detail::checkpoint_as<T>(checkpoint, options);
     tracker.finish(checkpoint.file.bytes.size());
     return state;
   });
@@ -64,7 +50,7 @@ T load(Stream&& stream, const LoadOptions& options = {}) {
   detail::ProgressTracker tracker(options.progress);
   detail::StreamSource source(stream, tracker);
   const detail::Checkpoint checkpoint = detail::take_checkpoint({}, source, options);
-  T state = detail::checkpoint_as<T>({}, checkpoint, options);
+  T state = detail::checkpoint_as<T>(checkpoint, options);
   tracker.finish(checkpoint.file.bytes.size());
   return state;
 }
@@ -86,13 +72,13 @@ void save(const std::filesystem::path& path, const T& state, const WriteOptions&
   detail::naming_file(path.string(), [&] {
     const SaveOptions common = detail::save_options(options);
     detail::Losses losses(options.strict, options.on_loss);
-    const detail::Format format = detail::format_to_write(path, options, &losses);
-    if (format == detail::Format::State) {
+    const detail::Format& format = detail::format_to_write(path, options, &losses);
+    if (format.is_own()) {
       return detail::save_message(state, common, losses, [&] {
         return detail::AtomicFile(path, options.progress, options.durable);
       });
     }
-    const Value value = detail::value_to_save(state, common, detail::audit_of(format));
+    const Value value = detail::value_to_save(state, common, format.audit);
     detail::write_checkpoint(path, format, value, options);
   });
 }
@@ -101,9 +87,9 @@ void save(const std::filesystem::path& path, const T& state, const WriteOptions&
 template <class T, detail::OutputStream Stream>
 void save(Stream&& stream, const T& state, const WriteOptions& options = {}) {
   const SaveOptions common = detail::save_options(options);
-  const detail::Format format = detail::format_to_write({}, options);
-  if (format == detail::Format::State) return statekit::save(stream, state, common);
-  const Value value = detail::value_to_save(state, common, detail::audit_of(format));
+  const detail::Format& format = detail::format_to_write({}, options);
+  if (format.is_own()) return statekit::save(stream, state, common);
+  const Value value = detail::value_to_save(state, common, format.audit);
   detail::StreamOutput output(stream, options.progress);
   detail::write_checkpoint(output, format, value, options);
 }
@@ -114,4 +100,15 @@ void save(Target&& target, const T& state, const Options& options) {
   formats::save(target, state, detail::write_options(options));
 }
 
+/// Writes an index through which `load` gives the entries of all `shards` as one dict. Each is a
+/// statekit, safetensors or torch file in the index's folder or below it, and holds a dict with str
+/// keys that no other has. The index appears at once or not at all, so write it last. Of `options`
+/// it uses `durable` and `metadata`.
+void save_index(const std::filesystem::path& path, const std::vector<std::filesystem::path>& shards,
+                const WriteOptions& options = {});
+
 }  // namespace statekit::formats
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/formats/catalog/save_index.ipp"
+#endif

@@ -19,5 +19,6 @@
 #include "statekit/runtime/variable.hpp"
 #include "statekit/tensor/reflection.hpp"
 #include "statekit/value/flatten.hpp"
+#include "statekit/value/inspect.hpp"
 #include "statekit/value/value.hpp"
 // IWYU pragma: end_exports

@@ -49,11 +49,12 @@ class Callback {
 /// A `statekit._channels.Channel`, which must outlive this. Only the constructor needs the GIL.
 class Channel {
  public:
-  explicit Channel(const py::tuple& fields)
-      : name_(fields[0].cast<std::string>()),
-        transfer_(fields[1].ptr()),
-        size_(fields[2].cast<std::uint64_t>()),
-        progress_(watch(Callback(fields[3].ptr()), fields[4].cast<bool>())) {}
+  explicit Channel(py::handle fields)
+      : name_(attribute<"name">(fields).cast<std::string>()),
+        transfer_(attribute<"stream">(fields)),
+        size_(attribute<"size">(fields).cast<std::uint64_t>()),
+        progress_(watch(Callback(attribute<"progress">(fields)),
+                        attribute<"gets_signals">(fields).cast<bool>())) {}
 
   [[nodiscard]] const std::filesystem::path& name() const { return name_; }
   [[nodiscard]] bool is_stream() const { return !transfer_.is_none(); }

@@ -1,5 +1,8 @@
 // formats.cpp: files of any format to Python objects and back.
+#include "statekit/formats.hpp"
+
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,7 +14,7 @@
 #include "channels.hpp"
 #include "objects/class_schemas.hpp"
 #include "options.hpp"
-#include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats/common/signatures.hpp"
 #include "statekit/python/registry.hpp"
 
 namespace statekit::python::detail {
@@ -45,11 +48,10 @@ files::Checkpoint open_checkpoint(const Channel& channel, const LoadOptions& opt
   return files::take_checkpoint(channel.name(), source, options);
 }
 
-/// The content, the metadata and the format's name. Without `classes`, every record is a `Record`.
-py::tuple load(const py::tuple& source, const py::tuple& reading, bool classes) {
+/// The content, the metadata and the format's name.
+py::tuple load(py::handle source, const py::dict& keywords) {
   const Channel channel(source);
-  BuildOptions options = to_build_options(reading);
-  options.classes = classes;
+  const BuildOptions options = to_build_options(keywords);
   core::ProgressTracker tracker(channel.progress());
   return core::naming_file(channel.name().string(), [&] {
     files::Checkpoint checkpoint{};
@@ -57,12 +59,12 @@ py::tuple load(const py::tuple& source, const py::tuple& reading, bool classes) 
     {
       const WithoutGil released;
       checkpoint = open_checkpoint(channel, options.load, tracker);
-      if (checkpoint.format != files::Format::State ||
+      if (!checkpoint.format->is_own() ||
           (options.type && holds_dict(checkpoint.message(), options.load))) {
-        document = files::read_checkpoint(channel.name(), checkpoint, options.load);
+        document = files::read_checkpoint(checkpoint, options.load);
       }
     }
-    const std::string_view format = files::info_of(checkpoint.format).name;
+    const std::string_view format = checkpoint.format->name;
     const core::Input input = checkpoint.message();
     const BuildOptions plain{.tensors = options.tensors, .classes = false, .load = options.load};
     const py::object content =
@@ -78,28 +80,27 @@ files::Metadata to_metadata(const py::dict& metadata) {
 }
 
 /// Adds to `options` the metadata by which transformers knows torch's weights.
-Value state_to_save(py::handle object, files::Format format, formats::WriteOptions& options,
+Value state_to_save(py::handle object, const files::Format& format, formats::WriteOptions& options,
                     core::Losses& losses) {
-  using enum files::Format;
   bool met_torch = false;
   Value state;
   try {
     state = value_of(object,
                      {.to_host = true,
                       .limits = options.limits,
-                      .shares_text = format == Pickle || format == Torch,
+                      .shares_text = format.is_pickled,
                       .met_torch = &met_torch},
                      &losses);
   } catch (const ConversionError& error) {
     throw EncodeError(error.details());
   }
-  if (met_torch && (format == Safetensors || format == Sharded)) {
+  if (met_torch && format.takes_metadata) {
     files::mark_as_torch(state, options.metadata);
   }
   return state;
 }
 
-void save(const py::tuple& target, py::handle object, py::handle durable, py::handle limits,
+void save(py::handle target, py::handle object, py::handle durable, py::handle limits,
           const py::dict& metadata, py::handle max_shard_size, const py::bytes& format_name,
           py::handle strict) {
   const Channel channel(target);
@@ -111,14 +112,14 @@ void save(const py::tuple& target, py::handle object, py::handle durable, py::ha
   if (!max_shard_size.is_none()) options.max_shard_size = max_shard_size.cast<std::uint64_t>();
   core::naming_file(channel.name().string(), [&] {
     core::Losses losses(to_flag(strict, "strict"), warn_of_losses());
-    const bool is_name_inferred = target[5].cast<bool>();
-    const files::Format format =
+    const bool is_name_inferred = attribute<"is_name_inferred">(target).cast<bool>();
+    const files::Format& format =
         files::format_to_write(channel.name(), options, &losses, is_name_inferred);
-    if (format == files::Format::State) {
+    if (format.is_own()) {
       return save_message(channel, object, files::save_options(options), losses);
     }
     const Value state = state_to_save(object, format, options, losses);
-    files::report_losses(state, files::audit_of(format), losses);
+    files::report_losses(state, format.audit, losses);
     const WithoutGil released;
     channel.is_stream()
         ? files::write_checkpoint(*channel.open_output(options.durable), format, state, options)
@@ -126,44 +127,66 @@ void save(const py::tuple& target, py::handle object, py::handle durable, py::ha
   });
 }
 
-/// `weight_map` holds pairs of a key and its shard's name, as bytes.
-void replace_index(const py::tuple& target, [[maybe_unused]] const py::list& weight_map,
-                   [[maybe_unused]] const py::dict& metadata,
-                   [[maybe_unused]] std::uint64_t total_size, [[maybe_unused]] bool durable) {
-  const Channel channel(target);
-  core::naming_file(channel.name().string(), [&] {
-#if STATEKIT_HAS_JSON
-    const files::IndexText text(to_metadata(metadata), total_size);
-    std::vector<files::IndexText::Entry> entries;
-    for (const py::handle entry : weight_map)
-      entries.push_back(entry.cast<files::IndexText::Entry>());
-    const WithoutGil released;
-    files::check_index_place(channel.name());
-    core::AtomicFile file(channel.name());
-    text.write(file, entries, durable);
-#else
-    throw EncodeError(core::missing_library("an index of shards", core::json_library));
-#endif
-  });
+void save_index(const std::string& path, const py::list& shards, const py::dict& metadata,
+                py::handle durable) {
+  std::vector<std::filesystem::path> paths;
+  for (const py::handle shard : shards) paths.emplace_back(shard.cast<std::string>());
+  const formats::WriteOptions options{.durable = to_flag(durable, "durable"),
+                                      .metadata = to_metadata(metadata)};
+  const WithoutGil released;
+  formats::save_index(path, paths, options);
 }
 
-/// The name of the format that each suffix stands for; empty for those that statekit lacks.
-py::dict suffixes() {
-  py::dict names;
-  for (const files::FormatInfo& info : files::format_table) {
-    for (const std::string_view suffix : info.suffixes) {
-      if (!suffix.empty()) names[py::str(suffix)] = info.name;
-    }
+/// The content as a `_Node`, of which no Python object has been made yet; the rest as from `load`.
+py::tuple open_tree(py::handle source, const py::dict& keywords) {
+  const Channel channel(source);
+  BuildOptions options = to_build_options(keywords);
+  options.classes = false;
+  options.load.progress = channel.progress();
+  formats::Document document;
+  {
+    const WithoutGil released;
+    document = formats::load_document(channel.name(), options.load);
   }
-  for (const std::string_view suffix : files::foreign_suffixes) names[py::str(suffix)] = "";
-  return names;
+  options.load.progress = {};
+  return py::make_tuple(root_node(document.content, options),
+                        content_object(document.metadata, options), document.format);
+}
+
+/// The table of formats, by their names.
+py::dict format_facts() {
+  py::dict all;
+  for (const files::Format& format : files::all_formats()) {
+    py::list suffixes;
+    for (const std::string_view suffix : format.suffixes) {
+      if (!suffix.empty()) suffixes.append(suffix);
+    }
+    all[py::str(format.name)] = py::module_::import("types").attr("SimpleNamespace")(
+        py::arg("suffixes") = suffixes, py::arg("checks") = format.checks,
+        py::arg("takes_metadata") = format.takes_metadata,
+        py::arg("needs_named_tensors") = format.needs_named_tensors,
+        py::arg("is_pickled") = format.is_pickled);
+  }
+  return all;
+}
+
+/// The name of the format that the suffix stands for: empty if statekit lacks it, None if none.
+py::object format_of_name(const std::string& name) {
+  if (const files::Format* format = files::format_by_suffix(name)) return py::str(format->name);
+  return files::foreign_suffix_of(name).empty() ? py::object(py::none()) : py::str();
 }
 
 void define_formats(py::module_& module) {
   module.def("_load", &load);
-  module.def("_replace_index", &replace_index);
+  module.def("_open_tree", &open_tree);
   module.def("_save", &save);
-  module.def("_suffixes", &suffixes);
+  module.def("_save_index", &save_index);
+  module.def("_format_of_name", &format_of_name);
+  module.def("_default_budget", [](std::uint64_t size) { return core::Budget({}, size).left(); });
+  module.attr("_formats") = format_facts();
+  py::list signatures;
+  for (const std::string_view start : files::file_signatures) signatures.append(py::bytes(start));
+  module.attr("_signatures") = py::tuple(signatures);
 }
 
 STATEKIT_PYBIND_DEFINE(formats, define_formats);

@@ -36,17 +36,33 @@ inline Limits to_limits(py::handle limits) {
   return result;
 }
 
-/// From a `statekit._io.Reading`, which must outlive the result.
-inline BuildOptions to_build_options(const py::tuple& reading) {
-  BuildOptions options{.tensors = static_cast<TensorStyle>(reading[0].cast<int>())};
-  if (!reading[1].is_none()) options.type = reading[1].ptr();
-  options.load.strict = to_flag(reading[2].ptr(), "strict");
-  options.load.verify_tensors = to_flag(reading[3].ptr(), "verify_tensors");
-  if (!reading[4].is_none()) options.load.mmap = to_flag(reading[4].ptr(), "mmap");
-  options.load.limits = to_limits(reading[5]);
-  options.load.allow_missing_tensors = to_flag(reading[6].ptr(), "allow_missing_tensors");
-  options.load.allow_unknown_tensors = to_flag(reading[7].ptr(), "allow_unknown_tensors");
-  options.rebuild = to_flag(reading[8].ptr(), "rebuild");
+template <AttributeName Name>
+py::handle keyword(const py::dict& keywords) {
+  return PyDict_GetItem(keywords.ptr(), interned<Name>());
+}
+
+/// Leaves `flag` as it is if the keyword is not among those given.
+template <AttributeName Name>
+void read_flag(const py::dict& keywords, bool& flag) {
+  if (const py::handle given = keyword<Name>(keywords)) flag = to_flag(given, Name.text.data());
+}
+
+/// From the keywords of `load`, which must outlive the result. Only `limits` is required.
+inline BuildOptions to_build_options(const py::dict& keywords) {
+  BuildOptions options;
+  if (const py::handle style = keyword<"tensors">(keywords))
+    options.tensors = static_cast<TensorStyle>(style.cast<int>());
+  if (const py::handle type = keyword<"type">(keywords); type && !type.is_none())
+    options.type = type;
+  read_flag<"strict">(keywords, options.load.strict);
+  read_flag<"verify_tensors">(keywords, options.load.verify_tensors);
+  if (const py::handle mmap = keyword<"mmap">(keywords); mmap && !mmap.is_none())
+    options.load.mmap = to_flag(mmap, "mmap");
+  options.load.limits = to_limits(keyword<"limits">(keywords));
+  read_flag<"allow_missing_tensors">(keywords, options.load.allow_missing_tensors);
+  read_flag<"allow_unknown_tensors">(keywords, options.load.allow_unknown_tensors);
+  read_flag<"rebuild">(keywords, options.rebuild);
+  read_flag<"classes">(keywords, options.classes);
   return options;
 }
 

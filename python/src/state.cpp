@@ -57,8 +57,8 @@ py::object dumps(py::handle object, py::handle limits, py::handle strict) {
 }
 
 /// `data` is immutable, so no thread can change it between its checksum and its use.
-py::object loads(const py::bytes& data, const py::tuple& reading) {
-  return read_message({core::bytes_of(bytes_in(data.ptr()))}, to_build_options(reading));
+py::object loads(const py::bytes& data, const py::dict& keywords) {
+  return read_message({core::bytes_of(bytes_in(data.ptr()))}, to_build_options(keywords));
 }
 
 void define_state(py::module_& module) {
@@ -87,6 +87,19 @@ py::object object_of(const Value& value, const BuildOptions& options) {
   core::ReadContext context(core::Activity::Converting, options.load, 0);
   core::ValueSource source(context, value);
   return ObjectBuilder(context, options).read_whole(source);
+}
+
+std::function<py::object(const Value&)> object_maker(const BuildOptions& options) {
+  struct Maker {
+    BuildOptions options;
+    core::ReadContext context{core::Activity::Converting, options.load, 0};
+    ObjectBuilder builder{context, options};
+  };
+  return [maker = std::shared_ptr<Maker>(new Maker{options})](const Value& value) {
+    const CollectorPause pause;
+    core::emit_value(maker->builder, value);
+    return maker->builder.take();
+  };
 }
 
 py::object frozen_object_of(void (*walk)(FieldSink& sink, const void* held), const void* held) {

@@ -12,7 +12,7 @@ from statekit._errors import (
     LossWarning,
     NotFoundError,
 )
-from statekit._io import Document, Limits, dumps, load, load_document, loads, save
+from statekit._io import Document, Limits, dumps, load, load_document, loads, save, save_index
 from statekit._native import (
     ClassInstanceType,
     DataConverter,
@@ -31,7 +31,6 @@ from statekit._native import (
 )
 from statekit._paths import get_include
 from statekit._records import EnumMember, Record
-from statekit._shards import save_index
 
 dtype_t = DType
 device_t = Device

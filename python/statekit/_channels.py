@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, cast
 
 from statekit._errors import ConversionError, EndOfStreamError, io_error
+from statekit._native import _signatures
 from statekit._text import brief
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -23,8 +24,6 @@ _COMPRESSORS = ("gzip", "bz2", "lzma", "compression", "backports", "isal", "lz4"
 _COMPRESSED = re.compile(rb"\.(gz|gzip|bz2|xz|lzma|zst|zstd|lz4)\Z", re.IGNORECASE)
 
 _LONGEST_PATH = 4096
-# How a statekit message, a pickle, a zip archive and an npy file start.
-_DATA_STARTS = (b"\x89SK\n", *(bytes([0x80, n]) for n in range(2, 6)), b"PK\3\4", b"\x93NUMPY")
 _DATA_HINT = "; wrap it in io.BytesIO() or, if it is what dumps gives, pass that to loads"
 
 
@@ -87,7 +86,7 @@ class _Writer:
 
 
 class Channel(NamedTuple):
-    """In the order in which C++ reads the fields."""
+    """What C++ needs to know of a path or a file object."""
 
     name: bytes
     """The path. For a file object, what errors call it and where its suffix is; it may be empty."""
@@ -177,7 +176,7 @@ def _is_data(file: object) -> bool:
     if not isinstance(file, bytes):
         return False
     # One NUL may be a slip in a name, and gets the error for that.
-    return file.startswith(_DATA_STARTS) or len(file) > _LONGEST_PATH or file.count(0) > 1
+    return file.startswith(_signatures) or len(file) > _LONGEST_PATH or file.count(0) > 1
 
 
 def source(file: PathLike | Readable, progress: ProgressCallback | None) -> Channel:

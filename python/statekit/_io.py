@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from statekit import _native
@@ -58,18 +59,11 @@ def _style(tensors: str) -> int:
     return _STYLES.index(tensors)
 
 
-class Reading(NamedTuple):
-    """The options of one load, in the order in which C++ reads them."""
-
-    tensors: int
-    type: Any
-    strict: bool
-    verify_tensors: bool
-    mmap: bool | None
-    limits: Limits
-    allow_missing_tensors: bool
-    allow_unknown_tensors: bool
-    rebuild: bool = False
+def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of a load by their names, which is how C++ reads them."""
+    arguments["tensors"] = _style(arguments["tensors"])
+    arguments["limits"] = _limits(arguments["limits"])
+    return arguments
 
 
 def dumps(obj: Any, *, limits: LimitsLike = None, strict: bool = False) -> bytes:
@@ -87,7 +81,7 @@ def _plain_text(text: str) -> str:
         raise EncodeError(f"expected metadata that UTF-8 can hold, found {text[:80]!r}") from None
 
 
-def checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
+def _checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
     """The format's writer judges the values that are no strs."""
     if metadata and not hasattr(metadata, "items"):
         raise ConversionError(f"expected a dict as metadata, found {type(metadata).__name__}")
@@ -140,8 +134,28 @@ def save(
         )
     name = (format or "").encode(errors="replace")
     channel = target(path, progress)
-    metadata = checked_metadata(metadata)
+    metadata = _checked_metadata(metadata)
     _native._save(channel, obj, durable, _limits(limits), metadata, size, name, strict)
+
+
+def save_index(
+    path: PathLike,
+    shards: Iterable[PathLike],
+    durable: bool = True,
+    *,
+    metadata: Mapping[str, Any] | None = None,
+) -> None:
+    """Writes an index through which `load` gives the entries of all ``shards`` as one dict.
+
+    Each shard is a ``.sk``, safetensors or torch file in the index's folder or below it, and holds
+    a dict with str keys. A key that two shards have is an error. The index appears at once or not
+    at all, so give each checkpoint a new folder and write the index last: one that has it is whole.
+    ``metadata`` goes in the index, as with `save`.
+    """
+    if isinstance(shards, str | bytes | os.PathLike):
+        raise ConversionError(f"expected a list of shards, found the one path {shards!r}")
+    names = [os.fsencode(shard) for shard in shards]
+    _native._save_index(os.fsencode(path), names, _checked_metadata(metadata), durable)
 
 
 def _bytes_in(data: Any) -> bytes:
@@ -167,11 +181,8 @@ def loads(
     rebuild: bool = False,
 ) -> Any:
     """What `dumps` was given. The keywords are those of `load`; tensors are copied out."""
-    allowed = allow_missing_tensors, allow_unknown_tensors
-    reading = Reading(
-        _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed, rebuild
-    )
-    return _native._loads(data if isinstance(data, bytes) else _bytes_in(data), reading)
+    keywords = _keywords(dict(locals()))
+    return _native._loads(data if isinstance(data, bytes) else _bytes_in(data), keywords)
 
 
 def load(
@@ -200,19 +211,8 @@ def load(
     From a binary file object it reads one statekit message, and no byte after it, or in another
     format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
     """
-    return load_document(
-        path,
-        tensors,
-        type,
-        strict,
-        verify_tensors,
-        mmap,
-        limits,
-        allow_missing_tensors=allow_missing_tensors,
-        allow_unknown_tensors=allow_unknown_tensors,
-        rebuild=rebuild,
-        progress=progress,
-    ).content
+    keywords = _keywords(dict(locals()))
+    return _native._load(source(path, progress), keywords)[0]
 
 
 class Document(NamedTuple):
@@ -238,14 +238,10 @@ def load_document(
     progress: ProgressCallback | None = None,
 ) -> Document:
     """What `load` gives, with the file's metadata and the name of its format."""
-    allowed = allow_missing_tensors, allow_unknown_tensors
-    reading = Reading(
-        _style(tensors), type, strict, verify_tensors, mmap, _limits(limits), *allowed, rebuild
-    )
-    return Document(*_native._load(source(path, progress), reading, True))
+    keywords = _keywords(dict(locals()))
+    return Document(*_native._load(source(path, progress), keywords))
 
 
 def load_plain(path: PathLike, verify_tensors: bool, mmap: bool | None, limits: Limits) -> Document:
     """`load_document`, but every record is a `Record`, whatever classes there are."""
-    reading = Reading(_style("statekit"), None, False, verify_tensors, mmap, limits, False, False)
-    return Document(*_native._load(source(path, None), reading, False))
+    return Document(*_native._load(source(path, None), {**locals(), "classes": False}))

@@ -12,7 +12,6 @@ package_files = [
   '_pickling.py',
   '_records.py',
   '_runtime.py',
-  '_shards.py',
   '_text.py',
   'py.typed',
 ]

@@ -3,18 +3,9 @@
 
 #include <filesystem>
 
-#include "statekit/formats/document.hpp"
 #include "statekit/formats/pickle.hpp"
 
 namespace statekit::formats {
-namespace detail {
-
-/// `read_pickle` for a file that is known to be Paddle's, where uint16 arrays hold bfloat16.
-inline Document read_pdparams(const FileContent& file, const LoadOptions& options) {
-  return pickle::read_document(file, options, true);
-}
-
-}  // namespace detail
 
 /// Joins the arrays that Paddle split, and leaves out its table of names.
 template <class T = Value>

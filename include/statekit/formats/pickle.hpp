@@ -1,98 +1,25 @@
 // pickle.hpp: Python's pickles, protocols 0 to 5, with NumPy's arrays. It needs no library.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <filesystem>
 #include <span>
-#include <string_view>
 
-#include "statekit/core/base/foreign_file.hpp"
-#include "statekit/formats/dialects/reader.hpp"
-#include "statekit/formats/document.hpp"
-#include "statekit/formats/pkl/writer.hpp"
+#include "statekit/formats/common/loading.hpp"
 #include "statekit/formats/torch_legacy.hpp"
 
 namespace statekit::formats {
 namespace detail {
-namespace pickle {
-
-/// zlib and LZ4 streams, and joblib's own old container.
-inline bool is_compressed_like_joblib(std::string_view head) {
-  return head.starts_with("ZF0x") || head.starts_with("\x04\x22\x4D\x18") ||
-         (head.size() > 1 && head[0] == '\x78' &&
-          std::string_view("\x01\x5E\x9C\xDA").find(head[1]) != std::string_view::npos);
-}
-
-inline bool has_protocol(std::string_view head) {
-  return head.size() > 2 && head[0] == '\x80' && head[1] >= 2 &&
-         head[1] <= static_cast<char>(newest_protocol);
-}
-
-/// Protocols 0 and 1 have no signature, so their first instructions are tried.
-inline bool starts_like_old_pickle(std::span<const std::byte> bytes) {
-  constexpr std::size_t tried = 4096;
-  const std::span<const std::byte> head = bytes.first(std::min(bytes.size(), tried));
-  const std::string_view text = chars_of(bytes);
-  const std::size_t last = text.find_last_not_of("\r\n");
-  if (last == std::string_view::npos || text[last] != '.') return false;
-  Budget budget({}, head.size());
-  Parser parser({{const_cast<std::byte*>(head.data()), head.size()}, nullptr}, 0, budget);
-  try {
-    // A sentence such as "N.B. ..." starts with a pickle, but does not end with it.
-    const Graph graph = parser.parse();
-    return graph.end() > last || graph.root().is_object();
-  } catch (const DecodeError&) {
-    return parser.ran_out() && head.size() < bytes.size();
-  }
-}
-
-inline Document read_document(const FileContent& file, const LoadOptions& options, bool paddle) {
-  if (looks_like_torch_legacy(file.bytes)) return read_torch_legacy(file, options);
-  const std::string_view head = chars_of(file.bytes);
-  if (is_compressed_like_joblib(head)) {
-    refuse("expected a pickle, found compressed data such as joblib writes",
-           "load it with joblib, and save it with pickle");
-  }
-  ParseContext context(options.limits, file.bytes.size());
-  Parser parser(file, 0, context.budget);
-  Graph graph;
-  try {
-    graph = parser.parse();
-  } catch (const DecodeError&) {
-    const ForeignFile found = identify_foreign_file(file.bytes);
-    if (head.starts_with('\x80') || found.hint.empty()) throw;
-    refuse(concat("expected a pickle, found ", found.description), found.hint);
-  }
-  Document document = read_graph(graph, context, {.paddle = paddle || has_paddle_keys(graph)});
-  note_unread(document, file.bytes.subspan(graph.end()));
-  return document;
-}
-
-}  // namespace pickle
 
 /// True also for the compressed ones that `read_pickle` refuses by name.
-inline bool looks_like_pickle(std::span<const std::byte> bytes) {
-  const std::string_view head = chars_of(bytes);
-  // The length of a safetensors header can begin with any bytes.
-  if (head.size() > 9 && head[8] == '{' && load_raw<std::uint32_t>(&head[4]) == 0) return false;
-  return pickle::has_protocol(head) || pickle::is_compressed_like_joblib(head) ||
-         pickle::starts_like_old_pickle(bytes);
-}
-
+bool looks_like_pickle(std::span<const std::byte> bytes);
 /// Also reads torch's legacy layout, and Paddle's files that have its marks.
-inline Document read_pickle(const FileContent& file, const LoadOptions& options) {
-  return pickle::read_document(file, options, false);
-}
+Document read_pickle(const FileContent& file, const LoadOptions& options);
+/// `read_pickle` for a file that is known to be Paddle's, where uint16 arrays hold bfloat16.
+Document read_pdparams(const FileContent& file, const LoadOptions& options);
 
-inline void write_pickle(Output& file, const Value& state) {
-  pickle::NumpyWriter(file).write(state);
-}
-
-inline void audit_pickle(const Value& state, Losses& losses) {
-  pickle::audit(state, false, &pickle::NumpyWriter::changes, losses);
-}
+void write_pickle(Output& file, const Value& state);
+void audit_pickle(const Value& state, Losses& losses);
 
 }  // namespace detail
 
@@ -111,3 +38,7 @@ void save_pickle(const std::filesystem::path& path, const T& state,
 }
 
 }  // namespace statekit::formats
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/formats/pkl/pickle.ipp"
+#endif

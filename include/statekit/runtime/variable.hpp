@@ -277,7 +277,7 @@ struct extension<Variable> {
     VariableState state;
     fit_record(source, state);
     if (!state.value.value) return out.clear();
-    context.charge(1, sizeof(VariableContent) + sizeof(Untyped) + 2 * node_overhead);
+    context.charge(1, sizeof(VariableContent) + sizeof(Untyped) + 2 * cost::node);
     out.hold(std::make_unique<Untyped>(std::move(*state.value.value), context.shared_objects(),
                                        context.options()));
   }

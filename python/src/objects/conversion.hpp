@@ -1,6 +1,8 @@
 // conversion.hpp: between Python objects and Values. state.cpp compiles the walks, once.
 #pragma once
 
+#include <functional>
+
 #include <pybind11/pybind11.h>
 
 #include "objects/walk_options.hpp"
@@ -39,5 +41,11 @@ py::object frozen_object_of(void (*walk)(FieldSink& sink, const void* held), con
 /// A variable's content as an object whose changes are never lost.
 py::object get_object(const Variable& variable);
 void set_object(Variable& variable, py::handle object);
+
+/// Makes objects of the parts of one Value, so that they share what it shares.
+std::function<py::object(const Value&)> object_maker(const BuildOptions& options);
+
+/// The `statekit._native._Node` for a whole tree, which inspection.cpp defines.
+py::object root_node(const Value& root, const BuildOptions& options);
 
 }  // namespace statekit::python::detail

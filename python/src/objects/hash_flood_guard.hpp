@@ -45,7 +45,6 @@ class HashFloodGuard {
   static constexpr Py_hash_t empty = -1;  // No object has this hash.
   static constexpr std::size_t free_comparisons = 16;
   static constexpr std::size_t free_jumps = 48;
-  static constexpr std::size_t comparison_cost = 32;  // In bytes of the budget, as a jump costs 8.
 
   /// Gives the number of equal hashes on the way.
   std::size_t place(Py_hash_t hash) {
@@ -78,12 +77,12 @@ class HashFloodGuard {
   /// The most that comparing a key with another can cost. Hashing it has walked as far.
   static std::uint64_t weight_of(PyObject* key) {
     if (PyUnicode_Check(key))
-      return comparison_cost + static_cast<std::uint64_t>(PyUnicode_GET_LENGTH(key)) / 2;
+      return core::cost::key_comparison + static_cast<std::uint64_t>(PyUnicode_GET_LENGTH(key)) / 2;
     if (PyBytes_Check(key))
-      return comparison_cost + static_cast<std::uint64_t>(PyBytes_GET_SIZE(key)) / 2;
+      return core::cost::key_comparison + static_cast<std::uint64_t>(PyBytes_GET_SIZE(key)) / 2;
     if (PyLong_Check(key)) {
       const py::handle type = reinterpret_cast<PyObject*>(&PyLong_Type);
-      return comparison_cost +
+      return core::cost::key_comparison +
              attribute<"bit_length">(type)(py::handle(key)).cast<std::uint64_t>() / 32;
     }
     if (PyTuple_Check(key)) return weight_of_all(key);
@@ -91,15 +90,15 @@ class HashFloodGuard {
       return core::saturating_multiply(weight_of_all(key),
                                        static_cast<std::uint64_t>(PySet_GET_SIZE(key)) + 1);
     }
-    if (!PyType_HasFeature(Py_TYPE(key), Py_TPFLAGS_HEAPTYPE)) return comparison_cost;
-    constexpr std::uint64_t python_call = 64 * comparison_cost;  // A record's `__eq__`.
+    if (!PyType_HasFeature(Py_TYPE(key), Py_TPFLAGS_HEAPTYPE)) return core::cost::key_comparison;
+    constexpr std::uint64_t python_call = 64 * core::cost::key_comparison;  // A record's `__eq__`.
     if (!is_instance(key, attribute<"Record">(records_module()))) return python_call;
     const py::object fields = checked(PyObject_GenericGetDict(key, nullptr));
     return core::saturating_add(python_call, weight_of_all(checked(PyDict_Values(fields.ptr()))));
   }
 
   static std::uint64_t weight_of_all(py::handle parts) {
-    std::uint64_t weight = comparison_cost;
+    std::uint64_t weight = core::cost::key_comparison;
     for (const py::handle part : parts)
       weight = core::saturating_add(weight, weight_of(part.ptr()));
     return weight;

@@ -273,7 +273,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
     core::PathFrame frame(context_);
     if (kind == Kind::Dict) {
       typename Source::Items items(source);
-      context_.charge(items.size(), core::node_overhead);
+      context_.charge(items.size(), core::cost::node);
       for (std::size_t index = 0; index < items.size(); ++index) {
         items.next_key();
         // Nothing here charges for hashing a key that has parts.
@@ -288,7 +288,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
       }
     } else {
       typename Source::Elements elements(source);
-      context_.charge(elements.size(), core::node_overhead);
+      context_.charge(elements.size(), core::cost::node);
       for (std::size_t index = 0; index < elements.size(); ++index) {
         frame.at(index);
         elements.next();
@@ -402,7 +402,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
 
   /// To the torch tensor that was made last.
   [[gnu::noinline]] void give_attributes(const Value& attributes) {
-    collision_budget_.charge(attributes.size(), core::node_overhead);
+    collision_budget_.charge(attributes.size(), core::cost::node);
     core::emit_value(*this, attributes);
     const py::object made = take();
     attribute<"update">(attribute<"__dict__">(stack_.back()))(made);
@@ -414,7 +414,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
     PyObject* attributes = PyDict_GetItem(note.ptr(), interned<"attributes">());
     if (attributes != nullptr && PyDict_Check(attributes) && Py_REFCNT(attributes) > 1) {
       collision_budget_.charge(static_cast<std::uint64_t>(PyDict_GET_SIZE(attributes)),
-                               core::node_overhead);
+                               core::cost::node);
     }
     return note;
   }

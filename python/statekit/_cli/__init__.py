@@ -14,21 +14,13 @@ from typing import Any
 from rich.console import Console
 
 import statekit
-from statekit._cli.common import progress_bar, read, warn, working
+from statekit._cli.common import read, totals, warn, working
 from statekit._cli.convert import convert
-from statekit._cli.diff import Named, Tolerance, differences
+from statekit._cli.diff import diff
 from statekit._cli.inspect import as_json, show_tree
-from statekit._display.summary import Tree, counted
+from statekit._display.summary import counted
+from statekit._native import _formats
 from statekit._text import printable
-
-# What `verify` has checked beyond the structure.
-CHECKED = {
-    "statekit": "checksums match",
-    "npz": "checksums match",
-    "torch": "any checksums match",
-    "sharded": "any checksums match",
-    "mindspore": "any checksum matches",
-}
 
 MOST_EXTRA_CALLS = 8000
 
@@ -37,7 +29,7 @@ def _inspect(args: argparse.Namespace) -> int:
     document = read(args.file, args, verify=False)
     if args.json:
         with working("Listing", args.file):
-            listing = as_json(args.file, document, args.max_bytes)
+            listing = as_json(args.file, document)
         print(json.dumps(listing, indent=2))
     else:
         show_tree(args.file, document, Console())
@@ -56,27 +48,10 @@ def _verify(args: argparse.Namespace) -> int:
         if isinstance(metadata.get("unread_bytes"), int):  # `read` has said so.
             status = 1
             continue
-        checked = CHECKED.get(format_name, "the format has no checksums")
-        tensors = counted(Tree(content).totals(content).tensors, "tensor")
+        checked = _formats[format_name].checks
+        tensors = counted(totals(content).tensors, "tensor")
         print(printable(f"{file}: ok ({format_name}, {tensors}; {checked})"))
     return status
-
-
-def _diff(args: argparse.Namespace) -> int:
-    sides = []
-    for file in args.old, args.new:
-        content = read(file, args).content
-        with working("Listing", file):
-            sides.append(Named(Tree(content, args.max_bytes)))
-    old, new = sides
-    with progress_bar() as progress:
-        found = differences(old, new, Tolerance(args.atol, args.rtol))
-        tracked = progress.track(found, len(old.leaves), description="Comparing")
-        lines = [line for line in tracked if line]
-    for line in lines:
-        print(printable(line))
-    print(counted(len(lines), "difference") if lines else "no differences")
-    return 1 if lines else 0
 
 
 def _size(text: str) -> int:
@@ -139,7 +114,7 @@ def _parser() -> argparse.ArgumentParser:
     text = "add safetensors metadata"
     add("--metadata", type=_pair, action="append", default=[], metavar="KEY=VALUE", help=text)
 
-    add = command(_diff, "compare two checkpoints of any formats by dotted name", trouble=2)
+    add = command(diff, "compare two checkpoints of any formats by dotted name", trouble=2)
     add("old")
     add("new")
     add("--atol", type=_tolerance, default=0.0, help="ignore absolute differences up to this")

@@ -4,15 +4,38 @@ import argparse
 import contextlib
 import sys
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 import statekit
-from statekit._display.summary import counted
+from statekit._channels import source
+from statekit._display.summary import counted, size_text
 from statekit._hints import on_command_line
-from statekit._io import load_plain
+from statekit._native import _Node, _open_tree
 from statekit._text import printable
+
+
+class Checkpoint(NamedTuple):
+    content: _Node
+    metadata: dict[Any, Any]
+    format: str
+
+
+class Totals(NamedTuple):
+    leaves: int
+    tensors: int
+    elements: int
+    nbytes: int
+
+    def __str__(self) -> str:
+        parts = counted(self.tensors, "tensor"), counted(self.elements, "element")
+        return ", ".join((*parts, size_text(self.nbytes)))
+
+
+def totals(node: _Node) -> Totals:
+    return Totals(*node.totals())
 
 
 def warn(message: object) -> None:
@@ -47,11 +70,12 @@ def working(verb: str, file: str) -> Iterator[None]:
         raise statekit.Error(f"{file}: {cause}") from error
 
 
-def read(file: str, args: argparse.Namespace, verify: bool = True) -> statekit.Document:
+def read(file: str, args: argparse.Namespace, verify: bool = True) -> Checkpoint:
     # Mapping reads only the parts that are looked at.
     with working("Reading", file):
         limits = statekit.Limits(max_depth=args.max_depth, max_bytes=args.max_bytes)
-        document = load_plain(file, verify, None if verify else True, limits)
+        keywords = {"verify_tensors": verify, "mmap": None if verify else True, "limits": limits}
+        document = Checkpoint(*_open_tree(source(file, None), keywords))
     if isinstance(unread := document.metadata.get("unread_bytes"), int):
         warn(f"{file}: read only its first object, and not the {counted(unread, 'byte')} after it")
     return document

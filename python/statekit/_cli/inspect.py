@@ -9,23 +9,17 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree as RichTree
 
-from statekit import Document, Record, Tensor
-from statekit._display.summary import (
-    Path,
-    Tree,
-    children,
-    counted,
-    describe,
-    dotted,
-    dtype_text,
-    key_text,
-    size_text,
-    type_name,
-)
+from statekit import Tensor
+from statekit._cli.common import Checkpoint, totals
+from statekit._display.summary import counted, describe, dtype_text, size_text, type_name
+from statekit._native import _Node
 from statekit._text import brief, printable
 
 # Of the children that hold no tensors, this many are shown for each container.
 MOST_PLAIN = 30
+
+Path = tuple[str, ...]
+Children = list[tuple[str, _Node]]
 
 
 class Row(NamedTuple):
@@ -34,38 +28,38 @@ class Row(NamedTuple):
     detail: str
 
 
-def _rows(tree: Tree) -> Iterator[Row]:
+def _rows(root: _Node) -> Iterator[Row]:
     seen: dict[int, Path] = {}
-    pending: list[Row | tuple[Path, object]] = [((), tree.root)]
+    pending: list[Row | tuple[Path, _Node]] = [((), root)]
     while pending:
         if isinstance(item := pending.pop(), Row):
             yield item
             continue
         path, node = item
-        detail, is_open = _detail(tree, node, path, seen)
-        yield Row(len(path), (key_text(path[-1]) or "''") if path else "", detail)
-        if is_open:
-            pending += reversed(list(_shown_children(tree, node, path)))
+        detail, children = _detail(node, path, seen)
+        yield Row(len(path), (path[-1] or "''") if path else "", detail)
+        pending += reversed(list(_shown_children(children, path)))
 
 
-def _detail(tree: Tree, node: object, path: Path, seen: dict[int, Path]) -> tuple[str, bool]:
-    """What a row says of a node, and whether its children follow."""
-    if isinstance(node, Tensor):
-        return f"{describe(node)}  {size_text(node.nbytes)}", False
-    if not (below := children(node)):
-        return brief(node), False
-    totals = tree.totals(node)
-    if isinstance(node, list | tuple) and not totals.tensors and totals.leaves == len(below):
-        return brief(node) + (f"  {counted(len(below), 'item')}" if len(below) > 6 else ""), False
-    if seen.setdefault(id(node), path) is not path:
-        return f"same as {dotted(seen[id(node)])}", False
-    return type_name(node) + (f"  {totals}" if totals.tensors else ""), True
+def _detail(node: _Node, path: Path, seen: dict[int, Path]) -> tuple[str, Children]:
+    """What a row says of a node, and the children that follow."""
+    if node.kind() == "tensor":
+        return f"{describe(node.object())}  {size_text(totals(node).nbytes)}", []
+    if not (below := node.children()):
+        return brief(node.object()), []
+    counts = totals(node)
+    if node.kind() in ("list", "tuple") and not counts.tensors and counts.leaves == len(below):
+        size = f"  {counted(len(below), 'item')}" if len(below) > 6 else ""
+        return brief(node.object()) + size, []
+    if (first := seen.setdefault(node.identity(), path)) is not path:
+        return f"same as {'.'.join(first)}", []
+    return node.type_name() + (f"  {counts}" if counts.tensors else ""), below
 
 
-def _shown_children(tree: Tree, node: object, path: Path) -> Iterator[Row | tuple[Path, object]]:
+def _shown_children(children: Children, path: Path) -> Iterator[Row | tuple[Path, _Node]]:
     plain = 0
-    for key, child in children(node):
-        has_tensors = tree.totals(child).tensors != 0
+    for key, child in children:
+        has_tensors = totals(child).tensors != 0
         plain += not has_tensors
         if has_tensors or plain <= MOST_PLAIN:
             yield (*path, key), child
@@ -73,15 +67,19 @@ def _shown_children(tree: Tree, node: object, path: Path) -> Iterator[Row | tupl
         yield Row(len(path) + 1, "...", f"{plain - MOST_PLAIN:,} more values; --json lists all")
 
 
-def show_tree(file: str, document: Document, console: Console) -> None:
-    tree = Tree(document.content)
-    kind = f"  {tree.root.type_name}" if isinstance(tree.root, Record) else ""
+def _key_text(key: object) -> str:
+    return key if isinstance(key, str) else brief(key)
+
+
+def show_tree(file: str, document: Checkpoint, console: Console) -> None:
+    root = document.content
+    kind = f"  {root.type_name()}" if root.kind() == "record" else ""
     rows = [Row(0, file, document.format + kind)]
-    content = list(_rows(tree))
+    content = list(_rows(root))
     # The file's own row stands for a root that is a container.
     rows += content[1:] or [Row(1, "(root)", content[0].detail)]
-    notes = [f"metadata {key_text(k)}: {brief(v)}" for k, v in document.metadata.items()]
-    notes.append(f"total: {tree.totals(tree.root)}")
+    notes = [f"metadata {_key_text(k)}: {brief(v)}" for k, v in document.metadata.items()]
+    notes.append(f"total: {totals(root)}")
 
     if console.file.isatty():
         branches: list[RichTree] = []
@@ -105,16 +103,16 @@ def _json_value(value: object) -> Any:
     return value if is_plain else brief(value)
 
 
-def as_json(file: str, document: Document, max_bytes: int | None) -> dict[str, Any]:
-    tree = Tree(document.content, max_bytes)
+def as_json(file: str, document: Checkpoint) -> dict[str, Any]:
     tensors, values = [], []
     dtypes: Counter[str] = Counter()
-    for path, leaf in tree.leaves():
+    for name, node in document.content.leaves():
+        leaf = node.object()
         if isinstance(leaf, Tensor) and leaf.defined:
             dtypes[dtype_text(leaf)] += leaf.numel()
             tensors.append(
                 {
-                    "name": dotted(path),
+                    "name": name,
                     "dtype": dtype_text(leaf),
                     "shape": list(leaf.shape),
                     "elements": leaf.numel(),
@@ -122,20 +120,18 @@ def as_json(file: str, document: Document, max_bytes: int | None) -> dict[str, A
                 }
             )
         else:
-            values.append(
-                {"name": dotted(path), "type": type_name(leaf), "value": _json_value(leaf)}
-            )
-    totals = tree.totals(tree.root)
+            values.append({"name": name, "type": type_name(leaf), "value": _json_value(leaf)})
+    counts = totals(document.content)
     return {
         "file": file,
         "format": document.format,
-        "metadata": {key_text(k): _json_value(v) for k, v in document.metadata.items()},
+        "metadata": {_key_text(k): _json_value(v) for k, v in document.metadata.items()},
         "tensors": tensors,
         "values": values,
         "totals": {
             "tensors": len(tensors),
-            "elements": totals.elements,
-            "bytes": totals.nbytes,
+            "elements": counts.elements,
+            "bytes": counts.nbytes,
             "elements_by_dtype": dict(dtypes),
         },
     }

@@ -159,10 +159,6 @@ class Cursor {
     if (key_depth_ != 0) context_.charge(cost, key_depth_);
   }
 
-  /// What that walk costs for a byte of the body, and for a byte of a symbol or of a tensor.
-  static constexpr std::size_t cost_of_body_byte = 32;
-  static constexpr std::size_t cost_of_plain_byte = 4;
-
   [[noreturn, gnu::cold, gnu::noinline]] void fail_tag(unsigned found) const {
     if (found == wire::End) context_.fail("expected another value, found the end of the body");
     context_.fail(concat("expected a value, found the unknown tag ", found));
@@ -178,8 +174,6 @@ class Cursor {
                                   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
-  static constexpr std::size_t cost_of_repeat = 128;
-
   /// What the first reading learnt of a shared value. `end` is null until that is over.
   struct SharedValue {
     const char* begin = nullptr;
@@ -248,8 +242,8 @@ class Cursor {
     const bool repeat = shared_[id].end != nullptr;
     if (repeat) {
       const auto size = static_cast<std::uint64_t>(shared_[id].end - begin);
-      context_.charge(size + cost_of_repeat, 1);
-      count_expansion(size * cost_of_body_byte);
+      context_.charge(size + cost::repeat, 1);
+      count_expansion(size * cost::walked_body_byte);
     } else {
       const char* const content = peek();
       shared_[id].content = content;
@@ -265,8 +259,8 @@ class Cursor {
     }
     // A typed reading counts no expansion, so a later one may learn more.
     SharedValue& shared = shared_[id];
-    const std::uint64_t cost =
-        saturating_add(static_cast<std::uint64_t>(at_ - begin) * cost_of_body_byte, expansion_);
+    const std::uint64_t cost = saturating_add(
+        static_cast<std::uint64_t>(at_ - begin) * cost::walked_body_byte, expansion_);
     if (cost > shared.cost_in_key) shared.cost_in_key = cost;
     if (repeat) return;
     shared.end = at_;

@@ -38,13 +38,10 @@ class Discard : public Sink<Discard> {
 template <class Out>
 inline constexpr bool discards = std::is_same_v<Out, Discard>;
 
-/// Roughly what a Value or a Python object costs: for a container, and for each child.
-inline constexpr std::size_t container_cost = 64;
-inline constexpr std::size_t child_cost = 16;
-
 template <class Out>
 void charge_container(ReadContext& context, std::size_t children) {
-  if constexpr (!discards<Out>) context.charge(children + container_cost / child_cost, child_cost);
+  if constexpr (!discards<Out>)
+    context.charge(children + cost::container / cost::child, cost::child);
 }
 
 /// The bytes of a stored key as the `subject` of a `PathFrame`. They have been read once already.
@@ -97,7 +94,8 @@ void Reader::forward_key(Out& sink) {
     ++key_depth_;
     forward(sink);
     --key_depth_;
-    if (key_depth_ != 0) context_.charge(static_cast<std::size_t>(at_ - begin), cost_of_body_byte);
+    if (key_depth_ != 0)
+      context_.charge(static_cast<std::size_t>(at_ - begin), cost::walked_body_byte);
   }
 }
 
@@ -105,7 +103,7 @@ template <class Out>
 Symbol Reader::forward_symbol(const StoredSymbol& stored) {
   if constexpr (!discards<Out>) {
     context_.charge(stored.size / 4, 1);  // The sink may have to hash it to know it again.
-    count_expansion(stored.size * cost_of_plain_byte);
+    count_expansion(stored.size * cost::walked_data_byte);
   }
   return {stored.bytes(), stored.hash, true};
 }

@@ -150,7 +150,7 @@ class Reader : public Cursor {
   [[gnu::noinline]] Tensor tensor() {
     const std::optional<std::uint64_t> index = take_tensor();
     Tensor made = index ? tensors_->tensor(context_, *index) : Tensor();
-    count_expansion(saturating_multiply(made.nbytes(), cost_of_plain_byte));
+    count_expansion(saturating_multiply(made.nbytes(), cost::walked_data_byte));
     return made;
   }
 

@@ -14,8 +14,8 @@
 #include "statekit/binary/write/tensor_layout.hpp"
 #include "statekit/core/base/crc32c.hpp"
 #include "statekit/core/base/varint.hpp"
-#include "statekit/core/limits.hpp"
 #include "statekit/core/os/output.hpp"
+#include "statekit/core/walk/budget.hpp"
 #include "statekit/core/walk/context.hpp"
 #include "statekit/value/value.hpp"
 

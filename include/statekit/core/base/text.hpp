@@ -204,4 +204,11 @@ std::string concat(const Parts&... parts) {
   return shown + "'";
 }
 
+/// 1234567 as `1,234,567`.
+[[gnu::cold]] inline std::string with_commas(std::uint64_t number) {
+  std::string text = concat(number);
+  for (std::size_t at = text.size(); at > 3; at -= 3) text.insert(at - 3, ",");
+  return text;
+}
+
 }  // namespace statekit::detail

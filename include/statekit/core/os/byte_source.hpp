@@ -7,10 +7,10 @@
 #include <memory>
 #include <span>
 
-#include "statekit/core/limits.hpp"
 #include "statekit/core/os/file_image.hpp"
 #include "statekit/core/os/memory.hpp"
 #include "statekit/core/progress.hpp"
+#include "statekit/core/walk/budget.hpp"
 
 namespace statekit::detail {
 

@@ -2,3 +2,20 @@
 #pragma once
 
 #include "statekit/formats.hpp"
+#include "statekit/formats/catalog/catalog.ipp"
+#include "statekit/formats/catalog/save_index.ipp"
+#include "statekit/formats/npy/npy.ipp"
+#include "statekit/formats/pkl/pickle.ipp"
+#include "statekit/formats/pt/torch_legacy.ipp"
+#if STATEKIT_HAS_JSON
+#include "statekit/formats/safetensors/safetensors.ipp"
+#include "statekit/formats/sharded/sharded.ipp"
+#endif
+#if STATEKIT_HAS_MINIZIP
+#include "statekit/formats/npz/npz.ipp"
+#include "statekit/formats/pt/torch.ipp"
+#endif
+#if STATEKIT_HAS_PROTOZERO
+#include "statekit/formats/mindspore/mindspore.ipp"
+#include "statekit/formats/paddle_meta/paddle_meta.ipp"
+#endif

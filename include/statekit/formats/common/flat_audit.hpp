@@ -13,9 +13,10 @@
 
 #include "statekit/core/loss.hpp"
 #include "statekit/core/walk/context.hpp"
-#include "statekit/formats/document.hpp"
+#include "statekit/formats/common/loading.hpp"
 #include "statekit/tensor/tensor.hpp"
 #include "statekit/value/flatten.hpp"
+#include "statekit/value/tree/names.hpp"
 #include "statekit/value/walk/note.hpp"
 
 namespace statekit::formats::detail {
@@ -148,8 +149,5 @@ class FlatAudit {
   std::vector<std::span<const std::byte>> extents_;
   std::vector<bool> tied_;
 };
-
-/// The `AuditFormat` of safetensors, its shards, `.npz` and `.npy`.
-inline void audit_flat(const Value& state, Losses& losses) { FlatAudit::run(state, losses); }
 
 }  // namespace statekit::formats::detail

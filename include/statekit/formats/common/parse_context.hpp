@@ -12,16 +12,13 @@
 #include <vector>
 
 #include "statekit/core/base/hash_index.hpp"
-#include "statekit/core/limits.hpp"
+#include "statekit/core/walk/budget.hpp"
 #include "statekit/core/walk/context.hpp"
-#include "statekit/formats/document.hpp"
+#include "statekit/formats/common/loading.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail {
 
 inline constexpr std::string_view cut_short_hint = "was the file cut short?";
-/// Roughly what a container takes, apart from its children.
-inline constexpr std::size_t container_size = 48;
-inline constexpr std::size_t record_size = 4 * container_size;
 
 /// Tensors of any dtype may view a storage.
 inline constexpr std::size_t widest_alignment = 8;
@@ -146,4 +143,4 @@ inline void note_unread(Document& document, std::span<const std::byte> rest) {
   document.metadata.set("unread_bytes", rest.size());
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail

@@ -1,6 +1,7 @@
-// signatures.hpp: how the formats that need a library start, so that any build can name them.
+// signatures.hpp: how the formats start, so that a build that lacks one can still name it.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,9 +9,19 @@
 
 #include "statekit/core/base/foreign_file.hpp"
 #include "statekit/core/base/varint.hpp"
-#include "statekit/formats/document.hpp"
+#include "statekit/formats/common/loading.hpp"
 
 namespace statekit::formats::detail {
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+
+/// How the formats that have a signature start.
+inline constexpr auto file_signatures = std::to_array<std::string_view>(
+    {"\x89SK\n", "PK\x03\x04", npy_magic, "\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"});
+
+inline bool looks_like_npy(std::span<const std::byte> bytes) {
+  return chars_of(bytes).starts_with(npy_magic);
+}
 
 inline bool looks_like_json_object(std::span<const std::byte> bytes) {
   const std::string_view text = chars_of(bytes);
@@ -76,8 +87,7 @@ inline bool looks_like_mindspore(std::span<const std::byte> bytes) {
 /// Whether `bytes`, too few to tell a format by, are how one of them starts.
 inline bool looks_cut_short(std::span<const std::byte> bytes) {
   const std::string_view head = chars_of(bytes);
-  for (const std::string_view magic :
-       {"\x89SK", "PK\x03\x04", "\x93NUMPY", "\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"}) {
+  for (const std::string_view magic : file_signatures) {
     if (magic.starts_with(head)) return true;
   }
   if (head.size() >= 16 || looks_like_text(head)) return false;

@@ -15,7 +15,9 @@
 #include "statekit/formats/dialects/reader.hpp"
 #include "statekit/formats/dialects/writer.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::dialects {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// The tensors of a state, in the order in which every writer meets them.
 struct TensorList {
@@ -139,4 +141,4 @@ inline void audit(const Value& state, bool for_torch,
   audit_limits(state, run, losses);
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::dialects

@@ -10,7 +10,9 @@
 #include "statekit/formats/pickle/python_spelling.hpp"
 #include "statekit/formats/torch/spelling.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::dialects {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// A Value that is the same for two keys if, once written, they are one key in Python.
 inline Value as_python_compares(const Value& given, const WalkContext& context) {
@@ -38,7 +40,7 @@ inline Value as_python_compares(const Value& given, const WalkContext& context) 
       return value != nullptr ? as_python_compares(*value, context) : key.member_name();
     }
     case Kind::Record:
-      if (is_well_known_call(given) || is_uuid(given) || TorchSpelling::is_constant(given)) {
+      if (is_well_known_call(given) || is_uuid(given) || torch::TorchSpelling::is_constant(given)) {
         return key;
       }
       [[fallthrough]];
@@ -70,4 +72,4 @@ void require_distinct(std::span<const Entry> entries, const KeyOf& key_of,
   }
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::dialects

@@ -14,7 +14,9 @@
 #include "statekit/formats/pickle/python_objects.hpp"
 #include "statekit/formats/pickle/record_shapes.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::dialects {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// docs/format.md specifies these pickles, under "Detached messages".
 class OwnObjects {
@@ -61,7 +63,7 @@ class OwnObjects {
     if (!content) return std::nullopt;
     const Shape shape{content->bytes.size()};
     auto bytes = context_.storage(std::move(*content), widest_alignment);
-    return tensor_value(context_, make_tensor(std::move(bytes), DType::UInt8, shape));
+    return numpy::tensor_value(context_, make_tensor(std::move(bytes), DType::UInt8, shape));
   }
 
   [[gnu::noinline]] Value content_of(Slot variable) {
@@ -77,7 +79,8 @@ class OwnObjects {
         !names[1].is_text()) {
       return std::nullopt;
     }
-    context_.grow(graph_.text(names[0]).size() + graph_.text(names[1]).size() + container_size);
+    context_.grow(graph_.text(names[0]).size() + graph_.text(names[1]).size() +
+                  cost::pickled_container);
     Value made = Value::enum_member(graph_.text(names[0]), graph_.text(names[1]));
     if (call.is_bare()) return made;
     const Slot state = call.states[0];
@@ -119,7 +122,7 @@ class OwnObjects {
       const Resolver::Fields cuts_cycles(resolver_);
       for (const Slot list : parts.subspan(1, 2)) {
         for (const Slot slot : graph_.elements(list)) {
-          context_.grow(container_size);
+          context_.grow(cost::pickled_container);
           const Value part = resolver_.convert(slot);
           // Any other tensor that stands for a storage may be copied.
           if (part.kind() == Kind::Tensor && !slot.is_call_of(Known::OwnStorage)) {
@@ -138,7 +141,7 @@ class OwnObjects {
     if (made.kind() != Kind::Record || attributes.kind() != Kind::Dict) {
       graph_.refuse_slot("None, or the attributes of a record", parts[3]);
     }
-    context_.grow(record_size);
+    context_.grow(cost::pickled_record);
     return with_note(made, Value::dict({{note_key::attributes, attributes}}));
   }
 
@@ -147,7 +150,7 @@ class OwnObjects {
   [[gnu::noinline]] Value as_inert(const Value& made, Slot type) {
     if (made.kind() != Kind::Record) return made;
     const std::string name = class_name(graph_, type).value_or("statekit.Call");
-    context_.grow(record_size + name.size());
+    context_.grow(cost::pickled_record + name.size());
     return Value::record(name, {made.items().begin(), made.items().end()});
   }
 
@@ -168,7 +171,7 @@ class OwnObjects {
     statekit::detail::Reader reader(input, options);
     Value made = reader.read_body([&] { return make_whole<Value>(reader); });
     context_.require_room(reader.context().end_measure(0) + height_of_attachments);
-    context_.grow(allowed - reader.context().allowance() + record_size);
+    context_.grow(allowed - reader.context().allowance() + cost::pickled_record);
     // What it shares within itself is not tallied, so it must not be hashed as a key.
     ++context_.tally.tensors;
     return made;
@@ -180,4 +183,4 @@ class OwnObjects {
   bool has_cut_cycle_ = false;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::dialects

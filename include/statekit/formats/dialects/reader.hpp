@@ -12,10 +12,12 @@
 #include "statekit/formats/pickle/python_objects.hpp"
 #include "statekit/formats/torch/pickled.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::dialects {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 struct Dialect {
-  StorageSource* storages = nullptr;
+  torch::StorageSource* storages = nullptr;
   bool paddle = false;
 };
 
@@ -46,7 +48,7 @@ class Reader final : public Resolver {
   /// It was an object of a well-known type when statekit saved it.
   [[gnu::noinline]] Value to_be_rebuilt(const Value& value) {
     if (value.kind() != Kind::Record || value.is_ref()) return value;
-    context().grow(record_size);
+    context().grow(cost::pickled_record);
     return with_note(value, Value::dict({{note_key::rebuild, true}}));
   }
 
@@ -66,7 +68,7 @@ class Reader final : public Resolver {
   }
 
   [[gnu::noinline]] std::optional<Value> paddle_tensor(const Call& call) {
-    const std::optional<PaddleTensor> found = find_paddle_tensor(graph(), call);
+    const std::optional<paddle::PaddleTensor> found = paddle::find_paddle_tensor(graph(), call);
     if (!found) return std::nullopt;
     std::optional<Value> array = paddle_numpy_.object(found->array, graph().call(found->array));
     if (array && found->name.is_text()) set_aside("name", convert(found->name));
@@ -77,7 +79,7 @@ class Reader final : public Resolver {
   [[gnu::noinline]] Value global(Slot slot) {
     const std::string_view name = graph().text(slot);
     if (slot.known == Known::Ellipsis) return Value::ellipsis();
-    if (const std::optional<DType> dtype = torch_dtype(name)) {
+    if (const std::optional<DType> dtype = torch::torch_dtype(name)) {
       return Value::enum_member("DType", dtype_name(*dtype));
     }
     Fields fields(*this);
@@ -95,10 +97,10 @@ class Reader final : public Resolver {
     return fields.finish("statekit.PersistentId");
   }
 
-  NumpyObjects numpy_;
-  NumpyObjects paddle_numpy_;
-  WrappedArrays wrapped_;
-  TorchObjects torch_;
+  numpy::NumpyObjects numpy_;
+  numpy::NumpyObjects paddle_numpy_;
+  numpy::WrappedArrays wrapped_;
+  torch::TorchObjects torch_;
   OwnObjects own_;
 };
 
@@ -107,9 +109,9 @@ class Reader final : public Resolver {
   Reader reader(graph, context, dialect);
   return context.locating([&] {
     Document document{reader.convert(graph.root()), reader.metadata()};
-    if (dialect.paddle) restore_paddle_state(context, document);
+    if (dialect.paddle) paddle::restore_paddle_state(context, document);
     return document;
   });
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::dialects

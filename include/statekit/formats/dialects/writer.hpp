@@ -16,8 +16,11 @@
 #include "statekit/formats/numpy/spelling.hpp"
 #include "statekit/formats/paddle/pickled.hpp"
 #include "statekit/value/flatten.hpp"
+#include "statekit/value/tree/names.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::dialects {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// The pickle names no class but those of a fixed list: any other record is written as a dict.
 /// Whatever it changes, it tells its context.
@@ -65,9 +68,6 @@ class Writer : public Pickler {
     bool keeps_identity = false;
   };
 
-  static constexpr std::uint64_t scalar_cost = 64;
-  static constexpr std::uint64_t container_cost = 320;
-  static constexpr std::uint64_t record_cost = 1024;
   /// As in Python, so that a reader's stack stays small.
   static constexpr std::size_t batch_size = 1000;
 
@@ -88,11 +88,11 @@ class Writer : public Pickler {
       const std::uint64_t mutables = mutables_;
       content(given);
       refs_[id] = {remember(), cost_ - cost, mutables_ != mutables || is_long_text(given)};
-      return spend(container_cost);
+      return spend(cost::written_container);
     }
     const Shared& known = refs_[id];
     recall(known.index);
-    spend(scalar_cost);
+    spend(cost::written_scalar);
     if (known.keeps_identity) {
       mutables_ += is_long_text(given) ? 0U : 1U;
     } else {
@@ -103,7 +103,7 @@ class Writer : public Pickler {
 
   void content(const Value& given) {
     const Value& value = ValueAccess::target(given);
-    spend(scalar_cost);
+    spend(cost::written_scalar);
     switch (value.kind()) {
       case Kind::None:
         return op(Op::None);
@@ -117,7 +117,7 @@ class Writer : public Pickler {
         spend(2 * ValueAccess::text(value).size());
         return text(ValueAccess::text(value));
       case Kind::Bytes:
-        spend(container_cost + 4 * ValueAccess::text(value).size());
+        spend(cost::written_container + 4 * ValueAccess::text(value).size());
         return bytes(ValueAccess::text(value));
       default:
         return object(given);
@@ -125,7 +125,7 @@ class Writer : public Pickler {
   }
 
   void object(const Value& value) {
-    spend(container_cost);
+    spend(cost::written_container);
     if (includes(mutable_kinds, value.kind())) ++mutables_;
     switch (value.kind()) {
       case Kind::Complex: {
@@ -170,10 +170,10 @@ class Writer : public Pickler {
 
   [[gnu::noinline]] void enum_member(const Value& member) {
     if (const std::optional<DType> dtype = dtype_of_member(member)) {
-      spend(record_cost);
-      if (for_torch()) return spell_torch_dtype(*this, *dtype);
+      spend(cost::written_record);
+      if (for_torch()) return torch::spell_torch_dtype(*this, *dtype);
       // The others would make the file need ml_dtypes.
-      if (numpy_code(*dtype)) return spell_numpy_dtype(*this, *dtype);
+      if (numpy::numpy_code(*dtype)) return numpy::spell_numpy_dtype(*this, *dtype);
     }
     const Value* const own = value_of_member(member);
     if (context().losses() != nullptr) {
@@ -213,7 +213,7 @@ class Writer : public Pickler {
     const bool as_argument =
         !for_torch() && context().depth() == 0 &&
         std::any_of(items.begin(), items.end(), [](const Value::Item& item) {
-          return item.first == paddle_names_key || item.first == paddle_pieces_key;
+          return item.first == paddle::paddle_names_key || item.first == paddle::paddle_pieces_key;
         });
     if (as_argument) {
       return call(type.empty() ? "builtins.dict" : type, [&] {
@@ -241,7 +241,7 @@ class Writer : public Pickler {
 
   void build(Items attributes) {
     if (attributes.empty()) return;
-    spend(record_cost + scalar_cost * context().depth() * attributes.size());
+    spend(cost::written_record + cost::written_scalar * context().depth() * attributes.size());
     op(Op::EmptyDict);
     set_items(attributes);
     op(Op::Build);
@@ -252,7 +252,7 @@ class Writer : public Pickler {
   }
 
   [[gnu::noinline]] void noted_dict(const Value& value) {
-    spend(container_cost);
+    spend(cost::written_container);
     const Value* const type = find_in_note(value, note_key::type);
     const std::string_view name =
         type != nullptr && type->kind() == Kind::Str ? text_of(*type) : std::string_view();
@@ -266,9 +266,9 @@ class Writer : public Pickler {
   }
 
   [[gnu::noinline]] void record(const Value& record) {
-    spend(record_cost);
-    if (spell_python_object(*this, record) || TorchSpelling(*this, record).spell() ||
-        spell_numpy_object(*this, record)) {
+    spend(cost::written_record);
+    if (spell_python_object(*this, record) || torch::TorchSpelling(*this, record).spell() ||
+        numpy::spell_numpy_object(*this, record)) {
       if (find_in_note(record, note_key::rebuild) != nullptr) tag();
       return;
     }
@@ -330,4 +330,4 @@ class Writer : public Pickler {
   std::uint64_t cost_ = 0;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::dialects

@@ -12,7 +12,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "statekit/formats/document.hpp"
+#include "statekit/formats/common/loading.hpp"
 
 namespace statekit::formats::detail {
 

@@ -10,11 +10,12 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/formats/common/signatures.hpp"
 #include "statekit/formats/numpy/arrays.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::npy {
 
-inline constexpr std::string_view npy_magic = "\x93NUMPY";
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// Reads dicts, lists, tuples, strings, ints, bools and None.
 class LiteralParser {
@@ -45,7 +46,7 @@ class LiteralParser {
   }
 
   Value value() {
-    context_.budget.charge(container_size);
+    context_.budget.charge(cost::pickled_container);
     if (take("{")) return container("}");
     if (take("[")) return container("]");
     if (take("(")) return container(")");
@@ -116,10 +117,10 @@ inline Shape header_shape(const Value& value) {
 
 /// A string, or a list of `(name, descr[, shape])` in which unnamed raw fields are padding. A field
 /// that is an array of arrays has `(descr, shape)` for its descr.
-inline ElementType header_type(const Value& descr, ParseContext& context) {
-  if (descr.kind() == Kind::Str) return parse_element_type(ValueAccess::text(descr));
+inline numpy::ElementType header_type(const Value& descr, ParseContext& context) {
+  if (descr.kind() == Kind::Str) return numpy::parse_element_type(ValueAccess::text(descr));
   if (descr.kind() != Kind::List) refuse_header("a string or a list for descr", descr);
-  ElementType type;
+  numpy::ElementType type;
   for (const Value& entry : descr.elements()) {
     if (entry.kind() != Kind::Tuple || entry.size() < 2 || entry.size() > 3) {
       refuse_header("a tuple of a field's name and dtype", entry);
@@ -127,27 +128,28 @@ inline ElementType header_type(const Value& descr, ParseContext& context) {
     const Value* name = &entry.at(0);
     if (name->kind() == Kind::Tuple && name->size() == 2) name = &name->at(1);  // After a title.
     if (name->kind() != Kind::Str) refuse_header("a string for a field's name", *name);
-    context.budget.charge(field_size);
-    Field field{.name = std::string(ValueAccess::text(*name)),
-                .offset = type.size,
-                .shape = entry.size() == 3 ? header_shape(entry.at(2)) : Shape()};
+    context.budget.charge(numpy::field_size);
+    numpy::Field field{.name = std::string(ValueAccess::text(*name)),
+                       .offset = type.size,
+                       .shape = entry.size() == 3 ? header_shape(entry.at(2)) : Shape()};
     const Value* element = &entry.at(1);
     for (; element->kind() == Kind::Tuple && element->size() == 2; element = &element->at(0)) {
       for (const std::int64_t dim : header_shape(element->at(1))) field.shape.push_back(dim);
     }
     field.type = header_type(*element, context);
     type.size += checked_nbytes(field.shape, field.type.size);
-    if (type.size > largest_element) refuse("expected elements below 2 GiB, found larger ones");
+    if (type.size > numpy::largest_element)
+      refuse("expected elements below 2 GiB, found larger ones");
     const bool padding = field.name.empty() && field.type.kind == 'V' && field.type.fields.empty();
-    if (!padding) add_field(type, std::move(field));
+    if (!padding) numpy::add_field(type, std::move(field));
   }
   type.name = concat("|V", type.size);
   return type;
 }
 
 struct NpyHeader {
-  ElementType type;
-  ArrayLayout layout;
+  numpy::ElementType type;
+  numpy::ArrayLayout layout;
   std::size_t size;
 };
 
@@ -181,9 +183,10 @@ struct NpyHeader {
   }
   const Value& fortran = header.at("fortran_order");
   if (fortran.kind() != Kind::Bool) refuse_header("a bool for fortran_order", fortran);
-  return {header_type(header.at("descr"), context),
-          ArrayLayout::of(header_shape(header.at("shape")), ValueAccess::payload<bool>(fortran)),
-          start + length};
+  return {
+      header_type(header.at("descr"), context),
+      numpy::ArrayLayout::of(header_shape(header.at("shape")), ValueAccess::payload<bool>(fortran)),
+      start + length};
 }
 
 /// All that precedes the elements in C order: a multiple of 64 bytes.
@@ -197,7 +200,7 @@ inline std::string make_npy_header(std::string_view dtype, const Shape& shape) {
 }
 
 inline std::string make_npy_header(const Tensor& tensor, const WalkContext& context) {
-  const std::optional<std::string> code = numpy_code(tensor.dtype());
+  const std::optional<std::string> code = numpy::numpy_code(tensor.dtype());
   if (!code) {
     context.fail(concat("expected a dtype that npy has, found ", dtype_name(tensor.dtype())),
                  "convert the tensor, or save as .safetensors or .sk");
@@ -205,4 +208,4 @@ inline std::string make_npy_header(const Tensor& tensor, const WalkContext& cont
   return make_npy_header(concat(item_size(tensor.dtype()) == 1 ? "|" : "<", *code), tensor.shape());
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::npy

@@ -12,7 +12,9 @@
 
 #include "statekit/formats/numpy/element_type.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::numpy {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// Elements with no gaps between them, on axes in any order.
 struct ArrayLayout {
@@ -62,7 +64,7 @@ template <class Element>
 Value nested_lists(ParseContext& context, const ArrayLayout& layout, const Element& element) {
   std::uint64_t count = 1;
   for (const std::int64_t dim : layout.shape) {
-    context.grow(count, container_size);
+    context.grow(count, cost::pickled_container);
     count *= static_cast<std::uint64_t>(dim);
     context.grow(count, sizeof(Value));
   }
@@ -79,7 +81,7 @@ Value columns(ParseContext& context, const ElementType& type, const Column& colu
   std::vector<Value::Item> items;
   for (const Field& field : type.fields) {
     name = field.name;
-    context.grow(name.size() + 2 * container_size);
+    context.grow(name.size() + 2 * cost::pickled_container);
     items.emplace_back(name, column(field));
   }
   Value record = Value::record("numpy.record", std::move(items));
@@ -108,7 +110,8 @@ inline std::string view_name(const Tensor& tensor) {
 }
 
 inline Value tensor_value(ParseContext& context, Tensor tensor) {
-  context.grow(sizeof(Tensor) + container_size + 2 * sizeof(std::int64_t) * tensor.shape().rank());
+  context.grow(sizeof(Tensor) + cost::pickled_container +
+               2 * sizeof(std::int64_t) * tensor.shape().rank());
   ++context.tally.tensors;
   return tensor;
 }
@@ -125,7 +128,7 @@ inline Value numeric_array(ParseContext& context, DType dtype, bool big_endian, 
 inline Value labelled_array(ParseContext& context, std::string_view type_name, Value::Item label,
                             Value::Item array) {
   context.require_room(1);
-  context.grow(6 * container_size);
+  context.grow(6 * cost::pickled_container);
   return Value::record(type_name, {std::move(label), std::move(array)});
 }
 
@@ -171,4 +174,4 @@ inline Value labelled_array(ParseContext& context, std::string_view type_name, V
   });
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::numpy

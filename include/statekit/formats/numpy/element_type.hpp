@@ -11,7 +11,9 @@
 
 #include "statekit/formats/pickle/literals.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::numpy {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// NumPy's letter for each `NumberKind`.
 inline constexpr std::string_view number_letters = "biufc";
@@ -99,4 +101,4 @@ inline std::size_t swap_unit(DType dtype) {
   return item_size(dtype) / (dtype_info(dtype).kind == NumberKind::Complex ? 2 : 1);
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::numpy

@@ -15,7 +15,9 @@
 #include "statekit/formats/numpy/arrays.hpp"
 #include "statekit/formats/pickle/python_objects.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::numpy {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 class NumpyObjects {
  public:
@@ -173,7 +175,7 @@ class NumpyObjects {
   [[gnu::noinline]] Value string_array(const ElementType& type, const Shape& shape, Slot data) {
     Resolver::Fields fields(resolver_);
     fields.put("dtype", resolver_.text(type.name));
-    context_.grow(shape.rank() * sizeof(Value) + container_size);
+    context_.grow(shape.rank() * sizeof(Value) + cost::pickled_container);
     fields.put("shape", Value::tuple({shape.begin(), shape.end()}));
     fields.make("values", [&] {
       return array_value(context_, type,
@@ -264,4 +266,4 @@ class NumpyObjects {
   bool uint16_is_bfloat16_;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::numpy

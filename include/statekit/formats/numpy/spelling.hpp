@@ -13,7 +13,9 @@
 #include "statekit/formats/numpy/element_type.hpp"
 #include "statekit/formats/pickle/python_spelling.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::numpy {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// The state of a dtype object. A dtype whose code tells its size has -1 for that.
 struct DtypeState {
@@ -191,4 +193,4 @@ inline bool spell_times(Pickler& out, const Value& record) {
          record.version() == 0 && spell_times(out, record);
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::numpy

@@ -10,7 +10,9 @@
 
 #include "statekit/formats/numpy/pickled.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::numpy {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 class WrappedArrays {
  public:
@@ -133,4 +135,4 @@ class WrappedArrays {
   NumpyObjects& numpy_;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::numpy

@@ -10,7 +10,9 @@
 
 #include "statekit/formats/pickle/resolver.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::paddle {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 inline constexpr std::string_view paddle_names_key = "StructuredToParameterName@@";
 inline constexpr std::string_view paddle_pieces_key = "UnpackBigParamInfor@@";
@@ -119,4 +121,4 @@ inline Tensor join_paddle_pieces(ParseContext& context, const Value& description
   state = Value::dict(std::move(items));
 }
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::paddle

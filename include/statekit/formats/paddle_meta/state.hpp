@@ -7,6 +7,7 @@
 
 #include "statekit/formats/common/flat_audit.hpp"
 #include "statekit/runtime/property.hpp"
+#include "statekit/value/tree/names.hpp"
 
 namespace statekit::formats::detail {
 
@@ -61,25 +62,6 @@ inline void audit_meta_entry(const Value& given, const Value& kept, WalkContext&
   } else {
     context.lose(concat("a ", kind_name(kind), " becomes a ", kind_name(kept.kind())));
   }
-}
-
-inline void audit_paddle_meta(const Value& state, Losses& losses) {
-  const Value given = meta_entries(state);
-  const Value kept = meta_entries(to_value(meta_property(state)));
-  WalkContext context(Activity::Encoding, std::numeric_limits<std::size_t>::max(), &losses);
-  if (state.kind() == Kind::Record) {
-    if (state.type_name() != "Property") FlatAudit::lose_type(state, context);
-    FlatAudit::lose_attributes(state, context);
-  }
-  PathFrame frame(context);
-  for (std::size_t at = 0; at < given.size(); ++at) {
-    const auto& [key, entry] = given.items()[at];
-    frame.name_by(&name_value_key, &key);
-    frame.at(at);
-    if (key != kept.items()[at].first) context.lose("the key becomes a str");
-    audit_meta_entry(entry, kept.items()[at].second, context);
-  }
-  FlatAudit::run(given, losses, FlatAudit::Scope::Leaves);
 }
 
 }  // namespace statekit::formats::detail

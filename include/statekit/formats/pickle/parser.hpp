@@ -310,7 +310,7 @@ class Parser {
   }
 
   std::string_view keep(std::string_view text) {
-    budget_.charge(text.size() + container_size);
+    budget_.charge(text.size() + cost::pickled_container);
     return {graph_.decoded_.emplace_back(text.begin(), text.end()).data(), text.size()};
   }
 
@@ -337,7 +337,7 @@ class Parser {
   Slot make_global(std::string_view module, std::string_view name) {
     if (module == "__builtin__") module = "builtins";
     if (module == "copy_reg") module = "copyreg";
-    budget_.charge(record_size);  // For the search among the known names.
+    budget_.charge(cost::pickled_record);  // For the search among the known names.
     const std::string_view joined = keep(concat(module, ".", name));
     if (!is_utf8(joined)) refuse(concat("expected a name in UTF-8, found ", quote(joined)));
     if (joined.ends_with("joblib.numpy_pickle.NumpyArrayWrapper")) {

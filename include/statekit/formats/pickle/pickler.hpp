@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "statekit/formats/document.hpp"
+#include "statekit/formats/common/loading.hpp"
 #include "statekit/formats/pickle/known.hpp"
 #include "statekit/formats/pickle/literals.hpp"
 #include "statekit/formats/pickle/opcodes.hpp"

@@ -65,7 +65,7 @@ inline FileContent require_binary(Resolver& resolver, Slot slot, std::string_vie
   if (!attributes.empty())
     note.emplace_back(note_key::attributes, Value::dict(std::move(attributes)));
   if (note.empty() || made.kind() != Kind::Dict) return made;
-  resolver.context().grow(note.size(), record_size);
+  resolver.context().grow(note.size(), cost::pickled_record);
   return with_note(made, Value::dict(std::move(note)));
 }
 
@@ -158,7 +158,7 @@ inline std::optional<Value> python_object(Resolver& resolver, Slot slot, const C
           arguments[1].type != Type::Float) {
         return std::nullopt;
       }
-      resolver.context().grow(container_size);
+      resolver.context().grow(cost::pickled_container);
       return ValueAccess::box(Kind::Complex,
                               std::complex(std::bit_cast<double>(arguments[0].payload),
                                            std::bit_cast<double>(arguments[1].payload)));

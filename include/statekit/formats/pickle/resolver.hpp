@@ -42,7 +42,7 @@ class Resolver {
   /// record.
   Value convert_wrapped(Slot slot) {
     const PathFrame frame(context_);
-    context_.budget.charge(record_size);
+    context_.budget.charge(cost::pickled_record);
     return convert(slot);
   }
 
@@ -54,7 +54,7 @@ class Resolver {
 
   [[gnu::noinline]] std::vector<Value> convert_each(Slots slots) {
     PathFrame frame(context_);
-    context_.grow(slots.size() * sizeof(Value) + container_size);
+    context_.grow(slots.size() * sizeof(Value) + cost::pickled_container);
     std::vector<Value> values;
     values.reserve(slots.size());
     for (const Slot slot : slots) {
@@ -79,7 +79,7 @@ class Resolver {
   /// A dict; but a list of pairs if its keys could not be a set.
   [[gnu::noinline]] Value dict(Slots entries) {
     const std::size_t measure = context_.begin_measure();
-    context_.grow((entries.size() + 4) * sizeof(Value) + container_size);
+    context_.grow((entries.size() + 4) * sizeof(Value) + cost::pickled_container);
     std::vector<Value::Item> items(entries.size() / 2);
     bool are_simple = true;
     bool hashable = true;
@@ -107,8 +107,7 @@ class Resolver {
 
   /// Keeps a fact about the present object in the metadata, under the object's path.
   void set_aside(std::string_view name, Value value) {
-    constexpr std::size_t cost_of_level = 64;
-    context_.budget.charge(context_.depth() + 1, cost_of_level);
+    context_.budget.charge(context_.depth() + 1, cost::path_level);
     metadata_.set(text(context_.path(name_in_path(name))), std::move(value));
   }
 
@@ -134,10 +133,9 @@ class Resolver {
   /// Whether `keys`, which were made since `before`, can be keys in Python too. Hashing walks all
   /// that they hold, through refs as well, and is charged so.
   [[gnu::noinline]] bool may_hash(std::span<const Value> keys, const ParseContext::Tally& before) {
-    constexpr std::size_t cost_of_key_byte = 4;
     const ParseContext::Tally& now = context_.tally;
     if (now.tensors != before.tensors) return false;
-    context_.budget.charge(growth(before.expanded, now.expanded), cost_of_key_byte);
+    context_.budget.charge(growth(before.expanded, now.expanded), cost::walked_data_byte);
     return std::all_of(keys.begin(), keys.end(), is_freezable);
   }
 
@@ -162,7 +160,7 @@ class Resolver {
       if (made.size() == items.size()) return made;
     }
     context_.require_room(height + 1);
-    context_.grow(items.size(), container_size);
+    context_.grow(items.size(), cost::pickled_container);
     std::vector<Value> pairs;
     pairs.reserve(items.size());
     for (auto& [key, value] : items) {
@@ -213,9 +211,7 @@ class Resolver {
   }
 
   Value build(Slot slot) {
-    // Calls that share their arguments build them again, which takes more time than memory.
-    constexpr std::size_t cost_of_rebuilding = 1024;
-    if (built_[slot.payload]) context_.budget.charge(cost_of_rebuilding);
+    if (built_[slot.payload]) context_.budget.charge(cost::rebuilding);
     built_[slot.payload] = true;
     Value made = contents(slot);
     const bool frozen = slot.type == Type::FrozenSet || slot.is_call_of(Known::FrozenSet);
@@ -283,7 +279,7 @@ class Resolver {
                     " that contains itself"));
     }
     context_.require_room(1);
-    context_.grow(record_size);
+    context_.grow(cost::pickled_record);
     return Value::record(cycle_type);
   }
 
@@ -301,7 +297,7 @@ class Resolver {
 class Resolver::Fields {
  public:
   explicit Fields(Resolver& resolver) : resolver_(resolver), path_frame_(resolver.context_) {
-    resolver.context_.grow(record_size);
+    resolver.context_.grow(cost::pickled_record);
     path_frame_.name_by(&name_);
     ++resolver.open_records_;
   }

@@ -9,26 +9,28 @@
 
 #include "statekit/formats/dialects/audit.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::pkl {
 
-class NumpyWriter final : public Writer {
+using namespace pickle;  // NOLINT(*-using-namespace)
+
+class NumpyWriter final : public dialects::Writer {
  public:
-  explicit NumpyWriter(Output& file) : Writer(false, nullptr), file_(file) {}
+  explicit NumpyWriter(Output& file) : dialects::Writer(false, nullptr), file_(file) {}
 
-  static TensorChanges changes(const TensorList& list) {
-    TensorChanges found;
+  static dialects::TensorChanges changes(const dialects::TensorList& list) {
+    dialects::TensorChanges found;
     for (std::size_t index = 0; index < list.tensors.size(); ++index) {
       const Tensor& tensor = list.tensors[index];
-      if (torch_strides_of(tensor) != nullptr) found.emplace_back(index, layout_lost);
+      if (torch_strides_of(tensor) != nullptr) found.emplace_back(index, dialects::layout_lost);
       if (tensor.nbytes() > extent_of(tensor).size()) {
         found.emplace_back(index, "elements that share memory become separate");
       }
     }
     const auto are_one_array = [&](std::size_t left, std::size_t right) {
       return !list.is_part[left] && !list.is_part[right] &&
-             view_name(list.tensors[left]) == view_name(list.tensors[right]);
+             numpy::view_name(list.tensors[left]) == numpy::view_name(list.tensors[right]);
     };
-    find_cut_ties(list.tensors, are_one_array, found);
+    dialects::find_cut_ties(list.tensors, are_one_array, found);
     return found;
   }
 
@@ -41,22 +43,22 @@ class NumpyWriter final : public Writer {
   /// Tensors that are one view of one memory become one array.
   void tensor(const Tensor& tensor) override {
     const auto array = [&] {
-      spell_array(
-          *this, tensor.shape(), [&] { spell_numpy_dtype(*this, tensor.dtype()); },
+      numpy::spell_array(
+          *this, tensor.shape(), [&] { numpy::spell_numpy_dtype(*this, tensor.dtype()); },
           [&] { data({}, tensor); });
     };
-    tensor.numel() == 0 ? array() : once(view_name(tensor), array);
+    tensor.numel() == 0 ? array() : once(numpy::view_name(tensor), array);
   }
 
   Placement place(const Tensor& tensor, const StorageClass* quantized) override {
-    return {.type = quantized != nullptr ? quantized : storage_class_of(tensor.dtype()),
+    return {.type = quantized != nullptr ? quantized : torch::storage_class_of(tensor.dtype()),
             .strides = contiguous_strides(tensor.shape())};
   }
 
   /// In a bare pickle, torch holds each storage as a file of its legacy layout.
   void storage(const Tensor& tensor, const Placement& placement) override {
     const StorageClass& type =
-        *(placement.type != nullptr ? placement.type : storage_class_of(DType::UInt8));
+        *(placement.type != nullptr ? placement.type : torch::storage_class_of(DType::UInt8));
     const std::uint64_t count = tensor.nbytes() / item_size(type.dtype);
     const std::string head = concat("L119547037146038801333356L\n.I1001\n.}.(Vstorage\nctorch\n",
                                     type.stem, "Storage\nV0\nVcpu\nI", count, "\nNtQ.(V0\nl.",
@@ -87,4 +89,4 @@ class NumpyWriter final : public Writer {
   std::uint64_t written_ = 0;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::pkl

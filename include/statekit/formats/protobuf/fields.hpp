@@ -12,7 +12,7 @@
 
 #include <protozero/pbf_reader.hpp>
 
-#include "statekit/formats/document.hpp"
+#include "statekit/formats/common/loading.hpp"
 
 namespace statekit::formats::detail {
 

@@ -12,7 +12,9 @@
 #include "statekit/binary/write/tensor_layout.hpp"
 #include "statekit/formats/dialects/audit.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::pt {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// Storages are laid out as in a `.sk` file: ties are kept, and a slice leaves its parent behind.
 /// But a tensor that remembers a layout from torch is stored in it.
@@ -23,7 +25,7 @@ class TorchPlan {
     const StorageClass* type;
   };
 
-  explicit TorchPlan(const TensorList& list) {
+  explicit TorchPlan(const dialects::TensorList& list) {
     const TensorLayout layout(list.tensors);
     std::vector<std::optional<std::size_t>> keys(layout.storages().size());
     for (std::size_t index = 0; index < list.tensors.size(); ++index) {
@@ -43,12 +45,12 @@ class TorchPlan {
   [[nodiscard]] const std::vector<Placement>& placements() const { return placements_; }
   [[nodiscard]] const std::vector<Stored>& storages() const { return storages_; }
 
-  static TensorChanges changes(const TensorList& list) {
+  static dialects::TensorChanges changes(const dialects::TensorList& list) {
     TorchPlan plan(list);
     const auto in_one_storage = [&](std::size_t left, std::size_t right) {
       return plan.placements_[left].storage == plan.placements_[right].storage;
     };
-    if (plan.has_separated_) find_cut_ties(list.tensors, in_one_storage, plan.changes_);
+    if (plan.has_separated_) dialects::find_cut_ties(list.tensors, in_one_storage, plan.changes_);
     return std::move(plan.changes_);
   }
 
@@ -60,7 +62,7 @@ class TorchPlan {
   void place(const Tensor& tensor, const StorageClass* quantized, const TensorLayout::View& view,
              const TensorLayout::StoredStorage& content, std::optional<std::size_t>& key) {
     const StorageClass* const type =
-        quantized != nullptr ? quantized : storage_class_of(tensor.dtype());
+        quantized != nullptr ? quantized : torch::storage_class_of(tensor.dtype());
     const std::size_t item = item_size(tensor.dtype());
     // torch counts offsets in whole elements, and has no negative strides.
     bool fits = view.offset % item == 0 && std::none_of(view.strides.begin(), view.strides.end(),
@@ -124,22 +126,23 @@ class TorchPlan {
 
     const Shape* const wanted = torch_strides_of(tensor);
     if (wanted == nullptr) {
-      if (placement.reordered && tensor.is_contiguous()) changes_.emplace_back(index, layout_lost);
+      if (placement.reordered && tensor.is_contiguous())
+        changes_.emplace_back(index, dialects::layout_lost);
       return;
     }
     const std::optional<Shape> dense = permuted_strides(shape, placement.strides);
     if (used_strides(shape, *wanted) == used_strides(shape, placement.strides)) {
       placement.strides = *wanted;
     } else if (!dense || used_strides(shape, *wanted) != used_strides(shape, *dense)) {
-      changes_.emplace_back(index, layout_lost);
+      changes_.emplace_back(index, dialects::layout_lost);
     }
   }
 
   std::vector<Placement> placements_;
   std::vector<Stored> storages_;
   std::map<std::pair<std::size_t, std::uint64_t>, Shape> reordered_;  // By storage and offset.
-  TensorChanges changes_;
+  dialects::TensorChanges changes_;
   bool has_separated_ = false;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::pt

@@ -12,12 +12,14 @@
 #include "statekit/formats/pt/plan.hpp"
 #include "statekit/formats/zip/writer.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::pt {
 
-class TorchWriter final : public Writer {
+using namespace pickle;  // NOLINT(*-using-namespace)
+
+class TorchWriter final : public dialects::Writer {
  public:
   explicit TorchWriter(const Value& root)
-      : Writer(true, nullptr), plan_(DryRun(root, {.for_torch = true}).list()) {
+      : dialects::Writer(true, nullptr), plan_(dialects::DryRun(root, {.for_torch = true}).list()) {
     write(root);
   }
 
@@ -52,7 +54,7 @@ class TorchWriter final : public Writer {
 
   void raw(std::string_view bytes) override { pickle_ += bytes; }
 
-  void tensor(const Tensor& tensor) override { spell_torch_tensor(*this, tensor); }
+  void tensor(const Tensor& tensor) override { torch::spell_torch_tensor(*this, tensor); }
 
   Placement place(const Tensor& /*tensor*/, const StorageClass* /*quantized*/) override {
     return plan_.placements()[placed_++];
@@ -78,4 +80,4 @@ class TorchWriter final : public Writer {
   std::string pickle_;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::pt

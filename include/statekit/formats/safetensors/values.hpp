@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "statekit/formats/json/json.hpp"
+#include "statekit/value/tree/names.hpp"
 #include "statekit/value/walk/note.hpp"
 
 namespace statekit::formats::detail {

@@ -154,14 +154,4 @@ inline void write_safetensors(Output& file, std::span<const NamedTensor> tensors
   }
 }
 
-inline void write_one_safetensors(Output& file, const Value& state, const WriteOptions& options) {
-  if (options.max_shard_size) {
-    refuse_to_write("", "one safetensors file has no shards",
-                    "for shards, save to a name that ends in .safetensors.index.json");
-  }
-  options.metadata.require_texts();
-  const FlatState flat = flatten_for_safetensors(state, options);
-  write_safetensors(file, flat.tensors, flat.metadata);
-}
-
 }  // namespace statekit::formats::detail

@@ -13,7 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/formats/safetensors.hpp"
+#include "statekit/formats/common/signatures.hpp"
+#include "statekit/formats/safetensors/writer.hpp"
 
 namespace statekit::formats::detail {
 
@@ -97,5 +98,19 @@ class IndexText {
  private:
   std::string start_;
 };
+
+/// Shards are looked for beside an index's name, but a save would replace what the name links to.
+inline void check_index_place(const std::filesystem::path& path) {
+  std::error_code error;
+  if (!std::filesystem::is_symlink(path, error)) return;
+  const std::filesystem::path target = std::filesystem::canonical(path, error);
+  if (!error &&
+      std::filesystem::equivalent(target.parent_path(), path.parent_path() / ".", error)) {
+    return;
+  }
+  throw EncodeError(ErrorDetails{
+      .reason = "expected an index in the folder of its shards, found a link to elsewhere",
+      .hint = "remove the link, or save to another folder"});
+}
 
 }  // namespace statekit::formats::detail

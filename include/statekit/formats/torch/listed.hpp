@@ -9,7 +9,9 @@
 
 #include "statekit/formats/pickle/graph.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::torch {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 class ListedNumbers {
  public:
@@ -74,4 +76,4 @@ class ListedNumbers {
   std::byte* out_;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::torch

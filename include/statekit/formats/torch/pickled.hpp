@@ -13,7 +13,9 @@
 #include "statekit/formats/torch/tensors.hpp"
 #include "statekit/value/walk/note.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::torch {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 class TorchObjects {
  public:
@@ -124,7 +126,7 @@ class TorchObjects {
     std::optional<Value> data;
     {
       const PathFrame frame(context_);
-      context_.budget.charge(record_size + name->size());
+      context_.budget.charge(cost::pickled_record + name->size());
       data = object({.callee = arguments[0], .arguments = graph_.elements(arguments[2])});
     }
     if (!data) return std::nullopt;
@@ -141,8 +143,8 @@ class TorchObjects {
     if (call.known() == Known::OldTensor) {
       if (!TorchTensors::is_listed(call)) return std::nullopt;
       const DType dtype = find_storage_class(graph_.text(call.callee), "Tensor")->dtype;
-      return tensor_value(context_,
-                          ListedNumbers::tensor(graph_, context_, call.arguments[0], dtype));
+      return numpy::tensor_value(context_,
+                                 ListedNumbers::tensor(graph_, context_, call.arguments[0], dtype));
     }
     if (count == 5) return inner((*state)[0]);
     // A state of three is about the gradient.
@@ -236,4 +238,4 @@ class TorchObjects {
   TorchTensors tensors_;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::torch

@@ -11,7 +11,9 @@
 #include "statekit/formats/pickle/record_shapes.hpp"
 #include "statekit/formats/torch/tensors.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::torch {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// Null if torch has no class of storage for the dtype.
 inline const StorageClass* storage_class_of(DType dtype) {
@@ -274,4 +276,4 @@ class TorchSpelling {
   const Value& record_;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::torch

@@ -11,7 +11,9 @@
 
 #include "statekit/formats/pickle/parser.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::torch {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// `("storage", class, key, location, count[, view])`.
 struct StorageId {
@@ -153,4 +155,4 @@ class LegacyFile final : public StorageSource {
   std::size_t end_ = 0;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::torch

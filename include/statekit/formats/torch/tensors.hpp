@@ -18,7 +18,9 @@
 #include "statekit/formats/torch/listed.hpp"
 #include "statekit/formats/torch/storages.hpp"
 
-namespace statekit::formats::detail::pickle {
+namespace statekit::formats::detail::torch {
+
+using namespace pickle;  // NOLINT(*-using-namespace)
 
 /// The dtype for a global such as `torch.float32`.
 inline std::optional<DType> torch_dtype(std::string_view name) {
@@ -86,7 +88,8 @@ class TorchTensors {
       refuse("expected a whole checkpoint, found a pickle whose tensors are stored elsewhere",
              "is it the data.pkl of a torch archive? Load the archive");
     }
-    const std::size_t unit = source_->big_endian() ? swap_unit(dtype.value_or(id->type->dtype)) : 1;
+    const std::size_t unit =
+        source_->big_endian() ? numpy::swap_unit(dtype.value_or(id->type->dtype)) : 1;
     std::size_t position = keys_.find(id->key);
     if (position == NameIndex::absent) {
       position = loaded_.size();
@@ -108,7 +111,7 @@ class TorchTensors {
   /// A storage that is not inside a tensor, as a tensor of one dimension.
   Value whole(const TypedStorage& storage) {
     const DType dtype = storage.type->dtype;
-    return tensor_value(
+    return numpy::tensor_value(
         context_, make_tensor(storage.bytes, dtype, {storage.bytes->size / item_size(dtype)}));
   }
 
@@ -128,7 +131,8 @@ class TorchTensors {
     if (storage_of(made) != found.bytes) context_.budget.charge(storage_of(made)->size);
     context_.budget.charge(context_.budget.cost_of_repeats(made.nbytes(), available));
     if (!has_c_strides(made)) made = with_layout(made, graph_.is_tagged(parts[0]));
-    return tensor_value(context_, flags.type == Type::None ? std::move(made) : apply(flags, made));
+    return numpy::tensor_value(context_,
+                               flags.type == Type::None ? std::move(made) : apply(flags, made));
   }
 
   /// A tensor whose dtype is named. One that statekit lacks becomes a record of its bits, so that
@@ -140,8 +144,8 @@ class TorchTensors {
     const bool as_stored =
         flags.type == Type::None && (source_ == nullptr || !source_->big_endian());
     if (!raw || !as_stored) return tensor(parts, require_dtype(dtype), flags);
-    return labelled_array(context_, "torch.raw_tensor", {"dtype", graph_.text(dtype)},
-                          {"bits", tensor(parts, raw)});
+    return numpy::labelled_array(context_, "torch.raw_tensor", {"dtype", graph_.text(dtype)},
+                                 {"bits", tensor(parts, raw)});
   }
 
   [[nodiscard]] DType require_dtype(Slot slot) const {
@@ -174,7 +178,7 @@ class TorchTensors {
     if (known.bytes) return known;
     const Call call = graph_.call(slot);
     const StorageClass* const type = find_storage_class(graph_.text(call.callee), "Storage");
-    context_.budget.charge(record_size);
+    context_.budget.charge(cost::pickled_record);
     return known = {
                storage_of(ListedNumbers::tensor(graph_, context_, call.arguments[0], type->dtype)),
                type};
@@ -210,11 +214,11 @@ class TorchTensors {
   /// Remembers the strides for torch. A tensor that statekit wrote in them only for torch's sake is
   /// `reordered`, and loads in C order, with one copy for all that are tied to it.
   [[gnu::noinline]] Tensor with_layout(const Tensor& tensor, bool reordered) {
-    context_.budget.charge(container_size + sizeof(std::int64_t) * tensor.shape().rank());
+    context_.budget.charge(cost::pickled_container + sizeof(std::int64_t) * tensor.shape().rank());
     if (!reordered) return with_torch_strides(tensor, tensor.strides());
-    auto& [source, copy] = reordered_[view_name(tensor)];
+    auto& [source, copy] = reordered_[numpy::view_name(tensor)];
     if (!copy.defined()) {
-      context_.budget.charge(saturating_add(tensor.nbytes(), record_size));
+      context_.budget.charge(saturating_add(tensor.nbytes(), cost::pickled_record));
       source = tensor;  // Its address is in the name, and must not be used again.
       copy = with_torch_strides(tensor.clone(), tensor.strides());
     }
@@ -227,7 +231,7 @@ class TorchTensors {
     const Slots entries = graph_.entries(flags);
     if (entries.size() > 4) graph_.refuse_slot("at most the flags conj and neg", flags);
     const NumberKind kind = dtype_info(tensor.dtype()).kind;
-    const std::size_t width = swap_unit(tensor.dtype());
+    const std::size_t width = numpy::swap_unit(tensor.dtype());
     const bool floating = kind == NumberKind::Float || kind == NumberKind::Complex;
     for (std::size_t at = 0; at < entries.size(); at += 2) {
       const bool negated = graph_.is_text(entries[at], "neg");
@@ -258,4 +262,4 @@ class TorchTensors {
   std::map<std::string, std::pair<Tensor, Tensor>> reordered_;
 };
 
-}  // namespace statekit::formats::detail::pickle
+}  // namespace statekit::formats::detail::torch

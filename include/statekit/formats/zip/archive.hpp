@@ -67,7 +67,7 @@ enum class Use : std::uint8_t {
 
 class Archive {
  public:
-  Archive(const FileContent& file, pickle::ParseContext& context, const Limits& limits)
+  Archive(const FileContent& file, ParseContext& context, const Limits& limits)
       : file_(file),
         context_(context),
         members_(locate_members(file.bytes)),
@@ -89,7 +89,7 @@ class Archive {
 
   [[nodiscard]] const Member* find(std::string_view name) const {
     const std::size_t found = names_.find(name);
-    return found == pickle::NameIndex::absent ? nullptr : &members_[found];
+    return found == NameIndex::absent ? nullptr : &members_[found];
   }
 
   /// Up to the first `size` bytes of a member, unchecked.
@@ -144,9 +144,9 @@ class Archive {
   }
 
   const FileContent& file_;
-  pickle::ParseContext& context_;
+  ParseContext& context_;
   std::vector<Member> members_;
-  pickle::NameIndex names_;
+  NameIndex names_;
   std::uint64_t allowance_;  // What is left of it.
 };
 

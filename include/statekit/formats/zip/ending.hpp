@@ -12,8 +12,6 @@
 
 namespace statekit::formats::detail::zip {
 
-using pickle::refuse;
-
 inline constexpr std::string_view damaged_hint = "is the file damaged?";
 
 inline std::string_view part(std::string_view bytes, std::uint64_t start, std::uint64_t length) {
@@ -106,7 +104,7 @@ inline std::optional<Ending> last_ending(std::string_view bytes) {
                   " other bytes before it"),
            "was it appended to something?");
   }
-  refuse("expected a zip archive's directory at its end, found none", pickle::cut_short_hint);
+  refuse("expected a zip archive's directory at its end, found none", cut_short_hint);
 }
 
 }  // namespace statekit::formats::detail::zip

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "44e29fc7cdec5e11";
+inline constexpr std::string_view header_digest = "1e272265bb3ee085";
 
 }  // namespace statekit::python::detail

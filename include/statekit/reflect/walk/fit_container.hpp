@@ -39,14 +39,13 @@ void charge_collisions(ReadContext& context, const T& out, const Key& key) {
   if constexpr (requires { requires std::is_same_v<typename T::hasher, std::hash<Key>>; }) {
     constexpr std::size_t most_unchecked = 256;
     constexpr std::size_t longest_by_chance = 32;
-    constexpr std::size_t cost_of_probe = 32;
     if (out.size() <= most_unchecked) return;
     const std::size_t bucket = out.bucket(key);
     std::size_t passed = 0;
     for (auto at = out.begin(bucket); at != out.end(bucket); ++at, ++passed) {
       if (out.key_eq()(detail::key_in<T>(*at), key)) break;
     }
-    if (passed > longest_by_chance) context.charge(passed, cost_of_probe);
+    if (passed > longest_by_chance) context.charge(passed, cost::probe);
   }
 }
 
@@ -75,9 +74,6 @@ auto& append_default(T& out) {
     return out.emplace_back();
   }
 }
-
-/// What a node of a list, tree or hash table costs beyond its element.
-inline constexpr std::size_t node_overhead = 32;
 
 template <class Source, class T>
 [[gnu::noinline]] void fit_each_element(Source& source, typename Source::Elements& elements,
@@ -126,7 +122,7 @@ inline void fit_elements(Source& source, T& out, std::string_view label) {
   typename Source::Elements elements(source);
   if constexpr (!is_fixed_array<T>) {
     constexpr std::size_t overhead =
-        requires { out.capacity(); } || NumberArray<T> ? 0 : node_overhead;
+        requires { out.capacity(); } || NumberArray<T> ? 0 : cost::node;
     source.context().charge(elements.size(), sizeof(element_t<T>) + overhead);
   }
   if constexpr (NumberArray<T> && requires { elements.is_packed(); }) {
@@ -147,7 +143,7 @@ void fit_map(Source& source, T& out) {
     if (source.kind() != Kind::Dict) refuse(source, label_of<T>);
     ReadContext& context = source.context();
     typename Source::Items items(source);
-    context.charge(items.size(), sizeof(element_t<T>) + node_overhead);
+    context.charge(items.size(), sizeof(element_t<T>) + cost::node);
     out.clear();
     PathFrame frame(context);
     for (std::size_t index = 0; index < items.size(); ++index) {

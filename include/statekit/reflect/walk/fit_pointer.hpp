@@ -60,7 +60,7 @@ Pointer make_pointee(Source& source) {
       return std::make_unique<T>(std::forward<decltype(content)>(content)...);
     }
   };
-  source.context().charge(1, sizeof(T) + node_overhead);
+  source.context().charge(1, sizeof(T) + cost::node);
   Pointer made;
   at_present<T>(source, [&] {
     if constexpr (!In<T, Category::Adapted> && is_default_constructible<T>) {

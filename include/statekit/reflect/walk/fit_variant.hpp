@@ -36,8 +36,6 @@ void read_alternative(Source& source, void* variant) {
 /// Reads the choice if it fits; if not, leaves the source where it was and gives the error.
 template <class Source>
 std::exception_ptr attempt(Source& source, const Choice<Source>& choice, void* variant) {
-  // Nested variants multiply their attempts, so each is charged as if it took this many bytes.
-  constexpr std::size_t cost_of_failure = 1024;
   ReadContext& context = source.context();
   const auto bookmark = source.bookmark();
   const std::size_t mismatches = context.mismatch_count();
@@ -49,7 +47,7 @@ std::exception_ptr attempt(Source& source, const Choice<Source>& choice, void* v
     if (context.exhausted()) throw;
     source.rewind(bookmark);
     context.forget_mismatches(mismatches);
-    context.charge(1 + context.depth(), cost_of_failure);
+    context.charge(1 + context.depth(), cost::failed_attempt);
     return std::current_exception();
   }
 }

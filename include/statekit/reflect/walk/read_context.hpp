@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "statekit/core/error.hpp"
-#include "statekit/core/limits.hpp"
+#include "statekit/core/walk/budget.hpp"
 #include "statekit/core/walk/context.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/reflect/walk/identity.hpp"

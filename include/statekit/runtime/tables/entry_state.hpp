@@ -209,7 +209,7 @@ struct extension<EntryTable> {
     if (source.kind() != Kind::Dict) refuse(source, "a dict of entries");
     ReadContext& context = source.context();
     typename Source::Items items(source);
-    context.charge(items.size(), sizeof(EntryTable::Entry) + node_overhead);
+    context.charge(items.size(), sizeof(EntryTable::Entry) + cost::node);
     out = {};
     out.reserve(items.size());
     Place place{&out};

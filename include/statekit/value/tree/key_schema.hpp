@@ -18,7 +18,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/value/flatten.hpp"
+#include "statekit/value/tree/names.hpp"
+#include "statekit/value/tree/nesting.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit::detail {
@@ -263,7 +264,7 @@ class SchemaUnflattener {
     Table children;
     std::vector<std::pair<const KeySchema*, std::vector<Entry>>> groups;
     for (const Entry& entry : entries) {
-      if (repeating_) budget_.charge(entry.rest.size() + 4, cost_of_key_byte);
+      if (repeating_) budget_.charge(entry.rest.size() + 4, cost::dotted_key_byte);
       Place place = place_of(entry, schema);
       std::size_t at = children.find(KeyView(place.key));
       if (at == Table::absent) {
@@ -309,9 +310,6 @@ class SchemaUnflattener {
     for (const auto& [key, element] : items) elements[element_index(key, size)] = element;
     return Value::list(std::move(elements));
   }
-
-  /// Every other byte of a key can start a dict.
-  static constexpr std::size_t cost_of_key_byte = 64;
 
   WalkContext context_;
   Budget budget_;

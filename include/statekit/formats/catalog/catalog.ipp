@@ -1,0 +1,193 @@
+// catalog.ipp: finds a row of the table of formats, and uses it.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "statekit/core/base/foreign_file.hpp"
+#include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats/catalog/format_table.hpp"
+
+namespace statekit::formats::detail {
+
+/// The suffixes of formats that statekit does not write.
+inline constexpr auto foreign_suffixes = std::to_array<std::string_view>(
+    {".7z",      ".arrow", ".bson",  ".bz2",  ".cbor",    ".csv", ".dill",      ".distcp",
+     ".feather", ".ggml",  ".gguf",  ".gz",   ".h5",      ".hdf", ".hdf5",      ".joblib",
+     ".json",    ".jsonl", ".keras", ".lz4",  ".lzma",    ".mat", ".mindir",    ".mlmodel",
+     ".msgpack", ".nc",    ".nemo",  ".onnx", ".parquet", ".pb",  ".pdiparams", ".pdmodel",
+     ".pt2",     ".pte",   ".ptl",   ".tar",  ".tflite",  ".tgz", ".toml",      ".torchscript",
+     ".tsv",     ".txt",   ".xml",   ".xz",   ".yaml",    ".yml", ".zarr",      ".zip",
+     ".zst",     ".zstd"});
+
+/// The one of `suffixes` that the name ends in, in either case; empty if there is none.
+inline std::string_view find_suffix(const std::filesystem::path& path,
+                                    std::span<const std::string_view> suffixes) {
+  std::string name = path.filename().string();
+  for (char& letter : name) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  for (const std::string_view suffix : suffixes) {
+    if (!suffix.empty() && name.ends_with(suffix)) return suffix;
+  }
+  return {};
+}
+
+STATEKIT_FUNC std::span<const Format> all_formats() { return format_table; }
+
+STATEKIT_FUNC const Format* format_by_suffix(const std::filesystem::path& path) {
+  for (const Format& format : format_table) {
+    if (!find_suffix(path, format.suffixes).empty()) return &format;
+  }
+  return nullptr;
+}
+
+STATEKIT_FUNC std::string_view foreign_suffix_of(const std::filesystem::path& path) {
+  return format_by_suffix(path) == nullptr ? find_suffix(path, foreign_suffixes) : "";
+}
+
+[[noreturn, gnu::cold]] inline void refuse_unknown_file(std::span<const std::byte> bytes) {
+  // This says so if an archive has something before it.
+  if (zip::last_ending(chars_of(bytes))) zip::list_members(bytes);
+  ForeignFile found = identify_foreign_file(bytes);
+  if (found.hint.empty() && looks_cut_short(bytes)) found.hint = "was the file cut short?";
+  throw DecodeError(
+      ErrorDetails{.reason = concat("expected a checkpoint, found ", found.description),
+                   .hint = std::string(found.hint)});
+}
+
+inline const Format& format_by_content(const std::filesystem::path& path, FileBytes bytes) {
+  const Format* named = format_by_suffix(path);
+  for (const Format& format : format_table) {
+    if (format.recognises(bytes, &format == named)) return format;
+  }
+  refuse_unknown_file(bytes);
+}
+
+inline const Format& format_by_name(std::string_view name) {
+  std::string names;
+  for (const Format& format : format_table) {
+    if (format.name == name) return format;
+    names.append(names.empty() ? "" : ", ").append(format.name);
+  }
+  throw EncodeError(concat("expected one of the formats ", names, ", found ", quote(name)));
+}
+
+inline bool is_index(const Format& format) { return format.name == "sharded"; }
+
+STATEKIT_FUNC Checkpoint open_checkpoint(const std::filesystem::path& path,
+                                         const LoadOptions& options, ProgressTracker& tracker) {
+  auto file = std::make_shared<InputFile>(path, tracker);
+  const auto suits_mapping = [&] {
+    file->fill(wire::header_size);
+    for (const Format& format : format_table) {
+      if (format.is_mapped && format.recognises(file->bytes(), false)) return true;
+    }
+    return false;
+  };
+  FileContent content = file->whole(options.mmap ? *options.mmap : suits_mapping(), options.limits);
+  const Format& format = format_by_content(path, content.bytes);
+  return {&format, path, std::move(content), &tracker, is_index(format) ? file : nullptr};
+}
+
+STATEKIT_FUNC Checkpoint take_checkpoint(const std::filesystem::path& name, ByteSource& source,
+                                         const LoadOptions& options) {
+  source.fill(wire::header_size);
+  FileContent content = has_state_magic(source.bytes()) && !looks_like_safetensors(source.bytes())
+                            ? take_message(source, options.limits)
+                            : source.take(options.limits);
+  const Format& format = format_by_content(name, content.bytes);
+  if (is_index(format)) {
+    throw DecodeError(ErrorDetails{.reason = "expected a checkpoint, found an index of shards",
+                                   .hint = "load it by its path, beside which the shards are"});
+  }
+  return {&format, name, std::move(content), &source.tracker(), nullptr, true};
+}
+
+STATEKIT_FUNC Document read_checkpoint(const Checkpoint& checkpoint, const LoadOptions& options) {
+  const Format& format = *checkpoint.format;
+  if (format.read == nullptr)
+    throw DecodeError(missing_library(format.description, *format.library));
+  Document document = format.read(checkpoint, options);
+  const Value* unread = document.metadata.find("unread_bytes");
+  if (checkpoint.ends_stream && unread != nullptr && unread->kind() == Kind::Int) {
+    throw DecodeError(
+        ErrorDetails{.reason = concat("expected the stream to end after its ", format.name,
+                                      " data, found ", unread->as<std::uint64_t>(), " more bytes"),
+                     .hint = "only statekit's own messages can follow one another"});
+  }
+  document.format = format.name;
+  return document;
+}
+
+STATEKIT_FUNC Document read_any_shard(const std::filesystem::path& path,
+                                      const LoadOptions& options) {
+  ProgressTracker tracker(options.progress);
+  const Checkpoint shard = open_checkpoint(path, options, tracker);
+  if (!shard.format->may_be_shard) {
+    throw DecodeError(concat("expected a statekit, safetensors or torch file as a shard, found ",
+                             shard.format->description));
+  }
+  return read_checkpoint(shard, options);
+}
+
+inline const Format& format_to_write_by_suffix(const std::filesystem::path& path, Losses* losses,
+                                               bool is_name_inferred) {
+  const Format* format = format_by_suffix(path);
+  if (format != nullptr && !(format->is_read_only && is_name_inferred)) return *format;
+  const std::string_view suffix =
+      format != nullptr ? find_suffix(path, format->suffixes) : foreign_suffix_of(path);
+  if (!suffix.empty() && losses != nullptr)
+    losses->add("", concat("it is written in statekit's own format, not in the one that ", suffix,
+                           " stands for"));
+  return format_by_name("statekit");
+}
+
+STATEKIT_FUNC const Format& format_to_write(const std::filesystem::path& path,
+                                            const WriteOptions& options, Losses* losses,
+                                            bool is_name_inferred) {
+  const Format& format = options.format.empty()
+                             ? format_to_write_by_suffix(path, losses, is_name_inferred)
+                             : format_by_name(options.format);
+  const std::string_view what = format.description;
+  const auto refuse = [](std::string reason, const char* hint) {
+    throw EncodeError(ErrorDetails{.reason = std::move(reason), .hint = hint});
+  };
+  if (format.name == "mindspore" && options.format.empty()) {
+    refuse("cannot write a MindSpore checkpoint, and .ckpt may mean that or one of Lightning's",
+           "use a suffix such as .sk, .safetensors or .pt; or for Lightning, which reads torch's "
+           "format, pass {.format = \"torch\"}");
+  }
+  if (format.is_read_only)
+    refuse(concat("cannot write ", what), "use a suffix such as .sk, .safetensors or .pt");
+  if (!format.takes_metadata && !options.metadata.empty())
+    refuse(concat(what, " has no place for metadata"), "use .safetensors, or put it in the state");
+  if (!format.takes_metadata && options.max_shard_size)
+    refuse(concat(what, " has no shards"), "use a name that ends in .safetensors.index.json");
+  return format;
+}
+
+STATEKIT_FUNC void write_checkpoint(Output& output, const Format& format, const Value& state,
+                                    const WriteOptions& options) {
+  if (format.write_files != nullptr)
+    throw EncodeError(
+        ErrorDetails{.reason = "shards cannot go to a stream", .hint = "save to a path"});
+  if (format.write == nullptr)
+    throw EncodeError(missing_library(format.description, *format.library));
+  write_and_commit([&](Output& to, const Value& all) { format.write(to, all, options); }, output,
+                   state, options.durable);
+}
+
+STATEKIT_FUNC void write_checkpoint(const std::filesystem::path& path, const Format& format,
+                                    const Value& state, const WriteOptions& options) {
+  if (format.write_files != nullptr) return format.write_files(path, state, options);
+  AtomicFile file(path, options.progress, options.durable);
+  write_checkpoint(file, format, state, options);
+}
+
+}  // namespace statekit::formats::detail
