@@ -56,7 +56,7 @@ py::list leaves(const Node& self) {
 }
 
 py::tuple totals_of(const Node& self) {
-  const Totals all = self.tree->listing.totals_of(self.value);
+  const core::Listing::Count all = self.tree->listing.totals_of(self.value);
   return py::make_tuple(all.leaves, all.tensors, all.elements, all.bytes);
 }
 

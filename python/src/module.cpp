@@ -10,10 +10,16 @@
 #include "host/arguments.hpp"
 #include "statekit/core/version.hpp"
 #include "statekit/python/casters.hpp"
+#include "statekit/python/classes/field_objects.hpp"
 #include "statekit/python/registry.hpp"
 
 namespace statekit::python::detail {
 namespace {
+
+// The hooks that the adaptor offers, which would go unused if they were misspelt.
+static_assert(core::TakesObject<ObjectSource, Shape> && core::TakesObject<FieldSink, const Shape> &&
+              core::RemembersMembers<ObjectSource, DType> && core::CopiesNumbers<ObjectSource> &&
+              core::DescribesFound<ObjectSource>);
 
 /// The fields of a dict, which has no `description` if it is an exact one, or of any record.
 py::object fields_of(py::handle object, const Description* description) {

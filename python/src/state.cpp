@@ -19,6 +19,8 @@
 namespace statekit::python::detail {
 namespace {
 
+static_assert(core::TakesRecord<ObjectBuilder, core::Reader>);
+
 /// Below this many bytes, handing over the GIL costs more than the work.
 constexpr std::size_t worth_releasing = std::size_t{64} << 10U;
 

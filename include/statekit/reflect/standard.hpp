@@ -1,10 +1,9 @@
 // standard.hpp: adapters for the standard library's paths and durations.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
-#include <filesystem>
 #include <limits>
-#include <ratio>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -16,6 +15,21 @@
 namespace statekit {
 namespace detail {
 
+// These are known by their members, so that <filesystem> and <chrono> need not be included.
+template <class T>
+concept StandardPath = !requires { describe<T>::fields; } && requires(const T& path) {
+  { path.native() } -> std::same_as<const std::string&>;
+  { path.lexically_normal() } -> std::same_as<T>;
+  T::generic_format;
+};
+
+template <class T>
+concept StandardDuration = !requires { describe<T>::fields; } && requires(const T& duration) {
+  { T::zero() } -> std::same_as<T>;
+  { duration.count() } -> std::same_as<typename T::rep>;
+  T::period::num / T::period::den;
+};
+
 /// `count` ticks of `period.first / period.second` seconds.
 template <class Number>
 struct Duration {
@@ -25,16 +39,16 @@ struct Duration {
 
 }  // namespace detail
 
-template <>
-struct adapt<std::filesystem::path> {
-  static const std::string& get_state(const std::filesystem::path& path) { return path.native(); }
-  static std::filesystem::path from_state(std::string text) { return {std::move(text)}; }
+template <detail::StandardPath T>
+struct adapt<T> {
+  static const std::string& get_state(const T& path) { return path.native(); }
+  static T from_state(std::string text) { return {std::move(text)}; }
 };
 
 /// Reads another unit where the length comes out exactly.
-template <class Rep, class Period>
-struct adapt<std::chrono::duration<Rep, Period>> {
-  using T = std::chrono::duration<Rep, Period>;
+template <detail::StandardDuration T>
+struct adapt<T> {
+  using Rep = typename T::rep;
   using Number =
       std::conditional_t<std::is_floating_point_v<Rep>, Rep,
                          std::conditional_t<std::is_signed_v<Rep>, std::int64_t, std::uint64_t>>;

@@ -161,17 +161,6 @@ class Property {
     return all;
   }
 
-  /// A copy of each named entry, as the type that its getter gives. (It is a template only to be
-  /// compiled on demand.)
-  template <int&... NoArguments, class Held = Variable>
-  [[nodiscard]] std::map<std::string, std::shared_ptr<Held>, std::less<>> values() const {
-    std::map<std::string, std::shared_ptr<Held>, std::less<>> all;
-    for (const std::string& key : names()) {
-      visit(key, [&](auto value) { all.emplace(key, std::make_shared<Held>(std::move(value))); });
-    }
-    return all;
-  }
-
   /// Calls `action` with what the getter for the entry's kind gives.
   template <class Action>
   decltype(auto) visit(Key key, Action action) const {
@@ -193,6 +182,17 @@ class Property {
       default:
         return action(get_tensors(key));
     }
+  }
+
+  /// A copy of each named entry, as the type that its getter gives. (It is a template only to be
+  /// compiled on demand.)
+  [[nodiscard]] std::map<std::string, std::shared_ptr<Variable>, std::less<>> values() const {
+    std::map<std::string, std::shared_ptr<Variable>, std::less<>> all;
+    for (const std::string& key : names()) {
+      visit(key,
+            [&](auto value) { all.emplace(key, std::make_shared<Variable>(std::move(value))); });
+    }
+    return all;
   }
 
   /// Later entries move up. False if there was no such entry.

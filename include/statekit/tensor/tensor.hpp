@@ -1,181 +1,176 @@
-// tensor.hpp: Tensor, a strided view of shared storage: how it is made, read, viewed and copied.
+// tensor.hpp: Tensor, a strided view of shared storage.
+//
+//   const Tensor grid = Tensor::from<float>({1, 2, 3, 4, 5, 6}, {2, 3});
+//   grid.transpose(0, 1).to(DType::Float16).shape();  // (3, 2)
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "statekit/tensor/declaration.hpp"  // IWYU pragma: export
-#include "statekit/tensor/elements/cast.hpp"
-#include "statekit/tensor/memory/access.hpp"  // IWYU pragma: export
+#include "statekit/core/error.hpp"
+#include "statekit/tensor/device.hpp"
+#include "statekit/tensor/dtype.hpp"
+#include "statekit/tensor/memory/layout.hpp"
+#include "statekit/tensor/memory/pointee.hpp"
+#include "statekit/tensor/memory/storage.hpp"
+#include "statekit/tensor/properties.hpp"
+#include "statekit/tensor/shape.hpp"
 
 namespace statekit {
+namespace detail {
 
-inline Tensor Tensor::zeros(const TensorProperties& properties) {
-  if (properties.device != Device::CPU) {
-    detail::refuse_tensor("statekit allocates only on the CPU, but the properties ask for a GPU",
-                          "allocate with your framework, and use Tensor::borrow");
+struct TensorAccess;
+
+struct TorchFacts;
+
+}  // namespace detail
+
+/// Copies alias the same elements; `clone()` makes new ones. A tensor has at most 64 dimensions,
+/// and its elements lie within its storage, aligned for their type. What does not fit is a
+/// `ConversionError`, as is reading the elements of an undefined tensor or of one on a GPU.
+class Tensor {
+ public:
+  /// An undefined tensor, which has no elements and no storage.
+  Tensor() = default;
+
+  static Tensor zeros(const TensorProperties& properties);
+  static Tensor zeros(Shape shape, DType dtype) {
+    return zeros({.shape = std::move(shape), .dtype = dtype});
   }
-  Tensor tensor = detail::allocate_tensor(properties.dtype, properties.shape, true);
-  tensor.storage_->device_id = properties.device_id;
-  return tensor;
-}
 
-template <class T>
-// NOLINTNEXTLINE(performance-unnecessary-value-param): all but vector<bool> are moved from.
-Tensor Tensor::from(std::vector<T> values, const Shape& shape) {
-  const TensorProperties properties{
-      .shape = detail::resolve_shape(shape, static_cast<std::int64_t>(values.size())),
-      .dtype = dtype_of<T>};
-  if constexpr (std::is_same_v<T, bool>) {
-    Tensor tensor = detail::allocate_tensor(DType::Bool, properties.shape);
-    std::byte* out = tensor.storage_->data;
-    for (const bool value : values) *out++ = static_cast<std::byte>(value);
-    return tensor;
-  } else {
-    const auto owner = std::make_shared<std::vector<T>>(std::move(values));
-    return borrow(owner->data(), properties, owner);
+  /// Takes over the vector's memory. One dimension may be -1, which stands for the rest.
+  template <class T>
+  static Tensor from(std::vector<T> values, const Shape& shape = {-1});
+  template <class T>
+  static Tensor from(std::initializer_list<T> values, const Shape& shape = {-1}) {
+    return from(std::vector<T>(values), shape);
   }
-}
 
-inline Tensor Tensor::borrow_bytes(const void* data, bool read_only,
-                                   const TensorProperties& properties,
-                                   const std::shared_ptr<const void>& owner) {
-  const std::size_t size = detail::checked_nbytes(properties.shape, item_size(properties.dtype));
-  if (data == nullptr && size != 0) {
-    detail::refuse_tensor(detail::concat("expected a pointer to ", size, " bytes, found null"));
+  /// Views C-ordered memory, which `owner`, or else the caller, keeps valid. The tensor is
+  /// read-only if the pointer is to const. Memory that is misaligned for the dtype is copied.
+  /// The dtype must be the pointer's, unless that is to void, to bytes or to integers as wide.
+  template <class T>
+  static Tensor borrow(T* data, const TensorProperties& properties,
+                       const std::shared_ptr<const void>& owner = nullptr) {
+    detail::require_pointee<std::remove_cv_t<T>>(properties.dtype);
+    return borrow_bytes(data, std::is_const_v<T>, properties, owner);
   }
-  auto storage = std::make_shared<detail::Storage>(
-      detail::Storage{.data = static_cast<std::byte*>(const_cast<void*>(data)),
-                      .size = size,
-                      .owner = std::const_pointer_cast<void>(owner),
-                      .read_only = read_only,
-                      .device = properties.device,
-                      .device_id = properties.device_id});
-  return detail::make_tensor(std::move(storage), properties.dtype, properties.shape);
-}
 
-inline std::span<std::byte> Tensor::packed_bytes(bool for_writing) const {
-  detail::require_host(*this);
-  if (!is_contiguous()) {
-    detail::refuse_tensor(
-        detail::concat("expected a contiguous tensor, found the shape ", detail::to_text(shape_),
-                       " with strides ", detail::to_text(strides_)),
-        "call contiguous() first");
+  [[nodiscard]] bool defined() const noexcept { return storage_ != nullptr; }
+  [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
+  [[nodiscard]] DType dtype() const noexcept { return dtype_; }
+  [[nodiscard]] Device device() const noexcept { return storage_ ? storage_->device : Device::CPU; }
+  [[nodiscard]] int device_id() const noexcept { return storage_ ? storage_->device_id : 0; }
+  [[nodiscard]] TensorProperties properties() const {
+    return {shape_, device(), dtype_, device_id()};
   }
-  if (for_writing && is_read_only()) {
-    detail::refuse_tensor("expected a writable tensor, found a read-only one",
-                          "read it with data<const T>(), or clone() it");
+  /// In elements. A stride may be zero or negative.
+  [[nodiscard]] const Shape& strides() const noexcept { return strides_; }
+  /// The elements between the start of the storage and the first element.
+  [[nodiscard]] std::int64_t offset() const { return byte_offset_ / item_step(); }
+  [[nodiscard]] std::int64_t numel() const noexcept {
+    std::int64_t count = defined() ? 1 : 0;
+    for (const std::int64_t dim : shape_) count *= dim;
+    return count;
   }
-  return {detail::first_element(*this), nbytes()};
-}
-
-template <class T>
-std::span<T> Tensor::span_of() const {
-  detail::require_dtype(*this, dtype_of<T>);
-  const std::span<std::byte> content = packed_bytes(!std::is_const_v<T>);
-  if constexpr (dtype_of<T> == DType::Bool) {
-    // Reading any other byte as a `bool` would be undefined behaviour.
-    std::byte seen{};
-    for (const std::byte value : content) seen |= value;
-    if (seen > std::byte{1}) {
-      detail::refuse_tensor("expected Bool elements of 0 or 1, found another byte",
-                            "to_vector<bool>() reads it as true");
-    }
+  /// The size of the elements in C order, whatever the strides.
+  [[nodiscard]] std::size_t nbytes() const {
+    return static_cast<std::size_t>(numel()) * item_size(dtype_);
   }
-  return {reinterpret_cast<T*>(content.data()), content.size() / sizeof(T)};
-}
+  [[nodiscard]] bool is_contiguous() const noexcept { return detail::is_c_order(shape_, strides_); }
+  [[nodiscard]] bool is_read_only() const noexcept { return storage_ && storage_->read_only; }
 
-template <class T>
-std::vector<T> Tensor::to_vector() const {
-  detail::require_dtype(*this, dtype_of<T>);
-  detail::require_host(*this);
-  std::vector<T> values;
-  values.reserve(static_cast<std::size_t>(numel()));
-  detail::for_each_chunk(*this, [&](std::span<const std::byte> chunk) {
-    if constexpr (std::is_same_v<T, bool>) {
-      for (const std::byte& value : chunk) values.push_back(detail::load_element<bool>(&value));
-    } else {
-      values.insert(values.end(), reinterpret_cast<const T*>(chunk.data()),
-                    reinterpret_cast<const T*>(chunk.data() + chunk.size()));
-    }
-  });
-  return values;
-}
-
-inline Tensor Tensor::clone() const {
-  if (!defined()) return {};
-  detail::require_host(*this);
-  Tensor copy = detail::allocate_tensor(dtype_, shape_);
-  copy.storage_->device_id = device_id();
-  copy.torch_facts_ = torch_facts_;
-  detail::copy_elements(*this, copy.storage_->data);
-  return copy;
-}
-
-template <int&... NoArguments, class Real>
-Tensor Tensor::to(DType dtype) const {
-  if (!defined() || dtype == dtype_) return *this;
-  detail::require_host(*this);
-  Tensor result = detail::allocate_tensor(dtype, shape_);
-  result.storage_->device_id = device_id();
-  result.torch_facts_ = torch_facts_;
-  detail::Cast<std::int64_t, Real> cast(dtype_, dtype, result.storage_->data);
-  detail::for_each_chunk(*this, [&](std::span<const std::byte> chunk) { cast.append(chunk); });
-  return result;
-}
-
-inline Tensor Tensor::view(Shape shape, Shape strides, std::int64_t offset) const {
-  detail::require_defined(*this);
-  std::int64_t byte_offset = 0;
-  if (__builtin_mul_overflow(offset, item_step(), &byte_offset)) {
-    detail::refuse_tensor(detail::concat("expected an offset within the storage, found ", offset));
+  /// The elements of a contiguous tensor. `T` must match the dtype. A read-only tensor gives only
+  /// const elements: ask for `data<const T>()`.
+  template <class T>
+  [[nodiscard]] std::span<T> data() {
+    return span_of<T>();
   }
-  // Elements need not start at a multiple of their size from the storage's start.
-  byte_offset += byte_offset_ % item_step();
-  return detail::make_tensor(storage_, dtype_, std::move(shape), std::move(strides), byte_offset);
-}
-
-inline Tensor Tensor::reshape(const Shape& shape) const {
-  detail::require_defined(*this);
-  Shape resolved = detail::resolve_shape(shape, numel());
-  Tensor packed = contiguous();
-  return detail::make_tensor(std::move(packed.storage_), dtype_, std::move(resolved),
-                             packed.byte_offset_);
-}
-
-inline Tensor Tensor::slice(std::int64_t axis, std::int64_t begin, std::int64_t end) const {
-  const std::size_t index = detail::resolve_axis(shape_, axis);
-  const std::int64_t first = begin < 0 ? begin + shape_[index] : begin;
-  const std::int64_t last = end < 0 ? end + shape_[index] : end;
-  if (first < 0 || first > last || last > shape_[index]) {
-    throw NotFoundError(detail::concat("a tensor of shape ", detail::to_text(shape_),
-                                       " has no indices [", begin, ", ", end, ") on axis ", axis));
+  template <class T>
+  [[nodiscard]] std::span<const T> data() const {
+    return span_of<const T>();
   }
-  Tensor result = *this;
-  result.torch_facts_.reset();
-  result.shape_[index] = last - first;
-  if (result.numel() != 0) result.byte_offset_ += first * strides_[index] * item_step();
-  return result;
-}
 
-inline bool Tensor::equals(const Tensor& other) const {
-  if (!defined() || !other.defined()) return defined() == other.defined();
-  if (dtype_ != other.dtype_ || shape_ != other.shape_ ||
-      !detail::same_device(*storage_, *other.storage_)) {
-    return false;
+  /// The bytes of a contiguous tensor.
+  [[nodiscard]] std::span<const std::byte> bytes() const { return packed_bytes(false); }
+  [[nodiscard]] std::span<std::byte> mutable_bytes() { return packed_bytes(true); }
+
+  /// A copy of the elements in C order. `T` must match the dtype.
+  template <class T>
+  [[nodiscard]] std::vector<T> to_vector() const;
+
+  /// This tensor if it is contiguous, or else a clone.
+  [[nodiscard]] Tensor contiguous() const {
+    Tensor result = is_contiguous() ? *this : clone();
+    result.torch_facts_.reset();
+    return result;
   }
-  if (numel() == 0 ||
-      (detail::first_element(*this) == detail::first_element(other) &&
-       detail::same_address_space(*storage_, *other.storage_) && strides_ == other.strides_)) {
-    return true;
+
+  /// A contiguous, writable copy.
+  [[nodiscard]] Tensor clone() const;
+
+  /// This tensor if it has the dtype, or else a converted copy. Floats round to nearest, ties to
+  /// even. It is an error to change an integer's value, to leave an integer type's range or to drop
+  /// an imaginary part.
+  [[nodiscard]] Tensor to(DType dtype) const;
+
+  /// Any view of the same storage. As `offset()` does, `offset` counts from the storage's start.
+  [[nodiscard]] Tensor view(Shape shape, Shape strides, std::int64_t offset) const;
+
+  /// A view if this tensor is contiguous, or else a copy. One dimension may be -1.
+  [[nodiscard]] Tensor reshape(const Shape& shape) const;
+
+  /// A view of the indices [begin, end) of one axis. Negative numbers count from the end.
+  [[nodiscard]] Tensor slice(std::int64_t axis, std::int64_t begin, std::int64_t end) const;
+
+  /// A view with two axes exchanged.
+  [[nodiscard]] Tensor transpose(std::int64_t first, std::int64_t second) const {
+    const std::size_t left = detail::resolve_axis(shape_, first);
+    const std::size_t right = detail::resolve_axis(shape_, second);
+    Tensor result = *this;
+    result.torch_facts_.reset();
+    std::swap(result.shape_[left], result.shape_[right]);
+    std::swap(result.strides_[left], result.strides_[right]);
+    return result;
   }
-  return device() == Device::CPU &&
-         detail::same_elements(detail::strided_bytes_of(*this), detail::strided_bytes_of(other));
-}
+
+  /// Whether the two view one storage, or storages that overlap in memory.
+  [[nodiscard]] bool shares_storage(const Tensor& other) const noexcept {
+    return storage_ && other.storage_ &&
+           (storage_ == other.storage_ || detail::overlap(*storage_, *other.storage_));
+  }
+
+  /// Compares dtype, shape and the elements' bits, whatever the strides. A tensor on a GPU equals
+  /// only the same view of the same memory.
+  friend bool operator==(const Tensor& left, const Tensor& right) { return left.equals(right); }
+
+ private:
+  friend struct detail::TensorAccess;
+
+  static Tensor borrow_bytes(const void* data, bool read_only, const TensorProperties& properties,
+                             const std::shared_ptr<const void>& owner);
+  [[nodiscard]] std::int64_t item_step() const {
+    return static_cast<std::int64_t>(item_size(dtype_));
+  }
+  [[nodiscard]] bool equals(const Tensor& other) const;
+  [[nodiscard]] std::span<std::byte> packed_bytes(bool for_writing) const;
+  template <class T>
+  [[nodiscard]] std::span<T> span_of() const;
+
+  std::shared_ptr<detail::Storage> storage_;
+  Shape shape_;
+  Shape strides_;
+  std::shared_ptr<const detail::TorchFacts> torch_facts_;  ///< Null if there are none.
+  std::int64_t byte_offset_ = 0;
+  DType dtype_ = DType::Float32;
+};
 
 }  // namespace statekit
+
+#include "statekit/tensor/memory/members.hpp"

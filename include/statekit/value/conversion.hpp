@@ -1,75 +1,17 @@
-// conversion.hpp: between C++ objects and Values, and Values as fields of C++ objects.
-#pragma once
+// conversion.hpp: between C++ objects and Values.
+
+// That header includes this one after its class, so it must come before the guard.
+#include "statekit/value/value.hpp"
+
+#ifndef STATEKIT_DETAIL_VALUE_CONVERSION_HPP
+#define STATEKIT_DETAIL_VALUE_CONVERSION_HPP
 
 #include <memory>
-#include <string_view>
-#include <type_traits>
-#include <utility>
 
 #include "statekit/reflect/options.hpp"
-#include "statekit/reflect/walk/emit.hpp"
-#include "statekit/reflect/walk/fit.hpp"
-#include "statekit/value/walk/builder.hpp"
-#include "statekit/value/walk/equality.hpp"
-#include "statekit/value/walk/source.hpp"
+#include "statekit/value/walk/extension.hpp"
 
 namespace statekit {
-namespace detail {
-
-template <>
-struct extension<Value> {
-  static constexpr KindSet kinds = all_kinds;
-  static constexpr unsigned holds = 0;
-  static constexpr bool keeps_markers = true;
-
-  template <class Out>
-  static void emit(Out& sink, const Value& value) {
-    emit_value(sink, value);
-  }
-
-  template <class Source>
-  static void fit(Source& source, Value& out) {
-    if constexpr (std::is_same_v<Source, ValueSource>) {
-      out = source.value();
-    } else {
-      out = read_value(source);
-    }
-  }
-
-  static bool equal(Comparison& /*comparison*/, const Value& left, const Value& right) {
-    return ValueComparison().equal(left, right);
-  }
-
-  static bool reads_as_empty(const Value& value) {
-    return value.is_none() ||
-           (value.kind() == Kind::Record &&
-            ValueAccess::text(
-                ValueAccess::node<RecordNode>(ValueAccess::target(value)).type_name) ==
-                present_name);
-  }
-
-  static std::string name_as_key(const Value& key, std::size_t index) {
-    return name_value_key(&key, index);
-  }
-};
-
-template <>
-inline constexpr bool is_streamed<Value> = true;
-
-template <class Source, class T>
-void fit_upgraded(Source& source, T& out, int stored_version) {
-  ReadContext& context = source.context();
-  Value stored = make<Value>(source);
-  context.run_hook([&] { describe<T>::upgrade(stored, stored_version); });
-  ValueSource upgraded(context, ValueAccess::target(stored));
-  if (upgraded.kind() != Kind::Record && upgraded.kind() != Kind::Dict) {
-    refuse(upgraded, concat("a record or a dict from the upgrade of ", type_name<T>));
-  }
-  detail::fit_fields(upgraded, out, FieldIndices<T>());
-  detail::validate(context, out);
-}
-
-}  // namespace detail
 
 /// The state of `object`. Tensors are shared, not copied, and each `shared_ptr` becomes a ref.
 template <class T>
@@ -89,3 +31,5 @@ T from_value(const Value& value, const LoadOptions& options = {}) {
 }
 
 }  // namespace statekit
+
+#endif

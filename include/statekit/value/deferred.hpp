@@ -1,129 +1,14 @@
 // deferred.hpp: making a deferred Value from a C++ future, and waiting for deferred Values.
 #pragma once
 
-#include <cstddef>
 #include <memory>
-#include <optional>
 #include <thread>  // For durations: <chrono> is far larger.
 #include <utility>
-#include <vector>
 
-#include "statekit/reflect/walk/identity.hpp"
 #include "statekit/value/function.hpp"
-#include "statekit/value/value.hpp"
+#include "statekit/value/walk/waiting.hpp"
 
 namespace statekit {
-namespace detail {
-
-/// Holds a `std::shared_future`, of which each thread needs a copy of its own.
-template <class SharedFuture>
-class FutureValue final : public Deferred {
- public:
-  explicit FutureValue(SharedFuture future) : future_(std::move(future)) {}
-
-  [[nodiscard]] bool ready() const override {
-    const auto status = SharedFuture(future_).wait_for(std::chrono::seconds(0));
-    return status == decltype(status)::ready;
-  }
-
-  [[nodiscard]] Value wait() const override {
-    const SharedFuture future = future_;
-    return value_of_result([&]() -> decltype(auto) { return future.get(); });
-  }
-
- private:
-  SharedFuture future_;
-};
-
-inline const std::shared_ptr<const Deferred>& deferred_of(const Value& value) {
-  return ValueAccess::boxed<std::shared_ptr<const Deferred>>(
-      require_kind(value, kind_set(Kind::Deferred), "a deferred value"));
-}
-
-/// The deleter of a rebuilt ref's identity. What rides on the original's can still be found.
-struct DerivedIdentity {
-  void operator()(const char* token) const { delete token; }
-
-  std::shared_ptr<const void> original;
-};
-
-/// Rebuilds the containers that hold deferred values, each once however often it is shared. It is
-/// a template only so that a file that never waits does not compile it.
-template <class AnyValue = Value>
-class Waiter {
- public:
-  /// `value` with its results in place, or empty if it holds nothing deferred.
-  std::optional<AnyValue> replace(const AnyValue& value) {
-    if (!includes(keyed_kinds | element_kinds | kind_set(Kind::Deferred), value.kind())) return {};
-    const auto [id, is_new] = seen_.enter(context_, {&ValueAccess::node(value)});
-    if (is_new) {
-      seen_[id].original = value;  // Keeps its address from being reused.
-      std::optional<AnyValue> result = rebuild(value);
-      seen_[id].result = std::move(result);
-      seen_.leave(context_, id);
-    }
-    return seen_[id].result;
-  }
-
- private:
-  struct Seen {
-    AnyValue original;
-    std::optional<AnyValue> result;
-  };
-
-  std::optional<AnyValue> rebuild(const AnyValue& value) {
-    if (ValueAccess::is_wrapped(value)) {
-      const auto& ref = ValueAccess::node<RefNode>(value);
-      std::optional<PathFrame> frame;
-      if (ref.target.is_ref()) frame.emplace(context_);
-      std::optional<AnyValue> target = replace(ref.target);
-      if (!target) return {};
-      if (!value.is_ref()) return ValueAccess::noted(std::move(*target), ref.note);
-      return ValueAccess::ref(std::move(*target),
-                              std::shared_ptr<const char>(new char(), DerivedIdentity{ref.token}));
-    }
-    PathFrame frame(context_);
-    if (value.kind() == Kind::Deferred) {
-      const AnyValue result = deferred_of(value)->wait();
-      return replace(result).value_or(result);
-    }
-    return includes(keyed_kinds, value.kind()) ? rebuild_items(value, frame)
-                                               : rebuild_elements(value, frame);
-  }
-
-  std::optional<AnyValue> rebuild_elements(const AnyValue& value, PathFrame& frame) {
-    std::vector<AnyValue> elements;
-    for (std::size_t index = 0; index < value.size(); ++index) {
-      frame.at(index);
-      std::optional<AnyValue> element = replace(value.elements()[index]);
-      if (!element) continue;
-      if (elements.empty()) elements.assign(value.elements().begin(), value.elements().end());
-      elements[index] = std::move(*element);
-    }
-    if (elements.empty()) return {};
-    if (value.kind() == Kind::Set) return AnyValue::set_of(std::move(elements));
-    return ValueAccess::adopt(value.kind(), new ListNode(std::move(elements)));
-  }
-
-  std::optional<AnyValue> rebuild_items(const AnyValue& value, PathFrame& frame) {
-    std::optional<AnyValue> result;
-    for (std::size_t index = 0; index < value.size(); ++index) {
-      const auto& [key, child] = value.items()[index];
-      frame.name_by(&name_value_key, &key);
-      frame.at(index);
-      std::optional<AnyValue> replaced = replace(child);
-      if (!replaced) continue;
-      if (!result) result = value;
-      result->set(key, std::move(*replaced));
-    }
-    return result;
-  }
-
-  WalkContext context_{Activity::Converting, Limits().max_depth};
-  SharedWalk<Seen> seen_;
-};
-
-}  // namespace detail
 
 /// A deferred Value from a `std::future` or a `std::shared_future` of anything that `to_value`
 /// takes. Include <future> yourself.
@@ -139,9 +24,6 @@ Value make_deferred(Future future) {
 
 /// `value` with each deferred value in it, at any depth, replaced by its result. Dict keys stay as
 /// they are. This blocks, and throws a producer's error.
-template <int&... NoArguments, class AnyValue = Value>
-Value wait(const Value& value) {
-  return detail::Waiter<AnyValue>().replace(value).value_or(value);
-}
+inline Value wait(const Value& value) { return detail::Waiter().replace(value).value_or(value); }
 
 }  // namespace statekit

@@ -1,386 +1,157 @@
-// value.hpp: Value, the dynamic form of any state: how it is made, read and edited.
+// value.hpp: Value, the dynamic form of any state.
+//
+//   Value run = Value::dict({{"step", 7}, {"betas", Value::tuple({0.9, 0.99})}});
+//   run.set("step", run.at("step").as<int>() + 1);
 #pragma once
 
-#include <algorithm>
 #include <complex>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "statekit/value/conversion.hpp"   // IWYU pragma: export
-#include "statekit/value/declaration.hpp"  // IWYU pragma: export
+#include "statekit/tensor/tensor.hpp"
+#include "statekit/value/foreign.hpp"
+#include "statekit/value/nodes/raw_value.hpp"
 
 namespace statekit {
-namespace detail {
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_kind(std::string_view expected,
-                                                               Kind found) {
-  throw ConversionError(concat("expected ", expected, ", found ", kind_name(found)));
-}
+/// Any state, in 16 bytes. Copies are cheap and independent: a container is copied when it is first
+/// edited. Threads may read one Value freely. References that it hands out last until it is edited
+/// or destroyed. Asking a kind for what it lacks is a `ConversionError`.
+class Value {
+ public:
+  using Item = std::pair<Value, Value>;
 
-/// What `value` is inside its refs, provided that it is of one of the `kinds`.
-inline const Value& require_kind(const Value& value, KindSet kinds, std::string_view expected) {
-  if (!includes(kinds, value.kind())) refuse_kind(expected, value.kind());
-  return ValueAccess::target(value);
-}
+  /// None.
+  Value() = default;
 
-inline Value require_name(std::string_view name) {
-  if (!is_utf8(name))
-    throw ConversionError(concat("expected a name in UTF-8, found ", quote(name)));
-  return ValueAccess::text(Kind::Str, name);
-}
+  // NOLINTBEGIN(*-explicit-constructor): they let literals stand for Values.
+  template <class T>
+    requires std::is_null_pointer_v<T> || std::is_same_v<T, std::nullopt_t>
+  Value(T /*none*/) {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number> || detail::WideInteger<Number>
+  Value(Number number);
+  /// A str, or bytes if `text` is not UTF-8.
+  template <detail::StringLike Text>
+  Value(const Text& text);
+  template <class E>
+    requires std::is_enum_v<E>
+  Value(E member);
+  template <class Real>
+  Value(std::complex<Real> number);
+  Value(const Bytes& content);
+  Value(Tensor tensor);
+  /// A function, a deferred value or an opaque object; None for a null pointer.
+  template <class T>
+    requires std::derived_from<T, Function> || std::derived_from<T, Deferred> ||
+             std::derived_from<T, Opaque>
+  Value(std::shared_ptr<T> object);
+  // NOLINTEND(*-explicit-constructor)
 
-/// The position that `key` names among `size` elements, or `size`.
-inline std::size_t element_index(const Value& key, std::size_t size) {
-  const Integer index =
-      ValueAccess::integer(require_kind(key, kind_set(Kind::Int), "an int index"));
-  return index.fits<std::uint64_t>() && index.bits < size ? index.bits : size;
-}
+  static Value list(std::vector<Value> elements = {});
+  static Value tuple(std::vector<Value> elements = {});
+  /// A set, whose elements are kept sorted.
+  static Value set_of(std::vector<Value> elements = {});
+  /// Of equal keys, the first gives the place and the last the value.
+  static Value dict(std::vector<Item> items = {});
+  static Value record(std::string_view type_name, std::vector<Item> fields = {}, int version = 0);
+  static Value enum_member(std::string_view type_name, std::string_view name);
+  static Value bytes(std::span<const std::byte> content);
+  static Value bytes(std::string_view content);
+  static Value slice(Value start, Value stop, Value step = {});
+  static Value ellipsis();
+  /// An int of any width, from two's complement bytes, lowest first.
+  static Value int_from_bytes(std::span<const std::byte> bytes);
+  /// `target` with an identity, which its copies share: they are stored once, and read into one
+  /// `shared_ptr` or Python object. Reads see through it; an edit leaves it behind.
+  static Value ref(Value target);
 
-/// Where `element` is or belongs in a set, and whether it is there.
-inline std::pair<std::size_t, bool> search_set(std::span<const Value> set, const Value& element) {
-  const std::string key = sort_key_of(element);
-  const auto at = std::partition_point(
-      set.begin(), set.end(), [&](const Value& other) { return sort_key_of(other) < key; });
-  return {static_cast<std::size_t>(at - set.begin()), at != set.end() && sort_key_of(*at) == key};
-}
-
-/// The dict in the record of an object whose class derives from `dict`; null for other records.
-[[gnu::noinline]] inline const Value* entries_of(const Value& record) {
-  const Table& table = ValueAccess::node<DictNode>(ValueAccess::target(record)).table;
-  const std::size_t position = table.find(KeyView(std::string_view("__entries__")));
-  if (position == Table::absent) return nullptr;
-  const Value& entries = table.items()[position].second;
-  return entries.kind() == Kind::Dict ? &entries : nullptr;
-}
-
-/// The table of a dict or a record that `value` now holds alone.
-inline Table& edit_table(Value& value) {
-  if (value.kind() == Kind::Dict) return ValueAccess::edit<DictNode>(value).table;
-  auto& record = ValueAccess::edit<RecordNode>(value);
-  record.symbol = {};
-  return record.table;
-}
-
-/// Edits the entries of such a record if they have `key`. True unless a field has that name too,
-/// which then needs the same edit.
-template <class Edit>
-bool edit_entries(Value& record, const Value& key, Edit edit) {
-  const Value* entries = record.kind() == Kind::Record ? entries_of(record) : nullptr;
-  const auto has_key = [&](const Value& keyed) {
-    return ValueAccess::node<DictNode>(ValueAccess::target(keyed)).table.find(KeyView(key)) !=
-           Table::absent;
-  };
-  if (entries == nullptr || !has_key(*entries)) return false;
-  Value edited = *entries;
-  edit(edited);
-  const bool is_field = has_key(record);
-  edit_table(record).put(ValueAccess::text(Kind::Str, "__entries__"), std::move(edited));
-  return !is_field;
-}
-
-template <class AnyValue>
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_key(const AnyValue& container,
-                                                       const Value& key) {
-  if (!includes(keyed_kinds, container.kind())) {
-    throw NotFoundError(
-        concat("expected an index below ", container.size(), ", found ", repr(key)));
+  Value(const Value& other) noexcept : raw_(other.raw_) {
+    if (on_heap()) node()->references.fetch_add(1, std::memory_order_relaxed);
   }
-  std::vector<Value> keys;
-  for (const Value::Item& item : container.items()) keys.push_back(item.first);
-  throw NotFoundError(concat(printable(container.type_name()), " has no key ", repr(key),
-                             "; it has ", repr(Value::list(std::move(keys)))));
-}
-
-}  // namespace detail
-
-template <class Number>
-  requires std::is_arithmetic_v<Number> || detail::WideInteger<Number>
-Value::Value(Number number) {
-  using detail::ValueAccess;
-  if constexpr (detail::In<Number, detail::Category::Unsupported>) {
-    detail::explain_unsupported<Number>();
-  } else if constexpr (detail::WideInteger<Number>) {
-    *this = to_value(number);
-  } else if constexpr (std::is_same_v<Number, bool>) {
-    *this = ValueAccess::scalar(Kind::Bool, number);
-  } else if constexpr (std::is_same_v<Number, float>) {
-    *this = ValueAccess::scalar(Kind::Float, detail::widen(number));
-  } else if constexpr (std::is_same_v<Number, double>) {
-    *this = ValueAccess::scalar(Kind::Float, number);
-  } else {
-    *this =
-        ValueAccess::integer(detail::Integer::of(static_cast<detail::integer_t<Number>>(number)));
+  Value(Value&& other) noexcept : raw_(other.raw_) {
+    std::memset(static_cast<void*>(&other.raw_), 0, sizeof raw_);  // As None, in one store.
   }
-}
-
-template <detail::StringLike Text>
-Value::Value(const Text& text)
-    : Value(detail::ValueAccess::text(detail::is_utf8(text) ? Kind::Str : Kind::Bytes, text)) {}
-
-template <class E>
-  requires std::is_enum_v<E>
-Value::Value(E member) : Value(statekit::to_value(member)) {}
-
-template <class Real>
-Value::Value(std::complex<Real> number) : Value(statekit::to_value(number)) {}
-
-inline Value::Value(const Bytes& content) : Value(bytes(content)) {}
-
-inline Value::Value(Tensor tensor)
-    : Value(detail::ValueAccess::box(Kind::Tensor, std::move(tensor))) {}
-
-template <class T>
-  requires std::derived_from<T, Function> || std::derived_from<T, Deferred> ||
-           std::derived_from<T, Opaque>
-Value::Value(std::shared_ptr<T> object) {
-  using detail::ValueAccess;
-  if (!object) return;
-  if constexpr (std::derived_from<T, Function>) {
-    *this = ValueAccess::box<std::shared_ptr<const Function>>(Kind::Function, std::move(object));
-  } else if constexpr (std::derived_from<T, Deferred>) {
-    *this = ValueAccess::box<std::shared_ptr<const Deferred>>(Kind::Deferred, std::move(object));
-  } else {
-    *this = ValueAccess::box<std::shared_ptr<const Opaque>>(Kind::Opaque, std::move(object));
+  Value& operator=(Value other) noexcept {
+    std::swap(raw_, other.raw_);
+    return *this;
   }
-}
-
-inline Value Value::list(std::vector<Value> elements) {
-  return detail::ValueAccess::adopt(Kind::List, new detail::ListNode(std::move(elements)));
-}
-
-inline Value Value::tuple(std::vector<Value> elements) {
-  return detail::ValueAccess::adopt(Kind::Tuple, new detail::ListNode(std::move(elements)));
-}
-
-inline Value Value::set_of(std::vector<Value> elements) {
-  return detail::ValueAccess::adopt(
-      Kind::Set, new detail::ListNode(detail::sorted_distinct(std::move(elements))));
-}
-
-inline Value Value::slice(Value start, Value stop, Value step) {
-  return detail::ValueAccess::adopt(
-      Kind::Slice, new detail::ListNode({std::move(start), std::move(stop), std::move(step)}));
-}
-
-inline Value Value::dict(std::vector<Item> items) {
-  auto* dict = new detail::DictNode;
-  Value made = detail::ValueAccess::adopt(Kind::Dict, dict);
-  dict->table.reserve(items.size());
-  for (Item& item : items) dict->table.put(std::move(item.first), std::move(item.second));
-  return made;
-}
-
-inline Value Value::record(std::string_view type_name, std::vector<Item> fields, int version) {
-  if (version < 0)
-    throw ConversionError(detail::concat("expected a version from 0, found ", version));
-  auto* record = new detail::RecordNode;
-  Value made = detail::ValueAccess::adopt(Kind::Record, record);
-  record->type_name = detail::require_name(type_name);
-  record->version = version;
-  record->table.reserve(fields.size());
-  for (Item& field : fields) {
-    record->table.put(
-        detail::require_kind(field.first, detail::kind_set(Kind::Str), "a str as a field name"),
-        std::move(field.second));
+  ~Value() {
+    if (on_heap() && node()->release()) detail::Node::destroy(node());
   }
-  return made;
-}
 
-inline Value Value::enum_member(std::string_view type_name, std::string_view name) {
-  detail::require_name(type_name);
-  detail::require_name(name);
-  return detail::ValueAccess::text(Kind::Enum, detail::pack_member_symbol(type_name, name));
-}
+  [[nodiscard]] Kind kind() const noexcept { return raw_.kind; }
+  [[nodiscard]] bool is_none() const noexcept { return kind() == Kind::None; }
+  [[nodiscard]] bool is_ref() const noexcept { return raw_.form == ref_form; }
+  /// Whether both are refs with one identity.
+  [[nodiscard]] bool same_ref(const Value& other) const noexcept;
 
-inline Value Value::bytes(std::span<const std::byte> content) {
-  return bytes(detail::chars_of(content));
-}
+  /// A container's or a record's children; the bytes of a str or of bytes.
+  [[nodiscard]] std::size_t size() const;
+  /// A dict's value, a record's field, or an element by index. Throws `NotFoundError`.
+  template <class Key = Value>
+  [[nodiscard]] const Value& at(const Key& key) const;
+  /// The same, but null if there is none.
+  template <class Key = Value>
+  [[nodiscard]] const Value* find(const Key& key) const;
+  /// Whether a dict or a record has the key; whether a list, tuple or set has the element.
+  template <class Key = Value>
+  [[nodiscard]] bool contains(const Key& key) const;
+  /// A dict's or a record's keys and values, in order.
+  [[nodiscard]] std::span<const Item> items() const;
+  /// The children of a list, tuple, set or slice.
+  [[nodiscard]] std::span<const Value> elements() const;
+  /// The type of a record, an enum member or an opaque object; for the rest, the kind's name.
+  [[nodiscard]] std::string_view type_name() const;
+  [[nodiscard]] int version() const;
+  [[nodiscard]] std::string_view member_name() const;
+  /// An int of any width, as `int_from_bytes` takes it.
+  [[nodiscard]] Bytes int_to_bytes() const;
 
-inline Value Value::bytes(std::string_view content) {
-  return detail::ValueAccess::text(Kind::Bytes, content);
-}
+  /// `from_value<T>(*this)`. Also gives a borrowed `std::string_view`, and the `std::shared_ptr` to
+  /// a const `Function`, `Deferred` or `Opaque`.
+  template <class T>
+  [[nodiscard]] T as() const;
 
-inline Value Value::ellipsis() { return detail::ValueAccess::scalar(Kind::Ellipsis, 0); }
+  /// Adds or replaces a dict's item or a record's field; replaces an element by index.
+  void set(Value key, Value value);
+  /// Removes by key or index, or an element of a set; false if there was none.
+  bool erase(const Value& key);
+  /// Appends to a list or a tuple; adds to a set.
+  void push_back(Value element);
 
-inline Value Value::int_from_bytes(std::span<const std::byte> bytes) {
-  return detail::ValueAccess::integer(detail::Integer::from_bytes(detail::chars_of(bytes)));
-}
+  /// Compares kinds and content: floats and tensors by bits, dicts and records in any order.
+  friend bool operator==(const Value& left, const Value& right) { return left.equals(right); }
 
-inline Value Value::ref(Value target) {
-  return detail::ValueAccess::ref(std::move(target), nullptr);
-}
+ private:
+  friend detail::ValueAccess;
 
-inline bool Value::same_ref(const Value& other) const noexcept {
-  using detail::ValueAccess;
-  return is_ref() && other.is_ref() &&
-         ValueAccess::node<detail::RefNode>(*this).token ==
-             ValueAccess::node<detail::RefNode>(other).token;
-}
+  // A form up to `inline_size` is the length of the text in `bytes`, or 0 for a scalar there.
+  static constexpr std::uint8_t inline_size = sizeof(detail::RawValue::bytes);
+  static constexpr std::uint8_t unsigned_form = 15;
+  static constexpr std::uint8_t node_form = 16;
+  static constexpr std::uint8_t ref_form = 17;
+  static constexpr std::uint8_t noted_form = 18;
 
-inline std::span<const Value::Item> Value::items() const {
-  const Value& self = detail::require_kind(*this, detail::keyed_kinds, "a dict or a record");
-  return detail::ValueAccess::node<detail::DictNode>(self).table.items();
-}
-
-inline std::span<const Value> Value::elements() const {
-  const Value& self = detail::require_kind(*this, detail::element_kinds, "a list, tuple or set");
-  return detail::ValueAccess::node<detail::ListNode>(self).elements;
-}
-
-inline std::size_t Value::size() const {
-  if (detail::includes(detail::keyed_kinds, kind())) return items().size();
-  if (detail::includes(detail::element_kinds, kind())) return elements().size();
-  return detail::ValueAccess::text(detail::require_kind(*this,
-                                                        detail::kind_set(Kind::Str, Kind::Bytes),
-                                                        "a container or text"))
-      .size();
-}
-
-template <class Key>
-const Value* Value::find(const Key& key) const {
-  using namespace detail;  // NOLINT(*-using-namespace)
-  const Value& self =
-      require_kind(*this, keyed_kinds | indexed_kinds, "a dict, record, list or tuple");
-  if (!includes(keyed_kinds, kind())) {
-    const std::size_t index = element_index(key, self.size());
-    return index < self.size() ? &self.elements()[index] : nullptr;
+  [[nodiscard]] bool on_heap() const noexcept { return raw_.form >= node_form; }
+  [[nodiscard]] detail::Node* node() const noexcept {
+    return static_cast<detail::Node*>(detail::load_raw<void*>(raw_.bytes.data()));
   }
-  const Table& table = ValueAccess::node<DictNode>(self).table;
-  std::size_t position = 0;
-  if constexpr (StringLike<Key>) {
-    position = table.find(KeyView(key, Kind::Str));
-    if (position == Table::absent && !is_utf8(key))
-      position = table.find(KeyView(key, Kind::Bytes));
-  } else {
-    position = table.find(KeyView(static_cast<const Value&>(key)));
-  }
-  if (position != Table::absent) return &table.items()[position].second;
-  const Value* entries = kind() == Kind::Record ? entries_of(self) : nullptr;
-  return entries != nullptr ? entries->find(key) : nullptr;
-}
+  [[nodiscard]] bool equals(const Value& other) const;
 
-template <class Key>
-const Value& Value::at(const Key& key) const {
-  const Value* found = find(key);
-  if (found == nullptr) detail::refuse_key(*this, key);
-  return *found;
-}
+  detail::RawValue raw_;
+};
 
-template <class Key>
-bool Value::contains(const Key& key) const {
-  if (!detail::includes(detail::element_kinds, kind())) return find(key) != nullptr;
-  const Value& wanted = key;
-  if (kind() == Kind::Set) return detail::search_set(elements(), wanted).second;
-  return std::find(elements().begin(), elements().end(), wanted) != elements().end();
-}
-
-inline std::string_view Value::type_name() const {
-  using detail::ValueAccess;
-  const Value& self = ValueAccess::target(*this);
-  switch (kind()) {
-    case Kind::Record:
-      return ValueAccess::text(ValueAccess::node<detail::RecordNode>(self).type_name);
-    case Kind::Enum:
-      return detail::SymbolParts(ValueAccess::text(self)).type();
-    case Kind::Opaque:
-      return ValueAccess::boxed<std::shared_ptr<const Opaque>>(self)->type_name();
-    default:
-      return kind_name(kind());
-  }
-}
-
-inline int Value::version() const {
-  const Value& self = detail::require_kind(*this, detail::kind_set(Kind::Record), "a record");
-  return detail::ValueAccess::node<detail::RecordNode>(self).version;
-}
-
-inline std::string_view Value::member_name() const {
-  const Value& self = detail::require_kind(*this, detail::kind_set(Kind::Enum), "an enum member");
-  return detail::SymbolParts(detail::ValueAccess::text(self)).next();
-}
-
-inline Bytes Value::int_to_bytes() const {
-  const detail::Integer number =
-      detail::ValueAccess::integer(detail::require_kind(*this, detail::kind_set(Kind::Int), "int"));
-  if (!number.wide.empty()) return Bytes(detail::bytes_of(number.wide));
-  Bytes result(std::as_bytes(std::span(&number.bits, 1)));
-  if (!number.fits<std::int64_t>()) result.append(std::array{std::byte{0}});
-  return result;
-}
-
-template <class T>
-T Value::as() const {
-  using namespace detail;  // NOLINT(*-using-namespace)
-  const auto unbox = [&](Kind wanted) -> const Value& {
-    return require_kind(*this, kind_set(wanted), kind_name(wanted));
-  };
-  if constexpr (std::is_same_v<T, std::string_view>) {
-    return ValueAccess::text(require_kind(*this, kinds_of<std::string>(), "str"));
-  } else if constexpr (std::is_same_v<T, std::shared_ptr<const Function>>) {
-    return ValueAccess::boxed<T>(unbox(Kind::Function));
-  } else if constexpr (std::is_same_v<T, std::shared_ptr<const Deferred>>) {
-    return ValueAccess::boxed<T>(unbox(Kind::Deferred));
-  } else if constexpr (std::is_same_v<T, std::shared_ptr<const Opaque>>) {
-    return ValueAccess::boxed<T>(unbox(Kind::Opaque));
-  } else {
-    static_cast<void>(unbox);
-    return from_value<T>(*this);
-  }
-}
-
-inline void Value::set(Value key, Value value) {
-  using namespace detail;  // NOLINT(*-using-namespace)
-  require_kind(*this, keyed_kinds | indexed_kinds, "a dict, record, list or tuple");
-  if (edit_entries(*this, key, [&](Value& entries) { entries.set(key, value); })) return;
-  if (kind() == Kind::Record) key = require_kind(key, kind_set(Kind::Str), "a str as a field name");
-  if (includes(keyed_kinds, kind())) {
-    edit_table(*this).put(std::move(key), std::move(value));
-    return;
-  }
-  const std::size_t index = element_index(key, size());
-  if (index == size()) refuse_key(*this, key);
-  ValueAccess::edit<ListNode>(*this).elements[index] = std::move(value);
-}
-
-inline bool Value::erase(const Value& key) {
-  using namespace detail;  // NOLINT(*-using-namespace)
-  if (edit_entries(*this, key, [&](Value& entries) { entries.erase(key); })) return true;
-  const Value& self = require_kind(
-      *this, keyed_kinds | kind_set(Kind::List, Kind::Tuple, Kind::Set), "a container or a record");
-  if (includes(keyed_kinds, kind())) {
-    const std::size_t position = ValueAccess::node<DictNode>(self).table.find(KeyView(key));
-    if (position != Table::absent) edit_table(*this).erase(position);
-    return position != Table::absent;
-  }
-  const auto [index, found] = kind() == Kind::Set ? search_set(elements(), key)
-                                                  : std::pair(element_index(key, size()), true);
-  if (!found || index == size()) return false;
-  const auto offset = static_cast<std::ptrdiff_t>(index);
-  ValueAccess::edit<ListNode>(*this).elements.resize_by(
-      [&](auto& children) { children.erase(children.begin() + offset); });
-  return true;
-}
-
-inline void Value::push_back(Value element) {
-  using namespace detail;  // NOLINT(*-using-namespace)
-  require_kind(*this, kind_set(Kind::List, Kind::Tuple, Kind::Set), "a list, tuple or set");
-  const auto [index, present] =
-      kind() == Kind::Set ? search_set(elements(), element) : std::pair(size(), false);
-  if (present) return;
-  const auto offset = static_cast<std::ptrdiff_t>(index);
-  ValueAccess::edit<ListNode>(*this).elements.resize_by(
-      [&](auto& children) { children.insert(children.begin() + offset, std::move(element)); });
-}
-
-inline bool Value::equals(const Value& other) const {
-  return detail::ValueComparison().equal(*this, other);
-}
+static_assert(sizeof(Value) == 16);
 
 }  // namespace statekit
+
+#include "statekit/value/walk/members.hpp"

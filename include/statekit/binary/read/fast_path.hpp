@@ -1,4 +1,4 @@
-// fast_path.hpp: reads a plain record in one run, with the cursor in a register.
+// fast_path.hpp: reads a record of numbers and text in one run.
 #pragma once
 
 #include <array>
@@ -163,7 +163,7 @@ class FastReader {
     static constexpr std::array<std::uint16_t, sizeof...(Index) + 1> own{Index..., Plan::end};
     const std::uint16_t* target = own.data();
     if (plan != nullptr) {
-      if (!plan->is_plain) return false;
+      if (!plan->suits_fast_path) return false;
       target = plan->targets.data();
     }
     while ((read_if_next<Index>(target, Field<T, Index>::get(out)) && ...)) {
@@ -171,7 +171,7 @@ class FastReader {
         return true;
       if (*target < FieldMatcher::unknown) continue;
       if (!pass_scalar()) {
-        plan->is_plain = false;  // The rows that follow are spared the false start.
+        plan->suits_fast_path = false;  // The rows that follow are spared the false start.
         break;
       }
       ++target;

@@ -182,7 +182,7 @@ template <class Out>
 
 template <class Out>
 void Reader::forward(Out& sink) {
-  if constexpr (requires { sink.takes_record(*this); }) {
+  if constexpr (TakesRecord<Out, Reader>) {
     if (kind() == Kind::Record && sink.takes_record(*this)) return;
   }
   switch (const Kind kind = wire::kinds[tag()]) {

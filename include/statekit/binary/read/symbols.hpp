@@ -28,7 +28,7 @@ struct Plan {
   /// For each stored field, what `FieldMatcher` gave; then `end`.
   std::vector<std::uint16_t> targets{};
   std::vector<std::size_t> missing{};  ///< The reader's fields whose absence may matter.
-  bool is_plain = false;               ///< Whether a `FastReader` may follow it.
+  bool suits_fast_path = false;        ///< Whether a `FastReader` may follow it.
   Plan* next = nullptr;                ///< For another type that reads the same symbol.
 };
 
@@ -142,7 +142,7 @@ class StoredSymbols {
       matcher.for_each_missing([&](std::size_t field) {
         if (context.options().strict || info.holds_weights[field]) made->missing.push_back(field);
       });
-      made->is_plain = made->missing.empty() && !context.minds_unknown_fields();
+      made->suits_fast_path = made->missing.empty() && !context.minds_unknown_fields();
       found = symbol.plans = plans_.emplace_back(std::move(made)).get();
     }
     symbol.read_as = &info;

@@ -13,11 +13,11 @@
 #include "statekit/binary/wire/constants.hpp"
 #include "statekit/core/base/crc32c.hpp"
 #include "statekit/core/base/foreign_file.hpp"
+#include "statekit/core/base/progress_tracker.hpp"
 #include "statekit/core/base/varint.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/inlining.hpp"
-#include "statekit/core/progress.hpp"
-#include "statekit/value/declaration.hpp"
+#include "statekit/value/value.hpp"
 
 namespace statekit::detail {
 

@@ -1,4 +1,4 @@
-// fast_path.hpp: writes plain records in one run, with the cursor in a register.
+// fast_path.hpp: writes records of numbers and text in one run.
 #pragma once
 
 #include <array>

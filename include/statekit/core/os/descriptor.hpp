@@ -13,9 +13,9 @@
 #include <system_error>
 #include <utility>
 
+#include "statekit/core/base/progress_tracker.hpp"
 #include "statekit/core/base/text.hpp"
 #include "statekit/core/error.hpp"
-#include "statekit/core/progress.hpp"
 
 namespace statekit::detail {
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "statekit/core/base/progress_tracker.hpp"
 #include "statekit/core/bytes.hpp"
-#include "statekit/core/progress.hpp"
 
 namespace statekit::detail {
 

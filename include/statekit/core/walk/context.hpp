@@ -10,9 +10,9 @@
 
 #include "statekit/core/error.hpp"
 #include "statekit/core/inlining.hpp"
-#include "statekit/core/loss.hpp"
 #include "statekit/core/os/call_stack.hpp"
 #include "statekit/core/walk/budget.hpp"
+#include "statekit/core/walk/losses.hpp"
 
 namespace statekit::detail {
 

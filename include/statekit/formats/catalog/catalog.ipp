@@ -11,7 +11,7 @@
 
 #include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/catalog/catalog.hpp"
-#include "statekit/formats/catalog/format_table.hpp"
+#include "statekit/formats/catalog/format_table.ipp"
 
 namespace statekit::formats::detail {
 

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "1e272265bb3ee085";
+inline constexpr std::string_view header_digest = "46bf88bea3b69c96";
 
 }  // namespace statekit::python::detail

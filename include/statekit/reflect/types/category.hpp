@@ -17,6 +17,7 @@
 
 #include "statekit/core/bytes.hpp"
 #include "statekit/reflect/describe.hpp"
+#include "statekit/reflect/kind.hpp"
 #include "statekit/reflect/types/aggregate.hpp"
 #include "statekit/reflect/types/describe_checks.hpp"
 
@@ -49,6 +50,24 @@ enum class Category : std::uint8_t {
 ///   `emit(sink, value)`, `fit(source, value)` and `equal(left, right)`
 template <class T>
 struct extension {};
+
+/// An extension has `kinds`, what it is stored as, and `emit(sink, value)`. One that is read has
+/// `fit(source, out)`, one that is compared `equal`, and one that is a field `holds`.
+template <class T>
+concept HasExtension = requires { KindSet{extension<T>::kinds}; };
+
+/// Its `fit` is called at the markers, and not inside them.
+template <class T>
+concept KeepsMarkers = requires { requires extension<T>::keeps_markers; };
+
+/// It is an array of numbers, which the fast paths may take.
+template <class T>
+concept DeclaresDepth = requires { std::size_t{extension<T>::fixed_depth}; };
+
+/// It gives its part of an error's path when it is a dict's key.
+template <class T>
+concept NamesItsKeys =
+    requires(const T& key, std::size_t index) { extension<T>::name_as_key(key, index); };
 
 template <class T, template <class...> class Template>
 inline constexpr bool is_instance_of = false;
@@ -146,7 +165,7 @@ constexpr Category classify_container() {
 
 template <class T>
 constexpr Category classify() {
-  if constexpr (requires { extension<T>::kinds; }) {
+  if constexpr (HasExtension<T>) {
     return Category::Extension;
   } else if constexpr (!WellDescribed<T>) {
     return Category::Unsupported;

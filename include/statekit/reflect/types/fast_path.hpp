@@ -26,8 +26,8 @@ constexpr std::size_t fixed_depth() {
       const std::size_t highest = std::max({std::size_t{0}, fixed_depth<Fields>()...});
       return highest == no_fixed_depth ? no_fixed_depth : highest + 1;
     }(parts_of<T>());
-  } else if constexpr (requires { extension<T>::fixed_depth; }) {
-    return extension<T>::fixed_depth;  // Only an array of numbers may declare it.
+  } else if constexpr (DeclaresDepth<T>) {
+    return extension<T>::fixed_depth;
   } else {
     return no_fixed_depth;
   }

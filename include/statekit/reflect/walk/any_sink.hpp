@@ -12,10 +12,6 @@
 
 #include "statekit/reflect/walk/emit.hpp"
 
-namespace statekit {
-class Tensor;
-}
-
 namespace statekit::detail {
 
 /// The interface of `Sink` as virtual functions, so that a type is compiled once for all sinks.

@@ -51,7 +51,7 @@ template <class Key>
     return concat("[", to_text(Integer::of(static_cast<integer_t<Key>>(key))), "]");
   } else if constexpr (In<Key, Category::Enum>) {
     return concat("[", type_name<Key>, ".", statekit::enum_name(key), "]");
-  } else if constexpr (requires { extension<Key>::name_as_key(key, index); }) {
+  } else if constexpr (NamesItsKeys<Key>) {
     return extension<Key>::name_as_key(key, index);
   } else {
     return concat("[entry ", index, "]");
@@ -118,7 +118,7 @@ void emit_container(Out& sink, const T& container) {
   constexpr Kind kind = container_kind<T>();
   const std::size_t count = detail::size_of(container);
   PathFrame frame(sink.context());
-  if constexpr (requires { sink.will_load_into(count); }) {
+  if constexpr (CountsLoadedSize<Out>) {
     sink.will_load_into(count * sizeof(element_t<T>));
   }
   const std::size_t mark = sink.open(kind, count);
@@ -145,7 +145,7 @@ void emit_container(Out& sink, const T& container) {
       if (sink.elides(index)) break;
       emit_element(*element);
     }
-  } else if constexpr (requires { sink.takes_leading(std::span(container.data(), count)); }) {
+  } else if constexpr (TakesLeading<Out, T>) {
     while ((index += sink.takes_leading(std::span(container.data() + index, count - index))) <
            count) {
       emit_element(container.data()[index]);
@@ -275,7 +275,8 @@ void emit_variant(Out& sink, const T& variant) {
 template <class Out, class T>
 STATEKIT_INLINE void emit(Out& sink, const T& value) {
   using enum Category;
-  if constexpr (requires { sink.takes_object(value); }) {
+  static_assert(IsSink<Out>);
+  if constexpr (TakesObject<Out, const T>) {
     if (sink.takes_object(value)) return;
   }
   if constexpr (In<T, Extension>) {

@@ -149,10 +149,14 @@ struct StoredType {
   std::uint64_t version = 0;
 };
 
+/// A source may say better than its kind does what it stands at.
+template <class Source>
+concept DescribesFound = requires(Source& source) { source.found(); };
+
 /// What the source stands at, for the "found" part of a message.
 template <class Source>
 [[gnu::cold, gnu::noinline]] std::string found_at(Source& source) {
-  if constexpr (requires { source.found(); }) {
+  if constexpr (DescribesFound<Source>) {
     return source.found();
   } else if (const Kind kind = source.kind(); kind == Kind::Record || kind == Kind::Enum) {
     return concat(kind == Kind::Enum ? "a member of " : "a record of type ",

@@ -34,7 +34,7 @@ STATEKIT_INLINE void fit_bare(Source& source, T& out) {
                   "statekit: a string_view cannot own what is read; use std::string");
     out = std::string(fit_text(source));  // Far fewer instructions than assign.
   } else if constexpr (In<T, Enum>) {
-    if constexpr (requires { source.template remembered_member<T>(); }) {
+    if constexpr (RemembersMembers<Source, T>) {
       out = source.template remembered_member<T>();
     } else {
       out = fit_member<T>(source);
@@ -70,7 +70,8 @@ template <class Source, class T>
 template <class Source, class T>
 STATEKIT_INLINE void fit(Source& source, T& out) {
   using enum Category;
-  if constexpr (requires { source.takes_object(out); }) {
+  static_assert(IsSource<Source>);
+  if constexpr (TakesObject<Source, T>) {
     if (source.takes_object(out)) return;
   }
   // The transparent types leave markers in place, for a shared_ptr inside them to find.
@@ -82,7 +83,7 @@ STATEKIT_INLINE void fit(Source& source, T& out) {
     detail::fit_alternative(source, out, parts_of<T>());
   } else if constexpr (In<T, Adapted>) {
     out = make<T>(source);
-  } else if constexpr (requires { requires extension<T>::keeps_markers; }) {
+  } else if constexpr (KeepsMarkers<T>) {
     extension<T>::fit(source, out);
   } else if (source.at_marker()) {
     detail::fit_marked(source, out);

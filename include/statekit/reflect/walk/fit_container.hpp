@@ -125,7 +125,7 @@ inline void fit_elements(Source& source, T& out, std::string_view label) {
         requires { out.capacity(); } || NumberArray<T> ? 0 : cost::node;
     source.context().charge(elements.size(), sizeof(element_t<T>) + overhead);
   }
-  if constexpr (NumberArray<T> && requires { elements.is_packed(); }) {
+  if constexpr (NumberArray<T> && CopiesNumbers<Source>) {
     if (elements.is_packed()) {
       detail::fit_size(source.context(), out, elements.size());
       if (elements.copy_numbers(std::data(out))) return;

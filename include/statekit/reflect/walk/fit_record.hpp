@@ -33,7 +33,7 @@ STATEKIT_INLINE void fit_fields(Source& source, T& out, std::index_sequence<Inde
   typename Source::Fields fields(source, record_info<T>, frame);
   // Data that has exactly the type's fields needs no asking, and passes through in one sweep.
   bool in_order = false;
-  if constexpr (requires { fields.in_order(); }) in_order = fields.in_order();
+  if constexpr (KnowsFieldOrder<Source>) in_order = fields.in_order();
   const auto next = [&](std::size_t following) {
     return !in_order ? fields.next() : (following < sizeof...(Index) ? following : nowhere);
   };

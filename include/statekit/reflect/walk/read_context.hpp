@@ -82,22 +82,22 @@ class ReadContext : public WalkContext {
       : WalkContext(activity, options.limits.max_depth),
         options_(options),
         budget_(options.limits, input_size),
-        tracked_(activity == Activity::Decoding) {}
+        charges_(activity == Activity::Decoding) {}
 
   [[nodiscard]] const LoadOptions& options() const { return options_; }
 
   /// Accounts for `count` things of `unit` bytes, before they are allocated.
   STATEKIT_INLINE void charge(std::uint64_t count, std::uint64_t unit) {
-    if (tracked_ && !budget_.try_charge(count, unit)) [[unlikely]] {
+    if (charges_ && !budget_.try_charge(count, unit)) [[unlikely]] {
       fail_over_budget(count, unit);
     }
   }
 
-  /// What a metered reading may still charge.
+  /// What may still be charged.
   [[nodiscard]] std::uint64_t allowance() const { return budget_.left(); }
 
   /// Data that is in memory already costs nothing until a part of it is read a second time.
-  bool set_metered(bool metered) { return std::exchange(tracked_, metered); }
+  bool set_charging(bool charges) { return std::exchange(charges_, charges); }
 
   /// Makes unknown fields errors, as suits data that someone typed.
   void refuse_unknown_fields() { refuses_unknown_ = true; }
@@ -206,7 +206,7 @@ class ReadContext : public WalkContext {
 
   const LoadOptions& options_;
   Budget budget_;
-  bool tracked_;
+  bool charges_;
   bool refuses_unknown_ = false;
   std::size_t mismatch_count_ = 0;
   std::vector<Mismatch> mismatches_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <complex>
+#include <concepts>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -16,28 +17,67 @@
 #include "statekit/reflect/walk/identity.hpp"
 #include "statekit/reflect/walk/symbol_table.hpp"
 
+namespace statekit {
+class Tensor;
+}
+
 namespace statekit::detail {
 
 /// What `open_shared` returns for an object that the sink has dealt with already.
 inline constexpr std::size_t met_before = ~std::size_t{0};
 
-/// C++ objects, Values, messages and Python objects are all walked into sinks, which make
-/// messages, Values, text, sort keys or Python objects. `Self` provides:
-///
-///   none()  ellipsis()  boolean(bool)  integer(Integer)  real(double)  complex(complex<double>)
-///   text(string_view), valid UTF-8     bytes(string_view)
-///   member(Symbol)                     tensor(Tensor)
-///   mark = open(kind, count)           a list, tuple, set, slice or dict (keys and values in turn)
-///   close(kind, count, mark)
-///   mark = open_record(Symbol)
-///   close_record(Symbol, count, mark)
-///   id = open_shared(Identity)         unless `met_before`, the content and `close_shared(id)`
-///   follow
-///
-/// It may offer `takes_object(const T&)` and `takes_record(source)`, to deal with a C++ object or a
-/// stored record itself, and `takes_leading(span)`, which says how many elements it has dealt with.
-/// It may replace the defaults below. A set's elements arrive in `SortKey` order, except from a
-/// message, which may hold any order.
+/// C++ objects, Values, messages and Python objects are all walked into sinks, which make messages,
+/// Values, text, sort keys or Python objects. A set's elements arrive in `SortKey` order, except
+/// from a message, which may hold any order.
+template <class Out>
+concept IsSink =
+    requires(Out& sink, const Integer& integer, std::string_view content, const Symbol& symbol,
+             const Tensor& tensor, Kind kind, std::size_t count, std::size_t mark) {
+      sink.none();
+      sink.ellipsis();
+      sink.boolean(true);
+      sink.integer(integer);
+      sink.real(0.0);
+      sink.complex(std::complex<double>());
+      sink.text(content);  // It is UTF-8.
+      sink.bytes(content);
+      sink.member(symbol);
+      sink.tensor(tensor);
+      // A list, tuple, set or slice; or a dict, whose keys and values come in turn.
+      mark = sink.open(kind, count);
+      sink.close(kind, count, mark);
+      mark = sink.open_record(symbol);
+      sink.close_record(symbol, count, mark);
+      // Unless that gives `met_before`, the content follows, and then `close_shared`.
+      mark = sink.open_shared(Identity());
+      sink.close_shared(mark);
+    };
+
+// What a sink may offer besides. A test names the sinks that do, so that none misspells a hook.
+
+/// It deals with a `T` itself, if it says so. A source may offer the same.
+template <class Walker, class T>
+concept TakesObject = requires(Walker& walker, T& object) {
+  { walker.takes_object(object) } -> std::same_as<bool>;
+};
+
+/// It deals with the first elements of a sequence itself, and says with how many.
+template <class Out, class Sequence>
+concept TakesLeading = requires(Out& sink, const Sequence& elements, std::size_t count) {
+  count = sink.takes_leading(std::span(elements.data(), count));
+};
+
+/// It reads the record that a source stands at itself, if it says so.
+template <class Out, class Source>
+concept TakesRecord = requires(Out& sink, Source& source) {
+  { sink.takes_record(source) } -> std::same_as<bool>;
+};
+
+/// It wants to know how much memory a container will take once it is loaded.
+template <class Out>
+concept CountsLoadedSize = requires(Out& sink, std::size_t bytes) { sink.will_load_into(bytes); };
+
+/// The base of a sink, with defaults that `Self` may replace.
 template <class Self>
 class Sink {
  public:

@@ -1,33 +1,70 @@
 // source.hpp: the interface through which any data is read, and what all readings share.
-//
-// A source is a cursor that stands at one value. Reading the value uses it up.
-//
-//   context()                    the state of this reading
-//   kind(), stored_type()        look at the value, through any markers
-//   at_marker()                  whether the value has an identity or a note, to be dealt with
-//   first: marker_token()                 a pointer that is the same wherever the value recurs
-//   through_marker(Action)         runs the action at what is inside; through_markers, inside all
-//   none() boolean() integer() real() complex() text() member() tensor()
-//   has_layout(info)             true only at a record of that very name and version; a shortcut
-//   Elements(source)             size(), and next() to stand at each element
-//   Items(source)                size(), next_key() and next_value()
-//   Fields(source, info, step)   like NamedFields
-//   forward(sink)                walks the value into a sink
-//   pass(), skip()               go past the value; the latter says whether it held tensors
-//   bookmark(), rewind(mark)     to try again
-//   foreign(type_info)           the object that an opaque value stands for, or null
-//
-// and may offer `takes_object(out)`, `remembered_member<E>()`, `build_value<Builder>()`,
-// `stored_fields()`, `Elements::copy_numbers(out)` and `Fields::in_order()`.
 #pragma once
 
+#include <concepts>
+#include <memory>
 #include <optional>
+#include <string_view>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #include "statekit/reflect/walk/field_matching.hpp"
+#include "statekit/reflect/walk/sink.hpp"
 
 namespace statekit::detail {
+
+/// A source is a cursor that stands at one value. Reading the value uses it up. `forward(sink)`
+/// walks the value into a sink. A marker is an identity or a note, which is dealt with first.
+template <class Source>
+concept IsSource = requires(Source& source, Action action, const RecordInfo& info, PathFrame& frame,
+                            typename Source::Elements& elements, typename Source::Items& items) {
+  { source.context() } -> std::same_as<ReadContext&>;
+  // These look at the value, through any markers.
+  { source.kind() } -> std::same_as<Kind>;
+  { source.stored_type() } -> std::same_as<StoredType>;
+  source.has_layout(info);  // True only at a record of that very name and version; a shortcut.
+  source.at_marker();
+  source.marker_token();          // A pointer that is the same wherever the value recurs.
+  source.through_marker(action);  // Runs it at what is inside.
+  source.through_markers(action);
+  source.none();
+  source.boolean();
+  source.integer();
+  source.real();
+  source.complex();
+  source.text();
+  source.member();
+  source.tensor();
+  source.foreign(typeid(int));  // The object that an opaque value stands for, or null.
+  typename Source::Elements(source).size();
+  elements.next();
+  typename Source::Items(source).size();
+  items.next_key();
+  items.next_value();
+  typename Source::Fields(source, info, frame).next();
+  source.pass();
+  source.skip();  // As `pass`, and says whether the value held tensors.
+  source.rewind(source.bookmark());
+};
+
+// What a source may offer besides `TakesObject`. A test names the sources that do.
+
+template <class Source, class E>
+concept RemembersMembers = requires(Source& source) { source.template remembered_member<E>(); };
+
+/// All Values of one input are made by one `Builder`, so that they share what it shares.
+template <class Source, class Builder>
+concept BuildsValues = requires(Source& source) { source.template build_value<Builder>(); };
+
+template <class Source>
+concept CopiesNumbers = requires(typename Source::Elements& elements, double* numbers) {
+  elements.is_packed() && elements.copy_numbers(numbers);
+};
+
+/// It can tell that the stored fields are the type's own, so that `next` need not be called.
+template <class Source>
+concept KnowsFieldOrder = requires(typename Source::Fields& fields) { fields.in_order(); };
 
 template <class Source, class T>
 STATEKIT_INLINE void fit(Source& source, T& out);

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "statekit/runtime/entry_table.hpp"
+#include "statekit/runtime/tables/entry_table.hpp"
 #include "statekit/tensor/reflection.hpp"
 
 namespace statekit::detail {
@@ -130,7 +130,7 @@ class EntryReader {
   }
 
   bool copy_packed([[maybe_unused]] typename Source::Elements& elements) {
-    if constexpr (requires { elements.is_packed(); }) {
+    if constexpr (CopiesNumbers<Source>) {
       if (!elements.is_packed()) return false;
       if (elements.copy_numbers(table_.add_numbers<float>(draft_, elements.size()))) return true;
       draft_.kind = PropertyKind::Int64s;

@@ -1,5 +1,10 @@
 // access.hpp: a tensor's storage and layout, as readers, writers and its own members need them.
-#pragma once
+
+// That header includes this one after its class, so it must come before the guard.
+#include "statekit/tensor/tensor.hpp"
+
+#ifndef STATEKIT_DETAIL_TENSOR_MEMORY_ACCESS_HPP
+#define STATEKIT_DETAIL_TENSOR_MEMORY_ACCESS_HPP
 
 #include <algorithm>
 #include <cstddef>
@@ -13,13 +18,18 @@
 
 #include "statekit/core/base/text.hpp"
 #include "statekit/core/error.hpp"
-#include "statekit/tensor/declaration.hpp"
 #include "statekit/tensor/elements/element.hpp"
 #include "statekit/tensor/elements/strided.hpp"
 #include "statekit/tensor/memory/layout.hpp"
 #include "statekit/tensor/memory/storage.hpp"
 
 namespace statekit::detail {
+
+/// What torch knew of a tensor besides its elements.
+struct TorchFacts {
+  Shape strides;                             ///< See `torch_strides_of`; empty if there are none.
+  std::shared_ptr<const void> attributes{};  ///< See `torch_attributes_of`.
+};
 
 struct TensorAccess {
   static const std::shared_ptr<Storage>& storage(const Tensor& tensor) noexcept {
@@ -236,3 +246,5 @@ void for_each_chunk(const Tensor& tensor, Consume&& consume) {
 }
 
 }  // namespace statekit::detail
+
+#endif

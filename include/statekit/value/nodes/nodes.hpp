@@ -1,5 +1,10 @@
 // nodes.hpp: how each kind of Value is held, and unchecked access to it.
-#pragma once
+
+// That header includes this one after its class, so it must come before the guard.
+#include "statekit/value/value.hpp"
+
+#ifndef STATEKIT_DETAIL_VALUE_NODES_NODES_HPP
+#define STATEKIT_DETAIL_VALUE_NODES_NODES_HPP
 
 #include <array>
 #include <bit>
@@ -15,7 +20,6 @@
 #include <vector>
 
 #include "statekit/core/base/numbers.hpp"
-#include "statekit/value/declaration.hpp"
 #include "statekit/value/nodes/node_array.hpp"
 
 namespace statekit::detail {
@@ -268,3 +272,5 @@ inline const void* foreign_address(const Value& value) {
 }
 
 }  // namespace statekit::detail
+
+#endif

@@ -1,5 +1,10 @@
 // table.hpp: the insertion-ordered hash table behind dicts and records.
-#pragma once
+
+// That header includes this one after its class, so it must come before the guard.
+#include "statekit/value/value.hpp"
+
+#ifndef STATEKIT_DETAIL_VALUE_NODES_TABLE_HPP
+#define STATEKIT_DETAIL_VALUE_NODES_TABLE_HPP
 
 #include <cstddef>
 #include <cstdint>
@@ -168,3 +173,5 @@ struct RecordNode final : DictNode {
 };
 
 }  // namespace statekit::detail
+
+#endif

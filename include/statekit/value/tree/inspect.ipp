@@ -8,8 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/core/base/progress_tracker.hpp"
 #include "statekit/value/inspect.hpp"
-#include "statekit/value/tree/leaf_comparison.hpp"
+#include "statekit/value/tree/leaf_comparison.ipp"
 #include "statekit/value/tree/listing.hpp"
 #include "statekit/value/tree/selection.hpp"
 
@@ -49,7 +50,10 @@ struct NamedParts {
 
 }  // namespace detail
 
-STATEKIT_FUNC Totals totals(const Value& tree) { return detail::Listing(tree).totals_of(tree); }
+STATEKIT_FUNC Totals totals(const Value& tree) {
+  const detail::Listing::Count all = detail::Listing(tree).totals_of(tree);
+  return {all.leaves, all.tensors, all.elements, all.bytes};
+}
 
 STATEKIT_FUNC Value select(const Value& tree, std::string_view name) {
   return detail::select_part(tree, name);

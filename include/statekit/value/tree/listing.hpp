@@ -7,13 +7,20 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/value/inspect.hpp"
 #include "statekit/value/tree/names.hpp"
 
 namespace statekit::detail {
 
 class Listing {
  public:
+  /// As `Totals`.
+  struct Count {
+    std::uint64_t leaves = 0;
+    std::uint64_t tensors = 0;
+    std::uint64_t elements = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t name_length = 0;  ///< Of all the leaves' dotted names together.
+  };
   /// `name` is empty for the root, which `is_root` tells from an empty key.
   struct Part {
     const std::string& name;
@@ -26,16 +33,14 @@ class Listing {
   explicit Listing(Value root, const Limits& limits = {})
       : root_(std::move(root)), limits_(limits) {}
 
-  [[nodiscard]] const Value& root() const { return root_; }
-
   /// `node` is a part of the root.
-  Totals totals_of(const Value& node) { return count(node).totals; }
+  Count totals_of(const Value& node) { return count(node); }
 
   /// Shared containers, or a long key over many leaves, can spell out endless names. `more` is the
   /// size of what is listed besides.
   void require_listable(std::uint64_t more = 0) {
     const Count all = count(root_);
-    const std::uint64_t size = saturating_add(saturating_multiply(all.totals.leaves, cost::name),
+    const std::uint64_t size = saturating_add(saturating_multiply(all.leaves, cost::name),
                                               saturating_add(all.name_length, more));
     const std::uint64_t most = saturating_add(
         Budget(limits_, 0).left(), saturating_multiply(distinct_size_, Budget::default_factor));
@@ -54,18 +59,13 @@ class Listing {
   }
 
  private:
-  struct Count {
-    Totals totals{};
-    std::uint64_t name_length = 0;  ///< Of all the leaves' dotted names together.
-  };
-
   // NOLINTBEGIN(misc-no-recursion): the frames check the stack.
   Count count(const Value& node) {
     if (node.kind() == Kind::Tensor) {
       const auto& tensor = ValueAccess::boxed<Tensor>(ValueAccess::target(node));
-      return {{1, 1, static_cast<std::uint64_t>(tensor.numel()), tensor.nbytes()}};
+      return {1, 1, static_cast<std::uint64_t>(tensor.numel()), tensor.nbytes()};
     }
-    if (!includes(branch_kinds, node.kind())) return {{1}};
+    if (!includes(branch_kinds, node.kind())) return {1};
     const auto [id, is_new] = counts_.meet({&ValueAccess::node(node)});
     if (!is_new) return counts_[id];
     const PathFrame frame(context_);
@@ -75,12 +75,11 @@ class Listing {
       const std::uint64_t length = 1 + (key.kind() == Kind::Str ? key.size() : 0);
       distinct_size_ += cost::name + length;
       sum.name_length = saturating_add(saturating_add(sum.name_length, part.name_length),
-                                       saturating_multiply(part.totals.leaves, length));
-      for (const auto field :
-           {&Totals::leaves, &Totals::tensors, &Totals::elements, &Totals::bytes})
-        sum.totals.*field = saturating_add(sum.totals.*field, part.totals.*field);
+                                       saturating_multiply(part.leaves, length));
+      for (const auto field : {&Count::leaves, &Count::tensors, &Count::elements, &Count::bytes})
+        sum.*field = saturating_add(sum.*field, part.*field);
     }
-    if (sum.totals.leaves == 0) sum.totals.leaves = 1;
+    if (sum.leaves == 0) sum.leaves = 1;
     return counts_[id] = sum;
   }
 

@@ -1,5 +1,11 @@
 // builder.hpp: the sink that makes a Value.
-#pragma once
+
+// That header includes this one after its class, so it must come before the guard.
+#include "statekit/reflect/walk/source.hpp"
+#include "statekit/value/value.hpp"
+
+#ifndef STATEKIT_DETAIL_VALUE_WALK_BUILDER_HPP
+#define STATEKIT_DETAIL_VALUE_WALK_BUILDER_HPP
 
 #include <complex>
 #include <cstddef>
@@ -166,7 +172,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
 /// Uses up the value that a source stands at, as a Value.
 template <class Source>
 [[gnu::noinline]] Value read_value(Source& source) {
-  if constexpr (requires { source.template build_value<ValueBuilder>(); }) {
+  if constexpr (BuildsValues<Source, ValueBuilder>) {
     return source.template build_value<ValueBuilder>();
   } else {
     ValueBuilder builder(source.context());
@@ -176,3 +182,5 @@ template <class Source>
 }
 
 }  // namespace statekit::detail
+
+#endif

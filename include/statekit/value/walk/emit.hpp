@@ -1,5 +1,10 @@
 // emit.hpp: walks a Value into a sink.
-#pragma once
+
+// That header includes this one after its class, so it must come before the guard.
+#include "statekit/value/value.hpp"
+
+#ifndef STATEKIT_DETAIL_VALUE_WALK_EMIT_HPP
+#define STATEKIT_DETAIL_VALUE_WALK_EMIT_HPP
 
 #include <complex>
 #include <cstddef>
@@ -187,3 +192,5 @@ template <class Unused = void>
 }
 
 }  // namespace statekit::detail
+
+#endif

@@ -1,5 +1,10 @@
 // equality.hpp: compares two Values, with no recursion and each shared pair of nodes once.
-#pragma once
+
+// That header includes this one after its class, so it must come before the guard.
+#include "statekit/value/value.hpp"
+
+#ifndef STATEKIT_DETAIL_VALUE_WALK_EQUALITY_HPP
+#define STATEKIT_DETAIL_VALUE_WALK_EQUALITY_HPP
 
 #include <complex>
 #include <cstddef>
@@ -93,3 +98,5 @@ class ValueComparison {
 };
 
 }  // namespace statekit::detail
+
+#endif

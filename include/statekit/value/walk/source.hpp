@@ -1,5 +1,10 @@
 // source.hpp: the source that reads a Value.
-#pragma once
+
+// That header includes this one after its class, so it must come before the guard.
+#include "statekit/value/value.hpp"
+
+#ifndef STATEKIT_DETAIL_VALUE_WALK_SOURCE_HPP
+#define STATEKIT_DETAIL_VALUE_WALK_SOURCE_HPP
 
 #include <complex>
 #include <cstddef>
@@ -105,15 +110,15 @@ class ValueSource {
   [[gnu::noinline]] void through_marker(Action action) {
     const auto& ref = Access::node<RefNode>(*at_);
     if (at_note()) return at_ = &ref.target, action();
-    const bool metered = context_.set_metered(true);
+    const bool was_charging = context_.set_charging(true);
     const bool repeated = !entered_.meet({&ref}).second;
-    context_.set_metered(metered || repeated);
+    context_.set_charging(was_charging || repeated);
     context_.charge(1, sizeof(RefNode));
     at_ = &ref.target;
     std::optional<PathFrame> frame;
     if (at_->is_ref()) frame.emplace(context_);
     action();
-    context_.set_metered(metered);
+    context_.set_charging(was_charging);
   }
 
   void through_markers(Action action) {
@@ -159,3 +164,5 @@ class ValueSource {
 };
 
 }  // namespace statekit::detail
+
+#endif

@@ -1,4 +1,4 @@
-// format_table.hpp: every format. To add one, give it a folder and a row here.
+// format_table.ipp: every format. To add one, give it a folder and a row here.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// leaf_comparison.hpp: whether two leaves are alike, whatever their formats, and how tensors
+// leaf_comparison.ipp: whether two leaves are alike, whatever their formats, and how tensors
 // differ.
 #pragma once
 

@@ -1,0 +1,29 @@
+// in_memory.hpp: a whole message in a buffer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "statekit/binary/read/reader.hpp"
+#include "statekit/binary/write/writer.hpp"
+#include "statekit/reflect/options.hpp"
+#include "statekit/value/value.hpp"
+
+namespace statekit::detail {
+
+/// Completes the message in `buffer`, which the writer was made with.
+inline void finish_in_memory(Writer& writer, Bytes& buffer) {
+  const std::uint64_t length = writer.finish();
+  if (!writer.has_storages()) return;
+  buffer.reserve(length);
+  writer.stream_storages([&](std::span<const std::byte> chunk) { buffer.append(chunk); });
+}
+
+template <class T>
+T decode_input(const Input& input, const LoadOptions& options) {
+  Reader reader(input, options);
+  return reader.read_body([&] { return make_whole<T>(reader); });
+}
+
+}  // namespace statekit::detail
