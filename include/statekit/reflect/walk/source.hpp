@@ -37,12 +37,12 @@ concept IsSource = requires(Source& source, Action action, const RecordInfo& inf
   source.member();
   source.tensor();
   source.foreign(typeid(int));  // The object that an opaque value stands for, or null.
-  typename Source::Elements(source).size();
+  (typename Source::Elements(source)).size();
   elements.next();
-  typename Source::Items(source).size();
+  (typename Source::Items(source)).size();
   items.next_key();
   items.next_value();
-  typename Source::Fields(source, info, frame).next();
+  (typename Source::Fields(source, info, frame)).next();
   source.pass();
   source.skip();  // As `pass`, and says whether the value held tensors.
   source.rewind(source.bookmark());
