@@ -5,16 +5,53 @@
 
 #include "statekit/statekit.hpp"
 
-// core
-
-// reflect
-
-// tensor
-
-// value
-
-// convert
-
-// binary
-
-// runtime
+// Each header includes its own part, unless STATEKIT_COMPILED is defined.
+#include "statekit/binary/messages/in_files.ipp"
+#include "statekit/binary/messages/in_memory.ipp"
+#include "statekit/binary/read/cursor.ipp"
+#include "statekit/binary/read/forward.ipp"
+#include "statekit/binary/read/reader.ipp"
+#include "statekit/binary/read/symbols.ipp"
+#include "statekit/binary/wire/frame.ipp"
+#include "statekit/binary/write/writer.ipp"
+#include "statekit/convert/casts/signature.ipp"
+#include "statekit/core/base/crc32c.ipp"
+#include "statekit/core/base/demangle.ipp"
+#include "statekit/core/base/error.ipp"
+#include "statekit/core/base/numbers.ipp"
+#include "statekit/core/base/text.ipp"
+#include "statekit/core/os/atomic_file.ipp"
+#include "statekit/core/os/byte_source.ipp"
+#include "statekit/core/os/call_stack.ipp"
+#include "statekit/core/os/descriptor.ipp"
+#include "statekit/core/os/file.ipp"
+#include "statekit/core/os/file_image.ipp"
+#include "statekit/core/os/memory.ipp"
+#include "statekit/core/walk/context.ipp"
+#include "statekit/core/walk/losses.ipp"
+#include "statekit/reflect/walk/print.ipp"
+#include "statekit/reflect/walk/read_context.ipp"
+#include "statekit/reflect/walk/sort_key.ipp"
+#include "statekit/reflect/walk/symbol_table.ipp"
+#include "statekit/runtime/sharing/variable.ipp"
+#include "statekit/runtime/sharing/variable_content.ipp"
+#include "statekit/runtime/tables/property.ipp"
+#include "statekit/runtime/tables/scope.ipp"
+#include "statekit/tensor/elements/shape.ipp"
+#include "statekit/tensor/elements/strided.ipp"
+#include "statekit/tensor/memory/access.ipp"
+#include "statekit/tensor/memory/layout.ipp"
+#include "statekit/tensor/memory/members.ipp"
+#include "statekit/value/tree/flatten.ipp"
+#include "statekit/value/tree/inspect.ipp"
+#include "statekit/value/tree/key_schema.ipp"
+#include "statekit/value/tree/names.ipp"
+#include "statekit/value/tree/nesting.ipp"
+#include "statekit/value/walk/builder.ipp"
+#include "statekit/value/walk/editing.ipp"
+#include "statekit/value/walk/emit.ipp"
+#include "statekit/value/walk/equality.ipp"
+#include "statekit/value/walk/members.ipp"
+#include "statekit/value/walk/note.ipp"
+#include "statekit/value/walk/source.ipp"
+#include "statekit/value/walk/waiting.ipp"

@@ -39,39 +39,19 @@ struct OperatorSpec {
   std::size_t positional = 0;
 
   /// The parameter's position, or their number if there is none.
-  [[nodiscard]] std::size_t find(std::string_view parameter) const {
-    std::size_t index = 0;
-    while (index < parameters.size() && parameters[index].name != parameter) ++index;
-    return index;
-  }
+  [[nodiscard]] std::size_t find(std::string_view parameter) const;
 
   [[nodiscard]] std::string place(std::size_t index) const {
     return concat(name, "(): ", parameters[index].name);
   }
 
-  [[nodiscard, gnu::cold]] ErrorDetails unknown(std::string_view parameter) const {
-    std::string names;
-    for (const Arg& known : parameters) names += concat(names.empty() ? "" : ", ", known.name);
-    return {.reason = concat("there is no argument ", quote(parameter)),
-            .path = concat(name, "()"),
-            .hint = names.empty() ? "it takes none" : concat("it takes ", names)};
-  }
+  [[nodiscard, gnu::cold]] ErrorDetails unknown(std::string_view parameter) const;
 
-  [[noreturn, gnu::cold]] void fail(std::size_t index, std::string reason) const {
-    throw ConversionError(ErrorDetails{.reason = std::move(reason), .path = place(index)});
-  }
+  [[noreturn, gnu::cold]] void fail(std::size_t index, std::string reason) const;
 };
 
 /// "tuple of int, int, tensor or None".
-[[gnu::cold]] inline std::string accepted_by(const Arg& parameter) {
-  std::string text(arg_type_text(parameter.type));
-  const std::size_t others = parameter.casts.size() + (parameter.optional ? 1 : 0);
-  for (std::size_t index = 0; index < others; ++index) {
-    text += index + 1 == others ? " or " : ", ";
-    text += index < parameter.casts.size() ? arg_type_text(parameter.casts[index]) : "None";
-  }
-  return text;
-}
+[[gnu::cold]] std::string accepted_by(const Arg& parameter);
 
 template <class Source>
 Value convert_argument(const OperatorSpec& definition, std::size_t index, const Source& argument) {
@@ -267,3 +247,7 @@ class Signature {
 };
 
 }  // namespace statekit
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/convert/casts/signature.ipp"
+#endif

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "statekit/core/base/text.hpp"
+#include "statekit/core/inlining.hpp"
 
 namespace statekit {
 
@@ -26,9 +27,7 @@ struct ErrorDetails {
 class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& reason) : Error(ErrorDetails{.reason = reason}) {}
-  [[gnu::cold, gnu::noinline]] explicit Error(ErrorDetails details) : std::runtime_error("") {
-    amend(std::move(details));
-  }
+  [[gnu::cold]] explicit Error(ErrorDetails details);
   // There are no moves, so that no error is ever left without its details.
   Error(const Error&) = default;
   Error& operator=(const Error&) = default;
@@ -38,17 +37,7 @@ class Error : public std::runtime_error {
   [[nodiscard]] const ErrorDetails& details() const noexcept { return *details_; }
 
   /// Replaces the parts, for a handler that knows more than the thrower did and then rethrows.
-  [[gnu::cold, gnu::noinline]] void amend(ErrorDetails details) {
-    std::string message;
-    if (!details.file.empty()) message.append(detail::printable(details.file, 4096)).append(": ");
-    if (!details.path.empty() && !details.reason_names_path)
-      message.append(details.path).append(": ");
-    message += details.reason;
-    if (details.offset) message += detail::concat(" (offset ", *details.offset, ")");
-    if (!details.hint.empty()) message.append("; ").append(details.hint);
-    std::runtime_error::operator=(std::runtime_error(message));
-    details_ = std::make_shared<ErrorDetails>(std::move(details));
-  }
+  [[gnu::cold]] void amend(ErrorDetails details);
 
  protected:
   Error() : std::runtime_error("") {}
@@ -145,3 +134,7 @@ decltype(auto) naming_file(const std::string& file, Action&& action) {
 
 }  // namespace detail
 }  // namespace statekit
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/core/base/error.ipp"
+#endif

@@ -153,13 +153,7 @@ class Property {
   [[nodiscard]] bool empty() const { return size() == 0; }
 
   /// The names, in the order of their entries.
-  [[nodiscard]] std::vector<std::string> names() const {
-    std::vector<std::string> all;
-    for (const Entry& each : table().entries()) {
-      if (each.named) all.emplace_back(table().name(each));
-    }
-    return all;
-  }
+  [[nodiscard]] std::vector<std::string> names() const;
 
   /// Calls `action` with what the getter for the entry's kind gives.
   template <class Action>
@@ -186,22 +180,10 @@ class Property {
 
   /// A copy of each named entry, as the type that its getter gives. (It is a template only to be
   /// compiled on demand.)
-  [[nodiscard]] std::map<std::string, std::shared_ptr<Variable>, std::less<>> values() const {
-    std::map<std::string, std::shared_ptr<Variable>, std::less<>> all;
-    for (const std::string& key : names()) {
-      visit(key,
-            [&](auto value) { all.emplace(key, std::make_shared<Variable>(std::move(value))); });
-    }
-    return all;
-  }
+  [[nodiscard]] std::map<std::string, std::shared_ptr<Variable>, std::less<>> values() const;
 
   /// Later entries move up. False if there was no such entry.
-  bool erase(Key key) {
-    const std::size_t position = position_of(key);
-    if (position >= size()) return false;
-    state_.entries.erase(position);
-    return true;
-  }
+  bool erase(Key key);
 
   void clear() { state_ = {}; }
 
@@ -243,14 +225,7 @@ class Property {
     return {all.begin(), all.end()};
   }
 
-  [[nodiscard]] std::vector<std::string> strings(const Entry& found) const {
-    std::vector<std::string> all;
-    all.reserve(found.count);
-    for (std::string_view rest = table().content(found); !rest.empty();) {
-      all.emplace_back(Table::take_string(rest));
-    }
-    return all;
-  }
+  [[nodiscard]] std::vector<std::string> strings(const Entry& found) const;
 
   template <class Range>
   void put(std::optional<std::string_view> name, PropertyKind kind, const Range& values) {
@@ -268,20 +243,10 @@ class Property {
     entries.commit(std::move(draft));
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse_key(const Key& key) const {
-    throw NotFoundError(
-        key.name ? detail::concat("no entry is named ", detail::quote(*key.name))
-                 : detail::concat("expected a position below ", size(), ", found ", key.position));
-  }
+  [[noreturn, gnu::cold]] void refuse_key(const Key& key) const;
 
-  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_kind(const Key& key,
-                                                                 PropertyKind wanted,
-                                                                 PropertyKind found) {
-    throw ConversionError(ErrorDetails{
-        .reason = detail::concat("expected ", detail::entry_label(wanted), ", found ",
-                                 detail::entry_label(found)),
-        .path = key.name ? detail::printable(*key.name) : detail::concat("[", key.position, "]")});
-  }
+  [[noreturn, gnu::cold]] static void refuse_kind(const Key& key, PropertyKind wanted,
+                                                  PropertyKind found);
 
   detail::PropertyState state_;
   std::uint64_t id_ = detail::next_id();
@@ -324,3 +289,7 @@ inline constexpr bool is_streamed<PropertyKind> = true;
 
 }  // namespace detail
 }  // namespace statekit
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/runtime/tables/property.ipp"
+#endif

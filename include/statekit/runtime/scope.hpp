@@ -64,11 +64,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
   }
 
   /// The nearest variable of this name, here or in an ancestor; null if there is none.
-  [[nodiscard]] std::shared_ptr<Variable> get_var(std::string_view name) const {
-    std::shared_ptr<Variable> found;
-    search([&](const Table& table) { return (found = find_in(table, name)) != nullptr; });
-    return found;
-  }
+  [[nodiscard]] std::shared_ptr<Variable> get_var(std::string_view name) const;
 
   [[nodiscard]] std::shared_ptr<Variable> get_local_var(std::string_view name) const {
     const std::shared_lock guard(table_->lock);
@@ -84,21 +80,10 @@ class Scope : public std::enable_shared_from_this<Scope> {
   }
 
   /// The local variable of this name, or else a new, empty one, which shadows any of an ancestor.
-  std::shared_ptr<Variable> create_local_var(std::string_view name) {
-    const std::lock_guard guard(table_->lock);
-    if (std::shared_ptr<Variable> found = find_in(*table_, name)) return found;
-    return table_->variables.emplace(name, std::make_shared<Variable>()).first->second;
-  }
+  std::shared_ptr<Variable> create_local_var(std::string_view name);
 
   /// A new local variable, and the name made up for it, which shadows nothing.
-  std::pair<std::string, std::shared_ptr<Variable>> create_temp_var() {
-    auto variable = std::make_shared<Variable>();
-    for (;;) {
-      std::string name = unused_name();
-      const std::lock_guard guard(table_->lock);
-      if (table_->variables.emplace(name, variable).second) return {name, variable};
-    }
-  }
+  std::pair<std::string, std::shared_ptr<Variable>> create_temp_var();
 
   /// The nearest scope, this one included, that has the name or the variable; null if none has.
   [[nodiscard]] std::shared_ptr<Scope> find_scope(std::string_view name) const {
@@ -107,61 +92,26 @@ class Scope : public std::enable_shared_from_this<Scope> {
   [[nodiscard]] std::shared_ptr<Scope> find_scope(const std::shared_ptr<Variable>& variable) const {
     return find_scope(variable.get());
   }
-  [[nodiscard]] std::shared_ptr<Scope> find_scope(const Variable* variable) const {
-    return nearest([&](const Table& table) {
-      return std::any_of(table.variables.begin(), table.variables.end(),
-                         [&](const auto& entry) { return entry.second.get() == variable; });
-    });
-  }
+  [[nodiscard]] std::shared_ptr<Scope> find_scope(const Variable* variable) const;
 
   /// Removes a local variable, which lives on for whoever holds it. False if there was none.
-  bool erase(std::string_view name) {
-    Table::Variables::node_type erased;
-    const std::lock_guard guard(table_->lock);
-    const auto found = table_->variables.find(name);
-    if (found != table_->variables.end()) erased = table_->variables.extract(found);
-    return !erased.empty();
-  }
+  bool erase(std::string_view name);
 
   /// Gives the number of variables removed.
-  std::size_t erase(const std::vector<std::string>& names) {
-    std::size_t count = 0;
-    for (const std::string& name : names) count += erase(name) ? 1U : 0U;
-    return count;
-  }
+  std::size_t erase(const std::vector<std::string>& names);
   std::size_t erase(std::initializer_list<std::string_view> names) {
     return erase(std::vector<std::string>(names.begin(), names.end()));
   }
 
   /// Removes all local variables but these. Gives the number removed.
-  std::size_t erase_except(std::vector<std::shared_ptr<Variable>> kept) {
-    std::sort(kept.begin(), kept.end());
-    std::vector<Table::Variables::node_type> erased;
-    const std::lock_guard guard(table_->lock);
-    erased.reserve(table_->variables.size());
-    for (auto entry = table_->variables.begin(); entry != table_->variables.end();) {
-      const auto at = entry++;
-      if (std::binary_search(kept.begin(), kept.end(), at->second)) continue;
-      erased.push_back(table_->variables.extract(at));
-    }
-    return erased.size();
-  }
+  std::size_t erase_except(std::vector<std::shared_ptr<Variable>> kept);
 
   /// Renames a local variable, which stays the same object. Throws `NotFoundError` if there is
   /// none, and `Error` if a local variable has the new name.
-  void rename(std::string_view name, std::string_view new_name) {
-    if (try_rename(name, std::string(new_name))) return;
-    throw Error(detail::concat("expected a free name for the variable ", detail::quote(name),
-                               ", found ", detail::quote(new_name), ", which is taken"));
-  }
+  void rename(std::string_view name, std::string_view new_name);
 
   /// Renames it to a name that is made up, and gives that name.
-  std::string rename(std::string_view name) {
-    for (;;) {
-      std::string new_name = unused_name();
-      if (try_rename(name, new_name)) return new_name;
-    }
-  }
+  std::string rename(std::string_view name);
 
   /// The number of local variables.
   [[nodiscard]] std::size_t size() const {
@@ -170,20 +120,9 @@ class Scope : public std::enable_shared_from_this<Scope> {
   }
 
   /// The local variables whose names start with `prefix`, sorted by name.
-  [[nodiscard]] Variables local_vars(std::string_view prefix = {}) const {
-    Variables found;
-    const std::shared_lock guard(table_->lock);
-    for (const auto& entry : table_->variables) {
-      if (entry.first.starts_with(prefix)) found.insert(entry);
-    }
-    return found;
-  }
+  [[nodiscard]] Variables local_vars(std::string_view prefix = {}) const;
 
-  [[nodiscard]] std::vector<std::string> local_var_names(std::string_view prefix = {}) const {
-    std::vector<std::string> names;
-    for (const auto& entry : local_vars(prefix)) names.push_back(entry.first);
-    return names;
-  }
+  [[nodiscard]] std::vector<std::string> local_var_names(std::string_view prefix = {}) const;
 
   /// Compares the variables' names and states, scope by scope up to the roots.
   friend bool operator==(const Scope& left, const Scope& right) {
@@ -209,17 +148,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
   }
 
   /// This scope, or its stand-in.
-  [[nodiscard]] std::shared_ptr<Scope> handle() const {
-    if (const auto owned = weak_from_this().lock()) return std::const_pointer_cast<Scope>(owned);
-    const std::lock_guard guard(table_->lock);
-    std::shared_ptr<Scope> stand_in = table_->stand_in.lock();
-    if (!stand_in || stand_in->table_ != table_) {
-      stand_in = std::make_shared<Scope>();
-      stand_in->table_ = table_;
-      table_->stand_in = stand_in;
-    }
-    return stand_in;
-  }
+  [[nodiscard]] std::shared_ptr<Scope> handle() const;
 
   /// Locks one table at a time, upward, until one `matches`. Gives whether one did, and its scope
   /// unless that is this one.
@@ -243,39 +172,11 @@ class Scope : public std::enable_shared_from_this<Scope> {
     return found && !ancestor ? handle() : ancestor;
   }
 
-  std::string unused_name() {
-    for (;;) {
-      std::unique_lock guard(table_->lock);
-      std::string name = detail::concat("tmp.", table_->temporary_count++);
-      guard.unlock();
-      if (!has_var(name)) return name;
-    }
-  }
+  std::string unused_name();
 
-  bool try_rename(std::string_view name, std::string new_name) {
-    const std::lock_guard guard(table_->lock);
-    const auto found = table_->variables.find(name);
-    if (found == table_->variables.end()) {
-      throw NotFoundError(detail::concat("no local variable is named ", detail::quote(name)));
-    }
-    if (table_->variables.contains(new_name)) return false;
-    auto entry = table_->variables.extract(found);
-    entry.key() = std::move(new_name);
-    table_->variables.insert(std::move(entry));
-    return true;
-  }
+  bool try_rename(std::string_view name, std::string new_name);
 
-  void replace(const Variables& variables, std::shared_ptr<Scope> parent) {
-    if (parent &&
-        parent->search([&](const Table& table) { return &table == table_.get(); }).first) {
-      throw ConversionError(
-          "expected a scope whose parents end, found one that descends from itself");
-    }
-    Table::Variables hashed(variables.begin(), variables.end());
-    const std::lock_guard guard(table_->lock);
-    table_->variables.swap(hashed);
-    table_->parent.swap(parent);
-  }
+  void replace(const Variables& variables, std::shared_ptr<Scope> parent);
 
   std::shared_ptr<Table> table_ = std::make_shared<Table>();
 };
@@ -367,3 +268,7 @@ inline constexpr bool is_streamed<Scope> = true;
 
 }  // namespace detail
 }  // namespace statekit
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/runtime/tables/scope.ipp"
+#endif

@@ -32,11 +32,7 @@ class Variable {
   [[nodiscard]] bool empty() const noexcept { return content_ == nullptr; }
 
   /// The type as messages name it, or the kind of data that has none. Throws if empty.
-  [[nodiscard]] std::string type_name() const {
-    if (empty()) refuse_empty("a value");
-    return std::string(content_->untyped ? content_->untyped->value().type_name()
-                                         : content_->type->name);
-  }
+  [[nodiscard]] std::string type_name() const;
 
   /// Whether it holds a `T`, or data that fits `T` and is of the kind that a `T` is stored as: a
   /// loaded 3 is an `int` and a `long`, but not a `double`.
@@ -182,30 +178,14 @@ class Variable {
     }
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_empty(std::string_view wanted) {
-    throw NotFoundError(detail::concat("expected ", wanted, ", found an empty variable"));
-  }
+  [[noreturn, gnu::cold]] static void refuse_empty(std::string_view wanted);
 
   /// Types that are stored alike are told apart by their C++ names.
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse_type(std::string_view label,
-                                                          const std::type_info& wanted,
-                                                          bool can_be_read) const {
-    const detail::HeldType& held = *content_->type;
-    const std::string found = detail::cpp_name(held.type);
-    const bool converts = can_be_read && held.emit != nullptr;
-    const std::string hint = detail::concat("read it with get<", found, ">()",
-                                            converts ? ", or convert a copy with as<T>()" : "");
-    if (label == held.name) refuse(detail::cpp_name(wanted), found, hint);
-    refuse(label, held.name, hint);
-  }
+  [[noreturn, gnu::cold]] void refuse_type(std::string_view label, const std::type_info& wanted,
+                                           bool can_be_read) const;
 
-  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(std::string_view wanted,
-                                                            std::string_view found,
-                                                            std::string_view hint) {
-    throw ConversionError(ErrorDetails{
-        .reason = detail::concat("expected ", wanted, ", found a variable that holds ", found),
-        .hint = std::string(hint)});
-  }
+  [[noreturn, gnu::cold]] static void refuse(std::string_view wanted, std::string_view found,
+                                             std::string_view hint);
 
   std::shared_ptr<detail::VariableContent> content_;
 };
@@ -297,3 +277,7 @@ inline constexpr bool is_streamed<Variable> = true;
 
 }  // namespace detail
 }  // namespace statekit
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/runtime/sharing/variable.ipp"
+#endif

@@ -132,28 +132,12 @@ class Shape {
   }
 
   // Out of line, as g++ otherwise warns about freeing inline dimensions on paths that never run.
-  [[gnu::noinline]] static void free_heap(const std::int64_t* heap) noexcept { delete[] heap; }
+  static void free_heap(const std::int64_t* heap) noexcept;
 
   /// A heap block has room for its rank rounded up to a power of two, so no capacity is stored.
-  [[gnu::noinline]] static std::int64_t* copy_to_heap(const std::int64_t* dims, std::size_t count,
-                                                      std::size_t rank) {
-    if (rank > std::numeric_limits<std::uint32_t>::max()) throw std::bad_alloc();
-    auto* heap = new std::int64_t[std::bit_ceil(rank)];
-    std::memcpy(heap, dims, count * sizeof(std::int64_t));
-    return heap;
-  }
+  static std::int64_t* copy_to_heap(const std::int64_t* dims, std::size_t count, std::size_t rank);
 
-  [[gnu::noinline]] void relocate(std::size_t rank) {
-    if (on_heap() && rank > inline_rank && rank <= std::bit_ceil(rank_)) return;
-    Dims moved{};
-    if (rank > inline_rank) {
-      moved.heap = copy_to_heap(data(), rank_, rank);
-    } else {
-      std::memcpy(moved.local.data(), data(), rank * sizeof(std::int64_t));
-    }
-    release();
-    dims_ = moved;
-  }
+  void relocate(std::size_t rank);
 
   union Dims {
     std::array<std::int64_t, inline_rank> local;
@@ -166,34 +150,14 @@ class Shape {
 namespace detail {
 
 /// The shape as Python writes a tuple: `(2, 3)`, `(2,)`, `()`.
-[[gnu::noinline]] inline std::string to_text(const Shape& shape) {
-  constexpr std::size_t most_shown = 64;
-  std::string text = "(";
-  for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
-    if (axis == most_shown) return text + ", ...)";
-    text += concat(axis == 0 ? "" : ", ", shape[axis]);
-  }
-  return text + (shape.rank() == 1 ? ",)" : ")");
-}
+std::string to_text(const Shape& shape);
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void throw_bad_shape(const char* wanted,
-                                                                   const Shape& shape) {
-  throw ConversionError(concat("expected ", wanted, ", found the shape ", to_text(shape)));
-}
+[[noreturn, gnu::cold]] void throw_bad_shape(const char* wanted, const Shape& shape);
 
 }  // namespace detail
 
-inline std::int64_t Shape::numel() const {
-  std::int64_t count = 1;
-  bool overflowed = false;
-  bool has_zero = false;
-  for (const std::int64_t dim : *this) {
-    if (dim < 0) detail::throw_bad_shape("no negative dimension", *this);
-    has_zero |= dim == 0;
-    overflowed |= __builtin_mul_overflow(count, dim, &count);
-  }
-  if (overflowed && !has_zero) detail::throw_bad_shape("fewer than 2^63 elements", *this);
-  return count;
-}
-
 }  // namespace statekit
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/tensor/elements/shape.ipp"
+#endif

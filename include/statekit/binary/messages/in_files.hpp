@@ -12,13 +12,8 @@
 namespace statekit::detail {
 
 /// Commits a message that `writer` has finished, and whose structure is in `buffer`.
-inline void commit_message(Output&& output, const Writer& writer, const Bytes& buffer,
-                           std::uint64_t length, bool durable) {
-  output.reserve(length);
-  output.write(buffer);
-  writer.stream_storages([&](std::span<const std::byte> chunk) { output.write(chunk); });
-  output.commit(durable);
-}
+void commit_message(Output&& output, const Writer& writer, const Bytes& buffer,
+                    std::uint64_t length, bool durable);
 
 /// `open` gives the output, and is called only once the state is known to be storable.
 template <class T, class Open>
@@ -38,15 +33,7 @@ void save_message(const T& state, const SaveOptions& options, Open open) {
 }
 
 /// Takes one message, and leaves what follows it. Of anything else it takes enough to name it.
-inline FileContent take_message(ByteSource& source, const Limits& limits) {
-  source.fill(wire::header_size);
-  const std::span<const std::byte> header = source.bytes();
-  if (header.size() < wire::header_size || !has_state_magic(header) ||
-      !wire::is_known_version(header[wire::version_at])) {
-    refuse_header(header);
-  }
-  return source.take(limits, load_raw<std::uint64_t>(&header[wire::total_length_at - 2]) >> 16U);
-}
+FileContent take_message(ByteSource& source, const Limits& limits);
 
 template <class T>
 T load_message(const FileContent& content, const LoadOptions& options, ProgressTracker& tracker) {
@@ -56,3 +43,7 @@ T load_message(const FileContent& content, const LoadOptions& options, ProgressT
 }
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/binary/messages/in_files.ipp"
+#endif

@@ -13,12 +13,7 @@
 namespace statekit::detail {
 
 /// Completes the message in `buffer`, which the writer was made with.
-inline void finish_in_memory(Writer& writer, Bytes& buffer) {
-  const std::uint64_t length = writer.finish();
-  if (!writer.has_storages()) return;
-  buffer.reserve(length);
-  writer.stream_storages([&](std::span<const std::byte> chunk) { buffer.append(chunk); });
-}
+void finish_in_memory(Writer& writer, Bytes& buffer);
 
 template <class T>
 T decode_input(const Input& input, const LoadOptions& options) {
@@ -27,3 +22,7 @@ T decode_input(const Input& input, const LoadOptions& options) {
 }
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/binary/messages/in_memory.ipp"
+#endif

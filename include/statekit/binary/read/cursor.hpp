@@ -49,23 +49,9 @@ class Cursor {
 
   [[nodiscard]] bool at_note() const { return tag() == wire::Noted; }
 
-  [[gnu::noinline]] std::shared_ptr<const void> marker_token() {
-    if (at_note()) return std::make_shared<char>();
-    std::shared_ptr<const void>& token = shared_[marker().id].token;
-    if (!token) token = std::make_shared<char>();
-    return token;
-  }
+  std::shared_ptr<const void> marker_token();
 
-  [[gnu::noinline]] void through_shared(Action action) {
-    const auto [id, after] = marker();
-    if (after == nullptr) return read_shared(id, action);
-    // The value is read again where it was first written.
-    const std::size_t next_shared = next_shared_;
-    jump(shared_[id].begin);
-    read_shared(id, action);
-    jump(after);
-    next_shared_ = next_shared;
-  }
+  void through_shared(Action action);
 
   [[nodiscard]] Bookmark bookmark() const { return {at_, next_shared_, key_depth_, detours_}; }
 
@@ -115,15 +101,7 @@ class Cursor {
   }
 
   /// The tag of the value here, inside any markers.
-  [[gnu::noinline]] const char* peek() {
-    const char* at = at_;
-    while (static_cast<std::uint8_t>(*at) == wire::Shared) ++at;
-    const auto found = static_cast<std::uint8_t>(*at);
-    if (found == wire::Again) return shared_[earlier_shared(at).id].content;
-    if (found == wire::Noted) return noted_value(at);
-    if (wire::kinds[found] == wire::no_kind) fail_tag(found);
-    return at;
-  }
+  const char* peek();
 
   /// The value after the `Noted` tag at `at`.
   [[nodiscard]] const char* noted_value(const char* at) const {
@@ -140,17 +118,7 @@ class Cursor {
   }
 
   /// Goes past the marked value if it has been read before, which costs nothing; else false.
-  [[gnu::noinline]] bool pass_known_marker() {
-    const auto [id, after] = marker();
-    const SharedValue& shared = shared_[id];
-    if (shared.end == nullptr) return false;
-    context_.require_room(shared.height);
-    count_expansion(shared.cost_in_key);
-    tensor_count_ += shared.holds_tensors ? 1 : 0;
-    at_ = after != nullptr ? after : shared.end;
-    if (after == nullptr) next_shared_ = shared.next_shared;
-    return true;
-  }
+  bool pass_known_marker();
 
   /// Hashing and sorting a key walks all that it refers to, once for each key around it. So inside
   /// keys, what takes no room in the body is charged at `cost`.
@@ -159,10 +127,7 @@ class Cursor {
     if (key_depth_ != 0) context_.charge(cost, key_depth_);
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_tag(unsigned found) const {
-    if (found == wire::End) context_.fail("expected another value, found the end of the body");
-    context_.fail(concat("expected a value, found the unknown tag ", found));
-  }
+  [[noreturn, gnu::cold]] void fail_tag(unsigned found) const;
 
   // NOLINTBEGIN(*-non-private-member-variables-in-classes): Reader is the other half of this class.
   Frame frame_;
@@ -269,13 +234,9 @@ class Cursor {
     shared.holds_tensors = tensor_count_ != tensors;
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_short(std::uint64_t size) const {
-    context_.fail(concat("needs ", size, " bytes, ", remaining(), " remain"));
-  }
+  [[noreturn, gnu::cold]] void fail_short(std::uint64_t size) const;
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_varint() const {
-    context_.fail("expected a varint of at most 64 bits that ends within the body");
-  }
+  [[noreturn, gnu::cold]] void fail_varint() const;
 
   std::vector<SharedValue> shared_;
   std::size_t next_shared_ = 0;
@@ -284,3 +245,7 @@ class Cursor {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/binary/read/cursor.ipp"
+#endif

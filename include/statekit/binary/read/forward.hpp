@@ -45,19 +45,7 @@ void charge_container(ReadContext& context, std::size_t children) {
 }
 
 /// The bytes of a stored key as the `subject` of a `PathFrame`. They have been read once already.
-[[gnu::cold]] inline std::string name_stored_key(const void* subject, std::size_t index) {
-  const std::string_view key = *static_cast<const std::string_view*>(subject);
-  const unsigned tag = static_cast<std::uint8_t>(key[0]);
-  if (tag < wire::small_limit) return concat("[", tag, "]");
-  if (tag == wire::Str) {
-    std::uint64_t size = 0;
-    read_varint(key.data() + 1, key.data() + key.size(), size);
-    return name_in_path(key.substr(key.size() - size));
-  }
-  if (wire::kinds[tag] == Kind::Str) return name_in_path(key.substr(1));
-  if (wire::kinds[tag] != Kind::Int || tag == wire::WideInt) return concat("[entry ", index, "]");
-  return concat("[", to_text(unpack_integer(key.data() + 1, tag - wire::Number)), "]");
-}
+[[gnu::cold]] std::string name_stored_key(const void* subject, std::size_t index);
 
 template <class Out>
 [[gnu::noinline]] void Reader::forward_marked(Out& sink) {
@@ -208,7 +196,7 @@ void Reader::forward(Out& sink) {
       return forward_record(sink);
     case Kind::Tensor:
       if constexpr (discards<Out>) {
-        if (const auto index = take_tensor()) tensors_->pass(context_, *index);
+        pass_tensor();
         return;
       } else {
         return sink.tensor(tensor());
@@ -240,11 +228,8 @@ template <class Builder>
   return builder.take();
 }
 
-inline bool Reader::skip() {
-  const std::size_t tensors = tensor_count_;
-  Discard discard(context_);
-  forward(discard);
-  return tensor_count_ != tensors;
-}
-
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/binary/read/forward.ipp"
+#endif

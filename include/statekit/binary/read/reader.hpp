@@ -17,11 +17,12 @@
 #include "statekit/binary/read/cursor.hpp"
 #include "statekit/binary/read/fast_path.hpp"
 #include "statekit/binary/read/symbols.hpp"
-#include "statekit/binary/read/tensor_table.hpp"
 #include "statekit/binary/wire/packing.hpp"
 #include "statekit/reflect/walk/fit.hpp"
 
 namespace statekit::detail {
+
+class TensorInput;
 
 class Reader : public Cursor {
  public:
@@ -30,16 +31,8 @@ class Reader : public Cursor {
   class Fields;
 
   /// Checks the frame and every checksum that `options` ask for. Both must outlive the reader.
-  Reader(const Input& input, const LoadOptions& options) try
-      : Cursor(input.bytes, options), input_(input), symbols_(frame_, context_) {
-    context_.charge(input.bytes.size(), 1);
-    if (symbols_.table_end() != frame_.tables_end ||
-        frame_.structure_length != input.bytes.size()) {
-      open_tensors();
-    }
-  } catch (DecodeError& error) {
-    error.amend(located(error, 0));
-  }
+  Reader(const Input& input, const LoadOptions& options);
+  ~Reader();
 
   /// Runs `read`, which reads the one value of the body, and gives its errors their offsets.
   template <class Read>
@@ -68,22 +61,13 @@ class Reader : public Cursor {
     return true;
   }
 
-  [[gnu::noinline]] StoredType stored_type() {
-    const SymbolParts parts(symbols_.checked(context_, symbol_at(peek()).first).bytes());
-    return {parts.type(), parts.version()};
-  }
+  StoredType stored_type();
 
   std::vector<std::string_view> stored_fields() {
     return SymbolParts(symbols_.checked(context_, symbol_at(peek()).first).bytes()).rest();
   }
 
-  [[gnu::noinline]] void through_marker(Action action) {
-    if (!at_note()) return through_shared(action);
-    at_ = noted_value(at_);
-    action();
-    require_note();
-    skip();
-  }
+  void through_marker(Action action);
 
   void through_markers(Action action) {
     at_marker() ? through_marker([&] { through_markers(action); }) : action();
@@ -127,11 +111,7 @@ class Reader : public Cursor {
     return content;
   }
 
-  std::string_view member() {
-    const std::string_view name = SymbolParts(take_member().bytes()).next();
-    context_.charge(name.size(), 1);  // One byte can stand for a long list of flags.
-    return name;
-  }
+  std::string_view member();
 
   /// Each symbol is looked up once a message.
   template <class E>
@@ -147,24 +127,9 @@ class Reader : public Cursor {
     return symbol.member_as<E>();
   }
 
-  [[gnu::noinline]] Tensor tensor() {
-    const std::optional<std::uint64_t> index = take_tensor();
-    Tensor made = index ? tensors_->tensor(context_, *index) : Tensor();
-    count_expansion(saturating_multiply(made.nbytes(), cost::walked_data_byte));
-    return made;
-  }
+  Tensor tensor();
 
-  [[gnu::noinline]] std::shared_ptr<void> foreign(const std::type_info& type) {
-    const Bookmark start = bookmark();
-    std::shared_ptr<void> object;
-    through_markers([&] {
-      const Value& value = take_attachment();
-      if (value.kind() == Kind::Opaque)
-        object = value.as<std::shared_ptr<const Opaque>>()->cast(type);
-    });
-    if (!object) rewind(start);
-    return object;
-  }
+  std::shared_ptr<void> foreign(const std::type_info& type);
 
   template <class Out>
   void forward(Out& sink);
@@ -181,20 +146,15 @@ class Reader : public Cursor {
   std::invoke_result_t<Read&> read_to_end(Read& read) {
     auto result = read();
     if (at_ != end_) fail_trailing();
-    if (tensors_) tensors_->finish(context_);
+    if (tensors_) finish_tensors();
     return result;
   }
 
-  [[gnu::noinline]] void open_tensors() {
-    const TableCursor table(frame_, symbols_.table_end());
-    if (table.done()) table.refuse("expected tensors for the bytes after the structure");
-    tensors_ = std::make_unique<TensorInput>(input_, frame_, table, context_);
-  }
+  void open_tensors();
+  void pass_tensor();
+  void finish_tensors();
 
-  [[gnu::noinline]] std::string_view take_sized() {
-    const std::uint64_t size = take_number();
-    return {take(size), size};
-  }
+  std::string_view take_sized();
 
   STATEKIT_INLINE const char* take_number_of(unsigned type) {
     return take(1 + wire::size_of(type)) + 1;
@@ -258,31 +218,13 @@ class Reader : public Cursor {
   template <class Out>
   void forward_record(Out& sink);
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_utf8(std::string_view content) const {
-    context_.fail(concat("expected a str in UTF-8, found ", quote(content, 40)));
-  }
+  [[noreturn, gnu::cold]] void fail_utf8(std::string_view content) const;
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_trailing() const {
-    context_.fail(concat("expected the end of the body, found ", remaining(), " more bytes"));
-  }
+  [[noreturn, gnu::cold]] void fail_trailing() const;
 
-  [[gnu::cold, gnu::noinline]] static ErrorDetails located(const Error& error,
-                                                           std::uint64_t offset) {
-    ErrorDetails details = error.details();
-    if (!details.offset) details.offset = offset;
-    return details;
-  }
+  [[gnu::cold]] static ErrorDetails located(const Error& error, std::uint64_t offset);
 
-  [[noreturn, gnu::cold, gnu::noinline]] void rethrow_with_offset() const {
-    try {
-      throw;
-    } catch (DecodeError& error) {
-      error.amend(located(error, offset()));
-      throw;
-    } catch (const ConversionError& error) {
-      std::throw_with_nested(MisfitError(located(error, offset())));
-    }
-  }
+  [[noreturn, gnu::cold]] void rethrow_with_offset() const;
 
   const Input& input_;
   std::unique_ptr<TensorInput> tensors_;
@@ -325,16 +267,7 @@ class Reader::Elements {
   }
 
  private:
-  [[gnu::noinline]] void show_next_number() {
-    showing_ = true;
-    const std::size_t size = wire::size_of(type_);
-    element_ = {};
-    char* tag = element_.data() + element_.size() - 1 - size;  // At the end, for unpack_integer.
-    *tag = static_cast<char>(wire::Number + type_);
-    std::memcpy(tag + 1, std::exchange(packed_, packed_ + size), size);
-    reader_.at_ = tag;
-    reader_.end_ = tag + 1 + size;
-  }
+  void show_next_number();
 
   Reader& reader_;
   std::size_t size_;
@@ -371,46 +304,14 @@ class Reader::Fields {
   /// Whether the fields are the type's own, so that they can be read without calling `next`.
   [[nodiscard]] bool in_order() const { return plan_ == nullptr && !named_; }
 
-  [[gnu::noinline]] std::size_t next() {
-    if (named_) return named_->next();
-    if (plan_ == nullptr) return stored_ < info_.field_names.size() ? stored_++ : nowhere;
-    for (; plan_->targets[stored_] != Plan::end; ++stored_) {
-      if (plan_->targets[stored_] < FieldMatcher::unknown) return plan_->targets[stored_++];
-      skip_field();
-    }
-    if (!plan_->missing.empty()) note_missing();
-    return nowhere;
-  }
+  std::size_t next();
 
  private:
-  [[gnu::noinline]] void open_other() {
-    if (reader_.tag() == wire::Dict) {
-      named_ = std::make_unique<NamedFields<Reader>>(reader_, info_, path_frame_);
-      return;
-    }
-    StoredSymbol& symbol = reader_.take_symbol();
-    if (symbol.read_as != &info_) reader_.symbols_.plan(reader_.context_, symbol, info_);
-    plan_ = symbol.plan;
-  }
+  void open_other();
 
-  [[gnu::noinline]] void skip_field() {
-    path_frame_.name_by(plan_->stored_names.data());
-    path_frame_.at(stored_);
-    const bool holds_tensors = reader_.skip();
-    path_frame_.name_by(info_.field_names.data());
-    path_frame_.at_no_child();
-    if (plan_->targets[stored_] == FieldMatcher::unknown) {
-      reader_.context_.note_unknown(plan_->stored_names[stored_], holds_tensors, *info_.remedies);
-    }
-  }
+  void skip_field();
 
-  [[gnu::noinline]] void note_missing() {
-    path_frame_.at_no_child();
-    for (const std::size_t field : plan_->missing) {
-      reader_.context_.note_missing(info_.field_names[field], info_.holds_weights[field],
-                                    *info_.remedies);
-    }
-  }
+  void note_missing();
 
   Reader& reader_;
   PathFrame& path_frame_;
@@ -423,3 +324,7 @@ class Reader::Fields {
 }  // namespace statekit::detail
 
 #include "statekit/binary/read/forward.hpp"  // IWYU pragma: export
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/binary/read/reader.ipp"
+#endif

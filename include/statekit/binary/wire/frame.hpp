@@ -12,7 +12,6 @@
 
 #include "statekit/binary/wire/constants.hpp"
 #include "statekit/core/base/crc32c.hpp"
-#include "statekit/core/base/foreign_file.hpp"
 #include "statekit/core/base/progress_tracker.hpp"
 #include "statekit/core/base/varint.hpp"
 #include "statekit/core/error.hpp"
@@ -34,12 +33,8 @@ struct Input {
 
 inline constexpr std::string_view damage_hint = "is the file damaged?";
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_at(std::uint64_t offset,
-                                                             std::string_view reason,
-                                                             std::string_view hint = {}) {
-  throw DecodeError(
-      ErrorDetails{.reason = std::string(reason), .offset = offset, .hint = std::string(hint)});
-}
+[[noreturn, gnu::cold]] void refuse_at(std::uint64_t offset, std::string_view reason,
+                                       std::string_view hint = {});
 
 /// Whether `bytes` start as a state message does.
 inline bool has_state_magic(std::span<const std::byte> bytes) {
@@ -56,38 +51,9 @@ struct Frame {
   std::uint8_t version;
 };
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_length(std::uint64_t needed,
-                                                                 std::uint64_t found) {
-  if (needed > found) {
-    refuse_at(found, concat("needs ", needed, " bytes, found ", found), "was the file cut short?");
-  }
-  refuse_at(needed, concat("expected ", needed, " bytes, found ", found),
-            "was something appended to the file?");
-}
+[[noreturn, gnu::cold]] void refuse_length(std::uint64_t needed, std::uint64_t found);
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_header(std::span<const std::byte> bytes) {
-  const std::string_view text = chars_of(bytes);
-  if (text.starts_with("\x89SK\r\n") || text.starts_with("\xEF\xBF\xBDSK")) {
-    refuse_at(0, "expected a statekit file, found one that was rewritten as text",
-              "copy or check it out in binary mode");
-  }
-  if (text.empty() || !wire::magic.starts_with(text.substr(0, wire::magic.size()))) {
-    refuse_at(0, concat("expected a statekit file, found ", describe_foreign_file(bytes)),
-              foreign_file_hint(bytes));
-  }
-  if (bytes.size() < wire::header_size) refuse_length(wire::header_size, bytes.size());
-  constexpr std::string_view newer = "was it saved by a newer statekit, or is it damaged?";
-  if (const std::byte version = bytes[wire::version_at]; !wire::is_known_version(version)) {
-    refuse_at(wire::version_at,
-              concat("expected a format version from ", wire::first_version, " to ",
-                     wire::newest_version, ", found version ", static_cast<unsigned>(version)),
-              newer);
-  }
-  const unsigned unknown =
-      static_cast<unsigned>(bytes[wire::features_at]) & ~unsigned{wire::detached_feature};
-  refuse_at(wire::features_at, concat("needs the unknown feature ", std::countr_zero(unknown)),
-            newer);
-}
+[[noreturn, gnu::cold]] void refuse_header(std::span<const std::byte> bytes);
 
 STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
   const char* begin = chars_of(bytes).data();
@@ -132,20 +98,10 @@ class TableCursor {
   [[nodiscard]] const char* at() const { return at_; }
   [[nodiscard]] bool done() const { return at_ == end_; }
 
-  std::uint64_t number() {
-    std::uint64_t result = 0;
-    const char* after = read_varint(at_, end_, result);
-    if (after == nullptr) refuse("expected a varint");
-    at_ = after;
-    return result;
-  }
+  std::uint64_t number();
 
   /// A number of things that each take a byte at least.
-  std::uint64_t count() {
-    const std::uint64_t result = number();
-    if (result > static_cast<std::uint64_t>(end_ - at_)) refuse("declares more than it holds");
-    return result;
-  }
+  std::uint64_t count();
 
   std::uint8_t byte() {
     if (done()) refuse("expected another byte");
@@ -162,10 +118,7 @@ class TableCursor {
   }
 
  private:
-  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_table(std::uint64_t offset,
-                                                                  std::string_view reason) {
-    refuse_at(offset, concat("malformed table: ", reason));
-  }
+  [[noreturn, gnu::cold]] static void refuse_table(std::uint64_t offset, std::string_view reason);
 
   const char* begin_;
   const char* at_;
@@ -173,3 +126,7 @@ class TableCursor {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/binary/wire/frame.ipp"
+#endif

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/binary/write/callbacks.hpp"
 #include "statekit/binary/write/tensor_layout.hpp"
 #include "statekit/core/base/crc32c.hpp"
 #include "statekit/core/base/varint.hpp"
@@ -20,25 +21,6 @@
 #include "statekit/value/value.hpp"
 
 namespace statekit::detail {
-
-/// Copies a device tensor to the host. Only a host framework can, so C++ alone has none.
-using HostCopier = Tensor (*)(const Tensor&);
-
-/// A borrowed callable that takes the next bytes of a message.
-class ChunkWriter {
- public:
-  template <class Write>
-  explicit ChunkWriter(Write* write)
-      : write_(write), call_([](void* erased, std::span<const std::byte> chunk) {
-          (*static_cast<Write*>(erased))(chunk);
-        }) {}
-
-  void operator()(std::span<const std::byte> chunk) const { call_(write_, chunk); }
-
- private:
-  void* write_;
-  void (*call_)(void*, std::span<const std::byte>);
-};
 
 struct TensorTable {
   std::string bytes;

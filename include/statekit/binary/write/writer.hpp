@@ -15,15 +15,16 @@
 
 #include "statekit/binary/wire/constants.hpp"
 #include "statekit/binary/wire/packing.hpp"
+#include "statekit/binary/write/callbacks.hpp"
 #include "statekit/binary/write/fast_path.hpp"
-#include "statekit/binary/write/shared_references.hpp"
 #include "statekit/binary/write/tagged.hpp"
-#include "statekit/binary/write/tensor_table.hpp"
-#include "statekit/core/base/crc32c.hpp"
 #include "statekit/reflect/walk/sink.hpp"
-#include "statekit/value/walk/note.hpp"
+#include "statekit/value/value.hpp"
 
 namespace statekit::detail {
+
+class TensorOutput;
+class SharedReferences;
 
 /// What travels beside a detached message: objects, then the storages.
 struct Attachments {
@@ -36,11 +37,8 @@ struct Attachments {
 class Writer : public Sink<Writer> {
  public:
   /// Takes over the content of `buffer`, which is unspecified until `finish`.
-  Writer(WalkContext& context, Bytes& buffer) : Sink(context), buffer_(buffer) {
-    buffer.resize_for_overwrite(buffer.capacity() < first_size ? first_size : buffer.capacity());
-    at_ = begin() + wire::header_size;
-    limit_ = begin() + buffer.size() - slack;
-  }
+  Writer(WalkContext& context, Bytes& buffer);
+  ~Writer();
 
   /// Makes the message a detached one, which also carries what lives only in memory.
   void attach_to(Attachments& attachments) { attachments_ = &attachments; }
@@ -77,16 +75,7 @@ class Writer : public Sink<Writer> {
 
   STATEKIT_INLINE void member(const Symbol& symbol) { put_symbol(wire::ShortMember, symbol); }
 
-  [[gnu::noinline]] void tensor(const Tensor& value) {
-    if (!value.defined()) return put(wire::UndefinedTensor);
-    if (value.device() != Device::CPU && to_host_ == nullptr) {
-      context().fail(concat("expected a tensor on the CPU, found one on GPU ", value.device_id()),
-                     "copy it to the host first");
-    }
-    lose_torch_attributes(context(), value);
-    if (!tensors_) tensors_ = std::make_unique<LaidOutTensors>();
-    put_counted(wire::Tensor, tensors_->add(value, context()));
-  }
+  void tensor(const Tensor& value);
 
   /// Counts what a load will charge for a container, whose elements may take far less here.
   void will_load_into(std::size_t bytes) { loaded_size_ += bytes; }
@@ -129,16 +118,8 @@ class Writer : public Sink<Writer> {
   }
   void close_record(const Symbol& /*symbol*/, std::size_t /*count*/, std::size_t /*mark*/) {}
 
-  [[gnu::noinline]] std::size_t open_shared(Identity identity) {
-    if (attachments_ != nullptr && attachments_->stand_in != nullptr && identity.type != nullptr &&
-        attach(identity, [&] { return attachments_->stand_in(identity); })) {
-      return met_before;
-    }
-    if (!shared_) shared_ = std::make_unique<SharedReferences>();
-    ++place_count_;
-    return shared_->enter(context(), std::move(identity), position());
-  }
-  void close_shared(std::size_t id) { shared_->leave(context(), id); }
+  std::size_t open_shared(Identity identity);
+  void close_shared(std::size_t id);
 
   // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool open_note() {
@@ -155,41 +136,14 @@ class Writer : public Sink<Writer> {
 
   /// Completes the structure, which the buffer then holds, and reports the losses. Gives the whole
   /// message's length.
-  [[gnu::noinline]] std::uint64_t finish() {
-    if (shared_) put_markers();
-    const std::uint64_t tables_offset = position() + 1;
-    const std::size_t count = symbols_.size();
-    char* to =
-        write_counted(room(symbols_.byte_count() + count * max_varint_size), wire::End, count);
-    for (std::size_t id = 0; id < count; ++id) to = write_symbol_bytes(to, symbols_[id]);
-    at_ = to;
-    if (tensors_) put_tensor_table();
-    char* const checksum = room(0);
-    char* const header = begin();
-    const auto checked = static_cast<std::uint64_t>(checksum - header);
-    const std::uint64_t structure = checked + wire::checksum_size;
-    const std::uint64_t total = tensors_ ? tensors_->total_length(structure) : structure;
-    if (total > wire::max_length) fail_too_long(total);
-    if (loaded_size_ > Budget({}, total).left() - total) [[unlikely]]
-      lose_to_budget();
-    if (Losses* losses = context().losses()) losses->report();
-    const std::uint64_t features = attachments_ != nullptr ? wire::detached_feature : 0;
-    buffer_.resize_for_overwrite(structure);
-    // As three whole words, which the checksum can then load without waiting for the stores.
-    store_raw(header, load_raw<std::uint32_t>(wire::magic.data()) | std::uint64_t{version_} << 32U |
-                          features << 40U | total << 48U);
-    store_raw(header + 8, total >> 16U | structure << 32U);
-    store_raw(header + 16, structure >> 32U | tables_offset << 16U);
-    store_raw(checksum, crc32c(bytes_of({header, checked})));
-    return total;
-  }
+  std::uint64_t finish();
 
   /// Whether anything follows the structure. If so, `stream_storages` gives it to `write`.
   [[nodiscard]] bool has_storages() const { return tensors_ != nullptr; }
 
   template <class Write>
   void stream_storages(Write write) const {
-    if (tensors_) tensors_->stream(buffer_.size(), ChunkWriter(&write));
+    if (tensors_) stream_tensors(ChunkWriter(&write));
   }
 
  private:
@@ -207,23 +161,13 @@ class Writer : public Sink<Writer> {
     return at_;
   }
 
-  [[gnu::noinline]] void grow(std::size_t size) {
-    const std::size_t used = position();
-    buffer_.resize_for_overwrite(used + size + slack);
-    buffer_.resize_for_overwrite(buffer_.capacity());
-    at_ = begin() + used;
-    limit_ = begin() + buffer_.size() - slack;
-  }
+  void grow(std::size_t size);
 
   STATEKIT_INLINE void put(std::size_t tag) { at_ = write_tag(room(0), tag); }
 
-  [[gnu::noinline]] void put_counted(std::size_t tag, std::size_t count) {
-    at_ = write_counted(room(0), tag, count);
-  }
+  void put_counted(std::size_t tag, std::size_t count);
 
-  [[gnu::noinline]] void put_sized(std::size_t tag, std::string_view content) {
-    at_ = write_sized(room(content.size()), tag, content);
-  }
+  void put_sized(std::size_t tag, std::string_view content);
 
   void put_symbol(wire::Tag short_tag, const Symbol& symbol) {
     const std::size_t id = symbols_.intern(symbol);
@@ -232,29 +176,9 @@ class Writer : public Sink<Writer> {
 
   /// Packs a list or tuple whose elements came one by one, if they turned out all ints or all
   /// floats.
-  [[gnu::noinline]] void repack(Kind kind, std::size_t count, std::size_t mark) {
-    const std::size_t first = mark + 1 + varint_size(count);
-    const std::size_t length = position() - first;
-    const unsigned type = common_type({begin() + first, length});
-    if (type == wire::NumberTypeCount) return;
-    const unsigned tag = wire::packed_tag(kind, type);
-    if (place_count_ != places_at_open_) {
-      return shared_->note({mark, first, position(), count, tag, places_at_open_, place_count_});
-    }
-    const std::size_t size = count * wire::size_of(type);
-    char* spare = room(size);
-    pack_tagged(spare, {begin() + first, length}, type);
-    std::memmove(begin() + first, spare, size);
-    begin()[mark] = static_cast<char>(tag);
-    at_ = begin() + first + size;
-  }
+  void repack(Kind kind, std::size_t count, std::size_t mark);
 
-  [[gnu::noinline]] void put_markers() {
-    buffer_.resize_for_overwrite(position());
-    shared_->apply(buffer_);
-    at_ = begin() + buffer_.size();
-    grow(0);
-  }
+  void put_markers();
 
   template <class MakeValue>
   [[gnu::noinline]] bool attach(const Identity& identity, MakeValue make_value) {
@@ -269,19 +193,13 @@ class Writer : public Sink<Writer> {
     return index != nowhere;
   }
 
-  [[gnu::noinline]] void put_tensor_table() {
-    const auto [table, version] = tensors_->finish(to_host_, context());
-    if (version > version_) version_ = version;
-    table.copy(room(table.size()), table.size());
-    at_ += table.size();
-    if (attachments_ != nullptr) std::exchange(tensors_, nullptr)->detach(attachments_->values);
-  }
+  void stream_tensors(ChunkWriter write) const;
 
-  [[gnu::cold, gnu::noinline]] void lose_to_budget() { context().lose(past_default_budget); }
+  void put_tensor_table();
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_too_long(std::uint64_t length) {
-    context().fail(concat("expected a message below 256 TiB, found one of ", length, " bytes"));
-  }
+  [[gnu::cold]] void lose_to_budget();
+
+  [[noreturn, gnu::cold]] void fail_too_long(std::uint64_t length);
 
   char* at_;
   char* limit_;
@@ -299,3 +217,7 @@ class Writer : public Sink<Writer> {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/binary/write/writer.ipp"
+#endif

@@ -32,22 +32,7 @@ struct Integer {
   }
 
   /// From two's complement bytes of any length, lowest first.
-  static Integer from_bytes(std::string_view bytes) {
-    if (bytes.empty()) return {};
-    const auto is_negative = [](char byte) { return static_cast<signed char>(byte) < 0; };
-    const bool negative = is_negative(bytes.back());
-    const char fill = negative ? '\xFF' : '\0';
-    while (bytes.size() > 1 && bytes.back() == fill &&
-           is_negative(bytes[bytes.size() - 2]) == negative) {
-      bytes.remove_suffix(1);
-    }
-    if (bytes.size() > 9 || (bytes.size() == 9 && bytes.back() != '\0')) {
-      return {0, negative, bytes};
-    }
-    std::uint64_t bits = negative ? ~std::uint64_t{0} : 0;
-    std::memcpy(&bits, bytes.data(), bytes.size() < 8 ? bytes.size() : 8);
-    return {bits, negative};
-  }
+  static Integer from_bytes(std::string_view bytes);
 
   template <class Number>
   [[nodiscard]] constexpr bool fits() const {
@@ -87,21 +72,7 @@ inline std::optional<double> exact_double(const Integer& number) {
 }
 
 /// Decimal digits, or only the width of a number too long to read.
-[[gnu::cold]] inline std::string to_text(const Integer& number) {
-  if (number.wide.size() > 64) return concat("<int of ", number.wide.size(), " bytes>");
-  std::string bytes = number.magnitude();
-  std::string digits;
-  do {
-    unsigned remainder = 0;
-    for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
-      remainder = remainder * 256 + static_cast<unsigned char>(*byte);
-      *byte = static_cast<char>(remainder / 10);
-      remainder %= 10;
-    }
-    digits.insert(0, 1, static_cast<char>('0' + remainder));
-  } while (bytes.find_first_not_of('\0') != std::string::npos);
-  return number.negative ? concat("-", digits) : digits;
-}
+[[gnu::cold]] std::string to_text(const Integer& number);
 
 inline constexpr unsigned extra_fraction_bits = 29;  // That a double has over a float.
 inline constexpr std::uint32_t float_fraction = 0x007FFFFF;
@@ -149,3 +120,7 @@ inline bool is_exact_float(double number) {
 }
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/core/base/numbers.ipp"
+#endif

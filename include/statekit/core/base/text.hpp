@@ -102,16 +102,7 @@ inline bool is_ascii(std::string_view text) {
          !(differs(char{}, 0) || differs(char{}, size / 2) || differs(char{}, size - 1));
 }
 
-[[gnu::noinline]] inline bool is_multibyte_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const bool ascii_word =
-        text.size() >= 8 && (load_raw<std::uint64_t>(text.data()) & high_bits) == 0;
-    const std::size_t length = ascii_word ? 8 : utf8_sequence_length(text);
-    if (length == 0) return false;
-    text.remove_prefix(length);
-  }
-  return true;
-}
+bool is_multibyte_utf8(std::string_view text);
 
 inline bool is_utf8(std::string_view text) { return is_ascii(text) || is_multibyte_utf8(text); }
 
@@ -133,18 +124,7 @@ class Piece {
   }
   // NOLINTEND(*-explicit-constructor)
 
-  void append_to(std::string& text) const {
-    std::array<char, 32> digits{};
-    const auto format = [&](auto number) {
-      const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
-      text.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
-    };
-    if (form_ == Form::Text) text.append(std::string_view(text_, bits_));
-    if (form_ == Form::Unsigned) format(bits_);
-    if (form_ == Form::Signed) format(static_cast<std::int64_t>(bits_));
-    if (form_ == Form::Float) format(std::bit_cast<float>(static_cast<std::uint32_t>(bits_)));
-    if (form_ == Form::Double) format(std::bit_cast<double>(bits_));
-  }
+  void append_to(std::string& text) const;
 
  private:
   enum class Form : std::uint8_t { Text, Unsigned, Signed, Float, Double };
@@ -154,11 +134,7 @@ class Piece {
   Form form_;
 };
 
-[[gnu::noinline]] inline std::string join_pieces(std::initializer_list<Piece> pieces) {
-  std::string text;
-  for (const Piece& piece : pieces) piece.append_to(text);
-  return text;
-}
+std::string join_pieces(std::initializer_list<Piece> pieces);
 
 template <class... Parts>
 std::string concat(const Parts&... parts) {
@@ -167,48 +143,16 @@ std::string concat(const Parts&... parts) {
 
 /// Text from a file made safe to show: control characters and bad UTF-8 become escapes, and what
 /// is past `limit` bytes becomes "...". With `binary`, so does every byte that is not ASCII.
-[[gnu::noinline]] inline std::string printable(std::string_view text, std::size_t limit = 200,
-                                               bool binary = false) {
-  std::string shown;
-  for (std::size_t at = 0; at < text.size();) {
-    if (at >= limit) return shown + "...";
-    const auto byte = static_cast<unsigned char>(text[at]);
-    const std::size_t length = utf8_sequence_length(text.substr(at));
-    const bool c1_control =
-        byte == 0xC2 && length == 2 && static_cast<unsigned char>(text[at + 1]) < 0xA0;
-    if (length != 0 && byte >= 0x20 && byte != 0x7F && !c1_control && !(binary && length > 1)) {
-      if (byte == '\\') shown += '\\';
-      shown += text.substr(at, length);
-      at += length;
-      continue;
-    }
-    constexpr std::string_view hex = "0123456789abcdef";
-    if (byte == '\n') {
-      shown += "\\n";
-    } else {
-      shown += {'\\', 'x', hex[byte >> 4U], hex[byte & 15U]};
-    }
-    ++at;
-  }
-  return shown;
-}
+std::string printable(std::string_view text, std::size_t limit = 200, bool binary = false);
 
 /// `printable` text in single quotes.
-[[gnu::noinline]] inline std::string quote(std::string_view text, std::size_t limit = 200,
-                                           bool binary = false) {
-  std::string shown = "'";
-  for (const char character : printable(text, limit, binary)) {
-    if (character == '\'') shown += '\\';
-    shown += character;
-  }
-  return shown + "'";
-}
+std::string quote(std::string_view text, std::size_t limit = 200, bool binary = false);
 
 /// 1234567 as `1,234,567`.
-[[gnu::cold]] inline std::string with_commas(std::uint64_t number) {
-  std::string text = concat(number);
-  for (std::size_t at = text.size(); at > 3; at -= 3) text.insert(at - 3, ",");
-  return text;
-}
+[[gnu::cold]] std::string with_commas(std::uint64_t number);
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/core/base/text.ipp"
+#endif

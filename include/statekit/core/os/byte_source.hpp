@@ -22,31 +22,10 @@ class ByteSource {
   virtual ~ByteSource() = default;
 
   /// Reads until there are `wanted` bytes or the input ends, and takes no byte more from it.
-  [[gnu::noinline]] void fill(std::uint64_t wanted) {
-    while (size_ < wanted && !ended_) {
-      if (size_ == capacity_) grow(wanted);
-      const std::size_t room = std::min({wanted, capacity_, size_ + ProgressTracker::step}) - size_;
-      const std::size_t count = read_some({block_.get() + size_, room});
-      size_ += count;
-      ended_ = count == 0;
-      if (tracked_) tracker_.reach(size_);
-    }
-  }
+  void fill(std::uint64_t wanted);
 
   /// Reads the rest: up to `length` if the content tells one, or else to the end.
-  [[gnu::noinline]] FileContent take(const Limits& limits, std::uint64_t length = max_uint64) {
-    const std::uint64_t most = limits.max_bytes.value_or(max_uint64);
-    const std::uint64_t expected = length != max_uint64 ? length : known_size_;
-    if (expected > most) refuse_size(most);
-    tracker_.expect(expected);
-    tracker_.reach(0);
-    tracked_ = true;
-    // The spare byte lets the read that finds the end happen without growing the block.
-    if (known_size_ != 0) reserve(std::min(length, known_size_ + 1));
-    fill(std::min(length, saturating_add(most, 1)));
-    if (size_ > most) refuse_size(most);
-    return FileImage::of_block(block_, size_, capacity_);
-  }
+  FileContent take(const Limits& limits, std::uint64_t length = max_uint64);
 
   /// What has come so far. The next read may move it.
   [[nodiscard]] std::span<const std::byte> bytes() const { return {block_.get(), size_}; }
@@ -67,17 +46,9 @@ class ByteSource {
     reserve(std::min(wanted, std::max(first_capacity, 2 * capacity_)));
   }
 
-  void reserve(std::size_t capacity) {
-    if (capacity <= capacity_) return;
-    reallocate_aligned(block_, size_, capacity);
-    capacity_ = capacity;
-  }
+  void reserve(std::size_t capacity);
 
-  [[noreturn, gnu::cold]] static void refuse_size(std::uint64_t most) {
-    throw DecodeError(
-        ErrorDetails{.reason = concat("the input is longer than the limit of ", most, " bytes"),
-                     .hint = "if you trust the input, raise limits.max_bytes"});
-  }
+  [[noreturn, gnu::cold]] static void refuse_size(std::uint64_t most);
 
   ProgressTracker& tracker_;
   std::shared_ptr<std::byte> block_;
@@ -89,3 +60,7 @@ class ByteSource {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/core/os/byte_source.ipp"
+#endif

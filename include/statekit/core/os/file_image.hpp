@@ -1,14 +1,11 @@
 // file_image.hpp: a file's bytes in memory, and how a part of them is kept without the rest.
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "statekit/core/os/memory.hpp"
 
@@ -21,37 +18,7 @@ struct FileContent {
   std::shared_ptr<void> owner;
 };
 
-/// Anonymous pages in pieces, each of which goes back to the system when its last claim ends.
-class ClaimedPages {
- public:
-  static constexpr std::size_t piece_size = std::size_t{256} << 10U;
-
-  ClaimedPages(std::shared_ptr<std::byte> pages, std::size_t size)
-      : pages_(std::move(pages)), size_(size), claims_((size + piece_size - 1) / piece_size) {}
-
-  /// Keeps the pieces [first, end), which another claim must hold unless this is the first.
-  static std::shared_ptr<void> claim(const std::shared_ptr<ClaimedPages>& pages, std::size_t first,
-                                     std::size_t end) {
-    for (std::size_t piece = first; piece < end; ++piece) ++pages->claims_[piece];
-    return {pages.get(), [pages, first, end](void* /*unused*/) { pages->release(first, end); }};
-  }
-
- private:
-  void release(std::size_t first, std::size_t end) noexcept {
-    for (std::size_t piece = first; piece <= end; ++piece) {
-      if (piece < end && --claims_[piece] == 0) continue;
-      if (first < piece) {
-        const std::size_t start = first * piece_size;
-        discard_pages(pages_.get() + start, std::min(piece * piece_size, size_) - start);
-      }
-      first = piece + 1;
-    }
-  }
-
-  std::shared_ptr<std::byte> pages_;
-  std::size_t size_;
-  std::vector<std::atomic<std::size_t>> claims_;
-};
+class ClaimedPages;
 
 /// What the owner of a whole file's content knows. It is that owner's deleter, where `keep` finds
 /// it, so readers pass on parts of a file with nothing but the owner.
@@ -63,28 +30,11 @@ class FileImage {
 
   /// `block` is from `allocate_aligned`, and starts with `size` bytes of the file.
   static FileContent of_block(const std::shared_ptr<std::byte>& block, std::size_t size,
-                              std::size_t capacity) {
-    const bool has_pages = std::get_deleter<Unmap>(block) != nullptr;
-    FileImage image(has_pages ? Memory::Pages : Memory::Heap, {block.get(), size}, block);
-    image.capacity_ = capacity;
-    if (has_pages) {
-      image.pages_ = std::make_shared<ClaimedPages>(block, capacity);
-      image.whole_ = ClaimedPages::claim(image.pages_, 0, pieces_for(capacity));
-    }
-    return std::move(image).content();
-  }
+                              std::size_t capacity);
 
   /// `part`, or a copy of it, under an owner that holds little else. The exception is a large part
   /// of a mapping, which keeps the mapping. One thread at a time may keep parts of one file.
-  [[gnu::noinline]] static FileContent keep(FileContent part) {
-    auto* image = std::get_deleter<FileImage>(part.owner);
-    if (image == nullptr) return part;
-    const std::size_t size = part.bytes.size();
-    if (size <= tiny_size) return copy_into(image->tiny_room(size), part.bytes);
-    if (image->is_worth_copying(size)) return copy_into(allocate_aligned(size, false), part.bytes);
-    if (image->memory_ == Memory::Pages) part.owner = image->claim(part.bytes);
-    return part;
-  }
+  static FileContent keep(FileContent part);
 
   void operator()(void* /*unused*/) const noexcept {}
 
@@ -95,56 +45,23 @@ class FileImage {
   static constexpr std::size_t slab_size = 4096;
   static constexpr std::size_t small_size = std::size_t{64} << 10U;
 
-  FileImage(Memory memory, std::span<std::byte> bytes, std::shared_ptr<void> whole)
-      : memory_(memory),
-        bytes_(bytes),
-        whole_(std::move(whole)),
-        copies_left_(small_size + bytes.size() / 256) {}
+  FileImage(Memory memory, std::span<std::byte> bytes, std::shared_ptr<void> whole);
 
   FileContent content() && {
     const std::span<std::byte> bytes = bytes_;
     return {bytes, {bytes.data(), std::move(*this)}};
   }
 
-  static std::size_t pieces_for(std::size_t size) {
-    return (size + ClaimedPages::piece_size - 1) / ClaimedPages::piece_size;
-  }
-
-  static FileContent copy_into(std::shared_ptr<std::byte> room, std::span<const std::byte> part) {
-    const std::span<std::byte> bytes(room.get(), part.size());
-    std::copy(part.begin(), part.end(), bytes.begin());
-    return {bytes, std::move(room)};
-  }
+  static FileContent copy_into(std::shared_ptr<std::byte> room, std::span<const std::byte> part);
 
   /// Tiny parts share slabs, as allocating each would take longer than the rest of loading it.
-  std::shared_ptr<std::byte> tiny_room(std::size_t size) {
-    const std::size_t taken = (size + memory_alignment - 1) / memory_alignment * memory_alignment;
-    if (!slab_ || taken > slab_left_.size()) {
-      const std::size_t capacity = std::max(taken, std::min(slab_size, bytes_.size()));
-      slab_ = allocate_aligned(capacity, false);
-      slab_left_ = {slab_.get(), capacity};
-    }
-    return {slab_, std::exchange(slab_left_, slab_left_.subspan(taken)).data()};
-  }
+  std::shared_ptr<std::byte> tiny_room(std::size_t size);
 
   /// Small parts have a ration, so that a file that has nothing else is not copied whole. A block
   /// on the heap is too small for that to matter.
-  bool is_worth_copying(std::size_t size) {
-    if (memory_ == Memory::Heap) return size < capacity_ / 2;
-    if (size > std::min(small_size, copies_left_)) return false;
-    copies_left_ -= size;
-    return true;
-  }
+  bool is_worth_copying(std::size_t size);
 
-  std::shared_ptr<void> claim(std::span<const std::byte> part) {
-    const auto start = static_cast<std::size_t>(part.data() - bytes_.data());
-    const std::pair pieces(start / ClaimedPages::piece_size, pieces_for(start + part.size()));
-    if (pieces != last_pieces_) {
-      last_claim_ = ClaimedPages::claim(pages_, pieces.first, pieces.second);
-      last_pieces_ = pieces;
-    }
-    return last_claim_;
-  }
+  std::shared_ptr<void> claim(std::span<const std::byte> part);
 
   Memory memory_;
   std::span<std::byte> bytes_;
@@ -159,3 +76,7 @@ class FileImage {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/core/os/file_image.ipp"
+#endif

@@ -24,12 +24,7 @@ constexpr bool is_identifier_character(char character) {
 }
 
 /// A field or string key as part of a path: `.name`, or `['a b']` where a dot would mislead.
-[[gnu::cold]] inline std::string name_in_path(std::string_view name) {
-  constexpr std::size_t most_judged = 256;  // More than is shown, however long a file makes it.
-  bool plain = !name.empty() && !is_digit(name[0]);
-  for (const char each : name.substr(0, most_judged)) plain &= is_identifier_character(each);
-  return plain ? concat(".", printable(name)) : concat("[", quote(name), "]");
-}
+[[gnu::cold]] std::string name_in_path(std::string_view name);
 
 /// Which error a walk throws.
 enum class Activity : std::uint8_t { Encoding, Decoding, Converting };
@@ -152,56 +147,24 @@ class WalkContext {
   }
 
   /// The path of the child being visited, followed by `suffix`.
-  [[nodiscard, gnu::cold, gnu::noinline]] std::string path(std::string_view suffix = {}) const {
-    constexpr std::size_t shown_at_each_end = 12;
-    std::string text(suffix);
-    std::size_t level = 0;
-    for (const PathFrame* frame = top_; frame != nullptr; frame = frame->parent_, ++level) {
-      if (level < shown_at_each_end || depth_ - level <= shown_at_each_end) {
-        text.insert(0, frame->name());
-      } else if (level == shown_at_each_end) {
-        text.insert(0, "[...]");
-      }
-    }
-    if (text.starts_with('.')) text.erase(0, 1);
-    return text;
-  }
+  [[nodiscard, gnu::cold]] std::string path(std::string_view suffix = {}) const;
 
   /// Reports that the child being visited, or its part named by `suffix`, will not load as it is.
-  [[gnu::cold, gnu::noinline]] void lose(std::string change, std::string_view suffix = {}) const {
-    if (losses_ != nullptr) losses_->add(path(suffix), std::move(change));
-  }
+  [[gnu::cold]] void lose(std::string change, std::string_view suffix = {}) const;
 
   /// Null if the walk is no part of a save.
   [[nodiscard]] Losses* losses() const { return losses_; }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorDetails details) const {
-    details.path = path();
-    if (activity_ == Activity::Encoding) throw EncodeError(std::move(details));
-    if (activity_ == Activity::Decoding) throw DecodeError(std::move(details));
-    throw ConversionError(std::move(details));
-  }
+  [[noreturn, gnu::cold]] void fail(ErrorDetails details) const;
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail(std::string reason,
-                                                   std::string_view hint = {}) const {
-    fail(ErrorDetails{.reason = std::move(reason), .hint = std::string(hint)});
-  }
+  [[noreturn, gnu::cold]] void fail(std::string reason, std::string_view hint = {}) const;
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_over_limit(ErrorDetails details) {
-    exhausted_ = true;
-    fail(std::move(details));
-  }
+  [[noreturn, gnu::cold]] void fail_over_limit(ErrorDetails details);
 
  private:
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_too_deep() {
-    fail_over_limit(too_deep(max_depth_));
-  }
+  [[noreturn, gnu::cold]] void fail_too_deep();
 
-  [[gnu::noinline]] void check_stack() {
-    if (!stack_is_nearly_full()) return;
-    fail_over_limit({.reason = "nests deeper than the limit of this thread's stack",
-                     .hint = "use a thread with a larger stack"});
-  }
+  void check_stack();
 
   const PathFrame* top_ = nullptr;
   std::size_t depth_ = 0;
@@ -216,3 +179,7 @@ class WalkContext {
 using PathFrame = WalkContext::PathFrame;
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/core/walk/context.ipp"
+#endif

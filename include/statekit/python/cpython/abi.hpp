@@ -5,6 +5,9 @@
 
 #include <pybind11/pybind11.h>
 
+#include "statekit/binary/read/tensor_table.hpp"
+#include "statekit/binary/write/shared_references.hpp"
+#include "statekit/binary/write/tensor_table.hpp"
 #include "statekit/python/cpython/header_digest.hpp"
 #include "statekit/statekit.hpp"
 

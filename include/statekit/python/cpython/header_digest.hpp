@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "46bf88bea3b69c96";
+inline constexpr std::string_view header_digest = "419776e11b4c565a";
 
 }  // namespace statekit::python::detail

@@ -9,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <locale>
 #include <span>
 #include <sstream>
 #include <type_traits>

@@ -42,11 +42,7 @@ class Printer : public Sink<Printer> {
     show(concat("(", value.real(), std::signbit(value.imag()) ? "" : "+", value.imag(), "j)"));
   }
 
-  void member(const Symbol& symbol) {
-    SymbolParts parts(symbol.bytes);
-    const std::string name = printable(parts.next());
-    show(concat(printable(parts.type()), name.empty() ? "(0)" : ".", name));
-  }
+  void member(const Symbol& symbol);
 
   template <class TensorType>
   void tensor(const TensorType& value) {
@@ -59,44 +55,25 @@ class Printer : public Sink<Printer> {
     show(shown);
   }
 
-  std::size_t open(Kind kind, std::size_t count) {
-    show(brackets(kind, count).first);
-    levels_.push_back({kind, count});
-    return 0;
-  }
+  std::size_t open(Kind kind, std::size_t count);
 
   void close(Kind kind, std::size_t count, std::size_t /*mark*/) {
     levels_.pop_back();
     text_ += brackets(kind, count).second;
   }
 
-  std::size_t open_record(const Symbol& symbol) {
-    const SymbolParts parts(symbol.bytes);
-    show(concat(printable(parts.type()), "("));
-    levels_.push_back({Kind::Record, 0, parts});
-    return 0;
-  }
+  std::size_t open_record(const Symbol& symbol);
 
   void close_record(const Symbol& /*symbol*/, std::size_t count, std::size_t mark) {
     close(Kind::Record, count, mark);
   }
 
   /// Shared objects are shown each time, until the limits end a cycle or a crowd of them.
-  std::size_t open_shared(const Identity& /*identity*/) {
-    if (!is_full()) return 0;
-    show("...");
-    return met_before;
-  }
+  std::size_t open_shared(const Identity& /*identity*/);
   void close_shared(std::size_t /*id*/) {}
 
   // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
-  bool elides(std::size_t index) {
-    const Level& level = levels_.back();
-    if (!is_full() && (index < max_elements || level.kind == Kind::Record)) return false;
-    text_ += index == 0 ? "..." : ", ...";
-    if (level.kind != Kind::Record) text_ += concat(" ", level.count - index, " more");
-    return true;
-  }
+  bool elides(std::size_t index);
 
   /// Types can nest through `unique_ptr` with no container between.
   template <class T>
@@ -117,22 +94,7 @@ class Printer : public Sink<Printer> {
     std::size_t shown = 0;
   };
 
-  static std::pair<std::string_view, std::string_view> brackets(Kind kind, std::size_t count) {
-    switch (kind) {
-      case Kind::List:
-        return {"[", "]"};
-      case Kind::Tuple:
-        return {"(", count == 1 ? ",)" : ")"};
-      case Kind::Set:
-        return {count == 0 ? "set(" : "{", count == 0 ? ")" : "}"};
-      case Kind::Dict:
-        return {"{", "}"};
-      case Kind::Slice:
-        return {"slice(", ")"};
-      default:
-        return {"", ")"};
-    }
-  }
+  static std::pair<std::string_view, std::string_view> brackets(Kind kind, std::size_t count);
 
   static std::string with_point(std::string number) {
     if (number.find_first_not_of("-0123456789") == std::string::npos) number += ".0";
@@ -143,18 +105,14 @@ class Printer : public Sink<Printer> {
     return text_.size() >= max_total || levels_.size() >= max_levels;
   }
 
-  void show(std::string_view piece) {
-    if (!levels_.empty()) {
-      Level& level = levels_.back();
-      if (level.shown != 0) text_ += level.kind == Kind::Dict && level.shown % 2 == 1 ? ": " : ", ";
-      if (level.kind == Kind::Record) text_.append(printable(level.names.next())).append("=");
-      ++level.shown;
-    }
-    text_ += piece;
-  }
+  void show(std::string_view piece);
 
   std::string text_;
   std::vector<Level> levels_;
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/reflect/walk/print.ipp"
+#endif

@@ -102,41 +102,17 @@ class ReadContext : public WalkContext {
   /// Makes unknown fields errors, as suits data that someone typed.
   void refuse_unknown_fields() { refuses_unknown_ = true; }
 
-  [[gnu::noinline]] const std::shared_ptr<SharedObjects>& shared_objects() {
-    if (!shared_objects_) shared_objects_ = std::make_shared<SharedObjects>();
-    return shared_objects_;
-  }
+  const std::shared_ptr<SharedObjects>& shared_objects();
   void share_objects(std::shared_ptr<SharedObjects> objects) {
     shared_objects_ = std::move(objects);
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void misfit(std::string_view expected,
-                                                     std::string_view found,
-                                                     std::string_view hint = {}) const {
-    throw ConversionError(ErrorDetails{.reason = concat("expected ", expected, ", found ", found),
-                                       .path = path(),
-                                       .hint = std::string(hint)});
-  }
+  [[noreturn, gnu::cold]] void misfit(std::string_view expected, std::string_view found,
+                                      std::string_view hint = {}) const;
 
   /// Runs a user's hook. Whatever it throws becomes a `ConversionError` that says where, with the
   /// original nested in it.
-  [[gnu::noinline]] void run_hook(Action hook) const {
-    try {
-      hook();
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const Error& error) {
-      finish();
-      ErrorDetails details = error.details();
-      if (!path().empty()) details.reason_names_path = false;
-      const bool dotted = !details.path.empty() && details.path[0] != '[';
-      details.path = path(dotted ? concat(".", details.path) : details.path);
-      std::throw_with_nested(ConversionError(std::move(details)));
-    } catch (const std::exception& error) {
-      finish();
-      std::throw_with_nested(ConversionError(ErrorDetails{.reason = error.what(), .path = path()}));
-    }
-  }
+  void run_hook(Action hook) const;
 
   void note_missing(std::string_view field, bool holds_tensors, const Remedies& remedies) {
     const bool loses_weights = holds_tensors && !options_.allow_missing_tensors;
@@ -172,37 +148,11 @@ class ReadContext : public WalkContext {
     std::string_view remedy;
   };
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_over_budget(std::uint64_t count,
-                                                               std::uint64_t unit) {
-    fail_over_limit(budget_.refusal(count, unit));
-  }
+  [[noreturn, gnu::cold]] void fail_over_budget(std::uint64_t count, std::uint64_t unit);
 
-  [[gnu::cold, gnu::noinline]] void note(std::string_view field, bool missing,
-                                         const Remedies& remedies) {
-    if (mismatch_count_++ < most_listed)
-      mismatches_.push_back({path(name_in_path(field)), missing, remedies.lost_tensors});
-  }
+  [[gnu::cold]] void note(std::string_view field, bool missing, const Remedies& remedies);
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_on_mismatches() const {
-    ErrorDetails details;
-    for (const bool missing : {true, false}) {
-      std::string list;
-      for (const Mismatch& mismatch : mismatches_) {
-        if (mismatch.missing == missing)
-          list.append(list.empty() ? "" : ", ").append(mismatch.path);
-      }
-      if (list.empty()) continue;
-      details.reason += concat(details.reason.empty() ? "" : "; ",
-                               missing ? "missing fields: " : "unknown fields: ", list);
-    }
-    if (mismatch_count_ > most_listed) {
-      details.reason += concat("; and ", mismatch_count_ - most_listed, " more");
-    }
-    details.path = mismatches_.front().path;
-    details.reason_names_path = true;
-    if (!minds_unknown_fields()) details.hint = mismatches_.front().remedy;
-    throw ConversionError(std::move(details));
-  }
+  [[noreturn, gnu::cold]] void fail_on_mismatches() const;
 
   const LoadOptions& options_;
   Budget budget_;
@@ -214,3 +164,7 @@ class ReadContext : public WalkContext {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/reflect/walk/read_context.ipp"
+#endif

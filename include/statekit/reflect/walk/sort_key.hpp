@@ -46,11 +46,7 @@ class SortKey : public Sink<SortKey> {
     ordered_bits(value);
   }
 
-  void complex(std::complex<double> value) {
-    begin(Kind::Complex);
-    ordered_bits(value.real());
-    ordered_bits(value.imag());
-  }
+  void complex(std::complex<double> value);
 
   void text(std::string_view content) { terminated(Kind::Str, content); }
   void bytes(std::string_view content) { terminated(Kind::Bytes, content); }
@@ -98,10 +94,7 @@ class SortKey : public Sink<SortKey> {
     key_ += static_cast<char>(static_cast<int>(kind) + 1);
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse_size() const {
-    throw ConversionError(concat("expected a key or a set element of at most ", max_size_,
-                                 " bytes, found a larger container"));
-  }
+  [[noreturn, gnu::cold]] void refuse_size() const;
 
   void word(std::uint64_t bits) {
     bits = __builtin_bswap64(bits);
@@ -113,29 +106,17 @@ class SortKey : public Sink<SortKey> {
     word(bits >> 63U != 0 ? ~bits : bits | std::uint64_t{1} << 63U);
   }
 
-  void terminated(Kind kind, std::string_view content) {
-    begin(kind);
-    for (const char byte : content) {
-      key_ += byte;
-      if (byte == '\0') key_ += '\1';
-    }
-    key_.append(2, '\0');
-  }
+  void terminated(Kind kind, std::string_view content);
 
   std::size_t max_size_;
   std::string key_;
 };
 
 /// Positions 0 to `keys.size()`, by rising key; equal keys stay in order.
-[[gnu::noinline]] inline std::vector<std::size_t> sorted_positions(
-    const std::vector<std::string>& keys) {
-  std::vector<std::size_t> positions(keys.size());
-  for (std::size_t at = 0; at < positions.size(); ++at) positions[at] = at;
-  std::sort(positions.begin(), positions.end(), [&](std::size_t left, std::size_t right) {
-    const int order = keys[left].compare(keys[right]);
-    return order != 0 ? order < 0 : left < right;
-  });
-  return positions;
-}
+std::vector<std::size_t> sorted_positions(const std::vector<std::string>& keys);
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/reflect/walk/sort_key.ipp"
+#endif

@@ -23,12 +23,7 @@ class Untyped {
 
   /// `objects` and `options` are those of the load that the data came from.
   explicit Untyped(Value value, std::shared_ptr<SharedObjects> objects = nullptr,
-                   const LoadOptions& options = {})
-      : value_(std::move(value)),
-        objects_(objects ? std::move(objects) : std::make_shared<SharedObjects>()),
-        options_(options) {
-    options_.progress = {};  // What the callback holds must not outlive the load.
-  }
+                   const LoadOptions& options = {});
 
   [[nodiscard]] const LoadOptions& options() const { return options_; }
   [[nodiscard]] SharedObjects& objects() const { return *objects_; }
@@ -51,11 +46,7 @@ class Untyped {
   }
 
   /// The object itself, if the data is an opaque value that is one of this type.
-  [[nodiscard]] std::shared_ptr<void> foreign(const std::type_info& type) const {
-    const Value data = value();
-    if (data.kind() != Kind::Opaque) return nullptr;
-    return data.as<std::shared_ptr<const Opaque>>()->cast(type);
-  }
+  [[nodiscard]] std::shared_ptr<void> foreign(const std::type_info& type) const;
 
   /// The data as `convert` reads it. Live objects inside it fill `shared_ptr`s as they are; where
   /// that does not fit, their states are read.
@@ -110,12 +101,7 @@ class Untyped {
   }
 
   /// All that `view` has made, which references may still point to.
-  [[nodiscard]] std::vector<std::shared_ptr<void>> viewed() const {
-    std::vector<std::shared_ptr<void>> all;
-    all.reserve(views_.size());
-    for (const View& known : views_) all.push_back(known.object);
-    return all;
-  }
+  [[nodiscard]] std::vector<std::shared_ptr<void>> viewed() const;
 
  private:
   struct View {
@@ -171,3 +157,7 @@ struct VariableContent {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/runtime/sharing/variable_content.ipp"
+#endif

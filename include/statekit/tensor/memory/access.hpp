@@ -40,15 +40,7 @@ struct TensorAccess {
 
   /// Checks nothing.
   static Tensor assemble(std::shared_ptr<Storage> storage, DType dtype, Shape shape, Shape strides,
-                         std::int64_t byte_offset) noexcept {
-    Tensor tensor;
-    tensor.storage_ = std::move(storage);
-    tensor.shape_ = std::move(shape);
-    tensor.strides_ = std::move(strides);
-    tensor.byte_offset_ = byte_offset;
-    tensor.dtype_ = dtype;
-    return tensor;
-  }
+                         std::int64_t byte_offset) noexcept;
 };
 
 /// Null for an undefined tensor.
@@ -65,12 +57,7 @@ inline const Shape* torch_strides_of(const Tensor& tensor) noexcept {
 }
 
 /// `tensor`, remembering the dense layout with the axis order of `strides`, which may be any.
-inline Tensor with_torch_strides(Tensor tensor, const Shape& strides) {
-  std::optional<Shape> dense = permuted_strides(tensor.shape(), strides);
-  TensorAccess::torch_facts(tensor) =
-      dense ? std::make_shared<const TorchFacts>(TorchFacts{std::move(*dense)}) : nullptr;
-  return tensor;
-}
+Tensor with_torch_strides(Tensor tensor, const Shape& strides);
 
 /// The address of the element whose indices are all 0, which may be on a device.
 inline std::byte* first_element(const Tensor& tensor) noexcept {
@@ -78,11 +65,7 @@ inline std::byte* first_element(const Tensor& tensor) noexcept {
 }
 
 /// The torch strides, or else those of C order, with 0 for those that no step uses.
-inline Shape torch_order_of(const Tensor& tensor) {
-  const Shape* strides = torch_strides_of(tensor);
-  return used_strides(tensor.shape(),
-                      strides != nullptr ? *strides : contiguous_strides(tensor.shape()));
-}
+Shape torch_order_of(const Tensor& tensor);
 
 /// Whether torch is to have the elements in another order than C's.
 inline bool has_other_torch_order(const Tensor& tensor) noexcept {
@@ -90,23 +73,12 @@ inline bool has_other_torch_order(const Tensor& tensor) noexcept {
   return strides != nullptr && !is_c_order(tensor.shape(), *strides);
 }
 
-inline bool same_view(const Tensor& left, const Tensor& right) {
-  return first_element(left) == first_element(right) && left.dtype() == right.dtype() &&
-         left.shape() == right.shape() &&
-         used_strides(left.shape(), left.strides()) == used_strides(right.shape(), right.strides());
-}
+bool same_view(const Tensor& left, const Tensor& right);
 
 /// From the lowest byte that the tensor touches to the highest; empty if it has no elements.
-inline std::span<const std::byte> extent_of(const Tensor& tensor) {
-  if (!tensor.defined()) return {};
-  const Reach reach = checked_reach(tensor.shape(), tensor.strides(), item_size(tensor.dtype()));
-  return {first_element(tensor) + reach.begin, reach.size()};
-}
+std::span<const std::byte> extent_of(const Tensor& tensor);
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_tensor(std::string reason,
-                                                                 std::string hint = {}) {
-  throw ConversionError(ErrorDetails{.reason = std::move(reason), .hint = std::move(hint)});
-}
+[[noreturn, gnu::cold]] void refuse_tensor(std::string reason, std::string hint = {});
 
 inline void require_defined(const Tensor& tensor) {
   if (!tensor.defined()) refuse_tensor("expected a tensor with data, found an undefined one");
@@ -130,11 +102,7 @@ inline void require_dtype(const Tensor& tensor, DType dtype) {
 }
 
 /// The strides in bytes.
-inline Shape byte_steps(const Tensor& tensor) {
-  Shape steps = tensor.strides();
-  for (std::int64_t& step : steps) step *= static_cast<std::int64_t>(item_size(tensor.dtype()));
-  return steps;
-}
+Shape byte_steps(const Tensor& tensor);
 
 /// For a host tensor that has elements.
 inline StridedBytes strided_bytes_of(const Tensor& tensor) {
@@ -149,62 +117,15 @@ inline Tensor allocate_tensor(DType dtype, const Shape& shape, bool zeroed = fal
 }
 
 /// Writes a host tensor's `nbytes()` to `out`, in C order.
-inline void copy_elements(const Tensor& tensor, std::byte* out) {
-  require_host(tensor);
-  if (tensor.numel() == 0) return;
-  if (tensor.is_contiguous()) {
-    std::memcpy(out, first_element(tensor), tensor.nbytes());
-  } else {
-    gather(strided_bytes_of(tensor), out);
-  }
-}
+void copy_elements(const Tensor& tensor, std::byte* out);
 
 /// A copy of a host tensor that has these dense strides.
-inline Tensor clone_in_strides(const Tensor& tensor, const Shape& strides) {
-  Shape shape;
-  Shape steps;
-  for (const std::int64_t axis : axes_by_stride(strides)) {
-    shape.push_back(tensor.shape()[static_cast<std::size_t>(axis)]);
-    steps.push_back(tensor.strides()[static_cast<std::size_t>(axis)]);
-  }
-  const Tensor permuted =
-      TensorAccess::assemble(storage_of(tensor), tensor.dtype(), std::move(shape), std::move(steps),
-                             TensorAccess::byte_offset(tensor));
-  return TensorAccess::assemble(storage_of(permuted.clone()), tensor.dtype(), tensor.shape(),
-                                strides, 0);
-}
-
-/// A copy in aligned memory. It is never larger than the bytes viewed, whatever the strides repeat.
-[[gnu::noinline]] inline Tensor realigned(const Tensor& tensor) {
-  const std::span<const std::byte> extent = extent_of(tensor);
-  if (tensor.nbytes() <= extent.size()) return tensor.clone();
-  std::shared_ptr<Storage> storage = allocate_storage(extent.size(), false);
-  std::memcpy(storage->data, extent.data(), extent.size());
-  return TensorAccess::assemble(std::move(storage), tensor.dtype(), tensor.shape(),
-                                tensor.strides(), first_element(tensor) - extent.data());
-}
+Tensor clone_in_strides(const Tensor& tensor, const Shape& strides);
 
 /// A view of `storage`, from any numbers: it is a `ConversionError` if an element lies outside.
 /// Host data that is misaligned for its type is copied.
-inline Tensor make_tensor(std::shared_ptr<Storage> storage, DType dtype, Shape shape, Shape strides,
-                          std::int64_t byte_offset) {
-  const Reach reach = checked_reach(shape, strides, item_size(dtype));
-  const auto size = static_cast<std::int64_t>(storage->size);
-  if (reach.size() == 0) {
-    if (byte_offset < 0 || byte_offset > size) byte_offset = 0;
-  } else if (byte_offset < -reach.begin || byte_offset > size - reach.end) {
-    refuse_tensor(concat("a ", dtype_name(dtype), " tensor of shape ", to_text(shape),
-                         " and strides ", to_text(strides), " at byte ", byte_offset,
-                         " does not fit in its storage of ", size, " bytes"));
-  }
-  const auto address = reinterpret_cast<std::uintptr_t>(storage->data + byte_offset);
-  const bool usable =
-      (address & (item_alignment(dtype) - 1)) == 0 || storage->device != Device::CPU;
-  Tensor tensor = TensorAccess::assemble(std::move(storage), dtype, std::move(shape),
-                                         std::move(strides), byte_offset);
-  if (!usable) tensor = realigned(tensor);
-  return tensor;
-}
+Tensor make_tensor(std::shared_ptr<Storage> storage, DType dtype, Shape shape, Shape strides,
+                   std::int64_t byte_offset);
 
 /// The same, in C order.
 inline Tensor make_tensor(std::shared_ptr<Storage> storage, DType dtype, Shape shape,
@@ -229,22 +150,12 @@ void for_each_chunk(const Tensor& tensor, Consume&& consume) {
 }
 
 /// `Tensor(shape=(2, 3), dtype=Float32, [the first few values, ...])`.
-[[gnu::noinline]] inline std::string to_text(const Tensor& tensor) {
-  if (!tensor.defined()) return "Tensor()";
-  std::string text =
-      concat("Tensor(shape=", to_text(tensor.shape()), ", dtype=", dtype_name(tensor.dtype()));
-  if (tensor.device() != Device::CPU) return concat(text, ", device=GPU:", tensor.device_id(), ")");
-  constexpr std::int64_t most_shown = 6;
-  const auto item = static_cast<std::int64_t>(item_size(tensor.dtype()));
-  text += ", [";
-  for (std::int64_t index = 0; index < std::min(tensor.numel(), most_shown); ++index) {
-    const std::int64_t offset = offset_at(tensor.shape(), tensor.strides(), index) * item;
-    if (index != 0) text += ", ";
-    text += element_text(first_element(tensor) + offset, tensor.dtype());
-  }
-  return text + (tensor.numel() > most_shown ? ", ...])" : "])");
-}
+std::string to_text(const Tensor& tensor);
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/tensor/memory/access.ipp"
+#endif
 
 #endif

@@ -15,12 +15,7 @@
 namespace statekit::detail {
 
 /// The number that `text` spells in the one usual way, if it does.
-inline std::optional<std::size_t> parse_index(std::string_view text) {
-  std::size_t index = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), index);
-  const bool plain = error == std::errc() && end == text.data() + text.size();
-  return plain && (text[0] != '0' || text.size() == 1) ? std::optional(index) : std::nullopt;
-}
+std::optional<std::size_t> parse_index(std::string_view text);
 
 inline bool is_branch(const Value& value) {
   return includes(keyed_kinds | kind_set(Kind::List, Kind::Tuple), value.kind()) &&
@@ -29,24 +24,7 @@ inline bool is_branch(const Value& value) {
 
 /// Whether a field of the record of a subclass of `dict` is the entry of its name once more. It
 /// looks at no more than `effort` allows, and at no tensor's elements, as the record may recur.
-inline bool repeats_entry(const Value& field, const Value& entry, std::size_t& effort) {
-  const Value& ours = ValueAccess::target(field);
-  const Value& theirs = ValueAccess::target(entry);
-  if (ValueAccess::same_bits(ours, theirs) || field.same_ref(entry)) return true;
-  if (ours.kind() != theirs.kind() || includes(keyed_kinds, ours.kind())) return false;
-  if (ours.kind() == Kind::Tensor)
-    return same_view(ValueAccess::boxed<Tensor>(ours), ValueAccess::boxed<Tensor>(theirs));
-  const bool has_elements = includes(element_kinds, ours.kind());
-  const bool is_text = ours.kind() == Kind::Str || ours.kind() == Kind::Bytes;
-  const std::size_t size = has_elements ? ours.size() : is_text ? ours.size() / 64 : 0;
-  if (size >= effort) return false;
-  effort -= size + 1;
-  if (!has_elements) return ours == theirs;
-  return std::equal(ours.elements().begin(), ours.elements().end(), theirs.elements().begin(),
-                    theirs.elements().end(), [&](const Value& left, const Value& right) {
-                      return repeats_entry(left, right, effort);
-                    });
-}
+bool repeats_entry(const Value& field, const Value& entry, std::size_t& effort);
 
 inline bool repeats_entry(const Value& field, const Value& entry) {
   std::size_t effort = 256;
@@ -55,27 +33,10 @@ inline bool repeats_entry(const Value& field, const Value& entry) {
 
 /// The record of a subclass of `dict` as a dict: its entries, then the fields that do not repeat
 /// one. Any other value is itself, as is such a record if a field and an entry disagree.
-inline Value entries_or_self(const Value& value) {
-  const Value* entries = value.kind() == Kind::Record ? entries_of(value) : nullptr;
-  if (entries == nullptr) return value;
-  Value merged = *entries;
-  for (const auto& [name, field] : value.items()) {
-    if (&field == entries) continue;
-    const Value* entry = entries->find(name);
-    if (entry != nullptr && !repeats_entry(field, *entry)) return value;
-    if (entry == nullptr) merged.set(name, field);
-  }
-  return merged;
-}
+Value entries_or_self(const Value& value);
 
 /// An enum member as a part of a dotted key.
-inline std::string member_in_key(const Value& member) {
-  const Value* value = value_of_member(member);
-  if (value != nullptr && value->kind() == Kind::Int)
-    return to_text(ValueAccess::integer(ValueAccess::target(*value)));
-  const bool is_text = value != nullptr && value->kind() == Kind::Str;
-  return std::string(is_text ? value->as<std::string_view>() : member.member_name());
-}
+std::string member_in_key(const Value& member);
 
 /// Any key as a part of a dotted name.
 inline std::string key_text(const Value& key) {
@@ -92,24 +53,10 @@ inline constexpr KindSet branch_kinds =
 
 /// The keys and values inside a container, and then its attributes. A leaf has none. A slice is
 /// one, unless it holds more than single values.
-inline std::vector<Value::Item> children_of(const Value& node) {
-  std::vector<Value::Item> children;
-  if (includes(keyed_kinds, node.kind())) {
-    const Value keyed = entries_or_self(node);
-    children.assign(keyed.items().begin(), keyed.items().end());
-    for (const Value::Item& attribute : attributes_of(node)) {
-      if (node.kind() != Kind::Dict || attribute.first != versions_attribute)
-        children.push_back(attribute);
-    }
-  } else if (node.kind() == Kind::Slice) {
-    const std::span<const Value> parts = node.elements();
-    if (std::any_of(parts.begin(), parts.end(),
-                    [](const Value& part) { return includes(branch_kinds, part.kind()); }))
-      children = {{"start", parts[0]}, {"stop", parts[1]}, {"step", parts[2]}};
-  } else if (includes(branch_kinds, node.kind())) {
-    for (const Value& element : node.elements()) children.emplace_back(children.size(), element);
-  }
-  return children;
-}
+std::vector<Value::Item> children_of(const Value& node);
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/value/tree/names.ipp"
+#endif

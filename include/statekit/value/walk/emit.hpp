@@ -24,12 +24,7 @@ template <class Out>
 void emit_value(Out& sink, const Value& value);
 
 /// A Value as the `subject` of a `PathFrame`.
-[[gnu::cold]] inline std::string name_value_key(const void* subject, std::size_t index) {
-  const Value& key = ValueAccess::target(*static_cast<const Value*>(subject));
-  if (key.kind() == Kind::Str) return name_in_path(ValueAccess::text(key));
-  if (key.kind() == Kind::Int) return concat("[", to_text(ValueAccess::integer(key)), "]");
-  return concat("[entry ", index, "]");
-}
+[[gnu::cold]] std::string name_value_key(const void* subject, std::size_t index);
 
 template <class Out>
 void emit_elements(Out& sink, Kind kind, std::span<const Value> elements) {
@@ -55,14 +50,7 @@ void emit_items(Out& sink, PathFrame& frame, const Table& table, bool with_keys)
   }
 }
 
-[[gnu::noinline]] inline std::string pack_record_symbol(const RecordNode& record) {
-  std::vector<std::string_view> names;
-  for (const Value::Item& field : record.table.items()) {
-    names.push_back(ValueAccess::text(field.first));
-  }
-  return pack_symbol(ValueAccess::text(record.type_name),
-                     static_cast<std::uint64_t>(record.version), names);
-}
+std::string pack_record_symbol(const RecordNode& record);
 
 template <class Out>
 void emit_record(Out& sink, const RecordNode& record) {
@@ -77,16 +65,7 @@ void emit_record(Out& sink, const RecordNode& record) {
 }
 
 /// "function relu", "opaque Socket".
-[[gnu::cold]] inline std::string describe_foreign(const Value& value) {
-  using Access = ValueAccess;
-  if (value.kind() == Kind::Deferred) return "deferred value";
-  if (value.kind() == Kind::Function) {
-    return concat("function ",
-                  printable(Access::boxed<std::shared_ptr<const Function>>(value)->name()));
-  }
-  return concat("opaque ",
-                printable(Access::boxed<std::shared_ptr<const Opaque>>(value)->type_name()));
-}
+[[gnu::cold]] std::string describe_foreign(const Value& value);
 
 template <class Out>
 [[gnu::noinline]] void emit_foreign(Out& sink, const Value& value) {
@@ -192,5 +171,9 @@ template <class Unused = void>
 }
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/value/walk/emit.ipp"
+#endif
 
 #endif

@@ -43,30 +43,13 @@ inline const Value* find_in_note(const Value& value, std::string_view key) {
 }
 
 /// The items of `note_key::attributes`, if any.
-inline std::span<const Value::Item> attributes_of(const Value& value) {
-  const Value* attributes = find_in_note(value, note_key::attributes);
-  if (attributes == nullptr || attributes->kind() != Kind::Dict) return {};
-  return attributes->items();
-}
+std::span<const Value::Item> attributes_of(const Value& value);
 
 /// The int, float or str that an enum member is; null for anything else.
-inline const Value* value_of_member(const Value& member) {
-  const Value* is_value = find_in_note(member, note_key::is_value);
-  if (is_value == nullptr || *is_value != true) return nullptr;
-  const Value* value = find_in_note(member, note_key::value);
-  const bool is_scalar =
-      value != nullptr && includes(kind_set(Kind::Int, Kind::Float, Kind::Str), value->kind());
-  return is_scalar ? value : nullptr;
-}
+const Value* value_of_member(const Value& member);
 
 /// `tensor`, remembering the dict of attributes that it had in a torch file.
-inline Tensor with_torch_attributes(Tensor tensor, Value attributes) {
-  const Shape* strides = torch_strides_of(tensor);
-  TensorAccess::torch_facts(tensor) = std::make_shared<const TorchFacts>(
-      TorchFacts{strides != nullptr ? *strides : Shape(),
-                 std::make_shared<const Value>(std::move(attributes))});
-  return tensor;
-}
+Tensor with_torch_attributes(Tensor tensor, Value attributes);
 
 /// That dict, or null.
 inline const Value* torch_attributes_of(const Tensor& tensor) {
@@ -81,3 +64,7 @@ inline void lose_torch_attributes(const WalkContext& context, const Tensor& tens
 }
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/value/walk/note.ipp"
+#endif

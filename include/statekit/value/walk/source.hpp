@@ -23,29 +23,7 @@
 namespace statekit::detail {
 
 /// Whether there is a tensor at any depth. Each shared container is looked into once.
-[[gnu::noinline]] inline bool holds_tensor(const Value& root) {
-  IdentityMap<bool> seen;
-  std::vector<const Value*> pending{&root};
-  while (!pending.empty()) {
-    const Value& value = ValueAccess::target(*pending.back());
-    const Value* note = ValueAccess::note(*pending.back());
-    pending.pop_back();
-    if (note != nullptr) pending.push_back(note);
-    const Kind kind = value.kind();
-    if (kind == Kind::Tensor && ValueAccess::boxed<Tensor>(value).defined()) return true;
-    if (!includes(keyed_kinds | element_kinds, kind)) continue;
-    if (!seen.meet({&ValueAccess::node(value)}).second) continue;
-    if (includes(keyed_kinds, kind)) {
-      for (const auto& [key, child] : ValueAccess::node<DictNode>(value).table.items()) {
-        pending.insert(pending.end(), {&key, &child});
-      }
-    } else {
-      for (const Value& child : ValueAccess::node<ListNode>(value).elements)
-        pending.push_back(&child);
-    }
-  }
-  return false;
-}
+bool holds_tensor(const Value& root);
 
 class ValueSource {
   using Access = ValueAccess;
@@ -107,19 +85,7 @@ class ValueSource {
     return at_note() ? std::make_shared<char>() : Access::node<RefNode>(*at_).token;
   }
 
-  [[gnu::noinline]] void through_marker(Action action) {
-    const auto& ref = Access::node<RefNode>(*at_);
-    if (at_note()) return at_ = &ref.target, action();
-    const bool was_charging = context_.set_charging(true);
-    const bool repeated = !entered_.meet({&ref}).second;
-    context_.set_charging(was_charging || repeated);
-    context_.charge(1, sizeof(RefNode));
-    at_ = &ref.target;
-    std::optional<PathFrame> frame;
-    if (at_->is_ref()) frame.emplace(context_);
-    action();
-    context_.set_charging(was_charging);
-  }
+  void through_marker(Action action);
 
   void through_markers(Action action) {
     at_marker() ? through_marker([&] { through_markers(action); }) : action();
@@ -164,5 +130,9 @@ class ValueSource {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/value/walk/source.ipp"
+#endif
 
 #endif

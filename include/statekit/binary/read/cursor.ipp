@@ -1,0 +1,61 @@
+// cursor.ipp: the compiled part of cursor.hpp.
+#pragma once
+
+#include "statekit/binary/read/cursor.hpp"
+
+namespace statekit::detail {
+
+[[gnu::noinline]] STATEKIT_FUNC std::shared_ptr<const void> Cursor::marker_token() {
+  if (at_note()) return std::make_shared<char>();
+  std::shared_ptr<const void>& token = shared_[marker().id].token;
+  if (!token) token = std::make_shared<char>();
+  return token;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Cursor::through_shared(Action action) {
+  const auto [id, after] = marker();
+  if (after == nullptr) return read_shared(id, action);
+  // The value is read again where it was first written.
+  const std::size_t next_shared = next_shared_;
+  jump(shared_[id].begin);
+  read_shared(id, action);
+  jump(after);
+  next_shared_ = next_shared;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC const char* Cursor::peek() {
+  const char* at = at_;
+  while (static_cast<std::uint8_t>(*at) == wire::Shared) ++at;
+  const auto found = static_cast<std::uint8_t>(*at);
+  if (found == wire::Again) return shared_[earlier_shared(at).id].content;
+  if (found == wire::Noted) return noted_value(at);
+  if (wire::kinds[found] == wire::no_kind) fail_tag(found);
+  return at;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC bool Cursor::pass_known_marker() {
+  const auto [id, after] = marker();
+  const SharedValue& shared = shared_[id];
+  if (shared.end == nullptr) return false;
+  context_.require_room(shared.height);
+  count_expansion(shared.cost_in_key);
+  tensor_count_ += shared.holds_tensors ? 1 : 0;
+  at_ = after != nullptr ? after : shared.end;
+  if (after == nullptr) next_shared_ = shared.next_shared;
+  return true;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Cursor::fail_tag(unsigned found) const {
+  if (found == wire::End) context_.fail("expected another value, found the end of the body");
+  context_.fail(concat("expected a value, found the unknown tag ", found));
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Cursor::fail_short(std::uint64_t size) const {
+  context_.fail(concat("needs ", size, " bytes, ", remaining(), " remain"));
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Cursor::fail_varint() const {
+  context_.fail("expected a varint of at most 64 bits that ends within the body");
+}
+
+}  // namespace statekit::detail

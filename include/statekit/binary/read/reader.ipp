@@ -1,0 +1,153 @@
+// reader.ipp: the compiled part of reader.hpp.
+#pragma once
+
+#include "statekit/binary/read/reader.hpp"
+#include "statekit/binary/read/tensor_table.hpp"
+
+namespace statekit::detail {
+
+STATEKIT_FUNC Reader::Reader(const Input& input, const LoadOptions& options) try
+    : Cursor(input.bytes, options), input_(input), symbols_(frame_, context_) {
+  context_.charge(input.bytes.size(), 1);
+  if (symbols_.table_end() != frame_.tables_end || frame_.structure_length != input.bytes.size()) {
+    open_tensors();
+  }
+} catch (DecodeError& error) {
+  error.amend(located(error, 0));
+}
+
+[[gnu::noinline]] STATEKIT_FUNC StoredType Reader::stored_type() {
+  const SymbolParts parts(symbols_.checked(context_, symbol_at(peek()).first).bytes());
+  return {parts.type(), parts.version()};
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::through_marker(Action action) {
+  if (!at_note()) return through_shared(action);
+  at_ = noted_value(at_);
+  action();
+  require_note();
+  skip();
+}
+
+[[gnu::noinline]] STATEKIT_FUNC Tensor Reader::tensor() {
+  const std::optional<std::uint64_t> index = take_tensor();
+  Tensor made = index ? tensors_->tensor(context_, *index) : Tensor();
+  count_expansion(saturating_multiply(made.nbytes(), cost::walked_data_byte));
+  return made;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC std::shared_ptr<void> Reader::foreign(const std::type_info& type) {
+  const Bookmark start = bookmark();
+  std::shared_ptr<void> object;
+  through_markers([&] {
+    const Value& value = take_attachment();
+    if (value.kind() == Kind::Opaque)
+      object = value.as<std::shared_ptr<const Opaque>>()->cast(type);
+  });
+  if (!object) rewind(start);
+  return object;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::open_tensors() {
+  const TableCursor table(frame_, symbols_.table_end());
+  if (table.done()) table.refuse("expected tensors for the bytes after the structure");
+  tensors_ = std::make_unique<TensorInput>(input_, frame_, table, context_);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC std::string_view Reader::take_sized() {
+  const std::uint64_t size = take_number();
+  return {take(size), size};
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::fail_utf8(std::string_view content) const {
+  context_.fail(concat("expected a str in UTF-8, found ", quote(content, 40)));
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::fail_trailing() const {
+  context_.fail(concat("expected the end of the body, found ", remaining(), " more bytes"));
+}
+
+[[gnu::noinline]] STATEKIT_FUNC ErrorDetails Reader::located(const Error& error,
+                                                             std::uint64_t offset) {
+  ErrorDetails details = error.details();
+  if (!details.offset) details.offset = offset;
+  return details;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::rethrow_with_offset() const {
+  try {
+    throw;
+  } catch (DecodeError& error) {
+    error.amend(located(error, offset()));
+    throw;
+  } catch (const ConversionError& error) {
+    std::throw_with_nested(MisfitError(located(error, offset())));
+  }
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::Elements::show_next_number() {
+  showing_ = true;
+  const std::size_t size = wire::size_of(type_);
+  element_ = {};
+  char* tag = element_.data() + element_.size() - 1 - size;  // At the end, for unpack_integer.
+  *tag = static_cast<char>(wire::Number + type_);
+  std::memcpy(tag + 1, std::exchange(packed_, packed_ + size), size);
+  reader_.at_ = tag;
+  reader_.end_ = tag + 1 + size;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC std::size_t Reader::Fields::next() {
+  if (named_) return named_->next();
+  if (plan_ == nullptr) return stored_ < info_.field_names.size() ? stored_++ : nowhere;
+  for (; plan_->targets[stored_] != Plan::end; ++stored_) {
+    if (plan_->targets[stored_] < FieldMatcher::unknown) return plan_->targets[stored_++];
+    skip_field();
+  }
+  if (!plan_->missing.empty()) note_missing();
+  return nowhere;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::Fields::open_other() {
+  if (reader_.tag() == wire::Dict) {
+    named_ = std::make_unique<NamedFields<Reader>>(reader_, info_, path_frame_);
+    return;
+  }
+  StoredSymbol& symbol = reader_.take_symbol();
+  if (symbol.read_as != &info_) reader_.symbols_.plan(reader_.context_, symbol, info_);
+  plan_ = symbol.plan;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::Fields::skip_field() {
+  path_frame_.name_by(plan_->stored_names.data());
+  path_frame_.at(stored_);
+  const bool holds_tensors = reader_.skip();
+  path_frame_.name_by(info_.field_names.data());
+  path_frame_.at_no_child();
+  if (plan_->targets[stored_] == FieldMatcher::unknown) {
+    reader_.context_.note_unknown(plan_->stored_names[stored_], holds_tensors, *info_.remedies);
+  }
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Reader::Fields::note_missing() {
+  path_frame_.at_no_child();
+  for (const std::size_t field : plan_->missing) {
+    reader_.context_.note_missing(info_.field_names[field], info_.holds_weights[field],
+                                  *info_.remedies);
+  }
+}
+
+STATEKIT_FUNC Reader::~Reader() = default;
+
+STATEKIT_FUNC std::string_view Reader::member() {
+  const std::string_view name = SymbolParts(take_member().bytes()).next();
+  context_.charge(name.size(), 1);  // One byte can stand for a long list of flags.
+  return name;
+}
+
+STATEKIT_FUNC void Reader::pass_tensor() {
+  if (const auto index = take_tensor()) tensors_->pass(context_, *index);
+}
+
+STATEKIT_FUNC void Reader::finish_tensors() { tensors_->finish(context_); }
+
+}  // namespace statekit::detail

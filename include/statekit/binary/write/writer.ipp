@@ -1,0 +1,132 @@
+// writer.ipp: the compiled part of writer.hpp.
+#pragma once
+
+#include "statekit/binary/write/shared_references.hpp"
+#include "statekit/binary/write/tensor_table.hpp"
+#include "statekit/binary/write/writer.hpp"
+#include "statekit/core/base/crc32c.hpp"
+#include "statekit/value/walk/note.hpp"
+
+namespace statekit::detail {
+
+STATEKIT_FUNC Writer::Writer(WalkContext& context, Bytes& buffer) : Sink(context), buffer_(buffer) {
+  buffer.resize_for_overwrite(buffer.capacity() < first_size ? first_size : buffer.capacity());
+  at_ = begin() + wire::header_size;
+  limit_ = begin() + buffer.size() - slack;
+}
+
+STATEKIT_FUNC Writer::~Writer() = default;
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::tensor(const Tensor& value) {
+  if (!value.defined()) return put(wire::UndefinedTensor);
+  if (value.device() != Device::CPU && to_host_ == nullptr) {
+    context().fail(concat("expected a tensor on the CPU, found one on GPU ", value.device_id()),
+                   "copy it to the host first");
+  }
+  lose_torch_attributes(context(), value);
+  if (!tensors_) tensors_ = std::make_unique<LaidOutTensors>();
+  put_counted(wire::Tensor, tensors_->add(value, context()));
+}
+
+[[gnu::noinline]] STATEKIT_FUNC std::size_t Writer::open_shared(Identity identity) {
+  if (attachments_ != nullptr && attachments_->stand_in != nullptr && identity.type != nullptr &&
+      attach(identity, [&] { return attachments_->stand_in(identity); })) {
+    return met_before;
+  }
+  if (!shared_) shared_ = std::make_unique<SharedReferences>();
+  ++place_count_;
+  return shared_->enter(context(), std::move(identity), position());
+}
+
+[[gnu::noinline]] STATEKIT_FUNC std::uint64_t Writer::finish() {
+  if (shared_) put_markers();
+  const std::uint64_t tables_offset = position() + 1;
+  const std::size_t count = symbols_.size();
+  char* to = write_counted(room(symbols_.byte_count() + count * max_varint_size), wire::End, count);
+  for (std::size_t id = 0; id < count; ++id) to = write_symbol_bytes(to, symbols_[id]);
+  at_ = to;
+  if (tensors_) put_tensor_table();
+  char* const checksum = room(0);
+  char* const header = begin();
+  const auto checked = static_cast<std::uint64_t>(checksum - header);
+  const std::uint64_t structure = checked + wire::checksum_size;
+  const std::uint64_t total = tensors_ ? tensors_->total_length(structure) : structure;
+  if (total > wire::max_length) fail_too_long(total);
+  if (loaded_size_ > Budget({}, total).left() - total) [[unlikely]]
+    lose_to_budget();
+  if (Losses* losses = context().losses()) losses->report();
+  const std::uint64_t features = attachments_ != nullptr ? wire::detached_feature : 0;
+  buffer_.resize_for_overwrite(structure);
+  // As three whole words, which the checksum can then load without waiting for the stores.
+  store_raw(header, load_raw<std::uint32_t>(wire::magic.data()) | std::uint64_t{version_} << 32U |
+                        features << 40U | total << 48U);
+  store_raw(header + 8, total >> 16U | structure << 32U);
+  store_raw(header + 16, structure >> 32U | tables_offset << 16U);
+  store_raw(checksum, crc32c(bytes_of({header, checked})));
+  return total;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::grow(std::size_t size) {
+  const std::size_t used = position();
+  buffer_.resize_for_overwrite(used + size + slack);
+  buffer_.resize_for_overwrite(buffer_.capacity());
+  at_ = begin() + used;
+  limit_ = begin() + buffer_.size() - slack;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::put_counted(std::size_t tag, std::size_t count) {
+  at_ = write_counted(room(0), tag, count);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::put_sized(std::size_t tag, std::string_view content) {
+  at_ = write_sized(room(content.size()), tag, content);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::repack(Kind kind, std::size_t count,
+                                                    std::size_t mark) {
+  const std::size_t first = mark + 1 + varint_size(count);
+  const std::size_t length = position() - first;
+  const unsigned type = common_type({begin() + first, length});
+  if (type == wire::NumberTypeCount) return;
+  const unsigned tag = wire::packed_tag(kind, type);
+  if (place_count_ != places_at_open_) {
+    return shared_->note({mark, first, position(), count, tag, places_at_open_, place_count_});
+  }
+  const std::size_t size = count * wire::size_of(type);
+  char* spare = room(size);
+  pack_tagged(spare, {begin() + first, length}, type);
+  std::memmove(begin() + first, spare, size);
+  begin()[mark] = static_cast<char>(tag);
+  at_ = begin() + first + size;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::put_markers() {
+  buffer_.resize_for_overwrite(position());
+  shared_->apply(buffer_);
+  at_ = begin() + buffer_.size();
+  grow(0);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::put_tensor_table() {
+  const auto [table, version] = tensors_->finish(to_host_, context());
+  if (version > version_) version_ = version;
+  table.copy(room(table.size()), table.size());
+  at_ += table.size();
+  if (attachments_ != nullptr) std::exchange(tensors_, nullptr)->detach(attachments_->values);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::lose_to_budget() {
+  context().lose(past_default_budget);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::fail_too_long(std::uint64_t length) {
+  context().fail(concat("expected a message below 256 TiB, found one of ", length, " bytes"));
+}
+
+STATEKIT_FUNC void Writer::close_shared(std::size_t id) { shared_->leave(context(), id); }
+
+STATEKIT_FUNC void Writer::stream_tensors(ChunkWriter write) const {
+  tensors_->stream(buffer_.size(), write);
+}
+
+}  // namespace statekit::detail

@@ -1,0 +1,75 @@
+// names.ipp: the compiled part of names.hpp.
+#pragma once
+
+#include "statekit/value/tree/names.hpp"
+
+namespace statekit::detail {
+
+STATEKIT_FUNC std::optional<std::size_t> parse_index(std::string_view text) {
+  std::size_t index = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), index);
+  const bool plain = error == std::errc() && end == text.data() + text.size();
+  return plain && (text[0] != '0' || text.size() == 1) ? std::optional(index) : std::nullopt;
+}
+
+STATEKIT_FUNC bool repeats_entry(const Value& field, const Value& entry, std::size_t& effort) {
+  const Value& ours = ValueAccess::target(field);
+  const Value& theirs = ValueAccess::target(entry);
+  if (ValueAccess::same_bits(ours, theirs) || field.same_ref(entry)) return true;
+  if (ours.kind() != theirs.kind() || includes(keyed_kinds, ours.kind())) return false;
+  if (ours.kind() == Kind::Tensor)
+    return same_view(ValueAccess::boxed<Tensor>(ours), ValueAccess::boxed<Tensor>(theirs));
+  const bool has_elements = includes(element_kinds, ours.kind());
+  const bool is_text = ours.kind() == Kind::Str || ours.kind() == Kind::Bytes;
+  const std::size_t size = has_elements ? ours.size() : is_text ? ours.size() / 64 : 0;
+  if (size >= effort) return false;
+  effort -= size + 1;
+  if (!has_elements) return ours == theirs;
+  return std::equal(ours.elements().begin(), ours.elements().end(), theirs.elements().begin(),
+                    theirs.elements().end(), [&](const Value& left, const Value& right) {
+                      return repeats_entry(left, right, effort);
+                    });
+}
+
+STATEKIT_FUNC Value entries_or_self(const Value& value) {
+  const Value* entries = value.kind() == Kind::Record ? entries_of(value) : nullptr;
+  if (entries == nullptr) return value;
+  Value merged = *entries;
+  for (const auto& [name, field] : value.items()) {
+    if (&field == entries) continue;
+    const Value* entry = entries->find(name);
+    if (entry != nullptr && !repeats_entry(field, *entry)) return value;
+    if (entry == nullptr) merged.set(name, field);
+  }
+  return merged;
+}
+
+STATEKIT_FUNC std::string member_in_key(const Value& member) {
+  const Value* value = value_of_member(member);
+  if (value != nullptr && value->kind() == Kind::Int)
+    return to_text(ValueAccess::integer(ValueAccess::target(*value)));
+  const bool is_text = value != nullptr && value->kind() == Kind::Str;
+  return std::string(is_text ? value->as<std::string_view>() : member.member_name());
+}
+
+STATEKIT_FUNC std::vector<Value::Item> children_of(const Value& node) {
+  std::vector<Value::Item> children;
+  if (includes(keyed_kinds, node.kind())) {
+    const Value keyed = entries_or_self(node);
+    children.assign(keyed.items().begin(), keyed.items().end());
+    for (const Value::Item& attribute : attributes_of(node)) {
+      if (node.kind() != Kind::Dict || attribute.first != versions_attribute)
+        children.push_back(attribute);
+    }
+  } else if (node.kind() == Kind::Slice) {
+    const std::span<const Value> parts = node.elements();
+    if (std::any_of(parts.begin(), parts.end(),
+                    [](const Value& part) { return includes(branch_kinds, part.kind()); }))
+      children = {{"start", parts[0]}, {"stop", parts[1]}, {"step", parts[2]}};
+  } else if (includes(branch_kinds, node.kind())) {
+    for (const Value& element : node.elements()) children.emplace_back(children.size(), element);
+  }
+  return children;
+}
+
+}  // namespace statekit::detail
