@@ -42,11 +42,21 @@ executable(
 )
 
 # run.py finds the commands for these in compile_commands.json, and times them.
-static_library(
-  'compile_time',
-  files('compile/cereal.cpp', 'compile/statekit.cpp'),
-  dependencies: statekit_dep,
-  build_by_default: false,
-)
+timed = {'records': [files('compile/records/cereal.cpp', 'compile/records/statekit.cpp'), statekit_dep]}
+if python.found()
+  timed += {'bound': [files('compile/bound/pybind11.cpp', 'compile/bound/statekit.cpp'), statekit_python_dep]}
+endif
+foreach workload, parts : timed
+  foreach mode, arguments : {'header_only': [], 'compiled': ['-DSTATEKIT_COMPILED']}
+    static_library(
+      f'compile_@workload@_@mode@',
+      parts[0],
+      cpp_args: arguments,
+      dependencies: parts[1],
+      gnu_symbol_visibility: workload == 'bound' ? 'inlineshidden' : '',
+      build_by_default: false,
+    )
+  endforeach
+endforeach
 
 subdir('python')

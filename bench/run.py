@@ -43,8 +43,11 @@ def run_compiler(build: Path, pattern: str, repetitions: int) -> Results:
     entries = json.loads((build / "compile_commands.json").read_text())
     for entry in entries * min(repetitions, 3):
         source = Path(entry["file"])
-        name = f"records/compile/{source.stem}"
-        if source.parent.name != "compile" or not re.search(pattern, name):
+        mode = (
+            "with the compiled part" if "STATEKIT_COMPILED" in entry["command"] else "header-only"
+        )
+        name = f"{source.parent.name}/compile, {mode}/{source.stem}"
+        if source.parents[1].name != "compile" or not re.search(pattern, name):
             continue
         (build / entry["output"]).parent.mkdir(exist_ok=True)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)

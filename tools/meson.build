@@ -6,6 +6,8 @@ install_subdir(
   install_tag: 'devel',
 )
 
+install_data(compiled_sources, install_dir: get_option('datadir') / 'cmake/statekit/src', install_tag: 'devel')
+
 pkgconfig = import('pkgconfig')
 pkgconfig_dir = get_option('datadir') / 'pkgconfig'
 pkgconfig.generate(

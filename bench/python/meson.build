@@ -2,7 +2,7 @@
 if not python.found()
   subdir_done()
 endif
-python.extension_module('pybind11_peer', 'pybind11_peer.cpp', dependencies: statekit_python_dep)
+python.extension_module('pybind11_peer', 'pybind11_peer.cpp', dependencies: [statekit_python_dep, statekit_compiled_dep])
 
 nanobind = run_command(python, '-c', 'import nanobind; print(nanobind.__path__[0])', check: false)
 if nanobind.returncode() != 0 # Then only what needs it is left out.

@@ -43,7 +43,7 @@ def run(*command, cwd, **variables):
 
 
 def headers_in(folder):
-    found = {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.hpp")}
+    found = {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.[hi]pp")}
     assert Path("statekit/statekit.hpp") in found
     return found
 

@@ -48,3 +48,4 @@ def test_cmake(project, prefix):
     run("cmake", "--build", "out", cwd=project)
     assert run("out/core", cwd=project) == JOB_DONE
     run("out/formats", cwd=project)
+    run("out/compiled", cwd=project)

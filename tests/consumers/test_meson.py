@@ -13,7 +13,7 @@ def configure_with_wrap(project, repository, uses):
     (project / "subprojects").mkdir()
     (project / "subprojects/statekit.wrap").write_text(
         f"[wrap-git]\nurl = {repository.as_uri()}\nrevision = HEAD\n"
-        "[provide]\ndependency_names = statekit, statekit-formats, statekit-python\n"
+        "[provide]\ndependency_names = statekit, statekit-compiled, statekit-formats, statekit-python\n"
     )
     run("meson", "subprojects", "download", "statekit", cwd=project)
     forced = "--force-fallback-for=statekit"  # In case this machine has it installed.
@@ -25,13 +25,24 @@ def introspect(project, topic):
 
 
 def check_adds_nothing(project, log, own_target):
-    assert [target["name"] for target in introspect(project, "--targets")] == [own_target]
+    built = [item["name"] for item in introspect(project, "--targets") if item["build_by_default"]]
+    assert built == [own_target]
     assert introspect(project, "--installed") == {}
     assert not FOUND_PYTHON.search(log)
 
 
 def test_bare_headers(project, repository):
     run(*COMPILER, "-std=c++20", "-I", repository / "include", "core.cpp", cwd=project)
+    assert run("./a.out", cwd=project) == JOB_DONE
+
+
+def test_bare_headers_with_the_compiled_part(project, repository):
+    (project / "part.cpp").write_text("#include <statekit/implementation.hpp>\n")
+    command = [*COMPILER, "-std=c++20", "-DSTATEKIT_COMPILED", "-I", repository / "include"]
+    run(*command, "-c", "core.cpp", "part.cpp", cwd=project)
+    assert "undefined" in attempt(*COMPILER, "core.o", cwd=project).stdout
+    # Two libraries of one program may each bring the part.
+    run(*COMPILER, "core.o", "part.o", "part.o", cwd=project)
     assert run("./a.out", cwd=project) == JOB_DONE
 
 

@@ -1,4 +1,4 @@
-"""An extension that was built from other headers than the package is refused, and never crashes."""
+"""An extension from other headers than the package's is refused. One from another pybind11 works."""
 
 import shutil
 import sys
@@ -27,10 +27,10 @@ PYBIND11_MODULE(extension, module) {
 """
 
 
-def build(project, include):
-    folders = [include, pybind11.get_include(), sysconfig.get_path("include")]
+def build(project, include, name="extension", binding=None):
+    folders = [include, binding or pybind11.get_include(), sysconfig.get_path("include")]
     flags = ["-std=c++20", "-shared", "-fPIC", *(f"-I{folder}" for folder in folders)]
-    run(*COMPILER, *flags, "extension.cpp", "-o", "extension.so", cwd=project)
+    run(*COMPILER, *flags, f"{name}.cpp", "-o", f"{name}.so", cwd=project)
 
 
 def check_refused(code, project, package):
@@ -64,3 +64,13 @@ def test_one_built_from_edited_headers_is_refused(built_package, project):
         "made()",
     ):
         check_refused(f"import statekit, extension; extension.{call}", project, built_package)
+
+
+def test_one_built_with_another_pybind11_exchanges_all(built_package, project):
+    assert not pybind11.__version__.startswith("3.0.")
+    run(sys.executable, "-m", "pip", "install", "--target=older", "pybind11==3.0.0", cwd=project)
+    build(project, CHECKOUT / "include", "exchange", project / "older/pybind11/include")
+    output = run(
+        sys.executable, "-Werror", "use_exchange.py", cwd=project, PYTHONPATH=built_package
+    )
+    assert output == "exchanged\n"

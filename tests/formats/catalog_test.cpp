@@ -213,3 +213,19 @@ TEST_CASE("Cut or mutated files load or are refused") {
 #endif
 
 }  // namespace
+
+#if STATEKIT_HAS_JSON
+TEST_CASE("save_index joins the shards that several workers have saved") {
+  namespace sk = statekit;
+  const sk::testing::TempDir dir;
+  const sk::Tensor weight = sk::Tensor::from<float>({1, 2});
+  sk::formats::save(dir / "a.sk", sk::Value::dict({{"a", weight}, {"step", 7}}));
+  sk::formats::save(dir / "b.safetensors", sk::Value::dict({{"b", weight}}));
+  sk::formats::save_index(dir / "m.index.json", {dir / "a.sk", dir / "b.safetensors"});
+  const sk::formats::Document whole = sk::formats::load_document(dir / "m.index.json");
+  CHECK(whole.content == sk::Value::dict({{"a", weight}, {"step", 7}, {"b", weight}}));
+  CHECK(whole.metadata.at("total_size") == 16);
+  CHECK_THROWS_WITH(sk::formats::save_index(dir / "m.index.json", {dir / "a.sk", dir / "a.sk"}),
+                    ContainsSubstring("expected 'a' in one shard"));
+}
+#endif

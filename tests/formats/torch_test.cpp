@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/pickle_support.hpp"
+#include "statekit/formats/zip/writer.hpp"
 
 namespace {
 

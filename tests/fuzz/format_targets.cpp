@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "fuzz/harness.hpp"
-#include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats.hpp"
 #include "support/temp_dir.hpp"
 
 namespace statekit::fuzz {

@@ -2,9 +2,12 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <map>
+#include <set>
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/catch.hpp"
 #include "support/temp_dir.hpp"
@@ -46,6 +49,52 @@ bool may_include(std::string_view header, std::string_view included) {
   return standard || (system && layer == "core");
 }
 
+/// The text of each, by the path that includes it.
+const std::map<std::string, std::string>& headers() {
+  static const auto all = [] {
+    const fs::path root = STATEKIT_SOURCE_DIR "/include";
+    std::map<std::string, std::string> found;
+    for (const auto& entry : fs::recursive_directory_iterator(root)) {
+      if (entry.is_regular_file())
+        found[entry.path().lexically_relative(root)] = read_whole(entry.path());
+    }
+    return found;
+  }();
+  return all;
+}
+
+std::vector<std::string> includes_in(const std::string& text) {
+  std::vector<std::string> found;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with("#include")) continue;
+    const std::size_t start = line.find_first_of("<\"") + 1;
+    found.push_back(line.substr(start, line.find_first_of(">\"", start) - start));
+  }
+  return found;
+}
+
+bool is_machinery(std::string_view header) {
+  return header.starts_with("statekit/") && std::ranges::count(header, '/') > 2;
+}
+
+using FolderGraph = std::map<std::string, std::set<std::string>>;
+
+/// Empty if there is none.
+std::string folder_on_cycle(const FolderGraph& graph) {
+  for (const auto& [folder, nearest] : graph) {
+    std::set<std::string> reached;
+    for (std::vector waiting(nearest.begin(), nearest.end()); !waiting.empty();) {
+      const auto next = graph.find(waiting.back());
+      waiting.pop_back();
+      if (next != graph.end() && reached.insert(next->first).second)
+        waiting.insert(waiting.end(), next->second.begin(), next->second.end());
+    }
+    if (reached.contains(folder)) return folder;
+  }
+  return {};
+}
+
 TEST_CASE("The layering rules tell allowed includes from forbidden ones") {
   CHECK(may_include("statekit/value/value.hpp", "statekit/core/base/text.hpp"));
   CHECK(may_include("statekit/statekit.hpp", "statekit/binary/save.hpp"));
@@ -63,22 +112,52 @@ TEST_CASE("The layering rules tell allowed includes from forbidden ones") {
 }
 
 TEST_CASE("Each header includes only what its layer may") {
-  const fs::path root = STATEKIT_SOURCE_DIR "/include";
-  int includes = 0;
-  for (const auto& entry : fs::recursive_directory_iterator(root)) {
-    if (entry.path().extension() != ".hpp") continue;
-    const std::string header = entry.path().lexically_relative(root).string();
-    std::istringstream lines(read_whole(entry.path()));
-    for (std::string line; std::getline(lines, line);) {
-      if (!line.starts_with("#include")) continue;
-      const std::size_t start = line.find_first_of("<\"") + 1;
-      const std::string included = line.substr(start, line.find_first_of(">\"", start) - start);
+  for (const auto& [header, text] : headers()) {
+    for (const std::string& included : includes_in(text)) {
       CAPTURE(header, included);
       CHECK(may_include(header, included));
-      ++includes;
     }
   }
-  CHECK(includes > 0);
+  CHECK(headers().size() > 200);
+}
+
+TEST_CASE("No subfolders include each other in a cycle") {
+  CHECK(folder_on_cycle({{"a", {"b"}}, {"b", {"c"}}, {"c", {"a"}}}) == "a");
+  CHECK(folder_on_cycle({{"a", {"b", "c"}}, {"b", {"c"}}}).empty());
+  FolderGraph graph;
+  for (const auto& [header, text] : headers()) {
+    for (const std::string& included : includes_in(text)) {
+      const std::string from = fs::path(header).parent_path();
+      const std::string to = fs::path(included).parent_path();
+      if (is_machinery(header) && is_machinery(included) && from != to) graph[from].insert(to);
+    }
+  }
+  CHECK(graph.size() > 20);
+  CHECK(folder_on_cycle(graph) == "");  // NOLINT(*-size-empty): a failure then names the folder.
+}
+
+TEST_CASE("A public header has API, and each compiled part belongs to one implementation") {
+  const std::string compiled = headers().at("statekit/implementation.hpp") +
+                               headers().at("statekit/formats/catalog/all_formats.ipp");
+  for (const auto& [header, text] : headers()) {
+    CAPTURE(header);
+    const bool is_all_detail = text.find("\nnamespace statekit::detail {") != std::string::npos &&
+                               text.find("\n#define STATEKIT_") == std::string::npos;
+    CHECK((is_machinery(header) || !(is_all_detail || header.ends_with(".ipp"))));
+    const std::size_t part = text.find("#ifndef STATEKIT_COMPILED\n");
+    if (part != std::string::npos)
+      CHECK_THAT(compiled, ContainsSubstring(includes_in(text.substr(part)).at(0)));
+  }
+}
+
+TEST_CASE("Each path at which a release declared a public name is still a header") {
+  std::istringstream paths(read_whole(STATEKIT_SOURCE_DIR "/tests/hygiene/released_headers.txt"));
+  int count = 0;
+  for (std::string path; paths >> path; ++count) {
+    CAPTURE(path);
+    CHECK(headers().contains("statekit/" + path));
+  }
+  CHECK(count > 50);
 }
 
 TEST_CASE("Each C++ test is named in its folder's meson.build") {

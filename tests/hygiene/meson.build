@@ -1,4 +1,4 @@
-cpp_tests += {'hygiene': files('layering_test.cpp')}
+cpp_tests += {'hygiene': files('hooks_test.cpp', 'layering_test.cpp')}
 
 # The headers are listed when Meson configures, which `./dev test` has it do each time.
 listing = run_command('find', include_dir, '-name', '*.hpp', check: true).stdout()

@@ -268,8 +268,7 @@ TEST_CASE("An access control list is kept, and none is taken from the folder") {
   const TempDir dir;
   for (const char* name : {"listed", "plain"}) save_version(dir / name, 0);
   if (::setxattr((dir / "listed").c_str(), key, list.data(), sizeof list, 0) != 0) {
-    WARN("the temporary folder has no access control lists");
-    return;
+    SKIP("the temporary folder has no access control lists");
   }
   const auto list_after_save = [&](const char* name) {
     save_version(dir / name, 1);
@@ -284,7 +283,7 @@ TEST_CASE("An access control list is kept, and none is taken from the folder") {
 }
 
 TEST_CASE("A group that cannot be kept does not pass its permissions to another") {
-  if (::geteuid() != 0) return;  // Only root can make such a file.
+  if (::geteuid() != 0) SKIP("only root can make such a file");
   const TempDir dir;
   save_version(dir / "m.sk", 0);
   REQUIRE(::chown((dir / "m.sk").c_str(), OrdinaryUser::id, 12345) == 0);

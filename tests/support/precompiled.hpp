@@ -1,4 +1,4 @@
-// precompiled.hpp: what nearly every test parses. None of statekit, so that edits rebuild little.
+// precompiled.hpp: what nearly every test parses.
 
 #include <algorithm>
 #include <array>
@@ -22,4 +22,5 @@
 #include <variant>
 #include <vector>
 
+#include "statekit/statekit.hpp"
 #include "support/catch.hpp"

@@ -1,1 +1,1 @@
-cpp_tests += {'value': files('flatten_test.cpp', 'value_test.cpp')}
+cpp_tests += {'value': files('flatten_test.cpp', 'inspect_test.cpp',  'value_test.cpp')}

@@ -1,0 +1,55 @@
+"""Uses exchange.cpp, whose pybind11 is not that of the package."""
+
+import copy
+import gc
+import pickle
+
+import exchange
+import numpy as np
+import pytest
+
+import statekit
+from statekit import DType
+
+assert exchange.minor == 0
+assert exchange.wider(DType.Int8) is DType.Int16
+assert exchange.device_of(np.ones(2)) is statekit.Device.CPU
+assert exchange.halved(np.ones(2)).dtype is DType.Float16
+
+scope, weight = statekit.Scope(), statekit.ParamValue("w")
+exchange.fill(scope, weight)
+assert scope["w"] is weight
+assert exchange.same(scope) is scope
+assert exchange.child_of(scope).parent is scope
+assert (exchange.is_null(None), exchange.is_null(scope)) == (True, False)
+assert type(exchange.bag()) is statekit.Property
+assert exchange.bag()["step"] == 7
+assert exchange.owned("b").name == "b"
+with pytest.raises(TypeError):
+    exchange.fill(weight, scope)
+with pytest.raises(statekit.NotFoundError, match="rate"):
+    exchange.missing(exchange.bag())
+
+value, kind = exchange.converted((1, 2))
+assert (value.to_python(), kind) == ((1, 2), statekit.ResolveType.TUPLE)
+
+inner = exchange.Engine().scope  # It keeps its engine alive.
+gc.collect()
+inner["x"] = 1
+assert inner["x"] == 1
+
+layer = exchange.Layer(statekit.TensorProperties([2, 3]), weight=weight, next=exchange.Layer())
+assert type(layer.properties) is statekit.TensorProperties
+assert (layer.dtype, layer.weight) == (DType.Float16, weight)
+layer.widen()
+for again in (
+    pickle.loads(pickle.dumps(layer)),
+    copy.deepcopy(layer),
+    statekit.loads(statekit.dumps(layer)),
+):
+    assert (again, again.dtype) == (layer, DType.Float64)
+with pytest.raises(IndexError, match="no such layer"):
+    layer.fail()
+with pytest.raises(statekit.ConversionError, match="dtype"):
+    layer.dtype = 3.5
+print("exchanged")

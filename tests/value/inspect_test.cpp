@@ -1,0 +1,82 @@
+// inspect_test.cpp: counting, selecting and comparing by dotted names.
+#include "statekit/value/inspect.hpp"
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "statekit/value/flatten.hpp"
+#include "support/catch.hpp"
+
+namespace {
+
+namespace sk = statekit;
+using sk::Tensor;
+using sk::Value;
+using Lines = std::vector<std::string>;
+
+Value run() {
+  return Value::dict(
+      {{"model", Value::dict({{"fc.weight", Tensor::from<float>({1, 2, 3, 4}, {2, 2})},
+                              {"fc.bias", Tensor::from<double>({0, 1})}})},
+       {"betas", Value::tuple({0.9, 0.99})},
+       {"empty", Value::list()}});
+}
+
+Lines lines_of(const Value& before, const Value& after, const sk::DiffOptions& options = {}) {
+  Lines lines;
+  for (const sk::Difference& each : sk::diff(before, after, options))
+    lines.push_back((!each.after ? "-" : each.before ? "~" : "+") + each.name + " " + each.summary);
+  return lines;
+}
+
+Value doubled(Value part, int times) {
+  while (times-- > 0) part = Value::ref(Value::list({part, part}));
+  return part;
+}
+
+TEST_CASE("totals counts a part once for each name, without visiting it so often") {
+  const sk::Totals all = sk::totals(run());
+  CHECK(std::vector{all.leaves, all.tensors, all.elements, all.bytes} ==
+        std::vector<std::uint64_t>{5, 2, 6, 32});
+  CHECK(sk::totals(doubled(run(), 40)).tensors == std::uint64_t{2} << 40U);
+  CHECK(sk::totals(doubled(run(), 80)).bytes == std::numeric_limits<std::uint64_t>::max());
+}
+
+TEST_CASE("select follows nested and flat names alike") {
+  for (const Value& tree : {run(), sk::flatten(run())}) {
+    CHECK(sk::select(tree, "betas.1") == 0.99);
+    CHECK(sk::select(tree, "model.fc.bias") == Tensor::from<double>({0, 1}));
+    CHECK(sk::select(tree, "model.fc").items()[0].first == "weight");
+  }
+  CHECK_THROWS_WITH(sk::select(run(), "modle"), "nothing is named 'modle'; did you mean 'model'?");
+  CHECK_THROWS_WITH(sk::select(run(), "betas.loss"), EndsWith("the names are ['0', '1']"));
+  CHECK_THROWS_AS(sk::select(7, "step"), sk::NotFoundError);
+}
+
+TEST_CASE("diff lists what was removed, changed and added") {
+  CHECK(lines_of(run(), sk::flatten(run())).empty());
+  Value after = sk::flatten(run());
+  after.erase("betas.0");
+  after.set("model.fc.weight", Tensor::from<float>({1, 3, 2.5F, 4}, {2, 2}).transpose(0, 1));
+  after.set("model.fc.bias", Tensor::from<float>({0, 1}));
+  after.set("step", 1);
+  CHECK(lines_of(run(), after) == Lines{"~model.fc.weight 1 of 4 elements differ, by at most 0.5",
+                                        "~model.fc.bias ", "-betas.0 ", "+step "});
+  CHECK(lines_of(run(), after, {.atol = 0.5}).size() == 3);
+  CHECK(lines_of(Value::record("A", {{"x", 1}}), Value::record("B", {{"x", 1}})) ==
+        Lines{"~(root) A -> B"});
+  CHECK_THROWS_WITH(sk::diff(doubled(1, 60), 1), ContainsSubstring("its names expand"));
+}
+
+TEST_CASE("diff tells large integers and NaNs apart") {
+  constexpr std::int64_t large = std::int64_t{1} << 62U;
+  CHECK(lines_of(Tensor::from({large}), Tensor::from({large + 1})) ==
+        Lines{"~(root) 1 of 1 elements differ, by at most 1"});
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  CHECK(lines_of(Tensor::from({nan, nan, 1.0}), Tensor::from({nan, 0.0, 3.0}), {.rtol = 0.1}) ==
+        Lines{"~(root) 2 of 3 elements differ, 1 with a NaN, the rest by at most 2"});
+}
+
+}  // namespace
