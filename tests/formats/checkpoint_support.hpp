@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "statekit/formats/document.hpp"
+#include "statekit/formats/common/loading.hpp"
 #include "support/catch.hpp"
 #include "support/temp_dir.hpp"
 

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "formats/checkpoint_support.hpp"
-#include "statekit/formats/document.hpp"
+#include "statekit/formats/common/loading.hpp"
 
 namespace statekit::testing {
 

@@ -10,6 +10,8 @@
 
 #include "fuzz/harness.hpp"
 #include "statekit/formats.hpp"
+#include "statekit/formats/torch/storages.hpp"
+#include "statekit/formats/zip/archive.hpp"
 #include "support/temp_dir.hpp"
 
 namespace statekit::fuzz {
@@ -86,7 +88,7 @@ std::optional<Value> read_checked(ReadFormat read, std::string_view input,
   if (!rewrite) return document.content;
   const std::optional<std::string> bytes = written(rewrite->save, document.content);
   // A pickle of nothing but torch's magic number is taken for a checkpoint that was cut short.
-  if (bytes && !pickle::has_legacy_magic(bytes_of(*bytes))) {
+  if (bytes && !torch::has_legacy_magic(bytes_of(*bytes))) {
     require(rewrite->kept(document.content, read(file_of(*bytes), {}).content),
             "what decodes comes back from its own format");
   }
@@ -155,7 +157,7 @@ std::vector<std::string> npy_seeds() {
   std::vector<std::string> seeds;
   for (const std::string& bytes : seeds_of({"", nullptr, nullptr, {".npz"}})) {
     const FileContent file = file_of(bytes);
-    pickle::ParseContext context({}, bytes.size());
+    ParseContext context({}, bytes.size());
     zip::Archive archive(file, context, {});
     for (const zip::Member& member : archive.members()) {
       if (member.size > 4096) continue;

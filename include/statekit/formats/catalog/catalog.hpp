@@ -62,6 +62,10 @@ std::span<const Format> all_formats();
 /// The format that the name's suffix stands for, or null.
 const Format* format_by_suffix(const std::filesystem::path& path);
 
+/// Throws a `DecodeError` that names what the file is, if it is of no format.
+const Format& format_by_content(const std::filesystem::path& path,
+                                std::span<const std::byte> bytes);
+
 /// The name's suffix if that stands for a format that statekit lacks; otherwise empty.
 std::string_view foreign_suffix_of(const std::filesystem::path& path);
 

@@ -61,7 +61,7 @@ STATEKIT_FUNC std::string_view foreign_suffix_of(const std::filesystem::path& pa
                    .hint = std::string(found.hint)});
 }
 
-inline const Format& format_by_content(const std::filesystem::path& path, FileBytes bytes) {
+STATEKIT_FUNC const Format& format_by_content(const std::filesystem::path& path, FileBytes bytes) {
   const Format* named = format_by_suffix(path);
   for (const Format& format : format_table) {
     if (format.recognises(bytes, &format == named)) return format;
