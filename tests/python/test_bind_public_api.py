@@ -24,10 +24,11 @@ def test_the_binding_tests_pass_on_the_public_api():
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_one_header_uses_the_internals():
+def test_only_the_gated_headers_use_the_internals():
     root = HERE.parent.parent
-    sources = [*root.glob("include/**/*.hpp"), *root.glob("python/src/*.[ch]pp")]
+    sources = [*root.glob("include/**/*.[hi]pp"), *root.glob("python/src/**/*.[ch]pp")]
     # A caster is specialised in that namespace, as pybind11 documents.
     pattern = re.compile(r"(?<!namespace )\b(py|pybind11)::detail\b")
-    users = [path.name for path in sources if pattern.search(path.read_text())]
-    assert users == ["internals.hpp"]
+    users = sorted(path for path in sources if pattern.search(path.read_text()))
+    assert [path.name for path in users] == ["array_view.hpp", "internals.hpp"]
+    assert all("#if STATEKIT_DETAIL_PYBIND11_INTERNALS" in path.read_text() for path in users)

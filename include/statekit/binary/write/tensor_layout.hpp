@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "statekit/binary/wire/constants.hpp"
-#include "statekit/core/walk/budget.hpp"
+#include "statekit/core/base/budget.hpp"
 #include "statekit/reflect/walk/identity.hpp"
 #include "statekit/tensor/tensor.hpp"
 

@@ -13,10 +13,10 @@
 
 #include "statekit/binary/write/callbacks.hpp"
 #include "statekit/binary/write/tensor_layout.hpp"
+#include "statekit/core/base/budget.hpp"
 #include "statekit/core/base/crc32c.hpp"
 #include "statekit/core/base/varint.hpp"
 #include "statekit/core/os/output.hpp"
-#include "statekit/core/walk/budget.hpp"
 #include "statekit/core/walk/context.hpp"
 #include "statekit/value/value.hpp"
 

@@ -7,10 +7,10 @@
 #include <memory>
 #include <span>
 
+#include "statekit/core/base/budget.hpp"
 #include "statekit/core/base/progress_tracker.hpp"
 #include "statekit/core/os/file_image.hpp"
 #include "statekit/core/os/memory.hpp"
-#include "statekit/core/walk/budget.hpp"
 
 namespace statekit::detail {
 

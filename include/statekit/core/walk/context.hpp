@@ -8,10 +8,10 @@
 #include <string_view>
 #include <utility>
 
+#include "statekit/core/base/budget.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/inlining.hpp"
 #include "statekit/core/os/call_stack.hpp"
-#include "statekit/core/walk/budget.hpp"
 #include "statekit/core/walk/losses.hpp"
 
 namespace statekit::detail {
@@ -25,6 +25,9 @@ constexpr bool is_identifier_character(char character) {
 
 /// A field or string key as part of a path: `.name`, or `['a b']` where a dot would mislead.
 [[gnu::cold]] std::string name_in_path(std::string_view name);
+
+/// For a walk over what is in memory already, whose depth only the stack need bound.
+inline constexpr std::size_t any_depth = max_uint64 / 2;
 
 /// Which error a walk throws.
 enum class Activity : std::uint8_t { Encoding, Decoding, Converting };

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/core/base/budget.hpp"
 #include "statekit/core/base/hash_index.hpp"
-#include "statekit/core/walk/budget.hpp"
 #include "statekit/core/walk/context.hpp"
 #include "statekit/formats/common/loading.hpp"
 

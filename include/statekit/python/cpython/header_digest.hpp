@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "419776e11b4c565a";
+inline constexpr std::string_view header_digest = "a73306ea35e7f7fe";
 
 }  // namespace statekit::python::detail

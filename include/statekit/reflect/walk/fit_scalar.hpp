@@ -4,9 +4,11 @@
 #include <cmath>
 #include <complex>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -18,19 +20,21 @@
 
 namespace statekit::detail {
 
-template <class Number>
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const ReadContext& context,
-                                                         Integer found) {
-  using Range = std::numeric_limits<Number>;
-  context.misfit(concat(label_of<Number>, " (", +Range::min(), " to ", +Range::max(), ")"),
-                 to_text(found));
-}
+[[noreturn, gnu::cold]] void refuse_range(const ReadContext& context, const Integer& found,
+                                          std::string_view label, std::int64_t least,
+                                          std::uint64_t most);
+
+[[noreturn, gnu::cold]] void refuse_member(const ReadContext& context, std::string_view found,
+                                           std::string_view type,
+                                           std::span<const std::string_view> names);
 
 template <class Number, class Source>
 STATEKIT_INLINE Number fit_integer(Source& source) {
   if (source.kind() != Kind::Int) refuse(source, label_of<Number>);
   const Integer found = source.integer();
-  if (!found.fits<Number>()) refuse_range<Number>(source.context(), found);
+  using Range = std::numeric_limits<Number>;
+  if (!found.fits<Number>())
+    refuse_range(source.context(), found, label_of<Number>, Range::min(), Range::max());
   return static_cast<Number>(found.bits);
 }
 
@@ -110,16 +114,7 @@ void fit_blob(Source& source, T& out) {
 }
 
 template <class E>
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_member(const ReadContext& context,
-                                                          std::string_view found) {
-  std::string names;
-  for (const Spelling<E>& member : enum_members<E>) {
-    names.append(names.empty() ? "" : ", ").append(member.name);
-  }
-  context.misfit(concat("a member of ", type_name<E>, " (", printable(names), ")"), quote(found),
-                 concat("if it was renamed, list its former name in describe<", type_name<E>,
-                        ">::enumerators"));
-}
+inline constexpr auto member_names = enum_names<E>();
 
 /// An enum takes a member of its own type, or a member's name.
 template <class E, class Source>
@@ -134,8 +129,12 @@ template <class E, class Source>
     refuse(source, concat("a member of ", type_name<E>));
   }
   const std::optional<E> member = enum_cast<E>(name);
-  if (!member) refuse_member<E>(source.context(), name);
+  if (!member) refuse_member(source.context(), name, type_name<E>, member_names<E>);
   return *member;
 }
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/reflect/walk/fit_scalar.ipp"
+#endif

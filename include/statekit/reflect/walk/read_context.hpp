@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/core/base/budget.hpp"
 #include "statekit/core/error.hpp"
-#include "statekit/core/walk/budget.hpp"
 #include "statekit/core/walk/context.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/reflect/walk/identity.hpp"

@@ -1,7 +1,6 @@
 // sort_key.hpp: one order for all values, so that unordered containers are written one way.
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <complex>
 #include <cstddef>
@@ -76,10 +75,7 @@ class SortKey : public Sink<SortKey> {
 
   /// The elements of an open set, by their own keys. Walking them again, as other sinks do once
   /// they are sorted, would double the work at each level of sets inside sets.
-  void elements_by_keys(std::vector<std::string> keys) {
-    std::sort(keys.begin(), keys.end());
-    for (const std::string& key : keys) key_ += key;
-  }
+  void elements_by_keys(std::vector<std::string> keys);
 
   /// Something that is equal only to itself.
   void address(Kind kind, const void* object) {

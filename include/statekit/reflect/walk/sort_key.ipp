@@ -1,6 +1,8 @@
 // sort_key.ipp: the compiled part of sort_key.hpp.
 #pragma once
 
+#include <algorithm>
+
 #include "statekit/reflect/walk/sort_key.hpp"
 
 namespace statekit::detail {
@@ -34,6 +36,11 @@ STATEKIT_FUNC void SortKey::terminated(Kind kind, std::string_view content) {
     return order != 0 ? order < 0 : left < right;
   });
   return positions;
+}
+
+STATEKIT_FUNC void SortKey::elements_by_keys(std::vector<std::string> keys) {
+  std::sort(keys.begin(), keys.end());
+  for (const std::string& key : keys) key_ += key;
 }
 
 }  // namespace statekit::detail

@@ -18,8 +18,7 @@
 
 namespace statekit::detail {
 
-/// The `SortKey` of a Value; a template only because it is defined later, with the walk.
-template <class = void>
+/// The `SortKey` of a Value. It is defined with the walk.
 std::string sort_key_of(const Value& value);
 
 /// A key made ready for hashing and comparing. It borrows from what it was made of.
@@ -65,9 +64,7 @@ class Table {
 
   [[nodiscard]] std::span<const Value::Item> items() const { return items_; }
 
-  void reserve(std::size_t count) {
-    items_.resize_by([&](auto& items) { items.reserve(count); });
-  }
+  void reserve(std::size_t count);
 
   [[nodiscard]] std::size_t find(const KeyView& key) const {
     const auto matches = [&](std::size_t position) { return key.matches(items_[position].first); };
@@ -79,15 +76,7 @@ class Table {
   }
 
   /// True if the key is new; if not, its value is replaced.
-  bool put(Value key, Value value) {
-    const std::size_t position = find(KeyView(key));
-    if (position != absent) {
-      items_[position].second = std::move(value);
-      return false;
-    }
-    append(std::move(key), std::move(value));
-    return true;
-  }
+  bool put(Value key, Value value);
 
   /// Whether keys and values in turn can be a table as they are. Most dicts are small, with keys
   /// that are not on the heap, whose bits tell them apart.
@@ -106,20 +95,9 @@ class Table {
   void adopt(std::span<Value::Item> items) { items_.adopt(items); }
 
   /// `key` is known to be new.
-  void append(Value key, Value value) {
-    items_.resize_by([&](auto& items) { items.emplace_back(std::move(key), std::move(value)); });
-    if (items_.size() > most_scanned) index_from(index_.empty() ? 0 : items_.size() - 1);
-  }
+  void append(Value key, Value value);
 
-  void erase(std::size_t position) {
-    if (items_.size() > most_scanned + 1) {
-      index_.erase(KeyView(items_[position].first).hash(seed_), position);
-    } else {
-      index_ = {};
-    }
-    items_.resize_by(
-        [&](auto& items) { items.erase(items.begin() + static_cast<std::ptrdiff_t>(position)); });
-  }
+  void erase(std::size_t position);
 
   void release_children(Node*& dead) noexcept {
     for (Value::Item& item : items_) {
@@ -132,15 +110,7 @@ class Table {
   /// Up to this size a scan beats hashing.
   static constexpr std::size_t most_scanned = 8;
 
-  [[gnu::noinline]] void index_from(std::size_t position) {
-    if (position == 0) {
-      seed_ = hash_seed(items_.data());
-      index_.reserve(items_.capacity());
-    }
-    for (; position < items_.size(); ++position) {
-      index_.insert(KeyView(items_[position].first).hash(seed_), position);
-    }
-  }
+  void index_from(std::size_t position);
 
   NodeArray<Value::Item> items_;
   HashIndex index_;
@@ -173,5 +143,9 @@ struct RecordNode final : DictNode {
 };
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/value/nodes/table.ipp"
+#endif
 
 #endif

@@ -99,7 +99,7 @@ class Listing {
 
   Value root_;
   Limits limits_;
-  WalkContext context_{Activity::Decoding, max_uint64 / 2};
+  WalkContext context_{Activity::Decoding, any_depth};
   IdentityMap<Count> counts_;
   std::uint64_t distinct_size_ = 0;  ///< What a listing would take if nothing were shared.
 };

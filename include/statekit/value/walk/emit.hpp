@@ -20,6 +20,9 @@
 
 namespace statekit::detail {
 
+/// Sorts a set's elements, and drops those that repeat.
+std::vector<Value> sorted_distinct(std::vector<Value> elements);
+
 template <class Out>
 void emit_value(Out& sink, const Value& value);
 
@@ -142,32 +145,6 @@ void emit_value(Out& sink, const Value& value) {
     default:
       return emit_foreign(sink, value);
   }
-}
-
-template <class Unused>
-[[gnu::noinline]] std::string sort_key_of(const Value& value) {
-  WalkContext context(Activity::Converting, Limits().max_depth);
-  // Shared children are spelled out each time, so a small Value can have a vast key.
-  constexpr std::size_t max_size = std::size_t{1} << 20U;
-  std::conditional_t<true, SortKey, Unused> key(context, max_size);
-  emit_value(key, value);
-  return key.take();
-}
-
-/// Sorts a set's elements, and drops those that repeat.
-template <class Unused = void>
-[[gnu::noinline]] std::vector<Value> sorted_distinct(std::vector<Value> elements) {
-  std::vector<std::string> keys;
-  keys.reserve(elements.size());
-  for (const Value& element : elements) keys.push_back(sort_key_of<Unused>(element));
-  std::vector<Value> sorted;
-  sorted.reserve(elements.size());
-  const std::string* previous = nullptr;
-  for (const std::size_t at : sorted_positions(keys)) {
-    if (previous == nullptr || *previous != keys[at]) sorted.push_back(std::move(elements[at]));
-    previous = &keys[at];
-  }
-  return sorted;
 }
 
 }  // namespace statekit::detail

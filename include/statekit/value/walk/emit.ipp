@@ -32,4 +32,27 @@ STATEKIT_FUNC std::string describe_foreign(const Value& value) {
                 printable(Access::boxed<std::shared_ptr<const Opaque>>(value)->type_name()));
 }
 
+[[gnu::noinline]] STATEKIT_FUNC std::string sort_key_of(const Value& value) {
+  WalkContext context(Activity::Converting, any_depth);
+  // Shared children are spelled out each time, so a small Value can have a vast key.
+  constexpr std::size_t max_size = std::size_t{1} << 20U;
+  SortKey key(context, max_size);
+  emit_value(key, value);
+  return key.take();
+}
+
+[[gnu::noinline]] STATEKIT_FUNC std::vector<Value> sorted_distinct(std::vector<Value> elements) {
+  std::vector<std::string> keys;
+  keys.reserve(elements.size());
+  for (const Value& element : elements) keys.push_back(sort_key_of(element));
+  std::vector<Value> sorted;
+  sorted.reserve(elements.size());
+  const std::string* previous = nullptr;
+  for (const std::size_t at : sorted_positions(keys)) {
+    if (previous == nullptr || *previous != keys[at]) sorted.push_back(std::move(elements[at]));
+    previous = &keys[at];
+  }
+  return sorted;
+}
+
 }  // namespace statekit::detail

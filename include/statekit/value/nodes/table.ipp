@@ -1,0 +1,47 @@
+// table.ipp: the compiled part of table.hpp.
+#pragma once
+
+#include "statekit/value/nodes/table.hpp"
+
+namespace statekit::detail {
+
+STATEKIT_FUNC void Table::reserve(std::size_t count) {
+  items_.resize_by([&](auto& items) { items.reserve(count); });
+}
+
+STATEKIT_FUNC bool Table::put(Value key, Value value) {
+  const std::size_t position = find(KeyView(key));
+  if (position != absent) {
+    items_[position].second = std::move(value);
+    return false;
+  }
+  append(std::move(key), std::move(value));
+  return true;
+}
+
+STATEKIT_FUNC void Table::append(Value key, Value value) {
+  items_.resize_by([&](auto& items) { items.emplace_back(std::move(key), std::move(value)); });
+  if (items_.size() > most_scanned) index_from(index_.empty() ? 0 : items_.size() - 1);
+}
+
+STATEKIT_FUNC void Table::erase(std::size_t position) {
+  if (items_.size() > most_scanned + 1) {
+    index_.erase(KeyView(items_[position].first).hash(seed_), position);
+  } else {
+    index_ = {};
+  }
+  items_.resize_by(
+      [&](auto& items) { items.erase(items.begin() + static_cast<std::ptrdiff_t>(position)); });
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Table::index_from(std::size_t position) {
+  if (position == 0) {
+    seed_ = hash_seed(items_.data());
+    index_.reserve(items_.capacity());
+  }
+  for (; position < items_.size(); ++position) {
+    index_.insert(KeyView(items_[position].first).hash(seed_), position);
+  }
+}
+
+}  // namespace statekit::detail
