@@ -131,8 +131,9 @@ void save_index(const std::string& path, const py::list& shards, const py::dict&
                 py::handle durable) {
   std::vector<std::filesystem::path> paths;
   for (const py::handle shard : shards) paths.emplace_back(shard.cast<std::string>());
-  const formats::WriteOptions options{.durable = to_flag(durable, "durable"),
-                                      .metadata = to_metadata(metadata)};
+  const formats::WriteOptions options{
+      .durable = to_flag(durable, "durable"),
+      .metadata = core::naming_file(path, [&] { return to_metadata(metadata); })};
   const WithoutGil released;
   formats::save_index(path, paths, options);
 }

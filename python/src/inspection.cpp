@@ -104,6 +104,7 @@ py::list differences(const Node& self, const Node& other, double atol, double rt
 void define_inspection(py::module_& module) {
   py::class_<Node>(module, "_Node")
       .def("children", &children)
+      .def("child_count", [](const Node& self) { return core::children_of(self.value).size(); })
       .def("leaves", &leaves)
       .def("totals", &totals_of)
       .def("attribute_names", &attribute_names)

@@ -38,6 +38,7 @@ py::object fields_of(py::handle object, const Description* description) {
 }
 
 constexpr PackageInterface interface{
+    .pybind11_minor = PYBIND11_VERSION_MINOR,
     .raise_error = &raise_error,
     .is_array = &is_array,
     .to_tensor = &to_tensor,

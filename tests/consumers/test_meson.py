@@ -13,7 +13,8 @@ def configure_with_wrap(project, repository, uses):
     (project / "subprojects").mkdir()
     (project / "subprojects/statekit.wrap").write_text(
         f"[wrap-git]\nurl = {repository.as_uri()}\nrevision = HEAD\n"
-        "[provide]\ndependency_names = statekit, statekit-compiled, statekit-formats, statekit-python\n"
+        "[provide]\n"
+        "dependency_names = statekit, statekit-compiled, statekit-formats, statekit-python\n"
     )
     run("meson", "subprojects", "download", "statekit", cwd=project)
     forced = "--force-fallback-for=statekit"  # In case this machine has it installed.

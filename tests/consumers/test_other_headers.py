@@ -1,4 +1,4 @@
-"""An extension from other headers than the package's is refused. One from another pybind11 works."""
+"""An extension from other headers than the package is refused. One from another pybind11 works."""
 
 import shutil
 import sys
@@ -23,6 +23,7 @@ PYBIND11_MODULE(extension, module) {
   module.def("scope", [](const sk::Scope&) {});
   module.def("pointer", [](const std::shared_ptr<sk::ParamValue>&) {});
   module.def("made", [] { return sk::Property(); });
+  module.def("constant", [] { return std::make_shared<const sk::Property>(); });
 }
 """
 
@@ -62,6 +63,7 @@ def test_one_built_from_edited_headers_is_refused(built_package, project):
         "scope(statekit.Scope())",
         "pointer(statekit.ParamValue())",
         "made()",
+        "constant()",
     ):
         check_refused(f"import statekit, extension; extension.{call}", project, built_package)
 

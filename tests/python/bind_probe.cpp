@@ -18,7 +18,10 @@ void define_functions(py::module_& module) {
       "inner_of", [](Holder& holder) -> Item& { return holder.inner; },
       py::return_value_policy::reference_internal);
   module.def("grow", [](Item& item) { ++item.size; });
-  module.def("grow_both", [](Item* first, Item& second) { return first->size += ++second.size; });
+  module.def("grow_both", [](Item* first, Item& second) {
+    first->size = static_cast<std::int8_t>(first->size + ++second.size);
+    return first->size;
+  });
   module.def("grow_shared", [](const std::shared_ptr<Item>& item) { ++item->size; });
   module.def(
       "grow_unlocked", [](Item& item) { ++item.size; }, py::call_guard<py::gil_scoped_release>());

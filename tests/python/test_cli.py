@@ -312,3 +312,10 @@ def test_a_stack_that_is_too_small_has_a_remedy(run):
     result = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, check=False)
     assert result.returncode == 1
     assert result.stderr.endswith(b"give it a larger stack with ulimit -s\n")
+
+
+def test_verify_refuses_what_python_cannot_load(run):
+    Path("keys.pkl").write_bytes(b"\x80\x02}(K\x01N\x88Nu.")
+    status, _, errors = run("verify", "keys.pkl")
+    assert status == 1
+    assert "keys.pkl" in errors and "distinct in Python" in errors

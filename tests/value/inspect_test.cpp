@@ -52,7 +52,18 @@ TEST_CASE("select follows nested and flat names alike") {
   }
   CHECK_THROWS_WITH(sk::select(run(), "modle"), "nothing is named 'modle'; did you mean 'model'?");
   CHECK_THROWS_WITH(sk::select(run(), "betas.loss"), EndsWith("the names are ['0', '1']"));
+  CHECK_THROWS_WITH(sk::select(sk::flatten(run()), "model.fc.b"), EndsWith("'model.fc.bias'?"));
   CHECK_THROWS_AS(sk::select(7, "step"), sk::NotFoundError);
+  const Value rates = Value::dict({{1e-4, 1}, {1e5, 2}, {1e-5, 3}});
+  CHECK(Value::list({sk::select(rates, "0.0001"), sk::select(rates, "100000.0"),
+                     sk::select(rates, "1e-05")}) == Value::list({1, 2, 3}));
+}
+
+TEST_CASE("A field that repeats an entry of a dict's subclass is listed once, however long") {
+  const auto sizes = [] { return Value::tuple(std::vector<Value>(300, 1)); };
+  const Value entries = Value::dict({{"sizes", sizes()}});
+  CHECK(lines_of(Value::record("Config", {{"__entries__", entries}, {"sizes", sizes()}}), entries)
+            .empty());
 }
 
 TEST_CASE("diff lists what was removed, changed and added") {

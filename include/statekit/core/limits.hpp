@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "statekit/core/error.hpp"
+
 namespace statekit {
 
 struct Limits {

@@ -9,6 +9,7 @@
 #include "statekit/formats/common/metadata.hpp"
 #include "statekit/reflect/options.hpp"
 #include "statekit/tensor/reflection.hpp"
+#include "statekit/value/flatten.hpp"
 #include "statekit/value/value.hpp"
 
 namespace statekit::formats {

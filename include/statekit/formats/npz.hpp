@@ -5,7 +5,6 @@
 
 #include "statekit/formats/common/loading.hpp"
 #include "statekit/formats/npy.hpp"
-#include "statekit/value/flatten.hpp"
 
 namespace statekit::formats {
 namespace detail {

@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "statekit/formats/common/loading.hpp"
-#include "statekit/value/flatten.hpp"
 
 namespace statekit::formats {
 namespace detail {

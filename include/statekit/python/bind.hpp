@@ -19,6 +19,7 @@ template <class E>
   requires std::is_enum_v<E>
 py::object bind(py::handle scope, const char* name = nullptr, const char* doc = "") {
   detail::package();
+  register_errors();
   return detail::bind_enum<E>(
       scope, name != nullptr ? name : std::string(detail::core::type_name<E>).c_str(), doc);
 }
@@ -39,6 +40,7 @@ py::class_<T, Bases..., std::shared_ptr<T>> bind(py::handle scope, const char* n
         "statekit: bind takes an enum, an aggregate, or a class with a describe or an adapt; "
         "containers and numbers need no binding");
     const std::string chosen(name != nullptr ? name : detail::core::type_name<T>);
+    register_errors();
     ((detail::find_class<Bases>() ? void() : detail::bind_met<Bases>(scope)), ...);
     if (!detail::find_class<T>()) detail::bind_class<T, Bases...>(scope, chosen.c_str(), extra...);
     const detail::BoundClass* bound = detail::find_bound<T>();

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "statekit/tensor/tensor.hpp"
+
 namespace statekit {
 
 /// What an entry of a `Property` holds.

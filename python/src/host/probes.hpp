@@ -14,6 +14,7 @@
 #include "objects/value_object.hpp"
 #include "statekit/convert/casts/numeric_casts.hpp"
 #include "statekit/python/host.hpp"
+#include "statekit/python/objects/forms.hpp"
 
 namespace statekit::python::detail {
 

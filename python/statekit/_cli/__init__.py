@@ -41,6 +41,8 @@ def _verify(args: argparse.Namespace) -> int:
     for file in args.files:
         try:
             content, metadata, format_name = read(file, args)
+            with working("Reading", file):
+                content.object()  # Python refuses some state that C++ takes, such as keys 1 and True.
         except statekit.Error as error:
             warn(error)
             status = 1

@@ -45,15 +45,15 @@ def _detail(node: _Node, path: Path, seen: dict[int, Path]) -> tuple[str, Childr
     """What a row says of a node, and the children that follow."""
     if node.kind() == "tensor":
         return f"{describe(node.object())}  {size_text(totals(node).nbytes)}", []
-    if not (below := node.children()):
+    if not (count := node.child_count()):
         return brief(node.object()), []
     counts = totals(node)
-    if node.kind() in ("list", "tuple") and not counts.tensors and counts.leaves == len(below):
-        size = f"  {counted(len(below), 'item')}" if len(below) > 6 else ""
+    if node.kind() in ("list", "tuple") and not counts.tensors and counts.leaves == count:
+        size = f"  {counted(count, 'item')}" if count > 6 else ""
         return brief(node.object()) + size, []
     if (first := seen.setdefault(node.identity(), path)) is not path:
         return f"same as {'.'.join(first)}", []
-    return node.type_name() + (f"  {counts}" if counts.tensors else ""), below
+    return node.type_name() + (f"  {counts}" if counts.tensors else ""), node.children()
 
 
 def _shown_children(children: Children, path: Path) -> Iterator[Row | tuple[Path, _Node]]:

@@ -17,6 +17,10 @@ struct Layer {
   std::shared_ptr<Layer> next;
 };
 
+struct Overheated : sk::Error {
+  using Error::Error;
+};
+
 struct Engine {
   sk::Scope scope;
 };
@@ -32,6 +36,7 @@ PYBIND11_MODULE(exchange, module) {
   module.def("fill", [](sk::Scope& scope, const std::shared_ptr<sk::ParamValue>& weight) {
     scope.create_var(weight->name())->set(weight);
   });
+  module.def("same_const", [](std::shared_ptr<const sk::Scope> scope) { return scope; });
   module.def("is_null", [](const sk::Scope* scope) { return scope == nullptr; });
   module.def("same", [](sk::Scope* scope) { return scope; });
   module.def("child_of",
@@ -51,7 +56,12 @@ PYBIND11_MODULE(exchange, module) {
                           converter.obj_type(object));
   });
   py::class_<Engine>(module, "Engine").def(py::init()).def_readonly("scope", &Engine::scope);
-  sk::python::bind<Layer>(module)
-      .def("widen", [](Layer& self) { self.dtype = sk::DType::Float64; })
-      .def("fail", [](const Layer& /*self*/) { throw std::out_of_range("no such layer"); });
+  py::register_exception<Overheated>(module, "Overheated");
+  module.def("overheat", [] { throw Overheated("too hot"); });
+  // Until this is called, only the casters have met the package.
+  module.def("bind", [module] {
+    sk::python::bind<Layer>(module)
+        .def("widen", [](Layer& self) { self.dtype = sk::DType::Float64; })
+        .def("fail", [](const Layer& /*self*/) { throw std::out_of_range("no such layer"); });
+  });
 }

@@ -20,6 +20,7 @@ scope, weight = statekit.Scope(), statekit.ParamValue("w")
 exchange.fill(scope, weight)
 assert scope["w"] is weight
 assert exchange.same(scope) is scope
+assert exchange.same_const(scope) is scope
 assert exchange.child_of(scope).parent is scope
 assert (exchange.is_null(None), exchange.is_null(scope)) == (True, False)
 assert type(exchange.bag()) is statekit.Property
@@ -30,6 +31,9 @@ with pytest.raises(TypeError):
 with pytest.raises(statekit.NotFoundError, match="rate"):
     exchange.missing(exchange.bag())
 
+with pytest.raises(exchange.Overheated):
+    exchange.overheat()
+
 value, kind = exchange.converted((1, 2))
 assert (value.to_python(), kind) == ((1, 2), statekit.ResolveType.TUPLE)
 
@@ -38,6 +42,7 @@ gc.collect()
 inner["x"] = 1
 assert inner["x"] == 1
 
+exchange.bind()
 layer = exchange.Layer(statekit.TensorProperties([2, 3]), weight=weight, next=exchange.Layer())
 assert type(layer.properties) is statekit.TensorProperties
 assert (layer.dtype, layer.weight) == (DType.Float16, weight)

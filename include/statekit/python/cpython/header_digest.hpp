@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "a73306ea35e7f7fe";
+inline constexpr std::string_view header_digest = "4cb8234bdf1ef1d4";
 
 }  // namespace statekit::python::detail

@@ -1,7 +1,8 @@
 // interface.hpp: all that an extension asks of the statekit package, as one table of functions.
 //
 // An extension compiles what depends on its own types. The rest is compiled once, into the package.
-// The two may use different versions of pybind11, so no object of its internals passes here.
+// The two may use different versions of pybind11, so of its types only objects and
+// exceptions pass here.
 #pragma once
 
 #include <cstddef>
@@ -59,6 +60,7 @@ using SharedSetup = std::shared_ptr<const HostSetup>;
 /// Its version is the ABI tag, which changes with any of the headers. Each function is described
 /// where the package defines it, under the same name.
 struct PackageInterface {
+  int pybind11_minor;
   void (*raise_error)(const Error& error);
 
   // Arrays.
@@ -118,16 +120,27 @@ struct PackageInterface {
   std::optional<Value> (*dtype_of_argument)(py::handle argument);
 };
 
-[[gnu::visibility("hidden")]] inline void register_translator();
+inline void translate_error(std::exception_ptr thrown);
 
-/// Imports the package, and has this module raise statekit's errors as the package's classes. It
-/// is hidden, so that each module does that for itself.
+/// The package's own translator serves the modules that share its pybind11. In any other this one
+/// comes late, and so must leave a user's errors to the translators that it would hide.
+inline void translate_own_error(std::exception_ptr thrown) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    if (std::string_view(typeid(error).name()).find("N8statekit") == std::string_view::npos) throw;
+  }
+  translate_error(std::move(thrown));
+}
+
+/// Imports the package. It is hidden, so that each module checks the ABI tag for itself.
 [[gnu::visibility("hidden")]] inline const PackageInterface& package() {
   static const PackageInterface* table = nullptr;
   if (table == nullptr) [[unlikely]] {
     const py::object capsule = attribute<"_interface">(import_statekit());
     table = static_cast<const PackageInterface*>(PyCapsule_GetPointer(capsule.ptr(), nullptr));
-    register_translator();
+    if (table->pybind11_minor != PYBIND11_VERSION_MINOR)
+      py::register_exception_translator(&translate_own_error);
   }
   return *table;
 }
@@ -139,11 +152,6 @@ inline void translate_error(std::exception_ptr thrown) {
   } catch (const Error& error) {
     package().raise_error(error);
   }
-}
-
-inline void register_translator() {
-  static bool registered = false;
-  if (!std::exchange(registered, true)) py::register_local_exception_translator(&translate_error);
 }
 
 }  // namespace detail

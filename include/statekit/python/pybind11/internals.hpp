@@ -1,4 +1,5 @@
-// internals.hpp: the only user of pybind11's internals. public_api.hpp does the same more slowly.
+// internals.hpp: instances and calls, through pybind11's internals. public_api.hpp does the same
+// more slowly.
 #pragma once
 
 #include <array>

@@ -7,6 +7,7 @@
 #include <concepts>
 #include <memory>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #include <pybind11/pybind11.h>
@@ -39,7 +40,11 @@ py::object foreign_instance(const T* object, py::return_value_policy policy, py:
   using enum py::return_value_policy;
   if (object == nullptr) return py::none();
   const BoundClass& bound = *find_bound<T>();
-  if (policy == copy) return bound.wrap(std::make_shared<T>(*object));
+  if (policy == copy) {
+    if constexpr (std::is_copy_constructible_v<T>) return bound.wrap(std::make_shared<T>(*object));
+    throw py::cast_error(core::concat("cannot copy a ", core::type_name<T>,
+                                      "; return it by reference or by shared_ptr"));
+  }
   if (policy == move) return bound.wrap(std::make_shared<T>(std::move(*const_cast<T*>(object))));
   const bool has_parent = policy == reference_internal && parent;
   const py::object owner = has_parent ? py::reinterpret_borrow<py::object>(parent) : py::none();
@@ -53,6 +58,15 @@ py::object foreign_instance(const T* object, py::return_value_policy policy, py:
 }
 
 }  // namespace statekit::python::detail
+
+/// Every cast to Python asks this, whichever caster makes it.
+template <statekit::python::detail::OwnClass T>
+struct pybind11::polymorphic_type_hook<T> {
+  static const void* get(const T* object, const std::type_info*& /*type*/) {
+    statekit::python::detail::package();
+    return object;
+  }
+};
 
 namespace pybind11::detail {
 
@@ -82,7 +96,8 @@ class type_caster<T> : public type_caster_base<T> {
   }
 };
 
-template <statekit::python::detail::OwnClass T>
+template <class T>
+  requires statekit::python::detail::OwnClass<std::remove_const_t<T>>
 class type_caster<std::shared_ptr<T>> : public copyable_holder_caster<T, std::shared_ptr<T>> {
   using Base = copyable_holder_caster<T, std::shared_ptr<T>>;
 
@@ -90,7 +105,7 @@ class type_caster<std::shared_ptr<T>> : public copyable_holder_caster<T, std::sh
   type_caster() { statekit::python::detail::package(); }
 
   bool load(handle source, bool convert) {
-    const auto* bound = statekit::python::detail::foreign_class<T>();
+    const auto* bound = statekit::python::detail::foreign_class<std::remove_const_t<T>>();
     if (bound == nullptr) return Base::load(source, convert);
     std::shared_ptr<T>& holder = this->operator std::shared_ptr<T>&();
     holder = std::static_pointer_cast<T>(
@@ -99,7 +114,7 @@ class type_caster<std::shared_ptr<T>> : public copyable_holder_caster<T, std::sh
   }
 
   static handle cast(const std::shared_ptr<T>& holder, return_value_policy policy, handle parent) {
-    const auto* bound = statekit::python::detail::foreign_class<T>();
+    const auto* bound = statekit::python::detail::foreign_class<std::remove_const_t<T>>();
     if (bound == nullptr) return Base::cast(holder, policy, parent);
     return (holder ? bound->wrap(holder) : none()).release();
   }

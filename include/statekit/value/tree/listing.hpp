@@ -72,7 +72,9 @@ class Listing {
     Count sum;
     for (const auto& [key, child] : children_of(node)) {
       const Count part = count(child);
-      const std::uint64_t length = 1 + (key.kind() == Kind::Str ? key.size() : 0);
+      const std::uint64_t length = 1 + (key.kind() == Kind::Str     ? key.size()
+                                        : ValueAccess::on_heap(key) ? key_text(key).size()
+                                                                    : 0);
       distinct_size_ += cost::name + length;
       sum.name_length = saturating_add(saturating_add(sum.name_length, part.name_length),
                                        saturating_multiply(part.leaves, length));

@@ -23,13 +23,8 @@ inline bool is_branch(const Value& value) {
 }
 
 /// Whether a field of the record of a subclass of `dict` is the entry of its name once more. It
-/// looks at no more than `effort` allows, and at no tensor's elements, as the record may recur.
-bool repeats_entry(const Value& field, const Value& entry, std::size_t& effort);
-
-inline bool repeats_entry(const Value& field, const Value& entry) {
-  std::size_t effort = 256;
-  return repeats_entry(field, entry, effort);
-}
+/// looks at no tensor's elements, and inside a ref, which may recur, at no more than `effort`.
+bool repeats_entry(const Value& field, const Value& entry, std::size_t* effort = nullptr);
 
 /// The record of a subclass of `dict` as a dict: its entries, then the fields that do not repeat
 /// one. Any other value is itself, as is such a record if a field and an entry disagree.
@@ -39,10 +34,7 @@ Value entries_or_self(const Value& value);
 std::string member_in_key(const Value& member);
 
 /// Any key as a part of a dotted name.
-inline std::string key_text(const Value& key) {
-  if (key.kind() == Kind::Str) return std::string(key.as<std::string_view>());
-  return key.kind() == Kind::Enum ? member_in_key(key) : repr(key);
-}
+std::string key_text(const Value& key);
 
 /// The attribute in which torch's state dict has its modules' versions. It is no part of the
 /// content.

@@ -1,6 +1,9 @@
 // names.ipp: the compiled part of names.hpp.
 #pragma once
 
+#include <array>
+#include <cmath>
+
 #include "statekit/value/tree/names.hpp"
 
 namespace statekit::detail {
@@ -12,7 +15,7 @@ STATEKIT_FUNC std::optional<std::size_t> parse_index(std::string_view text) {
   return plain && (text[0] != '0' || text.size() == 1) ? std::optional(index) : std::nullopt;
 }
 
-STATEKIT_FUNC bool repeats_entry(const Value& field, const Value& entry, std::size_t& effort) {
+STATEKIT_FUNC bool repeats_entry(const Value& field, const Value& entry, std::size_t* effort) {
   const Value& ours = ValueAccess::target(field);
   const Value& theirs = ValueAccess::target(entry);
   if (ValueAccess::same_bits(ours, theirs) || field.same_ref(entry)) return true;
@@ -22,8 +25,10 @@ STATEKIT_FUNC bool repeats_entry(const Value& field, const Value& entry, std::si
   const bool has_elements = includes(element_kinds, ours.kind());
   const bool is_text = ours.kind() == Kind::Str || ours.kind() == Kind::Bytes;
   const std::size_t size = has_elements ? ours.size() : is_text ? ours.size() / 64 : 0;
-  if (size >= effort) return false;
-  effort -= size + 1;
+  std::size_t in_ref = 256;
+  if (effort == nullptr && (field.is_ref() || entry.is_ref())) effort = &in_ref;
+  if (effort != nullptr && size >= *effort) return false;
+  if (effort != nullptr) *effort -= size + 1;
   if (!has_elements) return ours == theirs;
   return std::equal(ours.elements().begin(), ours.elements().end(), theirs.elements().begin(),
                     theirs.elements().end(), [&](const Value& left, const Value& right) {
@@ -70,6 +75,18 @@ STATEKIT_FUNC std::vector<Value::Item> children_of(const Value& node) {
     for (const Value& element : node.elements()) children.emplace_back(children.size(), element);
   }
   return children;
+}
+
+STATEKIT_FUNC std::string key_text(const Value& key) {
+  if (key.kind() == Kind::Str) return std::string(key.as<std::string_view>());
+  if (key.kind() == Kind::Enum) return member_in_key(key);
+  const double number = key.kind() == Kind::Float ? key.as<double>() : 0;
+  if (!(std::abs(number) >= 1e-4 && std::abs(number) < 1e16)) return repr(key);
+  std::array<char, 32> digits{};  // Python writes these without an exponent.
+  const std::string_view text(
+      digits.data(),
+      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed).ptr);
+  return concat(text, text.find('.') == std::string_view::npos ? ".0" : "");
 }
 
 }  // namespace statekit::detail

@@ -62,13 +62,15 @@ inline std::size_t edit_distance(std::string_view left, std::string_view right) 
 [[noreturn, gnu::cold]] inline void refuse_name(std::string_view name, const Value& named) {
   constexpr std::size_t longest_compared = 200;
   std::vector<Value> names;
-  std::size_t least = std::min(name.size(), longest_compared) / 2 + 1;
+  double least = 0.51;  // The share of the longer name that may differ.
+  const std::string_view wanted = name.substr(0, longest_compared);
   std::string hint;
   for (const auto& [key, value] : named.items()) {
-    const std::size_t distance = edit_distance(
-        name.substr(0, longest_compared), key.as<std::string_view>().substr(0, longest_compared));
-    if (distance < least) hint = concat("did you mean ", repr(key), "?");
-    least = std::min(least, distance);
+    const std::string_view other = key.as<std::string_view>().substr(0, longest_compared);
+    const double share = static_cast<double>(edit_distance(wanted, other)) /
+                         static_cast<double>(std::max(wanted.size(), other.size()));
+    if (share < least) hint = concat("did you mean ", repr(key), "?");
+    least = std::min(least, share);
     names.push_back(key);
   }
   throw NotFoundError(ErrorDetails{
