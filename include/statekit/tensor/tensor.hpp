@@ -44,6 +44,9 @@ class Tensor {
     return zeros({.shape = std::move(shape), .dtype = dtype});
   }
 
+  /// As `zeros`, but the elements are unspecified until they are written.
+  static Tensor empty(const TensorProperties& properties);
+
   /// Takes over the vector's memory. One dimension may be -1, which stands for the rest.
   template <class T>
   static Tensor from(std::vector<T> values, const Shape& shape = {-1});
@@ -97,6 +100,10 @@ class Tensor {
     return span_of<const T>();
   }
 
+  /// The address of the element whose indices are all 0, with any strides and on any device; null
+  /// if the tensor is undefined. Nothing may be written through it if the tensor is read-only.
+  [[nodiscard]] void* data_ptr() const;
+
   /// The bytes of a contiguous tensor.
   [[nodiscard]] std::span<const std::byte> bytes() const { return packed_bytes(false); }
   [[nodiscard]] std::span<std::byte> mutable_bytes() { return packed_bytes(true); }
@@ -114,6 +121,11 @@ class Tensor {
 
   /// A contiguous, writable copy.
   [[nodiscard]] Tensor clone() const;
+
+  /// Overwrites the elements, where they are, with those of a tensor of the same shape and dtype.
+  /// The two may have any strides, and may overlap. A tensor that is read-only, or several of whose
+  /// elements lie at one address, is refused. After an error nothing has changed.
+  void copy_from(const Tensor& other);
 
   /// This tensor if it has the dtype, or else a converted copy. Floats round to nearest, ties to
   /// even. It is an error to change an integer's value, to leave an integer type's range or to drop

@@ -1,4 +1,4 @@
-// strided.hpp: gathering strided elements into C order.
+// strided.hpp: copying strided elements.
 #pragma once
 
 #include <algorithm>
@@ -74,6 +74,9 @@ inline auto plane_copier(std::int64_t item_size) noexcept {
 
 /// Writes the elements to `out` in C order.
 void gather(const StridedBytes& source, std::byte* out);
+
+/// Writes the elements to a layout of the same shape, which overlaps neither itself nor `source`.
+void copy_strided(const StridedBytes& source, std::byte* out, const Shape& out_steps);
 
 /// Yields the elements in C order, whole, about a mebibyte at a time.
 class ChunkReader {

@@ -95,6 +95,38 @@ STATEKIT_FUNC std::int64_t offset_at(const Shape& shape, const Shape& steps,
   return buffer_;
 }
 
+[[gnu::noinline]] STATEKIT_FUNC void copy_strided(const StridedBytes& source, std::byte* out,
+                                                  const Shape& out_steps) {
+  // With its axes from the largest step to the smallest, a transposed target is in C order.
+  StridedBytes from = source;
+  StridedBytes to{out, source.item_size, source.shape, out_steps};
+  for (std::size_t axis = 1; axis < to.shape.rank(); ++axis) {
+    for (std::size_t at = axis; at > 0 && std::abs(to.steps[at - 1]) < std::abs(to.steps[at]);
+         --at) {
+      for (Shape* each : {&from.shape, &from.steps, &to.shape, &to.steps}) {
+        std::swap((*each)[at - 1], (*each)[at]);
+      }
+    }
+  }
+  to = merge_axes(to);
+  const std::int64_t item = to.item_size;
+  const std::int64_t row = to.shape.back();
+  const std::int64_t step = to.steps.back();
+  if (to.shape.rank() == 1 && step == item) return gather(from, out);
+
+  ChunkReader reader(from);
+  std::int64_t done = 0;
+  for (auto chunk = reader.next(); !chunk.empty(); chunk = reader.next()) {
+    while (!chunk.empty()) {
+      const std::int64_t count = std::min(row - done % row, std::ssize(chunk) / item);
+      const Plane run = step == item ? Plane{1, count, 0, item, 0} : Plane{count, 1, item, 0, step};
+      plane_copier(item)(run, chunk.data(), out + offset_at(to.shape, to.steps, done));
+      chunk = chunk.subspan(static_cast<std::size_t>(count * item));
+      done += count;
+    }
+  }
+}
+
 STATEKIT_FUNC bool same_elements(const StridedBytes& left, const StridedBytes& right) {
   ChunkReader left_reader(left);
   ChunkReader right_reader(right);

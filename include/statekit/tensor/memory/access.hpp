@@ -101,6 +101,19 @@ inline void require_dtype(const Tensor& tensor, DType dtype) {
   }
 }
 
+inline void require_writable(const Tensor& tensor) {
+  if (tensor.is_read_only()) {
+    refuse_tensor("expected a writable tensor, found a read-only one",
+                  "read it with data<const T>(), or clone() it");
+  }
+}
+
+/// Whether `copy_from` can write to the tensor.
+bool is_fillable(const Tensor& tensor);
+
+/// The same, as an error that gives the cause.
+void require_fillable(const Tensor& tensor);
+
 /// The strides in bytes.
 Shape byte_steps(const Tensor& tensor);
 

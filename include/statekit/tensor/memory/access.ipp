@@ -46,6 +46,19 @@ STATEKIT_FUNC std::span<const std::byte> extent_of(const Tensor& tensor) {
   throw ConversionError(ErrorDetails{.reason = std::move(reason), .hint = std::move(hint)});
 }
 
+STATEKIT_FUNC bool is_fillable(const Tensor& tensor) {
+  return tensor.defined() && tensor.device() == Device::CPU && !tensor.is_read_only() &&
+         !repeats_elements(tensor.shape(), tensor.strides());
+}
+
+STATEKIT_FUNC void require_fillable(const Tensor& tensor) {
+  if (is_fillable(tensor)) return;
+  require_host(tensor);
+  require_writable(tensor);
+  throw_bad_strides("a tensor whose elements each have their own memory", tensor.shape(),
+                    tensor.strides());
+}
+
 STATEKIT_FUNC Shape byte_steps(const Tensor& tensor) {
   Shape steps = tensor.strides();
   for (std::int64_t& step : steps) step *= static_cast<std::int64_t>(item_size(tensor.dtype()));

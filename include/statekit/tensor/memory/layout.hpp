@@ -60,6 +60,9 @@ struct Reach {
 /// It is an error if no tensor can have this layout; otherwise no offset within it overflows.
 Reach checked_reach(const Shape& shape, const Shape& strides, std::size_t item_size);
 
+/// Whether two indices of a valid layout give one element, as they do in a broadcast.
+bool repeats_elements(const Shape& shape, const Shape& strides);
+
 /// `requested`, with its one -1, if any, worked out so that it holds `numel` elements.
 Shape resolve_shape(const Shape& requested, std::int64_t numel);
 

@@ -1,6 +1,9 @@
 // layout.ipp: the compiled part of layout.hpp.
 #pragma once
 
+#include <vector>
+
+#include "statekit/tensor/elements/strided.hpp"
 #include "statekit/tensor/memory/layout.hpp"
 
 namespace statekit::detail {
@@ -91,6 +94,32 @@ STATEKIT_FUNC Reach checked_reach(const Shape& shape, const Shape& strides, std:
     if (strides[axis] < 0) begin -= distance;
   }
   return {begin, begin + size};
+}
+
+STATEKIT_FUNC bool repeats_elements(const Shape& shape, const Shape& strides) {
+  if (is_c_order(shape, strides)) return false;
+  Shape steps = used_strides(shape, strides);
+  for (std::int64_t& step : steps) step = step < 0 ? -step : step;
+  const Shape axes = axes_by_stride(steps);
+  std::int64_t span = 1;
+  bool nested = true;
+  for (std::size_t at = axes.rank(); at-- > 0;) {
+    const auto axis = static_cast<std::size_t>(axes[at]);
+    if (shape[axis] == 1) continue;
+    if (steps[axis] == 0) return true;
+    nested = nested && steps[axis] >= span;
+    span += steps[axis] * (shape[axis] - 1);
+  }
+  if (nested) return false;
+  // Axes that interleave may still miss each other.
+  const std::int64_t count = shape.numel();
+  std::vector<bool> taken(static_cast<std::size_t>(span));
+  for (std::int64_t index = 0; index < count; ++index) {
+    const auto offset = static_cast<std::size_t>(offset_at(shape, steps, index));
+    if (taken[offset]) return true;
+    taken[offset] = true;
+  }
+  return false;
 }
 
 STATEKIT_FUNC Shape resolve_shape(const Shape& requested, std::int64_t numel) {

@@ -6,14 +6,55 @@
 
 namespace statekit {
 
-STATEKIT_FUNC Tensor Tensor::zeros(const TensorProperties& properties) {
+namespace detail {
+
+inline Tensor allocate_as(const TensorProperties& properties, bool zeroed) {
   if (properties.device != Device::CPU) {
-    detail::refuse_tensor("statekit allocates only on the CPU, but the properties ask for a GPU",
-                          "allocate with your framework, and use Tensor::borrow");
+    refuse_tensor("statekit allocates only on the CPU, but the properties ask for a GPU",
+                  "allocate with your framework, and use Tensor::borrow");
   }
-  Tensor tensor = detail::allocate_tensor(properties.dtype, properties.shape, true);
-  tensor.storage_->device_id = properties.device_id;
+  Tensor tensor = allocate_tensor(properties.dtype, properties.shape, zeroed);
+  storage_of(tensor)->device_id = properties.device_id;
   return tensor;
+}
+
+}  // namespace detail
+
+STATEKIT_FUNC Tensor Tensor::zeros(const TensorProperties& properties) {
+  return detail::allocate_as(properties, true);
+}
+
+STATEKIT_FUNC Tensor Tensor::empty(const TensorProperties& properties) {
+  return detail::allocate_as(properties, false);
+}
+
+STATEKIT_FUNC void* Tensor::data_ptr() const {
+  if (storage_ && storage_->is_handle && byte_offset_ != 0) {
+    detail::refuse_tensor(
+        detail::concat("expected a tensor with an address, found one at byte ", byte_offset_,
+                       " of a buffer that its device knows only by a handle"),
+        "to_dlpack gives the handle and the offset");
+  }
+  return detail::first_element(*this);
+}
+
+STATEKIT_FUNC void Tensor::copy_from(const Tensor& other) {
+  detail::require_fillable(*this);
+  detail::require_dtype(other, dtype_);
+  if (other.shape_ != shape_) {
+    detail::refuse_tensor(detail::concat("expected a tensor of shape ", detail::to_text(shape_),
+                                         ", found one of shape ", detail::to_text(other.shape_)));
+  }
+  detail::require_host(other);
+  if (numel() == 0 || detail::same_view(*this, other)) return;
+  const std::span<const std::byte> to = detail::extent_of(*this);
+  const std::span<const std::byte> from = detail::extent_of(other);
+  const auto address = [](auto bytes) { return reinterpret_cast<std::uintptr_t>(bytes.data()); };
+  const bool overlaps =
+      address(to) < address(from) + from.size() && address(from) < address(to) + to.size();
+  const Tensor source = overlaps ? other.clone() : other;
+  detail::copy_strided(detail::strided_bytes_of(source), detail::first_element(*this),
+                       detail::byte_steps(*this));
 }
 
 STATEKIT_FUNC Tensor Tensor::borrow_bytes(const void* data, bool read_only,
@@ -41,10 +82,7 @@ STATEKIT_FUNC std::span<std::byte> Tensor::packed_bytes(bool for_writing) const 
                        " with strides ", detail::to_text(strides_)),
         "call contiguous() first");
   }
-  if (for_writing && is_read_only()) {
-    detail::refuse_tensor("expected a writable tensor, found a read-only one",
-                          "read it with data<const T>(), or clone() it");
-  }
+  if (for_writing) detail::require_writable(*this);
   return {detail::first_element(*this), nbytes()};
 }
 
