@@ -1,6 +1,7 @@
 cpp_tests += {
   'reflect': files(
     'builtin_test.cpp',
+    'described_rules_test.cpp',
     'enum_test.cpp',
     'evolution_test.cpp',
     'inheritance_test.cpp',

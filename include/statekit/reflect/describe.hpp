@@ -13,6 +13,10 @@ class Value;
 
 namespace detail {
 struct Unspecialised {};
+
+/// What `adapt` is unless it is specialised, so that no specialisation competes with these.
+template <class T>
+struct BuiltInAdapter : Unspecialised {};
 }  // namespace detail
 
 /// Specialise to say more about a class or an enum. Every member is optional.
@@ -24,17 +28,19 @@ struct Unspecialised {};
 ///   dropped      the name, or an array of names, of removed fields whose tensors may be ignored
 ///   version      an int, 0 by default; newer stored versions are refused
 ///   upgrade      `void(Value& stored, int from)`, called when the stored version is older
+///   after_load   `void(T&)`, called after every decode or conversion, before `validate`
 ///   validate     `void(const T&)`, called after every decode or conversion; throws to refuse
 ///   subtypes     `subtypes<A, B>`: the derived classes that a pointer to this class may hold
 ///   enumerators  an array of `enumerator`: those outside the scan, aliases and former names
 ///   flags        true for an enum whose members combine bitwise
+///   as_integer   true for an enum that is stored as its number, and may have any value
 template <class T>
 struct describe : detail::Unspecialised {};
 
 /// Specialise to store a type as another: `static State get_state(const T&)` and
 /// `static T from_state(State)`, which throws to refuse.
 template <class T>
-struct adapt : detail::Unspecialised {};
+struct adapt : detail::BuiltInAdapter<T> {};
 
 template <class... Types>
 struct subtypes {};

@@ -11,6 +11,7 @@
 #include "statekit/core/error.hpp"
 #include "statekit/reflect/describe.hpp"
 #include "statekit/reflect/engines.hpp"  // IWYU pragma: export
+#include "statekit/reflect/types/enum_tables.hpp"
 
 namespace statekit {
 namespace detail {
@@ -35,6 +36,15 @@ template <class Number>
 struct Duration {
   Number count{};
   std::pair<std::int64_t, std::int64_t> period{1, 1};
+};
+
+template <class E>
+concept NumberedEnum = std::is_enum_v<E> && requires { requires describe<E>::as_integer; };
+
+template <NumberedEnum E>
+struct BuiltInAdapter<E> {
+  static std::underlying_type_t<E> get_state(E value) { return detail::number_of(value); }
+  static E from_state(std::underlying_type_t<E> number) { return enum_from_number<E>(number); }
 };
 
 }  // namespace detail

@@ -18,6 +18,11 @@ namespace statekit {
 namespace detail {
 
 template <>
+struct OtherSpellings<DType> {
+  static std::optional<DType> parse(std::string_view text) { return try_parse_dtype(text); }
+};
+
+template <>
 struct extension<Shape> {
   static constexpr KindSet kinds = kind_set(Kind::Tuple);
   static constexpr unsigned holds = 0;

@@ -58,7 +58,7 @@ class FieldProperty {
     const py::object setter = raw_function(
         "", core::concat("(self: ", class_hint, ", value: ", field.hint(true), ") -> None"),
         &call_setter, &field);
-    const py::object made = Callable(python_type())(getter, setter, py::none(), py::str());
+    const py::object made = Callable(python_type())(getter, setter, py::none(), str_of(field.doc));
     field_in(made.ptr()) = &field;
     py::setattr(field.owner->cls(), python_name(field.name).c_str(), made);
   }

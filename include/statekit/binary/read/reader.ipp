@@ -130,10 +130,7 @@ STATEKIT_FUNC Reader::Reader(const Input& input, const LoadOptions& options) try
 
 [[gnu::noinline]] STATEKIT_FUNC void Reader::Fields::note_missing() {
   path_frame_.at_no_child();
-  for (const std::size_t field : plan_->missing) {
-    reader_.context_.note_missing(info_.field_names[field], info_.holds_weights[field],
-                                  *info_.remedies);
-  }
+  for (const std::size_t field : plan_->missing) note_missing_field(reader_.context_, info_, field);
 }
 
 STATEKIT_FUNC Reader::~Reader() = default;

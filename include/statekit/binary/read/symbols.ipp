@@ -32,7 +32,8 @@ STATEKIT_FUNC StoredSymbol& StoredSymbols::checked(const ReadContext& context, s
     }
     made->targets.push_back(Plan::end);
     matcher.for_each_missing([&](std::size_t field) {
-      if (context.options().strict || info.holds_weights[field]) made->missing.push_back(field);
+      if (context.options().strict || info.holds_weights[field] || info.is_required(field))
+        made->missing.push_back(field);
     });
     made->suits_fast_path = made->missing.empty() && !context.minds_unknown_fields();
     found = symbol.plans = plans_.emplace_back(std::move(made)).get();

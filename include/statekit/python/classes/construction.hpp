@@ -44,7 +44,7 @@ constexpr std::array<Item, Size> as_parameters(const std::array<Item, Size>& by_
 template <class T>
 inline constexpr auto parameter_names = as_parameters<T>(core::field_names<T>);
 
-/// Sets the given fields from `first` on, and validates.
+/// Sets the given fields from `first` on, and runs the hooks.
 template <class T, std::size_t... Index>
 [[gnu::noinline]] void fit_arguments(T& object, [[maybe_unused]] PyObject* const* given,
                                      [[maybe_unused]] std::size_t first,
@@ -59,8 +59,12 @@ template <class T, std::size_t... Index>
           : void()),
      ...);
   }
+  for (std::size_t field = 0; field < core::field_is_required<T>.size(); ++field) {
+    if (core::field_is_required<T>[field] && given[parameter_of<T>[field]] == nullptr)
+      context.note_required(core::field_names<T>[field]);
+  }
   context.finish();
-  core::validate(context, object);
+  core::run_load_hooks(context, object);
 }
 
 /// The generated constructor: the fields in order, or by keyword; the rest keep their defaults.
@@ -69,13 +73,13 @@ std::shared_ptr<void> construct(PyObject* const* given) {
   auto object = std::make_shared<T>();
   std::size_t done = 0;
   const bool is_complete = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-    return (((given[parameter_of<T>[Index]] == nullptr ||
-              set_fast<T, Index>(object.get(), given[parameter_of<T>[Index]])) &&
+    return (((given[parameter_of<T>[Index]] == nullptr
+                  ? !core::is_required<core::Field<T, Index>>()
+                  : set_fast<T, Index>(object.get(), given[parameter_of<T>[Index]])) &&
              ++done != 0) &&
             ...);
   }(core::FieldIndices<T>());
-  if (!is_complete || core::Validated<T>)
-    fit_arguments(*object, given, done, core::FieldIndices<T>());
+  if (!is_complete || core::Hooked<T>) fit_arguments(*object, given, done, core::FieldIndices<T>());
   return object;
 }
 

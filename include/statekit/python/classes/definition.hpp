@@ -139,7 +139,8 @@ template <class T, std::size_t... Index>
   (bind_met<core::field_t<T, Index>>(scope), ...);
   static const std::array<Attribute, sizeof...(Index)> attributes{Attribute{
       &info, core::field_names<T>[Index], &hint_for<core::field_t<T, Index>>, &get_field<T, Index>,
-      &set_field<T, Index>, ValidatedField<T, Index> ? nullptr : &set_fast<T, Index>}...};
+      &set_field<T, Index>, ValidatedField<T, Index> ? nullptr : &set_fast<T, Index>,
+      core::doc_of<core::Field<T, Index>>()}...};
   for (const Attribute& field : attributes) package().define_field(field);
   if constexpr (core::Concrete<T>) define_construction(info, bound, as_parameters<T>(attributes));
 }

@@ -23,7 +23,7 @@ namespace statekit::python::detail {
 template <class T>
 concept FastScalar = core::In<T, core::Category::Bool, core::Category::Integer,
                               core::Category::Float, core::Category::Enum> &&
-                     !core::Validated<T>;
+                     !core::Hooked<T>;
 
 template <class T>
 concept FastArray =

@@ -41,6 +41,7 @@ class FieldSink : public core::AnySink {
   }
 
   template <core::Enumeration E>
+    requires(!core::NumberedEnum<E>)
   bool takes_object(const E& member) {
     return take_if(member_object(member));
   }

@@ -28,6 +28,7 @@ struct Attribute {
   void (*set)(ObjectSource&, core::PathFrame&, void* object);
   /// Null if the record has a `validate`.
   bool (*set_fast)(void* object, PyObject* value);
+  std::string_view doc{};
 };
 
 /// The constructor that `bind` generates.

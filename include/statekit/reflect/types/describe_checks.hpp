@@ -28,6 +28,8 @@ struct DescribeNames {
   int dropped, droped, removed;
   int version, Version, verison;
   int upgrade, Upgrade, upgarde, migrate;
+  int after_load, afterLoad, after_laod;
+  int as_integer, asInteger;
   int validate, Validate, valdiate, verify;
   int subtypes, Subtypes, subtype, sub_types, subclasses;
   int enumerators, Enumerators, enumerator;
@@ -69,6 +71,12 @@ concept EditsInPlace = requires(Value& stored) {
   requires !requires { D::upgrade(std::move(stored), 0); };
 };
 
+template <class D, class T>
+concept EditsAfterLoad = requires(T& object) {
+  requires std::is_void_v<decltype(D::after_load(object))>;
+  requires !requires { D::after_load(std::move(object)); };
+};
+
 #define STATEKIT_HAS(member) (!requires { &NameProbe<D>::member; })
 #define STATEKIT_ABSENT_OR(member, ...) (!STATEKIT_HAS(member) || requires { __VA_ARGS__; })
 
@@ -92,6 +100,11 @@ struct DescribeCheck {
 
   static constexpr bool upgrade = !STATEKIT_HAS(upgrade) || EditsInPlace<D>;
 
+  static constexpr bool after_load = !STATEKIT_HAS(after_load) || EditsAfterLoad<D, T>;
+
+  static constexpr bool as_integer = STATEKIT_ABSENT_OR(
+      as_integer, std::bool_constant<D::as_integer>(); requires std::is_enum_v<T>);
+
   static constexpr bool validate = STATEKIT_ABSENT_OR(
       validate, requires std::is_void_v<decltype(D::validate(std::declval<const T&>()))>);
 
@@ -114,6 +127,8 @@ struct DescribeCheck {
       (STATEKIT_HAS(version) || !(STATEKIT_HAS(Version) || STATEKIT_HAS(verison))) &&
       (STATEKIT_HAS(upgrade) || !(STATEKIT_HAS(Upgrade) || STATEKIT_HAS(upgarde) ||
                                   STATEKIT_HAS(migrate))) &&
+      (STATEKIT_HAS(after_load) || !(STATEKIT_HAS(afterLoad) || STATEKIT_HAS(after_laod))) &&
+      (STATEKIT_HAS(as_integer) || !STATEKIT_HAS(asInteger)) &&
       (STATEKIT_HAS(validate) || !(STATEKIT_HAS(Validate) || STATEKIT_HAS(valdiate) ||
                                    STATEKIT_HAS(verify))) &&
       (STATEKIT_HAS(subtypes) || !(STATEKIT_HAS(Subtypes) || STATEKIT_HAS(subtype) ||
@@ -122,8 +137,9 @@ struct DescribeCheck {
       (STATEKIT_HAS(flags) || !(STATEKIT_HAS(Flags) || STATEKIT_HAS(flag) || STATEKIT_HAS(is_flags)));
   // clang-format on
 
-  static constexpr bool passed = name && former && fields && version && upgrade && validate &&
-                                 subtypes && enumerators && flags && spelling;
+  static constexpr bool passed = name && former && fields && version && upgrade && after_load &&
+                                 as_integer && validate && subtypes && enumerators && flags &&
+                                 spelling;
 };
 
 #undef STATEKIT_HAS
@@ -156,6 +172,9 @@ constexpr void explain_description() {
   static_assert(
       Check::validate,
       "statekit: declare the hook as static void validate(const T&), and throw to refuse");
+  static_assert(Check::after_load, "statekit: declare the hook as static void after_load(T&)");
+  static_assert(Check::as_integer,
+                "statekit: declare it for an enum, as static constexpr bool as_integer");
   static_assert(Check::subtypes,
                 "statekit: declare them as using subtypes = statekit::subtypes<A, B>");
   static_assert(Check::enumerators,
@@ -165,7 +184,7 @@ constexpr void explain_description() {
   static_assert(
       Check::spelling,
       "statekit: a member of describe<T> is misspelt; they are name, was, fields, dropped, "
-      "version, upgrade, validate, subtypes, enumerators and flags");
+      "version, upgrade, after_load, validate, subtypes, enumerators, flags and as_integer");
 }
 
 }  // namespace statekit::detail

@@ -46,6 +46,8 @@ struct FieldDescription {
   Get get;
   Set set;
   bool optional = false;
+  bool mandatory = false;
+  std::string_view documentation{};
 
   /// Also reads the field from data that calls it `name`.
   [[nodiscard]] constexpr FieldDescription was(std::string_view name) const {
@@ -58,6 +60,20 @@ struct FieldDescription {
   [[nodiscard]] constexpr FieldDescription may_be_missing() const {
     FieldDescription amended = *this;
     amended.optional = true;
+    return amended;
+  }
+
+  /// Makes it an error for the data to lack the field, whatever the options allow.
+  [[nodiscard]] constexpr FieldDescription required() const {
+    FieldDescription amended = *this;
+    amended.mandatory = true;
+    return amended;
+  }
+
+  /// Says what the field means. It is the docstring of the attribute in Python, and is not stored.
+  [[nodiscard]] constexpr FieldDescription doc(std::string_view text) const {
+    FieldDescription amended = *this;
+    amended.documentation = text;
     return amended;
   }
 };

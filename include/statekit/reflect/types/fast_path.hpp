@@ -45,7 +45,7 @@ concept AssignableField =
 /// reading that is given up midway can start again.
 template <class T>
 constexpr bool is_read_by_assignment() {
-  if constexpr (Validated<T>) {
+  if constexpr (Hooked<T>) {
     return false;
   } else if constexpr (In<T, Category::Record>) {
     return []<std::size_t... Index>(std::index_sequence<Index...>) {

@@ -21,6 +21,24 @@ inline constexpr auto field_names = []<std::size_t... Index>(std::index_sequence
   return std::array<std::string_view, sizeof...(Index)>{Field<T, Index>::names.current...};
 }(FieldIndices<T>());
 
+/// Whether the field `F` is marked `required()`.
+template <class F>
+constexpr bool is_required() {
+  if constexpr (F::described) {
+    return described_entry<typename F::Owner, F::origin.entry>().mandatory;
+  }
+  return false;
+}
+
+/// What `doc()` says of the field `F`.
+template <class F>
+constexpr std::string_view doc_of() {
+  if constexpr (F::described) {
+    return described_entry<typename F::Owner, F::origin.entry>().documentation;
+  }
+  return {};
+}
+
 template <std::size_t Size>
 constexpr bool all_distinct(const std::array<std::string_view, Size>& names) {
   for (std::size_t first = 0; first < Size; ++first) {

@@ -142,6 +142,13 @@ template <class T>
 concept Validated = requires(const T& object) { describe<T>::validate(object); };
 
 template <class T>
+concept HasAfterLoad = requires(T& object) { describe<T>::after_load(object); };
+
+/// Whether a user's code runs once a `T` has been read.
+template <class T>
+concept Hooked = Validated<T> || HasAfterLoad<T>;
+
+template <class T>
 concept Nullable = includes(kinds_of<T>(), Kind::None);
 
 template <class T>

@@ -30,7 +30,17 @@ struct RecordInfo {
   /// For each field, or empty: whether it is `added`. Data that has none of those may lack them.
   std::span<const bool> added{};
   const Remedies* remedies = &cpp_remedies;
+  std::span<const bool> required{};  ///< For each field, or empty.
+
+  [[nodiscard]] bool is_required(std::size_t field) const {
+    return !required.empty() && required[field];
+  }
 };
+
+inline void note_missing_field(ReadContext& context, const RecordInfo& info, std::size_t field) {
+  if (info.is_required(field)) return context.note_required(info.field_names[field]);
+  context.note_missing(info.field_names[field], info.holds_weights[field], *info.remedies);
+}
 
 template <class T, class Visit>
 constexpr void for_each_other_name(Visit visit) {
@@ -76,6 +86,11 @@ inline constexpr auto field_is_added = []<std::size_t... Index>(std::index_seque
 }(std::make_index_sequence<Extended<T> ? field_count<T> : 0>());
 
 template <class T>
+inline constexpr auto field_is_required = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  return std::array<bool, sizeof...(Index)>{is_required<Field<T, Index>>()...};
+}(std::make_index_sequence<HasFields<T> || Extended<T> ? field_count<T> : 0>());
+
+template <class T>
 inline constexpr RecordInfo record_info{type_name<T>,
                                         version_of<T>,
                                         record_symbol<T>.bytes,
@@ -83,7 +98,9 @@ inline constexpr RecordInfo record_info{type_name<T>,
                                         field_holds_weights<T>,
                                         other_field_names<T>,
                                         {type_names<T>.former.data(), type_names<T>.former_count},
-                                        field_is_added<T>};
+                                        field_is_added<T>,
+                                        &cpp_remedies,
+                                        field_is_required<T>};
 
 /// Takes the names of one record's data in any order.
 class FieldMatcher {
@@ -113,7 +130,8 @@ class FieldMatcher {
       if (info_.added[field] && has(field)) predates_added = false;
     }
     for (std::size_t field = 0; field < info_.field_names.size(); ++field) {
-      if (!has(field) && !(predates_added && info_.added[field])) visit(field);
+      const bool excused = predates_added && info_.added[field] && !info_.is_required(field);
+      if (!has(field) && !excused) visit(field);
     }
   }
 
@@ -219,9 +237,8 @@ class NamedFields {
       if (field == FieldMatcher::unknown)
         context.note_unknown(name, holds_tensors, *info_.remedies);
     }
-    matcher_.for_each_missing([&](std::size_t field) {
-      context.note_missing(info_.field_names[field], info_.holds_weights[field], *info_.remedies);
-    });
+    matcher_.for_each_missing(
+        [&](std::size_t field) { note_missing_field(context, info_, field); });
     return nowhere;
   }
 

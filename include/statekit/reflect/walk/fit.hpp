@@ -39,7 +39,7 @@ STATEKIT_INLINE void fit_bare(Source& source, T& out) {
     } else {
       out = fit_member<T>(source);
     }
-    detail::validate(source.context(), out);
+    detail::run_load_hooks(source.context(), out);
   } else if constexpr (In<T, Record>) {
     detail::fit_record(source, out);
   } else if constexpr (In<T, Sequence, Set>) {

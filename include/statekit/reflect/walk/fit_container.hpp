@@ -134,6 +134,24 @@ inline void fit_elements(Source& source, T& out, std::string_view label) {
   detail::fit_each_element(source, elements, out);
 }
 
+template <class Key, class Source>
+[[gnu::noinline]] Key make_from_digits(Source& source) {
+  Integer number;
+  source.through_markers([&] { number = parse_integer_key(source.context(), source.text()); });
+  return make_from_integer<Key>(source.context(), number);
+}
+
+/// A key that is stored as an int also takes its digits, since JSON's keys are all str.
+template <class Key, class Source>
+Key make_key(Source& source) {
+  if constexpr (kinds_of<Key>() == kind_set(Kind::Int)) {
+    if (source.kind() == Kind::Str && may_respell(source.context())) [[unlikely]] {
+      return make_from_digits<Key>(source);
+    }
+  }
+  return make<Key>(source);
+}
+
 template <class Source, class T>
 void fit_map(Source& source, T& out) {
   using Key = typename T::key_type;
@@ -149,7 +167,7 @@ void fit_map(Source& source, T& out) {
     for (std::size_t index = 0; index < items.size(); ++index) {
       frame.at_no_child();
       items.next_key();
-      Key key = make<Key>(source);
+      Key key = make_key<Key>(source);
       frame.name_by(&name_key<Key>, std::addressof(key));
       frame.at(index);
       items.next_value();

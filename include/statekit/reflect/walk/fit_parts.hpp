@@ -87,7 +87,7 @@ T make_from_fields(Source& source, std::index_sequence<Index...> /*unused*/,
     }
   };
   (assign(Count<Index>()), ...);
-  detail::validate(context, made);
+  detail::run_load_hooks(context, made);
   return made;
 }
 

@@ -49,8 +49,9 @@ void fit_optional(Source& source, std::optional<T>& out) {
   });
 }
 
-/// Reads a new object behind a `Pointer` to its exact type, which need not be movable.
-template <class Pointer, class Source>
+/// Reads a new object behind a `Pointer` to its exact type, which need not be movable. It is
+/// read for a pointer to `Base`.
+template <class Pointer, class Base = typename Pointer::element_type, class Source>
 Pointer make_pointee(Source& source) {
   using T = typename Pointer::element_type;
   const auto allocate = [](auto&&... content) -> Pointer {
@@ -70,13 +71,14 @@ Pointer make_pointee(Source& source) {
       made = allocate(make<T>(source));
     }
   });
+  if constexpr (!std::is_same_v<T, Base>) detail::after_load<Base>(source.context(), *made);
   return made;
 }
 
 /// Gives the one object of type `T` that stands for the value wherever it recurs.
-template <class T, class Source>
+template <class T, class Base = T, class Source>
 std::shared_ptr<T> make_shared_pointee(Source& source) {
-  if (!source.at_marker()) return make_pointee<std::shared_ptr<T>>(source);
+  if (!source.at_marker()) return make_pointee<std::shared_ptr<T>, Base>(source);
   SharedObjects& objects = *source.context().shared_objects();
   auto& made = objects.made;
   const std::shared_ptr<const void> token = source.marker_token();
@@ -86,7 +88,7 @@ std::shared_ptr<T> make_shared_pointee(Source& source) {
     source.pass();
   } else {
     const std::size_t mismatches = source.context().mismatch_count();
-    source.through_marker([&] { object = make_pointee<std::shared_ptr<T>>(source); });
+    source.through_marker([&] { object = make_pointee<std::shared_ptr<T>, Base>(source); });
     if (source.context().mismatch_count() == mismatches) {
       made[id] = {object, holds<T, Holds::variable> ? nullptr : object, &emit_erased_pointer<T>};
       objects.history.push_back(id);
@@ -114,9 +116,9 @@ void fit_pointer(Source& source, Pointer& out, TypeList<Family...> /*family*/) {
   }
   [[maybe_unused]] const auto read_as = [&]<class T>(T* /*type*/) {
     if constexpr (shared) {
-      out = make_shared_pointee<T>(source);
+      out = make_shared_pointee<T, Base>(source);
     } else {
-      out = make_pointee<std::unique_ptr<T>>(source);
+      out = make_pointee<std::unique_ptr<T>, Base>(source);
     }
     if constexpr (!std::is_same_v<T, Base>) detail::validate<Base>(source.context(), *out);
     return true;

@@ -64,7 +64,7 @@ void fit_record(Source& source, T& out) {
     if (stored_version < info.version) return detail::fit_upgraded(source, out, stored_version);
   }
   detail::fit_fields(source, out, FieldIndices<T>());
-  detail::validate(source.context(), out);
+  detail::run_load_hooks(source.context(), out);
 }
 
 /// Whether the source stands at the wrapper record of this name.

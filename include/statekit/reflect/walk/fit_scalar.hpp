@@ -28,6 +28,19 @@ namespace statekit::detail {
                                            std::string_view type,
                                            std::span<const std::string_view> names);
 
+/// The integer of 64 bits that `text` is the digits of, with no plus, space or leading zero.
+Integer parse_integer_key(ReadContext& context, std::string_view text);
+
+/// Whether a str may be taken for what it spells. A variant first tries its alternatives without.
+inline bool may_respell(ReadContext& context) {
+  context.respelling().wanted = true;
+  return context.respelling().allowed;
+}
+
+/// A later layer gives an enum more spellings, with `static std::optional<E> parse(text)`.
+template <class E>
+struct OtherSpellings {};
+
 template <class Number, class Source>
 STATEKIT_INLINE Number fit_integer(Source& source) {
   if (source.kind() != Kind::Int) refuse(source, label_of<Number>);
@@ -129,6 +142,11 @@ template <class E, class Source>
     refuse(source, concat("a member of ", type_name<E>));
   }
   const std::optional<E> member = enum_cast<E>(name);
+  if constexpr (requires { OtherSpellings<E>::parse(name); }) {
+    if (!member && kind == Kind::Str && may_respell(source.context())) {
+      if (const std::optional<E> spelt = OtherSpellings<E>::parse(name)) return *spelt;
+    }
+  }
   if (!member) refuse_member(source.context(), name, type_name<E>, member_names<E>);
   return *member;
 }

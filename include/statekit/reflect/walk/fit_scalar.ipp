@@ -21,4 +21,18 @@ namespace statekit::detail {
       concat("if it was renamed, list its former name in describe<", type, ">::enumerators"));
 }
 
+[[gnu::noinline]] STATEKIT_FUNC Integer parse_integer_key(ReadContext& context,
+                                                          std::string_view text) {
+  const bool negative = text.starts_with('-');
+  std::uint64_t size = 0;
+  for (const char digit : text.substr(negative ? 1 : 0, 20)) {
+    size = size * 10 + static_cast<unsigned>(digit - '0');
+  }
+  const Integer number =
+      negative ? Integer::of(static_cast<std::int64_t>(0 - size)) : Integer::of(size);
+  // Whatever is no digit, or has overflowed, is spelt otherwise.
+  if (to_text(number) != text) context.misfit("an integer key, or its digits", quote(text));
+  return number;
+}
+
 }  // namespace statekit::detail

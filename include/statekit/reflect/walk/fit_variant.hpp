@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 
 #include "statekit/reflect/types/wrappers.hpp"
@@ -71,14 +72,26 @@ template <class Source>
     if (count == 1) return named->read(source, variant);
   }
   std::exception_ptr first_error;
-  for (const bool alike : {true, false}) {
-    for (const Choice<Source>& choice : choices) {
-      if (choice.is_written_as(kind, name) != alike) continue;
-      const std::exception_ptr error = attempt(source, choice, variant);
-      if (!error) return;
-      if (alike && !first_error) first_error = error;
+  const auto fits_any = [&] {
+    first_error = nullptr;
+    for (const bool alike : {true, false}) {
+      for (const Choice<Source>& choice : choices) {
+        if (choice.is_written_as(kind, name) != alike) continue;
+        const std::exception_ptr error = attempt(source, choice, variant);
+        if (!error) return true;
+        if (alike && !first_error) first_error = error;
+      }
     }
-  }
+    return false;
+  };
+  // An alternative that takes each str as it is wins over one that takes it for what it spells.
+  // What else is thrown here ends the whole reading.
+  ReadContext::Respelling& respelling = source.context().respelling();
+  const ReadContext::Respelling outer = std::exchange(respelling, {.allowed = false});
+  const bool fits = fits_any();
+  const bool is_worth_another_round = respelling.wanted && outer.allowed;
+  respelling = {outer.allowed, outer.wanted || respelling.wanted};
+  if (fits || (is_worth_another_round && fits_any())) return;
   if (first_error) std::rethrow_exception(first_error);
   refuse(source, label);
 }

@@ -102,6 +102,14 @@ class ReadContext : public WalkContext {
   /// Makes unknown fields errors, as suits data that someone typed.
   void refuse_unknown_fields() { refuses_unknown_ = true; }
 
+  /// Whether a str may stand for a dtype or an integer key, and whether one was kept from that.
+  struct Respelling {
+    bool allowed = true;
+    bool wanted = false;
+  };
+
+  Respelling& respelling() { return respelling_; }
+
   const std::shared_ptr<SharedObjects>& shared_objects();
   void share_objects(std::shared_ptr<SharedObjects> objects) {
     shared_objects_ = std::move(objects);
@@ -118,6 +126,8 @@ class ReadContext : public WalkContext {
     const bool loses_weights = holds_tensors && !options_.allow_missing_tensors;
     if (options_.strict || loses_weights) note(field, true, remedies);
   }
+
+  void note_required(std::string_view field) { note(field, true, {}); }
 
   void note_unknown(std::string_view field, bool holds_tensors, const Remedies& remedies) {
     const bool loses_weights = holds_tensors && !options_.allow_unknown_tensors;
@@ -158,6 +168,7 @@ class ReadContext : public WalkContext {
   Budget budget_;
   bool charges_;
   bool refuses_unknown_ = false;
+  Respelling respelling_;
   std::size_t mismatch_count_ = 0;
   std::vector<Mismatch> mismatches_;
   std::shared_ptr<SharedObjects> shared_objects_;

@@ -73,6 +73,10 @@ STATEKIT_INLINE void fit(Source& source, T& out);
 template <class Source, class T>
 void fit_upgraded(Source& source, T& out, int stored_version);
 
+/// Defined with `Value`: reads a new `T` from an int.
+template <class T>
+T make_from_integer(ReadContext& context, const Integer& number);
+
 /// Reads a new `T` that has no default value, by making its parts first.
 template <class T, class Source>
 T make_from_parts(Source& source);
@@ -82,6 +86,20 @@ void validate(const ReadContext& context, [[maybe_unused]] const T& object) {
   if constexpr (Validated<T>) {
     if (context.mismatch_count() == 0) context.run_hook([&] { describe<T>::validate(object); });
   }
+}
+
+template <class T>
+void after_load(const ReadContext& context, [[maybe_unused]] T& object) {
+  if constexpr (HasAfterLoad<T>) {
+    if (context.mismatch_count() == 0) context.run_hook([&] { describe<T>::after_load(object); });
+  }
+}
+
+/// Runs the hooks of an object that has just been read.
+template <class T>
+void run_load_hooks(const ReadContext& context, T& object) {
+  detail::after_load(context, object);
+  detail::validate(context, object);
 }
 
 // NOLINTBEGIN(*-invalid-enum-default-initialization): reading replaces the default.
@@ -107,7 +125,7 @@ T make(Source& source) {
     if constexpr (Restorable<T>) {
       source.context().run_hook([&] { made.emplace(adapt<T>::from_state(std::move(state))); });
     }
-    detail::validate(source.context(), *made);
+    detail::run_load_hooks(source.context(), *made);
     return std::move(*made);
   } else if constexpr (In<T, Category::Unsupported>) {
     explain_unsupported<T>();

@@ -67,7 +67,15 @@ void fit_upgraded(Source& source, T& out, int stored_version) {
     refuse(upgraded, concat("a record or a dict from the upgrade of ", type_name<T>));
   }
   detail::fit_fields(upgraded, out, FieldIndices<T>());
-  detail::validate(context, out);
+  detail::run_load_hooks(context, out);
+}
+
+template <class T>
+T make_from_integer(ReadContext& context, const Integer& number) {
+  const Value value =
+      number.negative ? Value(static_cast<std::int64_t>(number.bits)) : Value(number.bits);
+  ValueSource source(context, value);
+  return make<T>(source);
 }
 
 }  // namespace statekit::detail
