@@ -17,6 +17,7 @@
 #include "statekit/formats/pdparams.hpp"
 #include "statekit/statekit.hpp"
 #if STATEKIT_HAS_JSON
+#include "statekit/formats/json.hpp"
 #include "statekit/formats/sharded.hpp"
 #endif
 #if STATEKIT_HAS_MINIZIP
@@ -73,7 +74,8 @@ void save(const std::filesystem::path& path, const T& state, const WriteOptions&
     const SaveOptions common = detail::save_options(options);
     detail::Losses losses(options.strict, options.on_loss);
     const detail::Format& format = detail::format_to_write(path, options, &losses);
-    if (format.is_own()) {
+    const auto as_value = [&] { return detail::value_to_save(state, {.limits = options.limits}); };
+    if (format.is_own() || detail::gives_way(format, options, losses, as_value)) {
       return detail::save_message(state, common, losses, [&] {
         return detail::AtomicFile(path, options.progress, options.durable);
       });

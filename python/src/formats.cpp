@@ -23,10 +23,11 @@ namespace {
 namespace files = formats::detail;
 
 /// As from a statekit file, data that does not fit is a fault of the input as well.
-py::object content_object(const Value& content, const BuildOptions& options) {
+py::object content_object(const Value& content, const BuildOptions& options,
+                          files::Keys keys = files::Keys::Dotted) {
   try {
     const CollectorPause pause;
-    if (!options.type) return object_of(content, options);
+    if (!options.type || keys == files::Keys::Whole) return object_of(content, options);
     ClassSchemas schemas;
     return object_of(
         core::unflatten_by_schema(content, schemas.of(options.type), options.load.limits), options);
@@ -68,7 +69,8 @@ py::tuple load(py::handle source, const py::dict& keywords) {
     const core::Input input = checkpoint.message();
     const BuildOptions plain{.tensors = options.tensors, .classes = false, .load = options.load};
     const py::object content =
-        document ? content_object(document->content, options) : read_message(input, options);
+        document ? content_object(document->content, options, checkpoint.format->keys)
+                 : read_message(input, options);
     const py::object metadata = document ? content_object(document->metadata, plain) : py::dict();
     tracker.finish(checkpoint.file.bytes.size());
     return py::tuple(py::make_tuple(content, metadata, format));
@@ -81,7 +83,7 @@ files::Metadata to_metadata(const py::dict& metadata) {
 
 /// Adds to `options` the metadata by which transformers knows torch's weights.
 Value state_to_save(py::handle object, const files::Format& format, formats::WriteOptions& options,
-                    core::Losses& losses) {
+                    core::Losses* losses) {
   bool met_torch = false;
   Value state;
   try {
@@ -90,7 +92,7 @@ Value state_to_save(py::handle object, const files::Format& format, formats::Wri
                       .limits = options.limits,
                       .shares_text = format.is_pickled,
                       .met_torch = &met_torch},
-                     &losses);
+                     losses);
   } catch (const ConversionError& error) {
     throw EncodeError(error.details());
   }
@@ -115,10 +117,11 @@ void save(py::handle target, py::handle object, py::handle durable, py::handle l
     const bool is_name_inferred = attribute<"is_name_inferred">(target).cast<bool>();
     const files::Format& format =
         files::format_to_write(channel.name(), options, &losses, is_name_inferred);
-    if (format.is_own()) {
+    const auto as_value = [&] { return state_to_save(object, format, options, nullptr); };
+    if (format.is_own() || files::gives_way(format, options, losses, as_value)) {
       return save_message(channel, object, files::save_options(options), losses);
     }
-    const Value state = state_to_save(object, format, options, losses);
+    const Value state = state_to_save(object, format, options, &losses);
     files::report_losses(state, format.audit, losses);
     const WithoutGil released;
     channel.is_stream()

@@ -3,7 +3,7 @@ if zlib.found()
   format_tests += files('pickle_fidelity_test.cpp', 'torch_test.cpp')
 endif
 if json.found()
-  format_tests += files('safetensors_test.cpp')
+  format_tests += files('json_test.cpp', 'safetensors_test.cpp')
 endif
 if protozero.found()
   format_tests += files('protobuf_test.cpp')

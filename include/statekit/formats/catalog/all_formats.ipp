@@ -8,6 +8,7 @@
 #include "statekit/formats/pkl/pickle.ipp"
 #include "statekit/formats/pt/torch_legacy.ipp"
 #if STATEKIT_HAS_JSON
+#include "statekit/formats/json/json.ipp"
 #include "statekit/formats/safetensors/safetensors.ipp"
 #include "statekit/formats/sharded/sharded.ipp"
 #endif

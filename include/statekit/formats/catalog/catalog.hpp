@@ -41,6 +41,11 @@ struct Format {
   bool takes_metadata = false;
   bool needs_named_tensors = false;
   bool is_pickled = false;
+  /// A server's reply to a failed download is text too, so another format's suffix rules it out.
+  bool is_text = false;
+  /// Programs have used its suffix for statekit's own format, which still takes what it refuses.
+  bool shares_suffix = false;
+  Keys keys = Keys::Dotted;
 
   /// statekit's own is read and written without a Value in between.
   [[nodiscard]] bool is_own() const { return name == "statekit"; }
@@ -85,6 +90,17 @@ Document read_checkpoint(const Checkpoint& checkpoint, const LoadOptions& option
 const Format& format_to_write(const std::filesystem::path& path, const WriteOptions& options,
                               Losses* losses = nullptr, bool is_name_inferred = false);
 
+bool lose_if_refused(const Format& format, const Value& state, Losses& losses);
+
+/// Whether statekit's own format must take the place of `format`, which only the suffix named, as
+/// that refuses the Value that `make_state` gives. If so, that is added to `losses`.
+template <class MakeState>
+bool gives_way(const Format& format, const WriteOptions& options, Losses& losses,
+               const MakeState& make_state) {
+  return format.shares_suffix && options.format.empty() &&
+         lose_if_refused(format, make_state(), losses);
+}
+
 // These take any format but statekit's own.
 void write_checkpoint(Output& output, const Format& format, const Value& state,
                       const WriteOptions& options);
@@ -97,7 +113,8 @@ T checkpoint_as(const Checkpoint& checkpoint, const LoadOptions& options) {
   if constexpr (std::same_as<T, Document>) {
     return read_checkpoint(checkpoint, options);
   } else if (!checkpoint.format->is_own()) {
-    return content_as<T>(read_checkpoint(checkpoint, options).content, options, size);
+    return content_as<T>(read_checkpoint(checkpoint, options).content, options, size,
+                         checkpoint.format->keys);
   } else {
     const Input input = checkpoint.message();
     Reader reader(input, options);

@@ -17,13 +17,13 @@ namespace statekit::formats::detail {
 
 /// The suffixes of formats that statekit does not write.
 inline constexpr auto foreign_suffixes = std::to_array<std::string_view>(
-    {".7z",      ".arrow", ".bson",  ".bz2",  ".cbor",    ".csv", ".dill",      ".distcp",
-     ".feather", ".ggml",  ".gguf",  ".gz",   ".h5",      ".hdf", ".hdf5",      ".joblib",
-     ".json",    ".jsonl", ".keras", ".lz4",  ".lzma",    ".mat", ".mindir",    ".mlmodel",
-     ".msgpack", ".nc",    ".nemo",  ".onnx", ".parquet", ".pb",  ".pdiparams", ".pdmodel",
-     ".pt2",     ".pte",   ".ptl",   ".tar",  ".tflite",  ".tgz", ".toml",      ".torchscript",
-     ".tsv",     ".txt",   ".xml",   ".xz",   ".yaml",    ".yml", ".zarr",      ".zip",
-     ".zst",     ".zstd"});
+    {".7z",     ".arrow",     ".bson",    ".bz2",         ".cbor", ".csv",  ".dill",
+     ".distcp", ".feather",   ".ggml",    ".gguf",        ".gz",   ".h5",   ".hdf",
+     ".hdf5",   ".joblib",    ".jsonl",   ".keras",       ".lz4",  ".lzma", ".mat",
+     ".mindir", ".mlmodel",   ".msgpack", ".nc",          ".nemo", ".onnx", ".parquet",
+     ".pb",     ".pdiparams", ".pdmodel", ".pt2",         ".pte",  ".ptl",  ".tar",
+     ".tflite", ".tgz",       ".toml",    ".torchscript", ".tsv",  ".txt",  ".xml",
+     ".xz",     ".yaml",      ".yml",     ".zarr",        ".zip",  ".zst",  ".zstd"});
 
 /// The one of `suffixes` that the name ends in, in either case; empty if there is none.
 inline std::string_view find_suffix(const std::filesystem::path& path,
@@ -63,7 +63,9 @@ STATEKIT_FUNC std::string_view foreign_suffix_of(const std::filesystem::path& pa
 
 STATEKIT_FUNC const Format& format_by_content(const std::filesystem::path& path, FileBytes bytes) {
   const Format* named = format_by_suffix(path);
+  const bool has_known_suffix = named != nullptr || !foreign_suffix_of(path).empty();
   for (const Format& format : format_table) {
+    if (format.is_text && has_known_suffix && &format != named) continue;
     if (format.recognises(bytes, &format == named)) return format;
   }
   refuse_unknown_file(bytes);
@@ -136,15 +138,34 @@ STATEKIT_FUNC Document read_any_shard(const std::filesystem::path& path,
   return read_checkpoint(shard, options);
 }
 
+inline std::string own_format_instead_of(std::string_view suffix) {
+  return concat("it is written in statekit's own format, not in the one that ", suffix,
+                " stands for");
+}
+
+STATEKIT_FUNC bool lose_if_refused(const Format& format, const Value& state, Losses& losses) {
+  const LossHandler nobody;
+  Losses ignored(false, nobody);
+  try {
+    format.audit(state, ignored);
+    return false;
+  } catch (const EncodeError& error) {
+    losses.add("", concat(own_format_instead_of(format.suffixes[0]), " (", error.path(),
+                          error.path().empty() ? "" : ": ", error.details().reason, ")"));
+    return true;
+  }
+}
+
 inline const Format& format_to_write_by_suffix(const std::filesystem::path& path, Losses* losses,
                                                bool is_name_inferred) {
   const Format* format = format_by_suffix(path);
-  if (format != nullptr && !(format->is_read_only && is_name_inferred)) return *format;
+  if (format != nullptr && !(format->is_read_only && is_name_inferred) &&
+      !(format->shares_suffix && format->write == nullptr)) {
+    return *format;
+  }
   const std::string_view suffix =
       format != nullptr ? find_suffix(path, format->suffixes) : foreign_suffix_of(path);
-  if (!suffix.empty() && losses != nullptr)
-    losses->add("", concat("it is written in statekit's own format, not in the one that ", suffix,
-                           " stands for"));
+  if (!suffix.empty() && losses != nullptr) losses->add("", own_format_instead_of(suffix));
   return format_by_name("statekit");
 }
 

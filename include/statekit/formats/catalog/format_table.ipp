@@ -9,10 +9,12 @@
 
 #include "statekit/formats/catalog/catalog.hpp"
 #include "statekit/formats/common/signatures.hpp"
+#include "statekit/formats/json/tokens.hpp"
 #include "statekit/formats/npy.hpp"
 #include "statekit/formats/pickle.hpp"
 #include "statekit/formats/zip/directory.hpp"
 #if STATEKIT_HAS_JSON
+#include "statekit/formats/json.hpp"
 #include "statekit/formats/sharded.hpp"
 #endif
 #if STATEKIT_HAS_MINIZIP
@@ -184,7 +186,7 @@ inline constexpr std::array format_table{
            .suffixes = {".index.json"},
            .recognises =
                [](FileBytes bytes, bool has_suffix) {
-                 return has_suffix ? looks_like_json_file(bytes) : looks_like_index(bytes);
+                 return has_suffix ? looks_like_json_file(bytes) : json::lists_shards(bytes);
                },
            .library = &json_library,
 #if STATEKIT_HAS_JSON
@@ -215,6 +217,22 @@ inline constexpr std::array format_table{
            .write = &without_options<write_pickle>,
            .audit = &audit_pickle,
            .is_pickled = true},
+    Format{.name = "json",
+           .description = "a JSON file",
+           .suffixes = {".json"},
+           .recognises =
+               [](FileBytes bytes, bool has_suffix) {
+                 return has_suffix ? json::may_start_text(bytes) : json::starts_container(bytes);
+               },
+           .library = &json_library,
+#if STATEKIT_HAS_JSON
+           .read = &from_content<read_json>,
+           .write = &write_json,
+           .audit = &audit_json,
+#endif
+           .is_text = true,
+           .shares_suffix = true,
+           .keys = Keys::Whole},
 };
 
 }  // namespace statekit::formats::detail

@@ -37,15 +37,21 @@ inline void mark_as_torch(const Value& state, std::map<std::string, std::string>
   if (namesake == nullptr) metadata.emplace("format", "pt");
 }
 
+/// Whether a dot in a format's keys stands for a level of nesting.
+enum class Keys : std::uint8_t { Dotted, Whole };
+
 /// `content` as a `T`, which guides the nesting of dotted keys. An element of `T` can be far
 /// larger than its data, so the result has a budget that goes with the file's size.
 template <class T>
-T content_as(const Value& content, const LoadOptions& options, std::uint64_t file_size) {
+T content_as(const Value& content, const LoadOptions& options, std::uint64_t file_size,
+             Keys keys = Keys::Dotted) {
   if constexpr (std::is_same_v<T, Value>) {
     return content;
   } else {
     try {
-      const Value nested = unflatten_by_schema(content, key_schema_of<T>(), options.limits);
+      const Value nested = keys == Keys::Whole
+                               ? content
+                               : unflatten_by_schema(content, key_schema_of<T>(), options.limits);
       ReadContext context(Activity::Decoding, options, file_size);
       ValueSource source(context, nested);
       return make_whole<T>(source);
@@ -58,12 +64,12 @@ T content_as(const Value& content, const LoadOptions& options, std::uint64_t fil
 /// The whole of a public `load_X<T>`. `mapped` is the format's default for `options.mmap`.
 template <class T>
 T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOptions& options,
-            bool mapped = false) {
+            bool mapped = false, Keys keys = Keys::Dotted) {
   return naming_file(path.string(), [&] {
     ProgressTracker tracker(options.progress);
     const FileContent file =
         InputFile(path, tracker).whole(options.mmap.value_or(mapped), options.limits);
-    T state = content_as<T>(read(file, options).content, options, file.bytes.size());
+    T state = content_as<T>(read(file, options).content, options, file.bytes.size(), keys);
     tracker.finish(file.bytes.size());
     return state;
   });

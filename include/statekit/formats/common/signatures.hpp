@@ -39,11 +39,6 @@ inline bool looks_like_json_file(std::span<const std::byte> bytes) {
          looks_like_json_object(bytes.subspan(chars_of(bytes).starts_with("\xEF\xBB\xBF") ? 3 : 0));
 }
 
-inline bool looks_like_index(std::span<const std::byte> bytes) {
-  return looks_like_json_file(bytes) &&
-         chars_of(bytes).find("\"weight_map\"") != std::string_view::npos;
-}
-
 /// The header's length can begin like any other signature, so ask this first.
 inline bool looks_like_safetensors(std::span<const std::byte> bytes) {
   return bytes.size() > 8 && load_raw<std::uint64_t>(bytes.data()) >> 32U == 0 &&

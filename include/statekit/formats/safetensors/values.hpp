@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/formats/json/json.hpp"
+#include "statekit/formats/json/embedded.hpp"
 #include "statekit/value/tree/names.hpp"
 #include "statekit/value/walk/note.hpp"
 

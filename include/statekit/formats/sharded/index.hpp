@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "statekit/formats/common/signatures.hpp"
+#include "statekit/formats/json/tokens.hpp"
 #include "statekit/formats/safetensors/writer.hpp"
 
 namespace statekit::formats::detail {
@@ -27,8 +28,12 @@ inline Value parse_index_file(std::span<const std::byte> bytes, const Limits& li
   };
   if (!looks_like_json_file(bytes)) refuse();
   Budget budget(limits, bytes.size());
+  if (has_utf16_mark(bytes) && bytes.size() % 2 != 0) {
+    throw DecodeError(ErrorDetails{.reason = "expected UTF-16, found an odd number of bytes",
+                                   .hint = std::string(cut_short_hint)});
+  }
   Value index = has_utf16_mark(bytes)
-                    ? JsonReader::parse(json_from_utf16(chars_of(bytes)), 0, limits, budget)
+                    ? JsonReader::parse(json::from_utf16(chars_of(bytes)), 0, limits, budget)
                     : JsonReader::parse(chars_of(bytes), 0, limits, budget);
   const Value* map = index.kind() == Kind::Dict ? index.find("weight_map") : nullptr;
   if (map == nullptr || map->kind() != Kind::Dict) refuse();

@@ -1,4 +1,4 @@
-// json.hpp: JSON text to a Value and back, with nlohmann_json.
+// embedded.hpp: the strict JSON that is a part of other formats, to a Value and back.
 #pragma once
 
 #include <cmath>
@@ -149,29 +149,6 @@ inline void append_json(std::string& text, const Value& value, WalkContext& cont
                "UTF-8, a list or a dict), found ",
                printable(repr(value))));
   }
-}
-
-/// JSON in UTF-16, which starts with its byte-order mark, as ASCII. Other characters can only stand
-/// in strings, so they become escapes.
-inline std::string json_from_utf16(std::string_view wide) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  const std::size_t high_at = wide[0] == '\xFE' ? 0 : 1;
-  if (wide.size() % 2 != 0) {
-    throw DecodeError(ErrorDetails{.reason = "expected UTF-16, found an odd number of bytes",
-                                   .hint = "was the file cut short?"});
-  }
-  std::string text;
-  for (std::size_t at = 2; at < wide.size(); at += 2) {
-    const unsigned high = static_cast<unsigned char>(wide[at + high_at]);
-    const unsigned low = static_cast<unsigned char>(wide[at + 1 - high_at]);
-    if (high == 0 && low < 0x80) {
-      text += static_cast<char>(low);
-    } else {
-      text +=
-          {'\\', 'u', digits[high >> 4U], digits[high & 15U], digits[low >> 4U], digits[low & 15U]};
-    }
-  }
-  return text;
 }
 
 /// The field `name` of a JSON object, which must be of this kind.
