@@ -61,7 +61,7 @@ test_dep = declare_dependency(
 cpp_tests = {}
 pytest_depends = []
 folders = ['core', 'reflect', 'tensor', 'value', 'convert', 'binary', 'runtime', 'formats']
-folders += ['hygiene', 'limits', 'fuzz', 'saving', 'docs']
+folders += ['hygiene', 'limits', 'fuzz', 'saving', 'docs', 'toolchains']
 foreach folder : folders + (python.found() ? ['python', 'consumers'] : [])
   if fs.exists(folder / 'meson.build')
     subdir(folder)

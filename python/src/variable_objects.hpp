@@ -158,10 +158,10 @@ class LoadedBuilder {
 /// An object of a bound class is itself; any other is a frozen copy.
 inline py::object typed_object(const core::VariableContent& content) {
   const core::HeldType& type = *content.type;
-  if (const BoundClass* bound = find_bound_type(type.type, nullptr))
+  if (const BoundClass* bound = find_bound_type(type.type(), nullptr))
     return bound->wrap(content.object);
   if (type.pointee != nullptr) {
-    if (const BoundClass* bound = find_bound_type(*type.pointee_type, nullptr)) {
+    if (const BoundClass* bound = find_bound_type(type.pointee_type(), nullptr)) {
       return bound->wrap(type.pointee(content.object.get()));
     }
   }

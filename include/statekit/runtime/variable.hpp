@@ -40,8 +40,9 @@ class Variable {
   [[nodiscard]] bool is_type() const {
     using Bare = std::remove_cv_t<T>;
     if (empty()) return false;
-    if (!content_->untyped) return content_->type->type == typeid(Bare);
-    if (content_->untyped->foreign(typeid(Bare)) || points_to_foreign<Bare>()) return true;
+    if (!content_->untyped) return content_->type->type() == detail::type_id<Bare>();
+    if (content_->untyped->foreign(detail::type_id<Bare>()) || points_to_foreign<Bare>())
+      return true;
     if constexpr (detail::Decodable<Bare>) {
       const Value value = content_->state();
       if (!detail::is_written_alike<Bare>(value)) return false;
@@ -65,8 +66,8 @@ class Variable {
     using Bare = std::remove_cv_t<T>;
     if (empty()) refuse_empty(detail::held_name<Bare>);
     if (content_->untyped) return *static_cast<const T*>(read_as<Bare>().get());
-    if (content_->type->type != typeid(Bare))
-      refuse_type(detail::held_name<Bare>, typeid(Bare), detail::Decodable<Bare>);
+    if (content_->type->type() != detail::type_id<Bare>())
+      refuse_type(detail::held_name<Bare>, detail::type_id<Bare>(), detail::Decodable<Bare>);
     return *static_cast<const T*>(content_->object.get());
   }
 
@@ -78,7 +79,7 @@ class Variable {
       if (empty()) return emplace<T>();
     }
     // A live object that is a `T` already stays what it is, and so keeps its identity.
-    if (!empty() && content_->untyped && !content_->untyped->foreign(typeid(T))) {
+    if (!empty() && content_->untyped && !content_->untyped->foreign(detail::type_id<T>())) {
       std::shared_ptr<void> object = read_as<T>();
       *content_ = {&detail::held_type<T>, std::move(object), nullptr, content_->untyped->viewed()};
     }
@@ -149,7 +150,7 @@ class Variable {
   [[nodiscard]] bool points_to_foreign() const {
     if constexpr (detail::is_instance_of<T, std::shared_ptr>) {
       if constexpr (detail::Complete<typename T::element_type>) {
-        return content_->untyped->foreign(typeid(typename T::element_type)) != nullptr;
+        return content_->untyped->foreign(detail::type_id<typename T::element_type>()) != nullptr;
       }
     }
     return false;
@@ -159,19 +160,20 @@ class Variable {
   template <class T>
   [[nodiscard]] std::shared_ptr<void> read_as() const {
     detail::Untyped& untyped = *content_->untyped;
-    if (std::shared_ptr<void> object = untyped.foreign(typeid(T))) return object;
+    if (std::shared_ptr<void> object = untyped.foreign(detail::type_id<T>())) return object;
     if constexpr (detail::is_instance_of<T, std::shared_ptr>) {
       if constexpr (detail::Complete<typename T::element_type>) {
         const auto share = [](detail::ValueSource& source) -> std::shared_ptr<void> {
           using Pointee = typename T::element_type;
           return std::make_shared<T>(
-              std::static_pointer_cast<Pointee>(source.foreign(typeid(Pointee))));
+              std::static_pointer_cast<Pointee>(source.foreign(detail::type_id<Pointee>())));
         };
-        if (points_to_foreign<T>()) return untyped.view(untyped.value(), typeid(T), share);
+        if (points_to_foreign<T>())
+          return untyped.view(untyped.value(), detail::type_id<T>(), share);
       }
     }
     if constexpr (detail::Decodable<T>) {
-      return untyped.read(typeid(T), &convert<T>);
+      return untyped.read(detail::type_id<T>(), &convert<T>);
     } else {
       refuse(detail::held_name<T>, detail::printable(type_name()),
              "no stored data can be read as that type");

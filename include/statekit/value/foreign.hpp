@@ -8,6 +8,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include "statekit/core/base/type_id.hpp"
 #include "statekit/reflect/types/type_name.hpp"
 
 namespace statekit {
@@ -32,7 +33,7 @@ class Opaque {
 
   template <class T>
   [[nodiscard]] std::shared_ptr<T> get() const {
-    return std::static_pointer_cast<T>(cast(typeid(T)));
+    return std::static_pointer_cast<T>(cast(detail::type_id<T>()));
   }
 };
 
@@ -92,7 +93,8 @@ class OpaqueObject final : public Opaque {
 template <class T>
 std::shared_ptr<const Opaque> Opaque::of(std::shared_ptr<T> object) {
   static_assert(!std::is_const_v<T>, "statekit: an opaque value hands its object out mutably");
-  return std::make_shared<detail::OpaqueObject>(std::move(object), typeid(T), detail::type_name<T>);
+  return std::make_shared<detail::OpaqueObject>(std::move(object), detail::type_id<T>(),
+                                                detail::type_name<T>);
 }
 
 }  // namespace statekit

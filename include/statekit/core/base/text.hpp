@@ -39,6 +39,9 @@ constexpr std::size_t utf8_sequence_length(std::string_view text) {
 
 inline constexpr std::uint64_t high_bits = 0x8080808080808080;
 
+// nvcc drops this attribute from an alias.
+typedef std::uint64_t WordPair __attribute__((vector_size(16)));  // NOLINT(*-use-using)
+
 inline bool is_ascii(std::string_view text) {
   std::uint64_t seen = 0;
   if (text.size() < 8) {
@@ -47,10 +50,9 @@ inline bool is_ascii(std::string_view text) {
     seen = load_raw<std::uint64_t>(text.data()) |
            load_raw<std::uint64_t>(text.data() + text.size() - 8);
   } else {
-    using Pair [[gnu::vector_size(16)]] = std::uint64_t;
-    auto both = load_raw<Pair>(text.data() + text.size() - 16);
+    auto both = load_raw<WordPair>(text.data() + text.size() - 16);
     for (std::size_t at = 0; at + 16 < text.size(); at += 16) {
-      both |= load_raw<Pair>(text.data() + at);
+      both |= load_raw<WordPair>(text.data() + at);
     }
     seen = both[0] | both[1];
   }
@@ -68,9 +70,8 @@ inline bool is_ascii(std::string_view text) {
   };
   std::uint64_t seen = 0;
   if (size >= 16) {
-    using Pair [[gnu::vector_size(16)]] = std::uint64_t;
-    Pair both = copy(Pair{}, 0) | copy(Pair{}, size - 16);
-    if (size > 32) both |= copy(Pair{}, 16) | copy(Pair{}, size - 32);
+    WordPair both = copy(WordPair{}, 0) | copy(WordPair{}, size - 16);
+    if (size > 32) both |= copy(WordPair{}, 16) | copy(WordPair{}, size - 32);
     seen = both[0] | both[1];
   } else if (size >= 8) {
     seen = copy(std::uint64_t{}, 0) | copy(std::uint64_t{}, size - 8);

@@ -9,6 +9,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include "statekit/core/base/type_id.hpp"
 #include "statekit/reflect/types/all_fields.hpp"
 #include "statekit/reflect/types/category.hpp"
 #include "statekit/reflect/types/omissions.hpp"
@@ -142,10 +143,10 @@ inline constexpr auto family_of = detail::checked_family<T>(typename Family<Type
 /// Calls `action` with `object` as its dynamic type; false if that is not in the family of `T`.
 template <class T, class Action>
 bool with_dynamic_type(T& object, Action&& action) {
-  if constexpr (std::is_polymorphic_v<T>) {
+  if constexpr (std::is_polymorphic_v<T> && has_rtti) {
     const auto attempt = [&]<class Member>(Member* /*type*/) {
       using Qualified = std::conditional_t<std::is_const_v<T>, const Member, Member>;
-      if (typeid(object) != typeid(Member)) return false;
+      if (detail::type_id_of(object) != type_id<Member>()) return false;
       action(dynamic_cast<Qualified&>(object));
       return true;
     };
@@ -153,6 +154,7 @@ bool with_dynamic_type(T& object, Action&& action) {
       return (attempt(static_cast<Members*>(nullptr)) || ...);
     }(family_of<std::remove_const_t<T>>);
   } else {
+    if constexpr (std::is_polymorphic_v<T>) detail::type_id_of(object);  // It must be final.
     action(object);
     return true;
   }

@@ -77,7 +77,7 @@ bool same_elements(Comparison& comparison, const T& left, const T& right) {
 template <class T>
 bool same_object(Comparison& comparison, const T& left, const T& right) {
   if constexpr (std::is_polymorphic_v<T>) {
-    if (typeid(left) != typeid(right)) return false;
+    if (detail::type_id_of(left) != detail::type_id_of(right)) return false;
   }
   bool same = std::addressof(left) == std::addressof(right);
   if (same) return true;
@@ -102,8 +102,8 @@ bool same_object(Comparison& comparison, const T& left, const T& right) {
   if (!listed) {
     throw ConversionError(
         ErrorDetails{.reason = concat("cannot compare an unlisted subtype of ", type_name<T>, " (",
-                                      cpp_name(typeid(left)), ")"),
-                     .hint = remedy_for_unlisted(typeid(T))});
+                                      cpp_name(detail::type_id_of(left)), ")"),
+                     .hint = remedy_for_unlisted(type_id<T>())});
   }
   return same;
 }

@@ -204,8 +204,8 @@ void emit_object(Out& sink, const T& object) {
     sink.unstorable(
         concat("<unlisted subtype of ", type_name<T>, ">"),
         concat("expected ", type_name<T>, " or a listed subtype, found one that is not (",
-               cpp_name(typeid(object)), ")"),
-        remedy_for_unlisted(typeid(T)));
+               cpp_name(detail::type_id_of(object)), ")"),
+        remedy_for_unlisted(type_id<T>()));
   }
 }
 

@@ -82,7 +82,7 @@ std::shared_ptr<T> make_shared_pointee(Source& source) {
   SharedObjects& objects = *source.context().shared_objects();
   auto& made = objects.made;
   const std::shared_ptr<const void> token = source.marker_token();
-  const std::size_t id = made.meet({token.get(), &typeid(T), token}).first;
+  const std::size_t id = made.meet({token.get(), &type_id<T>(), token}).first;
   std::shared_ptr<T> object = std::static_pointer_cast<T>(made[id].object.lock());
   if (object) {
     source.pass();
@@ -108,7 +108,7 @@ void fit_pointer(Source& source, Pointer& out, TypeList<Family...> /*family*/) {
   }
   if constexpr (shared) {
     if (kind == Kind::Opaque) {
-      if (const std::shared_ptr<void> object = source.foreign(typeid(Base))) {
+      if (const std::shared_ptr<void> object = source.foreign(type_id<Base>())) {
         out = std::static_pointer_cast<Base>(object);
         return;
       }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "statekit/core/base/hash_index.hpp"
+#include "statekit/core/base/type_id.hpp"
 #include "statekit/core/walk/context.hpp"
 
 namespace statekit::detail {
@@ -28,7 +29,7 @@ Identity identity_of(const std::shared_ptr<T>& pointer) {
   const T& object = *pointer;
   const void* address = pointer.get();
   if constexpr (std::is_polymorphic_v<T>) address = dynamic_cast<const void*>(pointer.get());
-  return {address, &typeid(object), {pointer, address}};
+  return {address, &detail::type_id_of(object), {pointer, address}};
 }
 
 /// Numbers identities from 0 in the order met, and keeps a `Payload` for each.

@@ -9,6 +9,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include "statekit/core/base/type_id.hpp"
 #include "statekit/reflect/walk/field_matching.hpp"
 #include "statekit/reflect/walk/sink.hpp"
 
@@ -36,7 +37,7 @@ concept IsSource = requires(Source& source, Action action, const RecordInfo& inf
   source.text();
   source.member();
   source.tensor();
-  source.foreign(typeid(int));  // The object that an opaque value stands for, or null.
+  source.foreign(type_id<int>());  // The object that an opaque value stands for, or null.
   (typename Source::Elements(source)).size();
   elements.next();
   (typename Source::Items(source)).size();

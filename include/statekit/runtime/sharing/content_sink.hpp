@@ -70,7 +70,7 @@ class LiveEditsSink final : public SinkTo<Out> {
     MadeObject live;
     std::unique_lock guard(objects_.lock);
     objects_.made.for_each_at(ValueAccess::node<RefNode>(value).token.get(), [&](std::size_t id) {
-      if (*objects_.made.identity(id).type == typeid(LiveState)) live = objects_.made[id];
+      if (*objects_.made.identity(id).type == type_id<LiveState>()) live = objects_.made[id];
     });
     guard.unlock();
     if (live.kept) live.emit(*this, live.kept);

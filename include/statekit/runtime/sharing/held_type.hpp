@@ -8,6 +8,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include "statekit/core/base/type_id.hpp"
 #include "statekit/reflect/walk/any_sink.hpp"
 #include "statekit/reflect/walk/supported.hpp"
 #include "statekit/value/value.hpp"
@@ -25,14 +26,14 @@ inline constexpr std::string_view held_name = [] {
 }();
 
 struct HeldType {
-  const std::type_info& type;
+  const std::type_info& (*type)();
   std::string_view name;
   KindSet kinds = kind_set(Kind::Opaque);
   /// Both are null if the type cannot be encoded.
   ErasedEmit emit = nullptr;
   bool (*reads_as_empty)(const void* object) = nullptr;
   /// For a `shared_ptr` to a mutable class: its declared type, and the pointer itself.
-  const std::type_info* pointee_type = nullptr;
+  const std::type_info& (*pointee_type)() = nullptr;
   std::shared_ptr<void> (*pointee)(const void* object) = nullptr;
 };
 
@@ -44,7 +45,7 @@ concept SharesMutable =
 template <class T>
 inline constexpr HeldType held_type = [] {
   if constexpr (!WellDescribed<T>) explain_description<T>();
-  HeldType held{typeid(T), held_name<T>};
+  HeldType held{&type_id<T>, held_name<T>};
   if constexpr (Encodable<T>) {
     held.kinds = kinds_of<T>();
     held.emit = [](AnySink& sink, const std::shared_ptr<void>& object) {
@@ -55,7 +56,7 @@ inline constexpr HeldType held_type = [] {
     };
   }
   if constexpr (SharesMutable<T>) {
-    held.pointee_type = &typeid(typename T::element_type);
+    held.pointee_type = &type_id<typename T::element_type>;
     held.pointee = [](const void* object) -> std::shared_ptr<void> {
       return *static_cast<const T*>(object);
     };

@@ -19,7 +19,7 @@ STATEKIT_FUNC std::string Variable::type_name() const {
                                                            const std::type_info& wanted,
                                                            bool can_be_read) const {
   const detail::HeldType& held = *content_->type;
-  const std::string found = detail::cpp_name(held.type);
+  const std::string found = detail::cpp_name(held.type());
   const bool converts = can_be_read && held.emit != nullptr;
   const std::string hint = detail::concat("read it with get<", found, ">()",
                                           converts ? ", or convert a copy with as<T>()" : "");

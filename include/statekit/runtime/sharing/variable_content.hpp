@@ -128,7 +128,7 @@ struct VariableContent {
   void emit(Out& sink) const {
     if (untyped) return untyped->emit(sink);
     if (type->emit == nullptr) {
-      return emit_value(sink, std::make_shared<OpaqueObject>(object, type->type, type->name));
+      return emit_value(sink, std::make_shared<OpaqueObject>(object, type->type(), type->name));
     }
     if constexpr (std::is_same_v<Out, AnySink>) {
       type->emit(sink, object);
