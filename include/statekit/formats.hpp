@@ -39,9 +39,8 @@ T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);
     const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
-    T state = detail::checkpoint_as<T>(checkpoint, options);
-    tracker.finish(checkpoint.file.bytes.size());
-    return state;
+    return detail::make_then([&] { return detail::checkpoint_as<T>(checkpoint, options); },
+                             [&] { tracker.finish(checkpoint.file.bytes.size()); });
   });
 }
 
@@ -51,9 +50,8 @@ T load(Stream&& stream, const LoadOptions& options = {}) {
   detail::ProgressTracker tracker(options.progress);
   detail::StreamSource source(stream, tracker);
   const detail::Checkpoint checkpoint = detail::take_checkpoint({}, source, options);
-  T state = detail::checkpoint_as<T>(checkpoint, options);
-  tracker.finish(checkpoint.file.bytes.size());
-  return state;
+  return detail::make_then([&] { return detail::checkpoint_as<T>(checkpoint, options); },
+                           [&] { tracker.finish(checkpoint.file.bytes.size()); });
 }
 
 /// The content of a file of any format, with its metadata and the format's name.

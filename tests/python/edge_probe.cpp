@@ -1,9 +1,13 @@
 // edge_probe.cpp: an extension whose types and definitions are of the less usual kinds.
 #include <array>
+#include <atomic>
+#include <bitset>
 #include <chrono>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <queue>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -87,7 +91,41 @@ struct Mixed {
   std::shared_ptr<Plant> plant;
 };
 
+enum class Ticket : unsigned {};
+
+struct Tally {
+  std::atomic<int> count{0};
+};
+
+/// It cannot be moved.
+struct Desk {
+  int width = 1;
+  int area = 0;
+  Ticket ticket{};
+  sk::DType dtype = sk::DType::Float32;
+  std::map<int, std::string> labels;
+  std::bitset<4> open;
+  std::queue<int> waiting;
+  std::chrono::sys_seconds opened;
+  std::atomic<int> served{0};
+  std::vector<std::atomic<int>> loads;
+  Tally tally;
+  std::mutex mutex;
+};
+
 }  // namespace
+
+template <>
+struct statekit::describe<Ticket> {
+  static constexpr bool as_integer = true;
+};
+
+template <>
+struct statekit::describe<Desk> {
+  static constexpr auto fields =
+      std::tuple{field("width", &Desk::width).required().doc("In metres."), skip(&Desk::mutex)};
+  static void after_load(Desk& desk) { desk.area = desk.width * desk.width; }
+};
 
 template <>
 struct statekit::adapt<Seed> {
@@ -128,6 +166,7 @@ PYBIND11_MODULE(edge_probe, module) {
                                      }),
                                      py::prepend());
   sk::python::bind<Seeded>(module);
+  sk::python::bind<Desk>(module);
   py::class_<Tallied, Seeded, std::shared_ptr<Tallied>>(module, "Tallied").def(py::init([] {
     return Tallied{{Seed(1)}, 5};
   }));

@@ -9,7 +9,7 @@ import types
 import bind_probe
 import edge_probe
 import pytest
-from edge_probe import Grade, Legacy, Mixed, Seeded, Tallied
+from edge_probe import Desk, Grade, Legacy, Mixed, Seeded, Tallied
 
 import statekit
 
@@ -116,3 +116,31 @@ def test_the_short_form_of_tensor_properties_keeps_the_rules_of_what_fits():
         statekit.TensorProperties([2], statekit.GPU, True)
     with pytest.raises(statekit.ConversionError, match=r"dtype: .*'Int9'"):
         statekit.TensorProperties([2], statekit.GPU, "Int9")
+
+
+def test_the_constructor_needs_required_fields_and_runs_after_load():
+    assert Desk(3).area == 9
+    assert Desk.width.__doc__ == "In metres."
+    for arguments in [{}, {"ticket": 1}]:
+        with pytest.raises(statekit.ConversionError, match="missing fields: width"):
+            Desk(**arguments)
+
+
+@pytest.mark.parametrize("clone", CLONERS)
+def test_standard_types_are_attributes_of_a_class_that_cannot_be_moved(clone):
+    desk = Desk(2, ticket=4_000_000_000, dtype="bfloat16", labels={"0": "no"}, served=5)
+    desk.open = "0110"
+    desk.waiting = [3, 4]
+    desk.opened = {"clock": "system_clock", "since_epoch": {"count": 2, "period": (60, 1)}}
+    desk.served += 1
+    desk.loads = [7, 8]
+    desk.tally.count = 9
+    again = clone(desk)
+    assert again == desk
+    assert (again.ticket, again.dtype) == (4_000_000_000, statekit.DType.BFloat16)
+    assert (again.labels, again.open, list(again.waiting)) == ({0: "no"}, "0110", [3, 4])
+    assert (again.served, list(again.loads), again.tally.count) == (6, [7, 8], 9)
+    assert "count=120" in repr(again.opened)
+    with pytest.raises(statekit.ConversionError, match="served: expected int32"):
+        desk.served = "many"
+    assert desk.served == 6

@@ -32,9 +32,9 @@ T load_sharded(const std::filesystem::path& path, const LoadOptions& options = {
     detail::InputFile file(path, tracker);
     const detail::FileContent index = file.whole(false, options.limits);
     const Document whole = detail::read_sharded(path, file, index, options, read_shard);
-    T state = detail::content_as<T>(whole.content, options, index.bytes.size());
-    tracker.finish(index.bytes.size());
-    return state;
+    return detail::make_then(
+        [&] { return detail::content_as<T>(whole.content, options, index.bytes.size()); },
+        [&] { tracker.finish(index.bytes.size()); });
   });
 }
 

@@ -1,4 +1,4 @@
-// standard.hpp: adapters for the standard library's paths and durations.
+// standard.hpp: adapters for the standard library's types, and for enums stored as numbers.
 #pragma once
 
 #include <concepts>
@@ -11,6 +11,7 @@
 #include "statekit/core/error.hpp"
 #include "statekit/reflect/describe.hpp"
 #include "statekit/reflect/engines.hpp"  // IWYU pragma: export
+#include "statekit/reflect/std/adapters.hpp"
 #include "statekit/reflect/types/enum_tables.hpp"
 
 namespace statekit {

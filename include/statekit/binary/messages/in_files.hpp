@@ -37,9 +37,9 @@ FileContent take_message(ByteSource& source, const Limits& limits);
 
 template <class T>
 T load_message(const FileContent& content, const LoadOptions& options, ProgressTracker& tracker) {
-  T state = decode_input<T>({content.bytes, content.owner, {}, &tracker}, options);
-  tracker.finish(content.bytes.size());
-  return state;
+  return make_then(
+      [&] { return decode_input<T>({content.bytes, content.owner, {}, &tracker}, options); },
+      [&] { tracker.finish(content.bytes.size()); });
 }
 
 }  // namespace statekit::detail

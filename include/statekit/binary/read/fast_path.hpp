@@ -128,6 +128,7 @@ class FastReader {
     if constexpr (is_fixed_array<T>) {
       if (count != std::size(out)) return false;
     } else {
+      if (!detail::can_hold(out, count)) return false;
       if (__builtin_sub_overflow(allowance_, count * sizeof(element_t<T>), &allowance_))
         return false;
       detail::resize_to_fill(out, count);

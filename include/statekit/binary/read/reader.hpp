@@ -144,10 +144,10 @@ class Reader : public Cursor {
  private:
   template <class Read>
   std::invoke_result_t<Read&> read_to_end(Read& read) {
-    auto result = read();
-    if (at_ != end_) fail_trailing();
-    if (tensors_) finish_tensors();
-    return result;
+    return detail::make_then(read, [&] {
+      if (at_ != end_) fail_trailing();
+      if (tensors_) finish_tensors();
+    });
   }
 
   void open_tensors();

@@ -69,9 +69,11 @@ T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOption
     ProgressTracker tracker(options.progress);
     const FileContent file =
         InputFile(path, tracker).whole(options.mmap.value_or(mapped), options.limits);
-    T state = content_as<T>(read(file, options).content, options, file.bytes.size(), keys);
-    tracker.finish(file.bytes.size());
-    return state;
+    return make_then(
+        [&] {
+          return content_as<T>(read(file, options).content, options, file.bytes.size(), keys);
+        },
+        [&] { tracker.finish(file.bytes.size()); });
   });
 }
 

@@ -63,8 +63,10 @@ void set_field(ObjectSource& source, core::PathFrame& frame, void* address) {
   T& object = *static_cast<T*>(address);
   using Field = core::Field<T, Index>;
   using Content = core::field_t<T, Index>;
-  const auto replace = [&](Content& content) {
-    if constexpr (Field::direct) {
+  const auto replace = [&](auto& content) {
+    if constexpr (Field::direct && core::StandardAtomic<Content>) {
+      content.store(Field::get(object).exchange(content.load()));
+    } else if constexpr (Field::direct) {
       std::swap(Field::get(object), content);
     } else if constexpr (ValidatedField<T, Index>) {
       Content old(Field::get(std::as_const(object)));
@@ -74,7 +76,7 @@ void set_field(ObjectSource& source, core::PathFrame& frame, void* address) {
       source.context().run_hook([&] { Field::set(object, std::move(content)); });
     }
   };
-  const auto commit = [&](Content& content) {
+  const auto commit = [&](auto& content) {
     source.context().finish();
     if constexpr (!Field::direct) {
       WalksInPlace::require_none_over(address, sizeof(T));
@@ -94,11 +96,11 @@ void set_field(ObjectSource& source, core::PathFrame& frame, void* address) {
       }
     }
   };
-  if constexpr (std::is_array_v<Content>) {
+  if constexpr (std::is_array_v<Content> && std::is_swappable_v<Content>) {
     Content content{};
     core::fit(source, content);
     commit(content);
-  } else if constexpr (std::is_swappable_v<Content>) {
+  } else if constexpr (std::is_swappable_v<Content> || core::StandardAtomic<Content>) {
     auto content = core::make<Content>(source);
     commit(content);
   } else {

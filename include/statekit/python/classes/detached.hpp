@@ -84,7 +84,8 @@ auto read_detached(std::span<const std::byte> message, std::span<const Value> at
 
 /// Whether a copy constructor copies a `T`. The trait alone is wrong for a vector of `unique_ptr`.
 template <class T>
-concept Copyable = !core::holds<T, core::Holds::unique_pointer> && std::is_copy_constructible_v<T>;
+concept Copyable = !core::holds<T, core::Holds::unique_pointer | core::Holds::pinned_element> &&
+                   std::is_copy_constructible_v<T>;
 
 /// A shallow copy behind a `Pointer` to its exact type: tensors and shared objects stay shared.
 template <class Pointer>

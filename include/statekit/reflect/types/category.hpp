@@ -20,6 +20,7 @@
 #include "statekit/reflect/kind.hpp"
 #include "statekit/reflect/types/aggregate.hpp"
 #include "statekit/reflect/types/describe_checks.hpp"
+#include "statekit/reflect/types/shapes.hpp"
 
 namespace statekit::detail {
 
@@ -75,19 +76,6 @@ inline constexpr bool is_instance_of = false;
 template <template <class...> class Template, class... Arguments>
 inline constexpr bool is_instance_of<Template<Arguments...>, Template> = true;
 
-/// Containers are known by their members, so that their headers need not be included. They must
-/// take their allocator as an argument: a class that derives from one may hold more.
-template <class T>
-inline constexpr bool is_container = false;
-
-template <template <class...> class Template, class... Arguments>
-  requires requires(Template<Arguments...>& container) {
-    typename Template<Arguments...>::allocator_type;
-    container.begin();
-  }
-inline constexpr bool is_container<Template<Arguments...>> =
-    (std::is_same_v<Arguments, typename Template<Arguments...>::allocator_type> || ...);
-
 template <class T>
 inline constexpr bool is_fixed_array = std::is_bounded_array_v<T>;
 
@@ -113,7 +101,11 @@ template <class T>
 concept Unordered = requires { typename T::hasher; };
 
 template <class T>
-concept UniquelyKeyed = Keyed<T> && requires { typename T::insert_return_type; };
+concept UniquelyKeyed =
+    Keyed<T> && (requires { typename T::insert_return_type; } ||
+                 (ContainerShaped<T> && requires(T& keyed, typename T::value_type&& element) {
+                   keyed.insert(std::move(element)).second;
+                 }));
 
 template <class T>
 concept HasFields = requires { describe<T>::fields; };

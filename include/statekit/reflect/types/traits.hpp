@@ -51,6 +51,7 @@ struct Holds {
   static constexpr unsigned unique_pointer = 4;
   static constexpr unsigned pointer = shared_pointer | unique_pointer;
   static constexpr unsigned variable = 8;
+  static constexpr unsigned pinned_element = 16;  ///< A container's, which cannot be moved.
 };
 
 template <class T>
@@ -59,6 +60,8 @@ constexpr unsigned holds_directly() {
     return extension<T>::holds;
   } else if constexpr (In<T, Category::Pointer>) {
     return is_instance_of<T, std::shared_ptr> ? Holds::shared_pointer : Holds::unique_pointer;
+  } else if constexpr (In<T, Category::Sequence, Category::Map> && !is_fixed_array<T>) {
+    return std::is_move_constructible_v<element_t<T>> ? 0 : Holds::pinned_element;
   } else {
     return 0;
   }

@@ -276,6 +276,7 @@ template <class Out, class T>
 STATEKIT_INLINE void emit(Out& sink, const T& value) {
   using enum Category;
   static_assert(IsSink<Out>);
+  if constexpr (In<T, Blob, Sequence, Set, Map> && ContainerWithMore<T>) loses_a_member<T>();
   if constexpr (TakesObject<Out, const T>) {
     if (sink.takes_object(value)) return;
   }

@@ -11,6 +11,7 @@
 #include "statekit/reflect/walk/fit_record.hpp"
 #include "statekit/reflect/walk/fit_scalar.hpp"
 #include "statekit/reflect/walk/fit_variant.hpp"
+#include "statekit/reflect/walk/relocation.hpp"
 #include "statekit/reflect/walk/source.hpp"
 #include "statekit/reflect/wide_integer.hpp"
 
@@ -62,6 +63,19 @@ STATEKIT_INLINE void fit_bare(Source& source, T& out) {
 }
 
 template <class Source, class T>
+STATEKIT_INLINE void fit_adapted(Source& source, T& out) {
+  if constexpr (StandardAtomic<T>) {
+    out.store(make<T>(source).load());
+  } else if constexpr (std::is_move_assignable_v<T>) {
+    out = make<T>(source);
+  } else {
+    static_assert(std::is_move_assignable_v<T>,
+                  "statekit: what adapt<T>::from_state gives cannot be assigned; hold this type by "
+                  "a std::unique_ptr, or list its fields in statekit::describe<T>");
+  }
+}
+
+template <class Source, class T>
 [[gnu::cold, gnu::noinline]] void fit_marked(Source& source, T& out) {
   source.through_marker([&] { detail::fit(source, out); });
 }
@@ -82,7 +96,7 @@ STATEKIT_INLINE void fit(Source& source, T& out) {
   } else if constexpr (In<T, Variant>) {
     detail::fit_alternative(source, out, parts_of<T>());
   } else if constexpr (In<T, Adapted>) {
-    out = make<T>(source);
+    detail::fit_adapted(source, out);
   } else if constexpr (KeepsMarkers<T>) {
     extension<T>::fit(source, out);
   } else if (source.at_marker()) {
@@ -95,9 +109,7 @@ STATEKIT_INLINE void fit(Source& source, T& out) {
 /// Reads a whole message, Value or Python object.
 template <class T, class Source>
 T make_whole(Source& source) {
-  T made = make<T>(source);
-  source.context().finish();
-  return made;
+  return detail::make_then([&] { return make<T>(source); }, [&] { source.context().finish(); });
 }
 
 }  // namespace statekit::detail

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <iterator>
 #include <memory>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "statekit/reflect/walk/emit.hpp"
 #include "statekit/reflect/walk/fit_scalar.hpp"
@@ -36,7 +38,10 @@ const auto& key_in(const Element& element) {
 /// user's, long buckets may be ordinary.
 template <class T, class Key>
 void charge_collisions(ReadContext& context, const T& out, const Key& key) {
-  if constexpr (requires { requires std::is_same_v<typename T::hasher, std::hash<Key>>; }) {
+  if constexpr (requires {
+                  requires std::is_same_v<typename T::hasher, std::hash<Key>>;
+                  out.bucket(key);
+                }) {
     constexpr std::size_t most_unchecked = 256;
     constexpr std::size_t longest_by_chance = 32;
     if (out.size() <= most_unchecked) return;
@@ -60,6 +65,17 @@ void insert_keyed(ReadContext& context, T& out, Element&& element) {
   if (out.size() == before) context.misfit("distinct keys", "one that repeats");
 }
 
+/// A set or a map in one sorted array, where each insertion may move all the other elements.
+template <class T>
+concept SortedArray =
+    Keyed<T> && ContainerShaped<T> && requires(typename T::iterator at) { at + 1; };
+
+template <class T>
+void insert_at_once(const ReadContext& context, T& out, std::vector<element_t<T>>& elements) {
+  out.insert(std::make_move_iterator(elements.begin()), std::make_move_iterator(elements.end()));
+  if (out.size() != elements.size()) context.misfit("distinct keys", "one that repeats");
+}
+
 template <class T>
 auto& append_default(T& out) {
   using Element = element_t<T>;
@@ -76,13 +92,37 @@ auto& append_default(T& out) {
 }
 
 template <class Source, class T>
+STATEKIT_INLINE void fit_in_place(Source& source, typename Source::Elements& elements, T& out,
+                                  PathFrame& frame) {
+  std::size_t index = 0;
+  for (auto& element : out) {
+    frame.at(index++);
+    elements.next();
+    detail::fit(source, element);
+  }
+}
+
+template <class Source, class T>
 [[gnu::noinline]] void fit_each_element(Source& source, typename Source::Elements& elements,
                                         T& out) {
   using Element = element_t<T>;
   ReadContext& context = source.context();
   const std::size_t count = elements.size();
   PathFrame frame(context);
-  if constexpr (requires { out.before_begin(); }) {
+  if constexpr (Pinned<Element> && !Keyed<T> && !is_fixed_array<T>) {
+    T(count, out.get_allocator()).swap(out);
+    detail::fit_in_place(source, elements, out, frame);
+  } else if constexpr (SortedArray<T>) {
+    std::vector<Element> gathered;
+    for (std::size_t index = 0; index < count; ++index) {
+      frame.at(index);
+      elements.next();
+      gathered.push_back(make<Element>(source));
+    }
+    frame.at_no_child();
+    out.clear();
+    detail::insert_at_once(context, out, gathered);
+  } else if constexpr (requires { out.before_begin(); }) {
     out.clear();
     auto last = out.before_begin();
     for (std::size_t index = 0; index < count; ++index) {
@@ -92,12 +132,7 @@ template <class Source, class T>
     }
   } else if constexpr (is_fixed_array<T> || requires { out.resize_for_overwrite(count); }) {
     detail::fit_size(context, out, count);
-    std::size_t index = 0;
-    for (auto& element : out) {
-      frame.at(index++);
-      elements.next();
-      detail::fit(source, element);
-    }
+    detail::fit_in_place(source, elements, out, frame);
   } else {
     out.clear();
     if constexpr (requires { out.reserve(count); }) out.reserve(count);
@@ -113,6 +148,12 @@ template <class Source, class T>
         out.push_back(make<Element>(source));
       }
     }
+    if constexpr (!InStandardLibrary<T>) {
+      // A ring drops elements where others would grow.
+      frame.at_no_child();
+      const std::size_t kept = detail::size_of(out);
+      if (kept != count) context.misfit(concat("at most ", kept, " elements"), concat(count));
+    }
   }
 }
 
@@ -124,6 +165,7 @@ inline void fit_elements(Source& source, T& out, std::string_view label) {
     constexpr std::size_t overhead =
         requires { out.capacity(); } || NumberArray<T> ? 0 : cost::node;
     source.context().charge(elements.size(), sizeof(element_t<T>) + overhead);
+    detail::require_room(source.context(), out, elements.size());
   }
   if constexpr (NumberArray<T> && CopiesNumbers<Source>) {
     if (elements.is_packed()) {
@@ -152,6 +194,28 @@ Key make_key(Source& source) {
   return make<Key>(source);
 }
 
+/// Reads the value for `key`, which `frame` is named by, and adds both to the map.
+template <class Source, class T, class Key>
+STATEKIT_INLINE void fit_item(Source& source, T& out, Key& key, [[maybe_unused]] PathFrame& frame) {
+  using Mapped = typename T::mapped_type;
+  const auto add = [&](auto&&... mapped) {
+    detail::charge_collisions(source.context(), out, key);
+    // Unlike insert, try_emplace leaves a key that repeats whole for the message.
+    const std::size_t before = out.size();
+    const auto at =
+        out.try_emplace(out.end(), std::move(key), std::forward<decltype(mapped)>(mapped)...);
+    if (out.size() == before) source.context().misfit("distinct keys", "one that repeats");
+    return at;
+  };
+  if constexpr (Pinned<Mapped>) {
+    const auto at = add();
+    frame.name_by(&name_key<Key>, std::addressof(at->first));
+    detail::fit(source, at->second);
+  } else {
+    add(make<Mapped>(source));
+  }
+}
+
 template <class Source, class T>
 void fit_map(Source& source, T& out) {
   using Key = typename T::key_type;
@@ -162,7 +226,9 @@ void fit_map(Source& source, T& out) {
     ReadContext& context = source.context();
     typename Source::Items items(source);
     context.charge(items.size(), sizeof(element_t<T>) + cost::node);
+    detail::require_room(context, out, items.size());
     out.clear();
+    [[maybe_unused]] std::conditional_t<SortedArray<T>, std::vector<element_t<T>>, bool> gathered{};
     PathFrame frame(context);
     for (std::size_t index = 0; index < items.size(); ++index) {
       frame.at_no_child();
@@ -171,13 +237,15 @@ void fit_map(Source& source, T& out) {
       frame.name_by(&name_key<Key>, std::addressof(key));
       frame.at(index);
       items.next_value();
-      auto mapped = make<typename T::mapped_type>(source);
-      detail::charge_collisions(context, out, key);
-      // Unlike insert, try_emplace leaves the key whole for the message.
-      const std::size_t before = out.size();
-      out.try_emplace(out.end(), std::move(key), std::move(mapped));
-      if (out.size() == before) context.misfit("distinct keys", "one that repeats");
+      if constexpr (SortedArray<T>) {
+        auto mapped = make<typename T::mapped_type>(source);
+        gathered.emplace_back(std::move(key), std::move(mapped));
+      } else {
+        detail::fit_item(source, out, key, frame);
+      }
     }
+    frame.at_no_child();
+    if constexpr (SortedArray<T>) detail::insert_at_once(context, out, gathered);
   }
 }
 

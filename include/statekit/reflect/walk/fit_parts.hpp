@@ -96,7 +96,12 @@ T make_from_fields(Source& source, std::index_sequence<Index...> /*unused*/,
 template <class T, class Source>
 T make_from_parts(Source& source) {
   std::optional<T> made;
-  if constexpr (In<T, Category::Variant>) {
+  if constexpr (!Movable<T>) {
+    static_assert(Movable<T>,
+                  "statekit: a type that cannot be moved is read into its default value; give it "
+                  "a default constructor, or use load_into");
+    __builtin_unreachable();
+  } else if constexpr (In<T, Category::Variant>) {
     detail::fit_alternative(source, made, parts_of<T>());
   } else if constexpr (In<T, Category::Tuple> || is_fixed_array<T>) {
     source.through_markers([&] {
@@ -112,7 +117,7 @@ T make_from_parts(Source& source) {
                   "statekit: reading starts from a default value; give this type a default "
                   "constructor (or its fields initializers), or specialise statekit::adapt<T>");
   }
-  return std::move(*made);
+  if constexpr (Movable<T>) return std::move(*made);
 }
 
 }  // namespace statekit::detail

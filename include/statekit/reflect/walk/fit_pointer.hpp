@@ -41,7 +41,9 @@ void fit_optional(Source& source, std::optional<T>& out) {
     return out.reset();
   }
   at_present<T>(source, [&] {
-    if constexpr (In<T, Category::Record> && is_default_constructible<T>) {
+    if constexpr (Pinned<T>) {
+      detail::fit(source, out ? *out : out.emplace());
+    } else if constexpr (In<T, Category::Record> && is_default_constructible<T>) {
       detail::fit(source, out ? *out : out.emplace(T()));
     } else {
       out.emplace(make<T>(source));
@@ -67,6 +69,8 @@ Pointer make_pointee(Source& source) {
     if constexpr (!In<T, Category::Adapted> && is_default_constructible<T>) {
       made = allocate();
       detail::fit(source, *made);
+    } else if constexpr (!Movable<T>) {
+      made = Pointer(new T(make<T>(source)));
     } else {
       made = allocate(make<T>(source));
     }

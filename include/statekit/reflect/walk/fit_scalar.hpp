@@ -109,12 +109,28 @@ STATEKIT_INLINE void resize_to_fill(T& out, std::size_t size) {
   }
 }
 
+/// Whether a container can hold that many elements: another library's may have a fixed capacity.
+template <class T>
+STATEKIT_INLINE bool can_hold([[maybe_unused]] const T& out, [[maybe_unused]] std::size_t size) {
+  if constexpr (ContainerShaped<T>) return size <= out.max_size();
+  return true;
+}
+
+template <class T>
+STATEKIT_INLINE void require_room(const ReadContext& context, const T& out, std::size_t size) {
+  if constexpr (ContainerShaped<T>) {
+    if (!detail::can_hold(out, size))
+      context.misfit(concat("at most ", out.max_size(), " elements"), concat(size));
+  }
+}
+
 /// Gives `out` room for `size` elements; an array must have that many already.
 template <class T>
 void fit_size(const ReadContext& context, T& out, std::size_t size) {
   if constexpr (is_fixed_array<T>) {
     if (size != std::size(out)) context.misfit(concat(std::size(out), " elements"), concat(size));
   } else {
+    detail::require_room(context, out, size);
     detail::resize_to_fill(out, size);
   }
 }

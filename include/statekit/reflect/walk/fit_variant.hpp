@@ -29,6 +29,8 @@ void read_alternative(Source& source, void* variant) {
   Out& out = *static_cast<Out*>(variant);
   if constexpr (is_instance_of<Out, std::optional>) {
     out.emplace(std::in_place_type<T>, make<T>(source));
+  } else if constexpr (Pinned<T>) {
+    detail::fit(source, out.template emplace<T>());
   } else {
     out.template emplace<T>(make<T>(source));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -78,6 +79,13 @@ void fit_upgraded(Source& source, T& out, int stored_version);
 template <class T>
 T make_from_integer(ReadContext& context, const Integer& number);
 
+template <class T>
+concept Movable = std::is_move_constructible_v<T>;
+
+/// A new object that takes the place of one which need not be movable. See relocation.hpp.
+template <class T>
+T relocate(T& object);
+
 /// Reads a new `T` that has no default value, by making its parts first.
 template <class T, class Source>
 T make_from_parts(Source& source);
@@ -107,18 +115,48 @@ void run_load_hooks(const ReadContext& context, T& object) {
 template <class T>
 constexpr bool is_default_constructible = requires { T(); };
 
+/// It is made where it will stay, and then read into.
+template <class T>
+concept Pinned = !Movable<T> && is_default_constructible<T>;
+
 /// A function of its own, so that g++ builds the result in place.
 template <class T, class Source>
 T make_over_default(Source& source) {
   T made = T();
   detail::fit(source, made);
-  return made;
+  if constexpr (Movable<T>) {
+    return made;
+  } else {
+    return detail::relocate(made);
+  }
+}
+
+/// Restores an adapted type that cannot be moved.
+template <class T>
+T make_from_state(const ReadContext& context, state_t<T>&& state) {
+  const auto restore = [&]() -> T {
+    try {
+      return T(adapt<T>::from_state(std::move(state)));
+    } catch (const std::exception&) {
+      context.run_hook([] { throw; });
+      throw;
+    }
+  };
+  if constexpr (Hooked<T>) {
+    T made = restore();
+    detail::run_load_hooks(context, made);
+    return detail::relocate(made);
+  } else {
+    return restore();
+  }
 }
 
 /// Reads a new `T`.
 template <class T, class Source>
 T make(Source& source) {
-  if constexpr (In<T, Category::Adapted>) {
+  if constexpr (In<T, Category::Adapted> && !Movable<T> && Restorable<T>) {
+    return make_from_state<T>(source.context(), make<state_t<T>>(source));
+  } else if constexpr (In<T, Category::Adapted>) {
     static_assert(Restorable<T>,
                   "statekit: adapt<T> needs static T from_state(State), to undo its get_state");
     auto state = make<state_t<T>>(source);

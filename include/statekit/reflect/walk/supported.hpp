@@ -52,7 +52,8 @@ constexpr bool reads_around(TypeList<Parts...> /*parts*/) {
   if constexpr (In<T, Category::Record>) {
     return Concrete<T> && has_writable_fields<T>(OwnIndices<T>());
   } else if constexpr (In<T, Category::Adapted>) {
-    return std::is_move_assignable_v<T> && (Makeable<Parts> && ...) && Restorable<T>;
+    return (std::is_move_assignable_v<T> || StandardAtomic<T>) && (Makeable<Parts> && ...) &&
+           Restorable<T>;
   } else if constexpr (std::is_array_v<T>) {
     return true;
   } else {
