@@ -38,6 +38,7 @@
 #include "statekit/runtime/sharing/variable_content.ipp"
 #include "statekit/runtime/tables/property.ipp"
 #include "statekit/runtime/tables/scope.ipp"
+#include "statekit/tensor/dlpack/exchange.ipp"
 #include "statekit/tensor/elements/shape.ipp"
 #include "statekit/tensor/elements/strided.ipp"
 #include "statekit/tensor/memory/access.ipp"

@@ -5,5 +5,5 @@ cpp_tests += {
     'dtype_test.cpp',
     'shape_test.cpp',
     'tensor_test.cpp',
-  ),
+  ) + (cpp.has_header('dlpack/dlpack.h') ? files('dlpack_test.cpp') : []),
 }

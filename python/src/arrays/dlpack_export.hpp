@@ -18,15 +18,15 @@ inline void order_streams(const Tensor& tensor, py::handle stream) {
 }
 
 inline py::object dlpack_device_tuple(const Tensor& tensor) {
-  const auto [type, id] = dlpack_device_of(tensor);
+  const auto [type, id] = dlpack::place_of(tensor);
   return py::make_tuple(type, id);
 }
 
 /// Whether lending this memory could crash the consumer, which does not say who it is and may be
 /// torch. Older capsules cannot carry the read-only flag.
 inline bool is_unsafe_to_lend(const Tensor& tensor, bool versioned, Copying copying) {
-  if (has_negative_stride(tensor) || (tensor.is_read_only() && !versioned)) return true;
-  return copying != Copying::Never && torch_tensor_type() && !suits_torch(tensor);
+  if (dlpack::has_negative_stride(tensor) || (tensor.is_read_only() && !versioned)) return true;
+  return copying != Copying::Never && torch_tensor_type() && !dlpack::suits_torch(tensor);
 }
 
 inline Tensor copy_to_lend(const Tensor& tensor) {

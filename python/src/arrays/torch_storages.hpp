@@ -24,7 +24,7 @@ class TorchStorages {
     if (tensor.device() != Device::CPU || tensor.numel() == 0) return to_torch(tensor);
     const bool reorders = tensor.is_contiguous() && core::has_other_torch_order(tensor);
     const Tensor laid_out =
-        reorders || !suits_torch(tensor) ? copy_of(context, tensor) : in_torch_strides(tensor);
+        reorders || !dlpack::suits_torch(tensor) ? copy_of(context, tensor) : in_torch_strides(tensor);
     py::object made = to_torch(laid_out);
     share_storage(made, laid_out);
     return made;

@@ -142,15 +142,6 @@ inline Tensor from_torch(PyObject* object, bool to_host) {
       strides);
 }
 
-/// Whether torch can view this memory: it aborts on negative strides, ignores DLPack's read-only
-/// flag, and aligns a complex number to its whole size.
-inline bool suits_torch(const Tensor& tensor) {
-  if (has_negative_stride(tensor)) return false;
-  const auto address = reinterpret_cast<std::uintptr_t>(core::first_element(tensor));
-  return tensor.device() != Device::CPU ||
-         (!tensor.is_read_only() && address % item_size(tensor.dtype()) == 0);
-}
-
 /// A `torch.Tensor` that views the same memory if that suits torch, or else a copy.
 inline py::object to_torch(const Tensor& tensor) {
   core::require_defined(tensor);
@@ -158,7 +149,7 @@ inline py::object to_torch(const Tensor& tensor) {
   const py::handle torch_dtype = to_torch_dtype(tensor.dtype());
   const DType carrier = torch_carrier(tensor.dtype());
   py::object result = from_dlpack(
-      to_capsule<dlpack::Unversioned>(suits_torch(tensor) ? tensor : tensor.clone(), carrier));
+      to_capsule<dlpack::Unversioned>(dlpack::suits_torch(tensor) ? tensor : tensor.clone(), carrier));
   return carrier == tensor.dtype() ? result : attribute<"view">(result)(torch_dtype);
 }
 

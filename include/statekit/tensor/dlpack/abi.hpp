@@ -1,4 +1,4 @@
-// dlpack.hpp: the binary interface of DLPack 1, under names that cannot clash with dlpack.h.
+// abi.hpp: the binary interface of DLPack 1, under names that cannot clash with dlpack.h.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 #include "statekit/tensor/dtype.hpp"
 
-namespace statekit::python::detail::dlpack {
+namespace statekit::detail::dlpack {
 
 inline constexpr std::uint32_t major_version = 1;
 inline constexpr std::uint32_t minor_version = 1;  // The first with the 8-bit floats.
@@ -42,44 +42,55 @@ struct ElementType {
   friend constexpr bool operator==(ElementType, ElementType) = default;
 };
 
-struct View {
-  void* data;
+struct Place {
   std::int32_t device_type;
   std::int32_t device_id;
-  std::int32_t rank;
-  ElementType type;
-  const std::int64_t* shape;    ///< May be null at rank 0.
-  const std::int64_t* strides;  ///< In elements; null for C order.
+};
+
+// The members are named as in dlpack.h, so that one template serves its structs and these.
+struct View {
+  void* data;
+  Place device;
+  std::int32_t ndim;
+  ElementType dtype;
+  std::int64_t* shape;    ///< May be null at rank 0.
+  std::int64_t* strides;  ///< In elements; null for C order.
   std::uint64_t byte_offset;
 };
 
-/// What a capsule holds before version 1.
+/// What is exchanged before version 1.
 struct Unversioned {
-  static constexpr const char* capsule_name = "dltensor";
-  static constexpr const char* used_capsule_name = "used_dltensor";
-
-  View view;
-  void* context;
+  View dl_tensor;
+  void* manager_ctx;
   void (*deleter)(Unversioned*);
 };
 
 /// Under another major version, only the members up to `deleter` mean the same.
 struct Versioned {
-  static constexpr const char* capsule_name = "dltensor_versioned";
-  static constexpr const char* used_capsule_name = "used_dltensor_versioned";
-
-  std::uint32_t major;
-  std::uint32_t minor;
-  void* context;
+  struct {
+    std::uint32_t major;
+    std::uint32_t minor;
+  } version;
+  void* manager_ctx;
   void (*deleter)(Versioned*);
   std::uint64_t flags;
-  View view;
+  View dl_tensor;
 };
+
+/// `DLManagedTensor`, `DLManagedTensorVersioned`, or one of the two above.
+template <class T>
+concept ManagedTensor = sizeof(T::dl_tensor) == sizeof(View) && requires(T& managed) {
+  managed.dl_tensor.byte_offset;
+  managed.manager_ctx = nullptr;
+  managed.deleter(&managed);
+};
+
+template <class T>
+concept HasVersion = requires(T& managed) { managed.version.major; };
 
 static_assert(sizeof(View) == 48 && sizeof(Unversioned) == 64 && sizeof(Versioned) == 80);
 
 constexpr std::uint8_t type_code(DType dtype) {
-  using statekit::detail::NumberKind;
   // clang-format off
   switch (dtype) {
     case DType::BFloat16: return 4;
@@ -90,7 +101,7 @@ constexpr std::uint8_t type_code(DType dtype) {
     case DType::Float8E8M0FNU: return 14;
     default: break;
   }
-  switch (statekit::detail::dtype_info(dtype).kind) {
+  switch (dtype_info(dtype).kind) {
     case NumberKind::Signed: return 0;
     case NumberKind::Unsigned: return 1;
     case NumberKind::Float: return 2;
@@ -106,10 +117,10 @@ constexpr ElementType element_type(DType dtype) {
 }
 
 constexpr std::optional<DType> find_dtype(ElementType type) {
-  for (std::size_t index = 0; index < statekit::detail::dtype_count; ++index) {
+  for (std::size_t index = 0; index < dtype_count; ++index) {
     if (element_type(static_cast<DType>(index)) == type) return static_cast<DType>(index);
   }
   return std::nullopt;
 }
 
-}  // namespace statekit::python::detail::dlpack
+}  // namespace statekit::detail::dlpack
