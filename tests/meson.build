@@ -47,8 +47,9 @@ if sanitizer_args.length() != 0
   )
 endif
 
+eigen = dependency('eigen3', version: '>=3.4', required: false, include_type: 'system')
 test_dep = declare_dependency(
-  dependencies: [compiled_for_tests, catch2],
+  dependencies: [compiled_for_tests, catch2, eigen],
   include_directories: '.',
   compile_args: [
     '-DCATCH_CONFIG_FAST_COMPILE',
@@ -61,7 +62,7 @@ test_dep = declare_dependency(
 cpp_tests = {}
 pytest_depends = []
 folders = ['core', 'reflect', 'tensor', 'value', 'convert', 'binary', 'runtime', 'formats']
-folders += ['hygiene', 'limits', 'fuzz', 'saving', 'docs', 'toolchains']
+folders += ['hygiene', 'limits', 'fuzz', 'saving', 'adapters', 'docs', 'toolchains']
 foreach folder : folders + (python.found() ? ['python', 'consumers'] : [])
   if fs.exists(folder / 'meson.build')
     subdir(folder)

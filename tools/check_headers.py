@@ -13,6 +13,9 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# These need libtorch. The interop tests have it, and include its adapter before anything else.
+LIBTORCH = "statekit/adapters/torch"
+
 
 def sure_includes(header: Path) -> list[str]:
     """What the header includes outside any `#if`."""
@@ -61,9 +64,8 @@ def choose_bases(graph: dict[str, list[str]]) -> dict[str, str]:
 
 def main(folder: str, *compiler: str) -> int:
     root = Path(folder).resolve()
-    graph = {
-        str(path.relative_to(root)): sure_includes(path) for path in sorted(root.rglob("*.hpp"))
-    }
+    headers = [str(path.relative_to(root)) for path in sorted(root.rglob("*.hpp"))]
+    graph = {name: sure_includes(root / name) for name in headers if not name.startswith(LIBTORCH)}
     bases = choose_bases(graph)
     precompiled = sorted(set(bases.values()))
 

@@ -17,8 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 using statekit::testing::read_whole;
 
-constexpr std::array<std::string_view, 9> layers{"core",   "reflect", "tensor",  "value", "convert",
-                                                 "binary", "runtime", "formats", "python"};
+constexpr std::array<std::string_view, 10> layers{"core",   "reflect", "tensor",  "value", "convert",
+                                                 "binary", "runtime", "formats", "python", "adapters"};
 
 /// The layer of a header such as "statekit/core/base/text.hpp". An umbrella belongs to its last
 /// folder.
@@ -42,6 +42,11 @@ bool may_include(std::string_view header, std::string_view included) {
   }
   if (included.starts_with("pybind11/") || included == "Python.h") return layer == "python";
   if (is_format_library(included)) return layer == "formats";
+  if (included.starts_with("Eigen/")) return header.starts_with("statekit/adapters/eigen");
+  if (included.starts_with("ATen/") || included.starts_with("c10/") ||
+      included.starts_with("torch/")) {
+    return header.starts_with("statekit/adapters/torch");
+  }
   if (included == "fstream") return layer == "core";
   const bool standard = included.find_first_of("./") == std::string_view::npos;
   const bool system = included.ends_with(".h") &&
@@ -108,6 +113,10 @@ TEST_CASE("The layering rules tell allowed includes from forbidden ones") {
   CHECK_FALSE(may_include("statekit/statekit.hpp", "statekit/formats.hpp"));
   CHECK_FALSE(may_include("statekit/binary/save.hpp", "unistd.h"));
   CHECK_FALSE(may_include("statekit/binary/save.hpp", "fstream"));
+  CHECK(may_include("statekit/adapters/eigen.hpp", "Eigen/Core"));
+  CHECK_FALSE(may_include("statekit/adapters/eigen.hpp", "ATen/ATen.h"));
+  CHECK_FALSE(may_include("statekit/tensor/tensor.hpp", "Eigen/Core"));
+  CHECK_FALSE(may_include("statekit/python.hpp", "statekit/adapters/eigen.hpp"));
   CHECK_FALSE(may_include("statekit/extra/thing.hpp", "vector"));
 }
 

@@ -5,7 +5,8 @@ listing = run_command('find', include_dir, '-name', '*.hpp', check: true).stdout
 cpp_includes = []
 foreach path : listing.strip().split('\n')
   header = fs.relative_to(path, include_dir)
-  if not header.startswith('statekit/python')
+  # These need other libraries, and their own tests include them.
+  if not (header.startswith('statekit/python') or header.startswith('statekit/adapters'))
     cpp_includes += f'#include "@header@"'
   endif
 endforeach

@@ -50,7 +50,7 @@ struct extension<Tensor> {
 
   template <class Out>
   static void emit(Out& sink, const Tensor& tensor) {
-    sink.tensor(tensor);
+    is_fleeting(tensor) ? sink.tensor(tensor.clone()) : sink.tensor(tensor);
   }
 
   template <class Source>

@@ -73,6 +73,12 @@ inline bool has_other_torch_order(const Tensor& tensor) noexcept {
   return strides != nullptr && !is_c_order(tensor.shape(), *strides);
 }
 
+/// Whether it is the state of an adapted object that cannot share its memory. A sink keeps what it
+/// is given, while that object may be a temporary or be resized, so it is given a copy.
+inline bool is_fleeting(const Tensor& tensor) noexcept {
+  return tensor.defined() && storage_of(tensor)->is_fleeting;
+}
+
 bool same_view(const Tensor& left, const Tensor& right);
 
 /// From the lowest byte that the tensor touches to the highest; empty if it has no elements.

@@ -23,6 +23,7 @@ struct Storage {
   std::int32_t dlpack_device = 0;  ///< DLPack's number for the kind of GPU, or 0 if not known.
   /// Whether `data` names a device's buffer, rather than being an address.
   bool is_handle = false;
+  bool is_fleeting = false;  ///< See the function of that name.
 };
 
 inline std::shared_ptr<Storage> allocate_storage(std::size_t size, bool zeroed) {
