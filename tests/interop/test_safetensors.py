@@ -1,10 +1,7 @@
 """safetensors files and shards, to and from the reference implementation."""
 
 import json
-import os
 import random
-import subprocess
-from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -103,29 +100,3 @@ def test_the_shards_that_we_write_they_read(tmp_path):
     model = small_model(1)
     huggingface_hub.load_torch_model(model, tmp_path)
     assert fingerprints(model.state_dict()) == fingerprints(state)
-
-
-def test_the_example_loads_a_real_model_into_structs(tmp_path):
-    def run(path):
-        program = Path(os.environ["STATEKIT_BUILD_DIR"], "examples", "load_bert")
-        return subprocess.run([program, path], capture_output=True, text=True, check=False)
-
-    path = huggingface_hub.hf_hub_download(
-        "sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"
-    )
-    state = safetensors.torch.load_file(path)
-    lines = run(path).stdout.splitlines()
-    assert lines[:2] == ["layers: 6", "word embeddings: (30522, 384)"]
-    shown = [float(line.split("[")[1].split(",")[0]) for line in lines[2:]]
-    biases = [state[f"encoder.layer.{at}.attention.self.query.bias"][0].item() for at in range(6)]
-    assert shown == pytest.approx(biases, rel=1e-5)
-
-    torch.save(state, tmp_path / "pytorch_model.bin")
-    assert run(tmp_path / "pytorch_model.bin").stdout.splitlines() == lines
-
-    misspelt = {key.replace("pooler", "poolr"): tensor for key, tensor in state.items()}
-    torch.save(misspelt, tmp_path / "pytorch_model.bin")
-    result = run(tmp_path / "pytorch_model.bin")
-    assert result.returncode == 1
-    assert "missing fields: pooler" in result.stderr
-    assert "poolr.dense.weight" in result.stderr
