@@ -49,6 +49,7 @@ class Tensor {
 
   /// Takes over the vector's memory. One dimension may be -1, which stands for the rest.
   template <class T>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): all but vector<bool> are moved from.
   static Tensor from(std::vector<T> values, const Shape& shape = {-1});
   template <class T>
   static Tensor from(std::initializer_list<T> values, const Shape& shape = {-1}) {

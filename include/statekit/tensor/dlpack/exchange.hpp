@@ -30,7 +30,7 @@ template <class Managed>
 Managed* lend(const Tensor& tensor, [[maybe_unused]] std::uint64_t flags = 0) {
   struct Loan {
     Tensor tensor;
-    Managed managed{};
+    Managed managed{};  // NOLINT(*-invalid-enum-default-initialization): it is filled below.
   };
   auto loan = std::make_unique<Loan>(Loan{tensor});
   Managed& managed = loan->managed;
