@@ -109,6 +109,17 @@ TEST_CASE("A tensor that an Eigen field cannot hold is an error with its path") 
   CHECK_THAT(misfit<Linear>(Value::dict({{"bias", pair}})), StartsWith("missing fields: weight"));
 }
 
+TEST_CASE("Many copies of one storage count against the budget") {
+  using Vectors = std::vector<Eigen::VectorXf>;
+  const Tensor tied = Tensor::zeros({10'000}, DType::Float32);
+  const sk::LoadOptions tight{.limits = {.max_bytes = 60'000}};
+  CHECK(sk::decode<Vectors>(sk::encode(std::vector(2, tied)), tight).size() == 2);
+  const sk::Bytes many = sk::encode(std::vector(5, tied));
+  CHECK(sk::decode<std::vector<Tensor>>(many, tight).size() == 5);
+  CHECK(sk::decode<Vectors>(many).size() == 5);
+  CHECK_THROWS_WITH(sk::decode<Vectors>(many, tight), ContainsSubstring("limits.max_bytes"));
+}
+
 TEST_CASE("What is made of an Eigen field outlives it") {
   Linear layer{.weight = Eigen::MatrixXf{{1, 2, 3}, {4, 5, 6}}, .bias = {7, 8}};
   const Value value = sk::to_value(layer);

@@ -10,6 +10,7 @@
 
 #include <Eigen/Core>
 
+#include "statekit/adapters/common/copies.hpp"
 #include "statekit/adapters/eigen/layout.hpp"
 #include "statekit/reflect/describe.hpp"
 #include "statekit/tensor/reflection.hpp"
@@ -68,6 +69,10 @@ struct detail::BuiltInAdapter<T> {
     // A vector is contiguous, so it takes the shape of a row or a column with no copy.
     (T::IsVectorAtCompileTime ? view.reshape(tensor.shape()) : view).copy_from(tensor);
     return dense;
+  }
+
+  static void charge_for_state(ReadContext& context, const Tensor& tensor) {
+    charge_for_copy(context, tensor);
   }
 };
 

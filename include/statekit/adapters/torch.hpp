@@ -7,6 +7,7 @@
 #include <ATen/core/Tensor.h>
 #include <torch/nn/module.h>
 
+#include "statekit/adapters/common/copies.hpp"
 #include "statekit/adapters/torch/modules.hpp"
 #include "statekit/adapters/torch/views.hpp"
 #include "statekit/reflect/describe.hpp"
@@ -49,6 +50,9 @@ template <>
 struct detail::BuiltInAdapter<at::Tensor> {
   static Tensor get_state(const at::Tensor& tensor) { return as_tensor(tensor); }
   static at::Tensor from_state(const Tensor& tensor) { return as_torch(tensor); }
+  static void charge_for_state(ReadContext& context, const Tensor& tensor) {
+    if (!dlpack::suits_torch(tensor)) charge_for_copy(context, tensor);
+  }
 };
 
 }  // namespace statekit

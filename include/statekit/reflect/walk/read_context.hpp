@@ -41,6 +41,7 @@ class Action {
 };
 
 class AnySink;
+struct FreeCopies;
 
 /// An object that was read from a value with an identity. A Variable that still holds that value
 /// writes the object in its place.
@@ -92,6 +93,9 @@ class ReadContext : public WalkContext {
       fail_over_budget(count, unit);
     }
   }
+
+  /// Null until an adapter copies a tensor.
+  std::shared_ptr<FreeCopies>& free_copies() { return free_copies_; }
 
   /// What may still be charged.
   [[nodiscard]] std::uint64_t allowance() const { return budget_.left(); }
@@ -166,6 +170,7 @@ class ReadContext : public WalkContext {
 
   const LoadOptions& options_;
   Budget budget_;
+  std::shared_ptr<FreeCopies> free_copies_;
   bool charges_;
   bool refuses_unknown_ = false;
   Respelling respelling_;

@@ -160,6 +160,8 @@ T make(Source& source) {
     static_assert(Restorable<T>,
                   "statekit: adapt<T> needs static T from_state(State), to undo its get_state");
     auto state = make<state_t<T>>(source);
+    if constexpr (requires { adapt<T>::charge_for_state(source.context(), state); })
+      adapt<T>::charge_for_state(source.context(), state);
     std::optional<T> made;
     if constexpr (Restorable<T>) {
       source.context().run_hook([&] { made.emplace(adapt<T>::from_state(std::move(state))); });
