@@ -18,6 +18,7 @@ add_project_arguments('-Wconversion', language: 'cpp')
 include_dir = meson.project_source_root() / 'include'
 statekit_dep = declare_dependency(
   include_directories: 'include',
+  dependencies: dependency('threads'), # Before glibc 2.34 they are a library of their own.
   variables: {'includedir': include_dir},
 )
 meson.override_dependency('statekit', statekit_dep)
@@ -56,7 +57,7 @@ meson.override_dependency('statekit-formats', statekit_formats_dep)
 # The compiled part is built only for the targets that use it.
 compiled_sources = files('src/formats.cpp', 'src/statekit.cpp')
 compiled_mode = declare_dependency(
-  dependencies: [statekit_formats_dep, dependency('threads')],
+  dependencies: statekit_formats_dep,
   compile_args: '-DSTATEKIT_COMPILED',
 )
 statekit_compiled_dep = declare_dependency(

@@ -8,6 +8,7 @@ fuzz_words() {
     value | struct) sources=(include/statekit/runtime/*.hpp tests/fuzz/state_targets.cpp) ;;
     pickle | torch) sources=(include/statekit/formats/{pickle,torch,numpy}/*.hpp) ;;
     npy | npz) sources=(include/statekit/formats/numpy/*.hpp) ;;
+    json) sources=(include/statekit/formats/json/*.hpp) ;;
     *) sources=(include/statekit/formats/{safetensors,mindspore}*.hpp) ;;
   esac
   grep -hoE '"[A-Za-z0-9_.@]{1,64}"' "${sources[@]}" include/statekit/tensor/dtype.hpp | sort -u |

@@ -1,7 +1,7 @@
 # `./dev matrix`, which sources this file. Each entry builds in build/matrix/ENTRY.
 
 matrix_entries=(gcc12 gcc-newest clang16 clang16-libc++ clang19 clang19-libc++ aarch64
-  python3.10 python3.15)
+  python3.10 python3.15 gcc11 glibc2.28 no-rtti nvcc macos)
 toolchains=$build/toolchains
 
 # conda_environment NAME PACKAGE... makes build/toolchains/NAME from conda-forge.
@@ -71,7 +71,6 @@ aarch64_suite() {
   cpp_suite --cross-file tools/aarch64.ini
 
   # The emulator lists the code that it runs, with the name of each function.
-  local folder=$build/matrix/$entry
   ninja -C "$folder" tests/binary_test
   qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/binary_test" '*golden*'
   grep -qw crc32cx "$folder/executed.txt" || die "the CRC instructions were not used"
@@ -79,9 +78,67 @@ aarch64_suite() {
   say "the golden files were checked with Arm's CRC instructions"
 }
 
+# The entries below build only tests/toolchains/program.cpp.
+program=tests/toolchains/program.cpp
+strict_flags=(-std=c++20 -Wall -Wextra -Wconversion -Werror -Iinclude -Itests)
+
+# build_program [OPTION...] builds it with Meson, and so with only the flags that users get.
+build_program() {
+  configure "matrix/$entry" "${quick[@]}" -Dwerror=true -D{formats,tests}=enabled \
+    -D{benchmarks,examples}=disabled "$@"
+  ninja -C "$folder" tests/toolchains/program
+}
+
+# old_glibc_program GCC GLIBC also runs it on that glibc, through its loader.
+old_glibc_program() {
+  local prefix=$toolchains/$entry lib
+  conda_environment "$entry" "gxx=$1" "sysroot_linux-64=$2" catch2 nlohmann_json zlib
+  ln -sfn /usr/include/protozero "$prefix/include/protozero"
+  CXX=$prefix/bin/g++ CXXFLAGS="-isystem $prefix/include" \
+    PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig:$prefix/share/pkgconfig build_program
+  lib=$prefix/x86_64-conda-linux-gnu/sysroot/lib64
+  "$lib/ld-linux-x86-64.so.2" --library-path "$lib:$prefix/lib" "$folder/tests/toolchains/program"
+}
+
+no_rtti_program() {
+  build_program -Dcpp_rtti=false
+  "$folder/tests/toolchains/program"
+  local check=("${CXX:-c++}" "${strict_flags[@]}" -fno-rtti -fsyntax-only -xc++) errors
+  "${check[@]}" -DFINAL=final tests/toolchains/dynamic_type.cpp.in
+  errors=$("${check[@]}" -DFINAL= tests/toolchains/dynamic_type.cpp.in 2>&1 | grep 'error:' || true)
+  [[ $errors == *'-fno-rtti hides'* && $errors != *$'\n'* ]] ||
+    die "expected one error that names -fno-rtti, found: $errors"
+}
+
+# The program has no kernel, so it needs no GPU.
+nvcc_program() {
+  local nvcc=(nvcc)
+  if ! command -v nvcc >/dev/null; then
+    conda_environment nvcc cuda-nvcc=13
+    nvcc=("$toolchains/nvcc/bin/nvcc" -ccbin "$(command -v g++)")
+  fi
+  mkdir -p "$folder"
+  "${nvcc[@]}" -x cu -std=c++20 -Werror all-warnings -Iinclude -Itests -DSTATEKIT_HAS_MINIZIP=1 \
+    "$program" -lz -o "$folder/program"
+  "$folder/program"
+}
+
+# Nothing here can run it, and there is no zlib for macOS to link to.
+macos_program() {
+  tools macos
+  mkdir -p "$folder/include"
+  ln -sfn /usr/include/{nlohmann,protozero,zlib.h,zconf.h} "$folder/include"
+  local zig=(python -m ziglang c++ "${strict_flags[@]}" -isystem "$folder/include" -O0 -g0
+    -fno-sanitize=undefined -DSTATEKIT_HAS_MINIZIP=1 -c "$program" -o "$folder/program.o")
+  export ZIG_GLOBAL_CACHE_DIR=$folder/cache
+  "${zig[@]}" -target aarch64-macos
+  "${zig[@]}" -target x86_64-macos
+}
+
 # A subshell, so that an entry's variables do not reach the next.
 matrix_entry() (
   say "matrix: $entry"
+  folder=$build/matrix/$entry
   case $entry in
   gcc12) apt_install g++-12 && CXX=g++-12 cpp_suite -Dformats=enabled ;;
   gcc-newest) newest_gcc_suite ;;
@@ -89,6 +146,11 @@ matrix_entry() (
   clang*) clang_suite "${entry#clang}" ;;
   aarch64) aarch64_suite ;;
   python*) python_suite ;;
+  gcc11) old_glibc_program 11 2.17 ;;
+  glibc2.28) old_glibc_program 12 2.28 ;;
+  no-rtti) no_rtti_program ;;
+  nvcc) nvcc_program ;;
+  macos) macos_program ;;
   esac
 )
 

@@ -13,6 +13,7 @@ pkgconfig_dir = get_option('datadir') / 'pkgconfig'
 pkgconfig.generate(
   name: 'statekit',
   description: 'Safe, fast state for ML runtimes (header-only C++20)',
+  libraries: '-pthread',
   install_dir: pkgconfig_dir,
 )
 pkgconfig.generate(

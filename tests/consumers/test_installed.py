@@ -33,6 +33,7 @@ def test_pkg_config(project, prefix):
     assert headers_in(prefix / "include") == headers_in(CHECKOUT / "include")
     assert pkg_config(prefix, "--modversion", "statekit") == [VERSION]
     flags = pkg_config(prefix, "--cflags", "--libs", "statekit")
+    assert "-pthread" in flags
     run(*COMPILER, "-std=c++20", "core.cpp", *flags, cwd=project)
     assert run("./a.out", cwd=project) == JOB_DONE
     with_formats = pkg_config(prefix, "--cflags", "--libs", "statekit-formats")
@@ -45,6 +46,7 @@ def test_cmake(project, prefix):
     for wanted in ("", f"{VERSION};EXACT", f"0...{VERSION}", f"{MAJOR}.{MINOR}"):
         result = cmake(project, prefix, wanted)
         assert result.returncode == 0, result.stdout
+    assert "-lpthread" in (project / "out/build.ninja").read_text()
     run("cmake", "--build", "out", cwd=project)
     assert run("out/core", cwd=project) == JOB_DONE
     run("out/formats", cwd=project)

@@ -36,7 +36,10 @@ bool all_is_well() {
            names<sk::EncodeError>(package, [&] { sk::formats::save(dir / name, state); });
   };
   sk::formats::save(dir / "m.pkl", state);
-  return sk::formats::load(dir / "m.pkl") == state &&
+  sk::formats::save(dir / "own.json", 3);
+  sk::testing::write_whole(dir / "c.json", "{}");
+  return sk::formats::load(dir / "m.pkl") == state && sk::load<int>(dir / "own.json") == 3 &&
+         names<sk::DecodeError>("nlohmann-json3-dev", [&] { sk::formats::load(dir / "c.json"); }) &&
          is_missing("m.safetensors", "\2\0\0\0\0\0\0\0{}"sv, "nlohmann-json3-dev") &&
          is_missing("m.index.json", "{}", "nlohmann-json3-dev") &&
          is_missing("m.pt", "PK\3\4", "libminizip-dev") &&

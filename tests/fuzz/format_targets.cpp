@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 #include "fuzz/harness.hpp"
 #include "statekit/formats.hpp"
 #include "statekit/formats/torch/storages.hpp"
@@ -105,6 +107,7 @@ constexpr Rewrite as_torch{&formats::save_torch<Value>, &same_in_python};
 constexpr Rewrite as_safetensors{&save_safetensors, &same_leaves};
 constexpr Rewrite as_npy{&formats::save_npy<Value>, &same};
 constexpr Rewrite as_npz{&formats::save_npz<Value>, &same_leaves};
+constexpr Rewrite as_json{&formats::save_json<Value>, &same};
 constexpr Rewrite as_meta{&formats::save_paddle_meta<Value>, &same};
 
 /// Pickles come last when a format is told by content, so they pass all the other tests.
@@ -124,6 +127,30 @@ bool check_safetensors(std::string_view input, const LoadOptions& options) {
   const auto content = read_checked(&read_safetensors, input, options, as_safetensors);
   if (content) decodes([&] { content_as<Weights>(*content, options, input.size()); });
   return content.has_value();
+}
+
+struct Settings {
+  std::map<int, std::string> labels;
+  std::optional<std::vector<double>> scales;
+};
+
+/// Where nlohmann_json on its own reads the text too, the two must agree.
+bool check_json(std::string_view input, const LoadOptions& options) {
+  decodes([&] { format_by_content("a", file_of(input).bytes); });
+  const auto content = read_checked(&read_json, input, options, as_json);
+  if (!content) return false;
+  decodes([&] { content_as<Settings>(*content, options, input.size(), Keys::Whole); });
+  const auto theirs = nlohmann::json::parse(input.begin(), input.end(), nullptr, false);
+  if (const auto text = written(as_json.save, *content); text && !theirs.is_discarded())
+    require(nlohmann::json::parse(*text) == theirs, "plain JSON reads as the library reads it");
+  return true;
+}
+
+std::vector<std::string> json_seeds() {
+  return {R"({"labels": {"0": "cat", "-1": "\u00e9\ud83d\ude00\n"}, "scales": [1e-05, -0.0, 3]})",
+          "\xEF\xBB\xBF[NaN, -Infinity,\r\n 123456789012345678901234567890, true, null]",
+          R"({"weight_map": {"a": "b"}, "a.b": [{}], "a.b": [{}]})",
+          std::string("\xFF\xFE[\0\"\0\x3D\xD8\0\xDE\"\0]\0", 14)};
 }
 
 std::vector<std::string> written_each(const Rewrite& format, const std::vector<Value>& states) {
@@ -190,6 +217,7 @@ std::vector<Target> format_targets() {
        [] { return written_each(as_npz, small_states()); }},
       {"meta", &check<read_paddle_meta, as_meta>, nullptr, {".meta"}, &meta_seeds},
       {"ckpt", &check<read_mindspore>, &repair_mindspore, {".ckpt"}},
+      {"json", &check_json, nullptr, {}, &json_seeds},
   };
 }
 

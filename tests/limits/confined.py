@@ -8,6 +8,7 @@ import json
 import resource
 import sys
 import threading
+import warnings
 
 import statekit
 
@@ -38,6 +39,14 @@ def use(path, limits):
 def save_again(path, limits):
     try:
         return len(statekit.dumps(statekit.load(path, limits=limits)))
+    except statekit.EncodeError as error:
+        return str(error)
+
+
+def save_as_json(path, limits):
+    warnings.simplefilter("ignore", statekit.LossWarning)
+    try:
+        return statekit.save(path + ".json", statekit.load(path), limits=limits)
     except statekit.EncodeError as error:
         return str(error)
 

@@ -157,7 +157,10 @@ AT_ONCE = {
         lambda: b.safetensors({"__metadata__": {"statekit.values": '["a"]', "a": "[" * 50_000}}),
         DEPTH,
     ),
-    "index: deep": (lambda: b'{"weight_map":' + b"[" * 50_000, DEPTH),
+    "json: deep lists": (lambda: b"[" * MIB, DEPTH),
+    "json: deep objects": (lambda: b'{"a":' * 50_000, DEPTH),
+    "json: long int": (lambda: b"[" + b"7" * MIB + b"]", BYTES),
+    "index: deep": (lambda: b'{"weight_map":{},"a":' + b"[" * 50_000, DEPTH),
     "meta: huge list": (lambda: b.meta(7, b"\x42" + b.varint(2**31)), SHORT),
     "meta: huge tensor": (lambda: b.meta(4, b.field(6, dims(2, HUGE) + b"\x18\x0a")), "expected"),
     "meta: overflowing shape": (
@@ -213,6 +216,8 @@ GRADUAL = {
 DENSE = {
     "sk: empty lists": lambda: b.state(b"\xc8" + b.varint(200_000) + b"\xc8\0" * 200_000),
     "pickle: empty lists": lambda: b.pickled(b.many(b"", b"]", MIB)),
+    "json: empty lists": lambda: b"[" + b"[]," * 300_000 + b"0]",
+    "json: keys": lambda: b"{" + b"".join(b'"%d":0,' % n for n in range(150_000)) + b'"":0}',
     "npy: long header": lambda: b.npy("'" + "\xff" * MIB + "'", ()),
     "safetensors: long shape": lambda: tensor_entry([0] * 300_000, 0),
     "meta: packed ints": lambda: b.meta(7, b.field(8, bytes(MIB))),
@@ -231,6 +236,8 @@ DEEPEST = {
     "pickle: dicts": lambda: b.pickled(nested(b"}N", b"s", 256)),
     "pickle: shared lists": lambda: b.pickled(nested(b"]20", b"a", 256)),
     "pickle: key": lambda: b.pickled(b"(", nested(b"", b"\x85", 255), b"\x91"),
+    "json: objects": lambda: nested(b'{"a":', b"}", 256, b"0"),
+    "json: a repeated key": lambda: b'{"a":%s,"a":%s}' % ((nested(b"[", b"]", 255, b""),) * 2),
     "npy: fields": lambda: b.npy(nested_fields(129), ()) + b"\0",
 }
 

@@ -82,6 +82,17 @@ def test_tuples_that_double_are_not_spelled_out_when_they_are_saved(confined):
     assert outcome["memory"] < 32 * MIB
 
 
+@pytest.mark.parametrize(
+    "content",
+    [b.pickled(b"]", b"q\x000(h\0h\0l" * 60), b"[" * 250 + b"0," * 50_000 + b"0" + b"]" * 250],
+    ids=["lists that double", "indentation"],
+)
+def test_json_is_not_spelled_out_past_the_limit(confined, content):
+    outcome = confined(content, "save_as_json", LOW_LIMIT)
+    assert re.search(hostile.BYTES, outcome["result"])
+    assert outcome["memory"] < 3 * LOW_LIMIT
+
+
 def test_a_long_key_is_not_read_again_for_each_attribute_below_it(confined):
     noted = b"ccollections\nOrderedDict\nq\0)R}Va\nNsq\1b"
     below = b.many(noted, b"h\0)Rh\1b", 5000)

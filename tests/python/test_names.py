@@ -27,14 +27,20 @@ def format_of(data):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("x.pth.tar", "torch"), ("X.PT.TAR", "torch"), ("x.state", "statekit"), ("json", "statekit")],
+    [
+        ("x.JSON", "json"),
+        ("x.pth.tar", "torch"),
+        ("X.PT.TAR", "torch"),
+        ("x.state", "statekit"),
+        ("json", "statekit"),
+    ],
 )
 def test_the_suffix_chooses(tmp_path, name, expected):
     statekit.save(tmp_path / name, STATE)
     assert format_of((tmp_path / name).read_bytes()) == expected
 
 
-@pytest.mark.parametrize("suffix", [".pkl.gz", ".json", ".GGUF", ".onnx", ".h5", ".tar", ".sk.zst"])
+@pytest.mark.parametrize("suffix", [".pkl.gz", ".yaml", ".GGUF", ".onnx", ".h5", ".tar", ".sk.zst"])
 def test_a_format_that_cannot_be_written_is_a_loss(tmp_path, suffix):
     path = tmp_path / f"x{suffix}"
     with pytest.raises(statekit.EncodeError, match="statekit's own format"):

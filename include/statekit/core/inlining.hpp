@@ -12,6 +12,14 @@
 #define STATEKIT_INLINE inline
 #endif
 
+// Goes before a loop. nvcc warns of the pragma.
+#ifdef __CUDACC__
+#define STATEKIT_UNROLL(count)
+#else
+#define STATEKIT_PRAGMA(words) _Pragma(#words)
+#define STATEKIT_UNROLL(count) STATEKIT_PRAGMA(GCC unroll count)
+#endif
+
 // Marks a definition in an .ipp file. It stays inline in the compiled part, so that a program still
 // links if two of its libraries each bring that part.
 #ifdef STATEKIT_COMPILED

@@ -14,7 +14,7 @@
 
 // Only the functions so marked may use the instruction, so users need no -march flag.
 #if defined(__x86_64__)
-#define STATEKIT_CRC_TARGET gnu::target("sse4.2")
+#define STATEKIT_CRC_TARGET gnu::target("sse4.2,crc32")
 #define STATEKIT_CRC_STEP(x86, arm_clang, arm_gcc) __builtin_ia32_##x86
 #elif defined(__aarch64__) && defined(__clang__)
 #define STATEKIT_CRC_TARGET gnu::target("crc")
@@ -57,7 +57,7 @@ using CrcRegister = std::uint32_t;
 constexpr std::uint64_t carryless_multiply(std::uint32_t left, std::uint32_t right) noexcept {
   constexpr std::uint64_t every_fourth = 0x1111111111111111;
   std::uint64_t product = 0;
-#pragma GCC unroll 16
+  STATEKIT_UNROLL(16)
   for (unsigned pair = 0; pair < 16; ++pair) {
     const unsigned left_bit = pair / 4;
     const unsigned right_bit = pair % 4;
@@ -78,7 +78,7 @@ inline constexpr std::array<std::uint32_t, 9> crc_lane_factors = {
 [[STATEKIT_CRC_TARGET]] inline std::uint32_t crc_one_stream(CrcRegister wide, const std::byte* at,
                                                             std::size_t size) noexcept {
   for (; size >= 32; size -= 32, at += 32) {
-#pragma GCC unroll 4
+    STATEKIT_UNROLL(4)
     for (int word = 0; word < 32; word += 8)
       wide = crc_step(wide, load_raw<std::uint64_t>(at + word));
   }
@@ -113,7 +113,7 @@ template <bool Copies>
     for (; size >= 3 * lane; size -= 3 * lane, at += 2 * lane) {
       CrcRegister second = 0;
       CrcRegister third = 0;
-#pragma GCC unroll 4
+      STATEKIT_UNROLL(4)
       for (const std::byte* end = at + lane; at != end; at += 8) {
         crc = crc_step(crc, take(at));
         second = crc_step(second, take(at + lane));
@@ -152,7 +152,7 @@ template <bool Copies>
   for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
     const std::uint64_t word = load_raw<std::uint64_t>(bytes.data()) ^ crc;
     crc = 0;
-#pragma GCC unroll 8
+    STATEKIT_UNROLL(8)
     for (std::size_t at = 0; at < 8; ++at) crc ^= table[7 - at][(word >> (8 * at)) & 0xFFU];
   }
   for (const std::byte byte : bytes) {

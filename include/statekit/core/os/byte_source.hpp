@@ -43,7 +43,7 @@ class ByteSource {
 
   void grow(std::uint64_t wanted) {
     constexpr std::size_t first_capacity = std::size_t{64} << 10U;
-    reserve(std::min(wanted, std::max(first_capacity, 2 * capacity_)));
+    reserve(std::min<std::size_t>(wanted, std::max(first_capacity, 2 * capacity_)));
   }
 
   void reserve(std::size_t capacity);

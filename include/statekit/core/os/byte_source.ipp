@@ -8,7 +8,8 @@ namespace statekit::detail {
 [[gnu::noinline]] STATEKIT_FUNC void ByteSource::fill(std::uint64_t wanted) {
   while (size_ < wanted && !ended_) {
     if (size_ == capacity_) grow(wanted);
-    const std::size_t room = std::min({wanted, capacity_, size_ + ProgressTracker::step}) - size_;
+    const std::size_t room =
+        std::min<std::size_t>({wanted, capacity_, size_ + ProgressTracker::step}) - size_;
     const std::size_t count = read_some({block_.get() + size_, room});
     size_ += count;
     ended_ = count == 0;

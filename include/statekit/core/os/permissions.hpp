@@ -38,7 +38,7 @@ inline void copy_permissions(const std::string& from, const struct stat& status,
   if (::fchown(to.get(), static_cast<uid_t>(-1), status.st_gid) == 0) {
     copy_access_list(from, to);
   } else {
-    mode &= 0707U | (mode << 3U);  // Another group gets no more than everyone had.
+    mode &= 0707U | (unsigned{mode} << 3U);  // Another group gets no more than everyone had.
   }
   ::fchmod(to.get(), mode);
   [[maybe_unused]] const int ignored = ::fchown(to.get(), status.st_uid, static_cast<gid_t>(-1));

@@ -59,12 +59,12 @@ class WalkContext {
       context.require_room(1);
       context.require_stack();
       ++context.depth_;
-#if defined(__GNUC__) && !defined(__clang__)
+#if __GNUC__ >= 12 && !defined(__clang__)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdangling-pointer"  // The destructor takes the pointer back.
 #endif
       context.top_ = this;
-#if defined(__GNUC__) && !defined(__clang__)
+#if __GNUC__ >= 12 && !defined(__clang__)
 #pragma GCC diagnostic pop
 #endif
     }

@@ -19,7 +19,7 @@ class SymbolTable {
  public:
   SymbolTable() {
     // One memset of this size becomes a string instruction, which is slow to start.
-#pragma GCC unroll 16
+    STATEKIT_UNROLL(16)
     for (std::size_t at = 0; at < slot_count; at += sizeof(Uint128))
       store_raw(&slots_[at], Uint128{0});
   }
