@@ -1,6 +1,8 @@
 // writer.hpp: a Value as JSON, laid out as Python's `json.dumps(indent=2, ensure_ascii=False)`.
 #pragma once
 
+#include <array>
+#include <charconv>
 #include <cmath>
 #include <cstddef>
 #include <string>
@@ -131,7 +133,10 @@ class Writer {
     const auto number = value.as<double>();
     if (std::isnan(number)) return put("NaN");
     if (std::isinf(number)) return put(number > 0 ? "Infinity" : "-Infinity");
-    put(key_text(value));
+    if (std::abs(number) < 1e16) return put(key_text(value));
+    std::array<char, 32> digits{};  // Python gives these an exponent, even where that is longer.
+    put({digits.data(),
+         std::to_chars(digits.begin(), digits.end(), number, std::chars_format::scientific).ptr});
   }
 
   void put_record(const Value& record) {
