@@ -23,10 +23,11 @@ namespace {
 namespace files = formats::detail;
 
 /// As from a statekit file, data that does not fit is a fault of the input as well.
-py::object content_object(const Value& content, const BuildOptions& options,
+py::object content_object(const Value& content, BuildOptions options,
                           files::Keys keys = files::Keys::Dotted) {
   try {
     const CollectorPause pause;
+    options.digit_keys = keys == files::Keys::Whole;
     if (!options.type || keys == files::Keys::Whole) return object_of(content, options);
     ClassSchemas schemas;
     return object_of(

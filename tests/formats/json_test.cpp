@@ -77,6 +77,7 @@ TEST_CASE("A struct goes to JSON and back") {
 TEST_CASE("JSON fits a type as any format does, but its keys stay whole") {
   const auto read = [](const char* text) { return from_json<ModelConfig>(text); };
   CHECK(read(R"({"unknown": [1], "rope": {"factor": 3}})").rope.value_or(Rope()).factor == 3);
+  CHECK(from_json<std::map<int, DType>>(R"({"-1": "bfloat16"})").at(-1) == DType::BFloat16);
   CHECK_FALSE(read(R"({"rope": null, "rope.factor": 3})").rope);
   CHECK_THAT(message_of<ConversionError>([&] { read(R"({"frozen": {"a.b": [1.5]}})"); }),
              StartsWith("frozen['a.b'][0]: expected int32"));

@@ -104,6 +104,15 @@ def test_a_class_goes_to_json_and_back(tmp_path):
         read(b'{"width": 1, "width.max": 2}', type=Config, strict=True)
 
 
+def test_digits_fit_int_keys_wherever_they_are_annotated():
+    hint = list[dict[str, dict[int, Config | None]]]
+    assert read(b'[{"1": {"2": {"width": 3}, "4": null}}]', type=hint) == [
+        {"1": {2: Config(3), 4: None}}
+    ]
+    with pytest.raises(statekit.DecodeError, match="id2label: expected an integer key.*'07'"):
+        read(b'{"id2label": {"07": "cat"}}', type=Config)
+
+
 @pytest.mark.parametrize("unfit", [np.ones(2), b"x", 1j, {(1, 2): 0}, 2**600])
 def test_what_json_cannot_hold(tmp_path, unfit):
     state = {"a": [unfit]}

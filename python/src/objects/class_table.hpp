@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <string>
@@ -45,6 +46,8 @@ class PythonClass;
 struct Wanted {
   const PythonClass* cls = nullptr;
   int depth = 0;
+  /// A bit for each of those that has int keys, from the outermost.
+  std::uint64_t int_keys = 0;
 };
 
 /// A `statekit._classes.Entry`, in the terms of the rules that match fields to C++ records.
@@ -144,7 +147,7 @@ class ClassTable {
 
   Wanted wanted_by(py::handle annotation) {
     const py::tuple answer = attribute<"innermost_entry">(classes_module())(annotation);
-    return {of(answer[0]), answer[1].cast<int>()};
+    return {of(answer[0]), answer[1].cast<int>(), answer[2].cast<std::uint64_t>()};
   }
 
   Wanted wanted_by_field(const PythonClass& cls, std::size_t field) {

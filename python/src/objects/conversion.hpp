@@ -21,6 +21,8 @@ struct BuildOptions {
   bool rebuild = false;
   /// Gives torch views of the memory as it lies, where a load would restore its layouts.
   bool only_views = false;
+  /// Makes keys ints where an annotation says that they are, as JSON has only their digits.
+  bool digit_keys = false;
   /// The class, or the annotation, that the whole must be.
   py::handle type{};
   LoadOptions load{};

@@ -223,7 +223,8 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
   /// Reads dicts and names as the wanted class, and all else as it is.
   template <class Source>
   void read_wanted(Source& source, Wanted wanted) {
-    if (wanted.cls == nullptr) return source.forward(*this);
+    if (!options_.digit_keys) wanted.int_keys = 0;
+    if (wanted.cls == nullptr && wanted.int_keys == 0) return source.forward(*this);
     const Kind kind = source.kind();
     if (wanted.depth == 0) {
       if (kind == Kind::Dict && source.at_marker() && wanted.cls->bound == nullptr)
@@ -236,7 +237,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
     }
     if (kind != Kind::List && kind != Kind::Tuple && kind != Kind::Dict)
       return source.forward(*this);
-    if (!source.at_marker()) return read_children(source, kind, {wanted.cls, wanted.depth - 1});
+    if (!source.at_marker()) return read_children(source, kind, wanted);
     const std::shared_ptr<const void> token = source.marker_token();
     const std::size_t id = open_shared({token.get(), nullptr, token});
     if (id == core::met_before) return source.pass();
@@ -268,7 +269,8 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
   }
 
   template <class Source>
-  void read_children(Source& source, Kind kind, Wanted wanted) {
+  void read_children(Source& source, Kind kind, Wanted whole) {
+    const Wanted wanted{whole.cls, whole.depth - 1, whole.int_keys >> 1U};
     const std::size_t mark = stack_.size();
     core::PathFrame frame(context_);
     if (kind == Kind::Dict) {
@@ -279,7 +281,9 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
         // Nothing here charges for hashing a key that has parts.
         if (source.kind() > Kind::Bytes && source.kind() != Kind::Enum)
           core::refuse(source, "a str or an int as a key");
-        source.forward(*this);
+        (whole.int_keys & 1U) != 0 && source.kind() == Kind::Str
+            ? integer(core::parse_integer_key(context_, source.text()))
+            : source.forward(*this);
         frame.name_by(&name_python_key, stack_.back().ptr());
         frame.at(index);
         items.next_value();

@@ -5,8 +5,8 @@ import enum
 import functools
 import sys
 import weakref
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, overload
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar, get_args, overload
 
 from statekit._classes.annotations import (
     class_in,
@@ -195,12 +195,14 @@ def entry_in(hint: Any) -> Entry | None:
     return entry_for(without_none(hint))
 
 
-def innermost_entry(hint: Any) -> tuple[Entry | None, int]:
-    """The entry of the class inside nested containers, and how many of them there are."""
-    depth = 0
-    while not (entry := entry_in(hint)) and (hint := element_hint(without_none(hint))):
-        depth += 1
-    return entry, depth
+def innermost_entry(hint: Any) -> tuple[Entry | None, int, int]:
+    """The entry of the class inside nested containers, their number, and which have int keys."""
+    depth = int_keys = 0
+    while not (entry := entry_in(hint)) and (inner := element_hint(outer := without_none(hint))):
+        if depth < 64 and issubclass(class_in(outer), Mapping) and get_args(outer)[0] is int:
+            int_keys |= 1 << depth
+        hint, depth = inner, depth + 1
+    return entry, depth, int_keys
 
 
 @functools.lru_cache(maxsize=64)
