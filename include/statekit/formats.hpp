@@ -54,6 +54,18 @@ T load(Stream&& stream, const LoadOptions& options = {}) {
                            [&] { tracker.finish(checkpoint.file.bytes.size()); });
 }
 
+/// As `statekit::load_into`, from a file of any format. Dotted keys nest as `T` does.
+template <class T>
+void load_into(const std::filesystem::path& path, T& object, const LoadOptions& options = {}) {
+  detail::naming_file(path.string(), [&] {
+    detail::ProgressTracker tracker(options.progress);
+    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
+    const Value content = detail::read_checkpoint(checkpoint, options).content;
+    tracker.finish(checkpoint.file.bytes.size());
+    detail::restore_from(detail::nested_as<T>(content, options, checkpoint.format->keys), object, options, checkpoint.file.bytes.size());
+  });
+}
+
 /// The content of a file of any format, with its metadata and the format's name.
 inline Document load_document(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return formats::load<Document>(path, options);

@@ -45,6 +45,7 @@
 #include "statekit/tensor/memory/layout.ipp"
 #include "statekit/tensor/memory/members.ipp"
 #include "statekit/value/nodes/table.ipp"
+#include "statekit/value/restore/plan.ipp"
 #include "statekit/value/tree/flatten.ipp"
 #include "statekit/value/tree/inspect.ipp"
 #include "statekit/value/tree/key_schema.ipp"
@@ -57,4 +58,3 @@
 #include "statekit/value/walk/members.ipp"
 #include "statekit/value/walk/note.ipp"
 #include "statekit/value/walk/source.ipp"
-#include "statekit/value/walk/waiting.ipp"

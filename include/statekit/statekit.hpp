@@ -6,6 +6,7 @@
 // IWYU pragma: begin_exports
 #include "statekit/binary/encoding.hpp"
 #include "statekit/binary/files.hpp"
+#include "statekit/binary/restoring.hpp"
 #include "statekit/convert/signature.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/version.hpp"
@@ -17,6 +18,7 @@
 #include "statekit/runtime/property.hpp"
 #include "statekit/runtime/scope.hpp"
 #include "statekit/runtime/variable.hpp"
+#include "statekit/runtime/visitors.hpp"
 #include "statekit/tensor/reflection.hpp"
 #include "statekit/value/flatten.hpp"
 #include "statekit/value/inspect.hpp"

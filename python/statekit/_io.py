@@ -180,6 +180,7 @@ def loads(
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
     rebuild: bool = False,
+    dtype: object = None,
 ) -> Any:
     """What `dumps` was given. The keywords are those of `load`; tensors are copied out."""
     keywords = _keywords(dict(locals()))
@@ -198,6 +199,7 @@ def load(
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
     rebuild: bool = False,
+    dtype: object = None,
     progress: ProgressCallback | None = None,
 ) -> Any:
     """The state in a file of any format. Nothing that the file names is imported or run.
@@ -208,6 +210,7 @@ def load(
     so. ``verify_tensors=False`` skips the tensors' checksums, and ``mmap=False`` reads the file
     instead of mapping it. ``progress`` is as in `save`. ``rebuild`` turns a pickle's paths, dates,
     decimals, UUIDs, namespaces and sparse or quantized tensors from records into real objects.
+    ``dtype`` is a dtype of floats, or its name, to which all tensors of floats are converted.
 
     From a binary file object it reads one statekit message, and no byte after it, or in another
     format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
@@ -236,6 +239,7 @@ def load_document(
     allow_missing_tensors: bool = False,
     allow_unknown_tensors: bool = False,
     rebuild: bool = False,
+    dtype: object = None,
     progress: ProgressCallback | None = None,
 ) -> Document:
     """What `load` gives, with the file's metadata and the name of its format."""

@@ -107,3 +107,14 @@ def test_keys_that_only_load_alike_are_both_kept(tmp_path):
     device = b"ctorch\ndevice\n(Va\ntR"
     (tmp_path / "a.pkl").write_bytes(b"\x80\x02}(" + device + b"K\x01Va\nK\x02u.")
     assert statekit.load(tmp_path / "a.pkl") == [("a", 1), ("a", 2)]
+
+
+@pytest.mark.parametrize("name", ["m.sk", "m.safetensors", "m.pt", "m.npz"])
+@pytest.mark.parametrize("dtype", ["float16", np.float16, statekit.DType.Float16])
+def test_a_load_converts_floats_to_the_dtype_asked_for(tmp_path, name, dtype):
+    statekit.save(tmp_path / name, {"weight": np.array([1.5, 2]), "steps": np.array([3])})
+    loaded = statekit.load(tmp_path / name, "numpy", dtype=dtype)
+    assert (loaded["weight"].dtype, loaded["weight"].tolist()) == (np.float16, [1.5, 2])
+    assert (loaded["steps"].dtype, loaded["steps"].tolist()) == (np.int64, [3])
+    with pytest.raises(statekit.ConversionError, match="expected a dtype of floats"):
+        statekit.load(tmp_path / name, dtype="int8")

@@ -1,4 +1,4 @@
-cpp_tests += {'runtime': files('property_test.cpp', 'scope_test.cpp')}
+cpp_tests += {'runtime': files('property_test.cpp', 'scope_test.cpp', 'visitors_test.cpp')}
 
 # ThreadSanitizer cannot join the other sanitizers, so it has a program of its own. Older runtimes
 # cannot start under the address randomisation of newer kernels, which setarch turns off.

@@ -24,8 +24,10 @@ template <class T = Value>
 T load_sharded(const std::filesystem::path& path, const LoadOptions& options = {}) {
   const auto read_shard = [](const std::filesystem::path& shard, const LoadOptions& wanted) {
     detail::ProgressTracker tracker(wanted.progress);
-    return detail::read_safetensors(
-        detail::InputFile(shard, tracker).whole(wanted.mmap.value_or(true), wanted.limits), wanted);
+    const detail::FileContent file = detail::InputFile(shard, tracker).whole(wanted.mmap.value_or(true), wanted.limits);
+    Document part = detail::read_safetensors(file, wanted);
+    part.content = detail::with_wanted_dtype(part.content, wanted, file.bytes.size());
+    return part;
   };
   return detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);

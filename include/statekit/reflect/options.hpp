@@ -1,6 +1,7 @@
 // options.hpp: how state is read and written.
 #pragma once
 
+#include "statekit/reflect/types/wanted_dtype.hpp"
 #include <optional>
 
 #include "statekit/core/limits.hpp"
@@ -23,6 +24,8 @@ struct LoadOptions {
   bool allow_unknown_tensors = false;
   /// Follows `load` as it reads or verifies the bytes, and may throw to cancel it.
   Progress progress{};
+  /// A `DType` of floats, to which all tensors of floats are converted. The rest stay as they are.
+  detail::WantedDType dtype{};
 };
 
 struct SaveOptions {

@@ -10,6 +10,7 @@
 
 #include "statekit/reflect/options.hpp"
 #include "statekit/value/walk/extension.hpp"
+#include "statekit/value/walk/float_caster.hpp"
 
 namespace statekit {
 
@@ -26,7 +27,8 @@ Value to_value(const T& object, const Limits& limits = {}) {
 template <class T>
 T from_value(const Value& value, const LoadOptions& options = {}) {
   detail::ReadContext context(detail::Activity::Converting, options, 0);
-  detail::ValueSource source(context, value);
+  const Value cast = options.dtype ? context.caster().cast_all(value, context) : Value();
+  detail::ValueSource source(context, options.dtype ? cast : value);
   return detail::make_whole<T>(source);
 }
 

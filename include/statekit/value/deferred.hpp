@@ -1,6 +1,8 @@
 // deferred.hpp: making a deferred Value from a C++ future, and waiting for deferred Values.
 #pragma once
 
+#include <optional>
+#include "statekit/value/walk/leaf_replacer.hpp"
 #include <memory>
 #include <thread>  // For durations: <chrono> is far larger.
 #include <utility>
@@ -24,6 +26,10 @@ Value make_deferred(Future future) {
 
 /// `value` with each deferred value in it, at any depth, replaced by its result. Dict keys stay as
 /// they are. This blocks, and throws a producer's error.
-inline Value wait(const Value& value) { return detail::Waiter().replace(value).value_or(value); }
+inline Value wait(const Value& value) {
+  detail::WalkContext context(detail::Activity::Converting, Limits().max_depth);
+  const auto result_of = [](const Value& deferred) { return std::optional(detail::deferred_of(deferred)->wait()); };
+  return detail::LeafReplacer(context, Kind::Deferred, result_of).replace(value).value_or(value);
+}
 
 }  // namespace statekit

@@ -33,7 +33,7 @@ STATEKIT_FUNC Reader::Reader(const Input& input, const LoadOptions& options) try
   const std::optional<std::uint64_t> index = take_tensor();
   Tensor made = index ? tensors_->tensor(context_, *index) : Tensor();
   count_expansion(saturating_multiply(made.nbytes(), cost::walked_data_byte));
-  return made;
+  return context_.options().dtype ? context_.caster().cast(made, context_) : made;
 }
 
 [[gnu::noinline]] STATEKIT_FUNC std::shared_ptr<void> Reader::foreign(const std::type_info& type) {

@@ -124,6 +124,7 @@ STATEKIT_FUNC Document read_checkpoint(const Checkpoint& checkpoint, const LoadO
                      .hint = "only statekit's own messages can follow one another"});
   }
   document.format = format.name;
+  document.content = with_wanted_dtype(document.content, options, checkpoint.file.bytes.size());
   return document;
 }
 

@@ -40,6 +40,16 @@ inline void mark_as_torch(const Value& state, std::map<std::string, std::string>
 /// Whether a dot in a format's keys stands for a level of nesting.
 enum class Keys : std::uint8_t { Dotted, Whole };
 
+/// `content` with its dotted keys nested as `T` is.
+template <class T>
+Value nested_as(const Value& content, const LoadOptions& options, Keys keys) {
+  try {
+    return keys == Keys::Whole ? content : unflatten_by_schema(content, key_schema_of<T>(), options.limits);
+  } catch (const ConversionError& error) {
+    throw MisfitError(error.details());
+  }
+}
+
 /// `content` as a `T`, which guides the nesting of dotted keys. An element of `T` can be far
 /// larger than its data, so the result has a budget that goes with the file's size.
 template <class T>
@@ -48,10 +58,8 @@ T content_as(const Value& content, const LoadOptions& options, std::uint64_t fil
   if constexpr (std::is_same_v<T, Value>) {
     return content;
   } else {
+    const Value nested = nested_as<T>(content, options, keys);
     try {
-      const Value nested = keys == Keys::Whole
-                               ? content
-                               : unflatten_by_schema(content, key_schema_of<T>(), options.limits);
       ReadContext context(Activity::Decoding, options, file_size);
       ValueSource source(context, nested);
       return make_whole<T>(source);
@@ -69,11 +77,12 @@ T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOption
     ProgressTracker tracker(options.progress);
     const FileContent file =
         InputFile(path, tracker).whole(options.mmap.value_or(mapped), options.limits);
-    return make_then(
-        [&] {
-          return content_as<T>(read(file, options).content, options, file.bytes.size(), keys);
-        },
-        [&] { tracker.finish(file.bytes.size()); });
+    const std::size_t size = file.bytes.size();
+    const auto make = [&] {
+      const Value content = with_wanted_dtype(read(file, options).content, options, size);
+      return content_as<T>(content, options, size, keys);
+    };
+    return make_then(make, [&] { tracker.finish(size); });
   });
 }
 

@@ -115,6 +115,12 @@ class ReadContext : public WalkContext {
   Respelling& respelling() { return respelling_; }
 
   const std::shared_ptr<SharedObjects>& shared_objects();
+  /// For `options().dtype`, which must be set.
+  LoadCaster& caster() {
+    if (!caster_) caster_ = options_.dtype.make_caster();
+    return *caster_;
+  }
+
   void share_objects(std::shared_ptr<SharedObjects> objects) {
     shared_objects_ = std::move(objects);
   }
@@ -177,6 +183,7 @@ class ReadContext : public WalkContext {
   std::size_t mismatch_count_ = 0;
   std::vector<Mismatch> mismatches_;
   std::shared_ptr<SharedObjects> shared_objects_;
+  std::shared_ptr<LoadCaster> caster_;
 };
 
 }  // namespace statekit::detail

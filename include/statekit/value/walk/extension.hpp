@@ -57,15 +57,21 @@ struct extension<Value> {
 template <>
 inline constexpr bool is_streamed<Value> = true;
 
+/// The record that the source stands at, once the upgrade hook of `T` has seen it.
+template <class T, class Source>
+Value upgraded_state(Source& source, int stored_version) {
+  Value stored = make<Value>(source);
+  source.context().run_hook([&] { describe<T>::upgrade(stored, stored_version); });
+  if (ValueSource upgraded(source.context(), stored); !includes(keyed_kinds, stored.kind()))
+    refuse(upgraded, concat("a record or a dict from the upgrade of ", type_name<T>));
+  return stored;
+}
+
 template <class Source, class T>
 void fit_upgraded(Source& source, T& out, int stored_version) {
   ReadContext& context = source.context();
-  Value stored = make<Value>(source);
-  context.run_hook([&] { describe<T>::upgrade(stored, stored_version); });
+  const Value stored = upgraded_state<T>(source, stored_version);
   ValueSource upgraded(context, ValueAccess::target(stored));
-  if (upgraded.kind() != Kind::Record && upgraded.kind() != Kind::Dict) {
-    refuse(upgraded, concat("a record or a dict from the upgrade of ", type_name<T>));
-  }
   detail::fit_fields(upgraded, out, FieldIndices<T>());
   detail::run_load_hooks(context, out);
 }

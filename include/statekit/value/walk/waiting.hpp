@@ -1,14 +1,10 @@
-// waiting.hpp: deferred values from futures, and the walk that waits for them.
+// waiting.hpp: deferred values from futures.
 #pragma once
 
-#include <cstddef>
 #include <memory>
-#include <optional>
 #include <thread>
 #include <utility>
-#include <vector>
 
-#include "statekit/reflect/walk/identity.hpp"
 #include "statekit/value/function.hpp"
 #include "statekit/value/value.hpp"
 
@@ -39,37 +35,4 @@ inline const std::shared_ptr<const Deferred>& deferred_of(const Value& value) {
       require_kind(value, kind_set(Kind::Deferred), "a deferred value"));
 }
 
-/// The deleter of a rebuilt ref's identity. What rides on the original's can still be found.
-struct DerivedIdentity {
-  void operator()(const char* token) const { delete token; }
-
-  std::shared_ptr<const void> original;
-};
-
-/// Rebuilds the containers that hold deferred values, each once however often it is shared.
-class Waiter {
- public:
-  /// `value` with its results in place, or empty if it holds nothing deferred.
-  std::optional<Value> replace(const Value& value);
-
- private:
-  struct Seen {
-    Value original;
-    std::optional<Value> result;
-  };
-
-  std::optional<Value> rebuild(const Value& value);
-
-  std::optional<Value> rebuild_elements(const Value& value, PathFrame& frame);
-
-  std::optional<Value> rebuild_items(const Value& value, PathFrame& frame);
-
-  WalkContext context_{Activity::Converting, Limits().max_depth};
-  SharedWalk<Seen> seen_;
-};
-
 }  // namespace statekit::detail
-
-#ifndef STATEKIT_COMPILED
-#include "statekit/value/walk/waiting.ipp"
-#endif
