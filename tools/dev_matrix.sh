@@ -1,7 +1,7 @@
 # `./dev matrix`, which sources this file. Each entry builds in build/matrix/ENTRY.
 
 matrix_entries=(gcc12 gcc-newest clang16 clang16-libc++ clang19 clang19-libc++ aarch64
-  python3.10 python3.15 gcc11 glibc2.28 no-rtti nvcc macos)
+  python3.10 python3.15 reflection gcc11 glibc2.28 no-rtti nvcc macos)
 toolchains=$build/toolchains
 
 # conda_environment NAME PACKAGE... makes build/toolchains/NAME from conda-forge.
@@ -43,13 +43,13 @@ python_suite() {
   meson_test "matrix/$entry" "${chosen_tests[@]:-python}"
 }
 
-# This entry also has the newest libraries, such as Catch2 3.
+# These entries also have the newest libraries, such as Catch2 3.
 newest_gcc_suite() {
-  local prefix=$toolchains/$entry
-  conda_environment "$entry" gxx catch2 nlohmann_json zlib
+  local prefix=$toolchains/gcc-newest
+  conda_environment gcc-newest gxx catch2 nlohmann_json zlib
   ln -sfn /usr/include/protozero "$prefix/include/protozero" # conda-forge has none.
   CXX=$prefix/bin/g++ PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig:$prefix/share/pkgconfig \
-    cpp_suite -Dformats=enabled
+    cpp_suite -Dformats=enabled "$@"
 }
 
 # clang_suite VERSION [libc++]
@@ -142,6 +142,7 @@ matrix_entry() (
   case $entry in
   gcc12) apt_install g++-12 && CXX=g++-12 cpp_suite -Dformats=enabled ;;
   gcc-newest) newest_gcc_suite ;;
+  reflection) newest_gcc_suite -Dcpp_std=c++26 -Dcpp_args=-freflection ;;
   clang*-libc++) clang_suite "${entry//[^0-9]/}" libc++ ;;
   clang*) clang_suite "${entry#clang}" ;;
   aarch64) aarch64_suite ;;

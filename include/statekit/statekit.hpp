@@ -10,6 +10,7 @@
 #include "statekit/convert/signature.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/version.hpp"
+#include "statekit/reflect/all_members.hpp"
 #include "statekit/reflect/describe.hpp"
 #include "statekit/reflect/enum.hpp"
 #include "statekit/reflect/equal.hpp"

@@ -41,6 +41,10 @@ struct statekit::describe<Wide> {
   static constexpr auto enumerators = std::tuple{enumerator("Most", Wide::Most)};
 };
 template <>
+struct statekit::describe<Empty> {
+  static constexpr std::tuple<> enumerators{};
+};
+template <>
 struct statekit::describe<Status> {
   static constexpr std::array enumerators{enumerator("Missing", Status::Missing),
                                           enumerator("Most", Status::Most)};
@@ -151,4 +155,26 @@ TEST_CASE("a value with no name prints, and storing it says how to describe it")
   const auto unnamed = static_cast<Schedule>(1000);
   CHECK(sk::repr(unnamed) == "Schedule(1000)");
   CHECK_THROWS_WITH(sk::to_value(unnamed), ContainsSubstring("describe<Schedule>::enumerators"));
+}
+
+namespace {
+
+enum class Opcode : std::int16_t { Back = -300, Add = 1, Conv = 1000, Last = 2000, Bit = 4096 };
+enum class Narrow : std::uint8_t { Low = 0, High = 255 };
+
+}  // namespace
+
+template <>
+struct statekit::describe<Opcode> {
+  static constexpr std::pair scan{Opcode::Back, 2000};
+};
+template <>
+struct statekit::describe<Narrow> {
+  static constexpr std::pair scan{-5, 5000};
+};
+
+TEST_CASE("scan moves the range in which enumerators are found, as far as the type goes") {
+  CHECK(sk::enum_names<Opcode>() == std::array<std::string_view, 5>{"Back", "Add", "Conv", "Last", "Bit"});
+  CHECK(sk::from_value<Opcode>(sk::to_value(Opcode::Conv)) == Opcode::Conv);
+  CHECK(sk::enum_values<Narrow>() == std::array{Narrow::Low, Narrow::High});
 }

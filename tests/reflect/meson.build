@@ -1,5 +1,7 @@
 cpp_tests += {
   'reflect': files(
+    'aggregate_test.cpp',
+    'all_members_test.cpp',
     'builtin_test.cpp',
     'described_rules_test.cpp',
     'enum_test.cpp',

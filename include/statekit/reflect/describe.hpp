@@ -32,6 +32,7 @@ struct BuiltInAdapter : Unspecialised {};
 ///   validate     `void(const T&)`, called after every decode or conversion; throws to refuse
 ///   subtypes     `subtypes<A, B>`: the derived classes that a pointer to this class may hold
 ///   enumerators  an array of `enumerator`: those outside the scan, aliases and former names
+///   scan         `std::pair{lowest, highest}`: the values among which enumerators are looked for
 ///   flags        true for an enum whose members combine bitwise
 ///   as_integer   true for an enum that is stored as its number, and may have any value
 template <class T>

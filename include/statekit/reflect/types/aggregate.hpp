@@ -1,13 +1,9 @@
-// aggregate.hpp: the members of a plain aggregate: how many, their names, and references to them.
+// aggregate.hpp: the means to look into an aggregate: probes that initialise it, and bindings.
 #pragma once
 
 #include <cstddef>
-#include <memory>
-#include <string_view>
 #include <type_traits>
 #include <utility>
-
-#include "statekit/reflect/types/type_name.hpp"
 
 namespace statekit::detail {
 
@@ -85,17 +81,22 @@ struct MemberAddress {
   Member* address;
 };
 
-template <class Indices, class... Members>
+/// `Referable` is whether references bind to them all, which g++ refuses for a packed member.
+template <bool Referable, class Indices, class... Members>
 struct MemberAddresses;
 
-template <std::size_t... Index, class... Members>
-struct MemberAddresses<std::index_sequence<Index...>, Members...>
-    : MemberAddress<Index, Members>... {};
+template <bool Referable, std::size_t... Index, class... Members>
+struct MemberAddresses<Referable, std::index_sequence<Index...>, Members...>
+    : MemberAddress<Index, Members>... {
+  static constexpr bool referable = Referable;
+};
 
 template <class... Members>
-[[gnu::always_inline]] constexpr auto addresses_of(Members&... members) {
-  return MemberAddresses<std::index_sequence_for<Members...>, Members...>{
-      {std::addressof(members)}...};
+void refer_to(Members&... members);
+
+template <bool Referable, class... Members>
+[[gnu::always_inline]] constexpr auto addresses_of(Members*... members) {
+  return MemberAddresses<Referable, std::index_sequence_for<Members...>, Members...>{{members}...};
 }
 
 template <std::size_t Index, class Member>
@@ -103,14 +104,10 @@ template <std::size_t Index, class Member>
   return member.address;
 }
 
-constexpr std::size_t count_names(std::string_view list) {
-  std::size_t count = 1;
-  for (const char character : list) count += character == ',' ? 1 : 0;
-  return count;
-}
-
 /// Stands for the members of an aggregate that has bit-fields, which have no address.
-struct NoAddresses {};
+struct NoAddresses {
+  static constexpr bool referable = false;
+};
 
 /// Whether `T` takes that many `{}`, and then a `Next`.
 template <class T, class... Next>
@@ -119,98 +116,92 @@ constexpr bool takes_braces(Count<0> /*unused*/) {
 }
 
 // Names in a structured binding, and empty braces, must be written out, so each count has an
-// overload. EACH defines the one for its arguments, drops the first and recurs; RESCAN drives that.
-#define STATEKIT_BRACES(...)                                                 \
-  template <class T, class... Next>                                          \
-  constexpr bool takes_braces(Count<count_names(#__VA_ARGS__)> /*unused*/) { \
-    return requires { T{__VA_ARGS__, Next{}...}; };                          \
+// overload. LIST(each, row, n) applies `each` to 8 * row + n names.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define STATEKIT_1(each, row) each(m##row##1)
+#define STATEKIT_2(each, row) STATEKIT_1(each, row), each(m##row##2)
+#define STATEKIT_3(each, row) STATEKIT_2(each, row), each(m##row##3)
+#define STATEKIT_4(each, row) STATEKIT_3(each, row), each(m##row##4)
+#define STATEKIT_5(each, row) STATEKIT_4(each, row), each(m##row##5)
+#define STATEKIT_6(each, row) STATEKIT_5(each, row), each(m##row##6)
+#define STATEKIT_7(each, row) STATEKIT_6(each, row), each(m##row##7)
+#define STATEKIT_8(each, row) STATEKIT_7(each, row), each(m##row##8)
+#define STATEKIT_ROWS_0(each)
+#define STATEKIT_ROWS_1(each) STATEKIT_8(each, 0),
+#define STATEKIT_ROWS_2(each) STATEKIT_ROWS_1(each) STATEKIT_8(each, 1),
+#define STATEKIT_ROWS_3(each) STATEKIT_ROWS_2(each) STATEKIT_8(each, 2),
+#define STATEKIT_ROWS_4(each) STATEKIT_ROWS_3(each) STATEKIT_8(each, 3),
+#define STATEKIT_ROWS_5(each) STATEKIT_ROWS_4(each) STATEKIT_8(each, 4),
+#define STATEKIT_ROWS_6(each) STATEKIT_ROWS_5(each) STATEKIT_8(each, 5),
+#define STATEKIT_ROWS_7(each) STATEKIT_ROWS_6(each) STATEKIT_8(each, 6),
+#define STATEKIT_LIST(each, row, n) STATEKIT_ROWS_##row(each) STATEKIT_##n(each, row)
+#define STATEKIT_NAME(name) name
+// clang-format off
+#define STATEKIT_BRACES(name) {}
+// clang-format on
+#define STATEKIT_OVERLOADS(count, names, addresses, braces)                               \
+  template <class T, class... Next>                                                       \
+  constexpr bool takes_braces(Count<count> /*unused*/) {                                  \
+    return requires { T{braces, Next{}...}; };                                            \
+  }                                                                                       \
+  template <class T>                                                                      \
+  [[gnu::always_inline]] constexpr auto bind_members(T& object, Count<count> /*unused*/) { \
+    auto& [names] = object;                                                               \
+    if constexpr (requires { detail::addresses_of<true>(addresses); }) {                  \
+      constexpr bool referable = requires { detail::refer_to(names); };                   \
+      return detail::addresses_of<referable>(addresses);                                  \
+    } else {                                                                              \
+      return NoAddresses{};                                                               \
+    }                                                                                     \
   }
-#define STATEKIT_EIGHT(each) each, each, each, each, each, each, each, each
-#define STATEKIT_BIND(...)                                           \
-  template <class T>                                                 \
-  [[gnu::always_inline]] constexpr auto bind_members(                \
-      T& object, Count<count_names(#__VA_ARGS__)> /*unused*/) {      \
-    auto& [__VA_ARGS__] = object;                                    \
-    if constexpr (requires { detail::addresses_of(__VA_ARGS__); }) { \
-      return detail::addresses_of(__VA_ARGS__);                      \
-    } else {                                                         \
-      return NoAddresses{};                                          \
-    }                                                                \
-  }
-#define STATEKIT_NO_ARGUMENTS ()
-#define STATEKIT_BIND_AGAIN() STATEKIT_BIND_EACH
-#define STATEKIT_BIND_EACH(define, first, ...) \
-  define(first __VA_OPT__(, __VA_ARGS__))      \
-      __VA_OPT__(STATEKIT_BIND_AGAIN STATEKIT_NO_ARGUMENTS(define, __VA_ARGS__))
-#define STATEKIT_RESCAN(...) __VA_ARGS__
-#define STATEKIT_RESCAN_4(...) STATEKIT_RESCAN(STATEKIT_RESCAN(STATEKIT_RESCAN(__VA_ARGS__)))
-#define STATEKIT_RESCAN_16(...) \
-  STATEKIT_RESCAN_4(STATEKIT_RESCAN_4(STATEKIT_RESCAN_4(STATEKIT_RESCAN_4(__VA_ARGS__))))
-#define STATEKIT_RESCAN_64(...) \
-  STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(STATEKIT_RESCAN_16(__VA_ARGS__))))
+#define STATEKIT_COUNT(row, n)                                          \
+  STATEKIT_OVERLOADS(8 * row + n, STATEKIT_LIST(STATEKIT_NAME, row, n), \
+                     STATEKIT_LIST(__builtin_addressof, row, n),        \
+                     STATEKIT_LIST(STATEKIT_BRACES, row, n))
+// clang-format off
+#define STATEKIT_ROW(row)                                                                     \
+  STATEKIT_COUNT(row, 1) STATEKIT_COUNT(row, 2) STATEKIT_COUNT(row, 3) STATEKIT_COUNT(row, 4) \
+  STATEKIT_COUNT(row, 5) STATEKIT_COUNT(row, 6) STATEKIT_COUNT(row, 7) STATEKIT_COUNT(row, 8)
+// NOLINTEND(bugprone-macro-parentheses)
 
-STATEKIT_RESCAN_64(STATEKIT_BIND_EACH(STATEKIT_BIND, a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3,
-                                      b4, b5, b6, b7, c0, c1, c2, c3, c4, c5, c6, c7, d0, d1, d2,
-                                      d3, d4, d5, d6, d7, e0, e1, e2, e3, e4, e5, e6, e7, f0, f1,
-                                      f2, f3, f4, f5, f6, f7, g0, g1, g2, g3, g4, g5, g6, g7, h0,
-                                      h1, h2, h3, h4, h5, h6, h7))
-
-#define STATEKIT_APPLY(macro, ...) macro(__VA_ARGS__)
 #pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Waddress-of-packed-member"
 #pragma GCC diagnostic ignored "-Wconversion"
 #pragma GCC diagnostic ignored "-Wmissing-braces"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-STATEKIT_RESCAN_64(STATEKIT_APPLY(STATEKIT_BIND_EACH, STATEKIT_BRACES, STATEKIT_EIGHT({}),
-                                  STATEKIT_EIGHT({}), STATEKIT_EIGHT({}), STATEKIT_EIGHT({}),
-                                  STATEKIT_EIGHT({}), STATEKIT_EIGHT({}), STATEKIT_EIGHT({}),
-                                  STATEKIT_EIGHT({})))
+STATEKIT_ROW(0) STATEKIT_ROW(1) STATEKIT_ROW(2) STATEKIT_ROW(3)
+STATEKIT_ROW(4) STATEKIT_ROW(5) STATEKIT_ROW(6) STATEKIT_ROW(7)
 #pragma GCC diagnostic pop
 
-#undef STATEKIT_APPLY
+#undef STATEKIT_1
+#undef STATEKIT_2
+#undef STATEKIT_3
+#undef STATEKIT_4
+#undef STATEKIT_5
+#undef STATEKIT_6
+#undef STATEKIT_7
+#undef STATEKIT_8
+#undef STATEKIT_ROWS_0
+#undef STATEKIT_ROWS_1
+#undef STATEKIT_ROWS_2
+#undef STATEKIT_ROWS_3
+#undef STATEKIT_ROWS_4
+#undef STATEKIT_ROWS_5
+#undef STATEKIT_ROWS_6
+#undef STATEKIT_ROWS_7
+#undef STATEKIT_LIST
+#undef STATEKIT_NAME
 #undef STATEKIT_BRACES
-#undef STATEKIT_EIGHT
-#undef STATEKIT_BIND
-#undef STATEKIT_NO_ARGUMENTS
-#undef STATEKIT_BIND_AGAIN
-#undef STATEKIT_BIND_EACH
-#undef STATEKIT_RESCAN
-#undef STATEKIT_RESCAN_4
-#undef STATEKIT_RESCAN_16
-#undef STATEKIT_RESCAN_64
-
-/// Whether the members of `T` can be found automatically.
-template <class T>
-inline constexpr bool is_plain_aggregate = [] {
-  if constexpr (!std::is_class_v<T> || !std::is_aggregate_v<T>) {
-    return false;
-  } else if constexpr (member_count<T> == 0) {
-    return std::is_empty_v<T>;
-  } else if constexpr (member_count<T> > max_automatic_fields) {
-    return false;
-  } else if constexpr (has_base<T>(std::make_index_sequence<member_count<T>>())) {
-    return false;
-  } else if constexpr (has_array<T>(std::make_index_sequence<member_count<T>>())) {
-    return false;
-  } else {
-    using Addresses = decltype(detail::bind_members(std::declval<T&>(), Count<member_count<T>>()));
-    return !std::is_same_v<Addresses, NoAddresses>;
-  }
-}();
-
-/// The names that a structured binding of `T` takes.
-template <class T>
-inline constexpr std::size_t binding_count = member_count<T>;
-
-template <std::size_t Index, class T>
-[[gnu::always_inline]] constexpr auto& member_at(T& object) {
-  return *detail::address_at<Index>(
-      detail::bind_members(object, Count<binding_count<std::remove_const_t<T>>>()));
-}
+#undef STATEKIT_OVERLOADS
+#undef STATEKIT_COUNT
+#undef STATEKIT_ROW
+// clang-format on
 
 /// Room for a `T` that is never made: its members have addresses at compile time all the same.
 template <class T>
 union Shell {
   char nothing;
+  char bytes[sizeof(T)];  // NOLINT(*-c-arrays)
   T object;
 
   constexpr Shell() : nothing() {}
@@ -220,26 +211,8 @@ union Shell {
 template <class T>
 inline const Shell<T> shell;
 
-/// Older clang takes a member's address as a template argument only inside a class.
-template <class Member>
-struct Pointing {
-  const Member* address;
-};
-
-template <class T, auto Address>
-constexpr auto spelled_member() {
-  return last_identifier(__PRETTY_FUNCTION__);
-}
-
-template <class T, std::size_t Index>
-constexpr std::string_view spelled_member_at() {
-  using Member = std::remove_cvref_t<decltype(detail::member_at<Index>(shell<T>.object))>;
-  return spelled_member<T, Pointing<Member>{
-                               std::addressof(detail::member_at<Index>(shell<T>.object))}>();
-}
-
-template <class T, std::size_t Index>
-inline constexpr FixedText<spelled_member_at<T, Index>().size()> member_name{
-    spelled_member_at<T, Index>()};
+/// It can be named only if `Given` is a constant.
+template <auto Given>
+struct Constant {};
 
 }  // namespace statekit::detail

@@ -14,8 +14,8 @@
 
 namespace statekit::detail {
 
-/// Whether a field that nobody listed can be written and read. Defined in supported.hpp.
-template <class F>
+/// Whether a field that the class does not list can be stored. Defined in supported.hpp.
+template <class F, bool Asked>
 struct CanBeAdded;
 
 template <class T, class Visit>
@@ -26,8 +26,10 @@ constexpr void for_each_dropped([[maybe_unused]] Visit visit) {
 
 /// Whether `T` may have fields that are `added`.
 template <class T>
-concept Extended = (!is_plain_aggregate<T> || HasBases<T>) &&
-                   (!std::is_same_v<ancestors_t<T>, TypeList<>> || automatic_count<T> != 0);
+concept Extended = Reflected<T> ||
+                   ((!is_plain_aggregate<T> || HasBases<T>) &&
+                    (!std::is_same_v<ancestors_t<T>, TypeList<>> ||
+                     (Listing<T> && automatic_count<T> != 0)));
 
 /// Field `Index` of `T`. After the last come the skipped members.
 template <class T, std::size_t Index>
@@ -52,14 +54,27 @@ struct Inherited : F {
 
   template <class Object>
   [[gnu::always_inline]] static constexpr decltype(auto) get(Object& object) {
-    return F::get(
-        static_cast<std::conditional_t<std::is_const_v<Object>, const Base, Base>&>(object));
+    return F::get(base_of(object));
   }
 
-  template <class Content>
-  static constexpr void set(Base& object, Content&& content) {
-    F::set(object, std::forward<Content>(content));
+  template <class Object, class Content>
+  static constexpr void set(Object& object, Content&& content) {
+    F::set(base_of(object), std::forward<Content>(content));
   }
+
+  /// Unlike `static_cast`, this cast reaches a private base.
+  template <class Object>
+  [[gnu::always_inline]] static constexpr auto& base_of(Object& object) {
+    static_assert(std::is_base_of_v<Base, Object>);
+    using Reference = std::conditional_t<std::is_const_v<Object>, const Base, Base>&;
+    return Reference(object);
+  }
+};
+
+/// A base's field that `all_members_but` names.
+template <class F>
+struct LeftOut : F {
+  static constexpr FieldOrigin origin{F::origin.member, F::origin.entry, true};
 };
 
 template <class F>
@@ -84,22 +99,22 @@ concept SameGetter = std::is_same_v<Constant<getter_of<First>()>, Constant<gette
 template <class T, class First, class Second>
 constexpr bool is_same_field() {
   using Base = typename Second::Owner;
-  if constexpr (!HasOne<T, declarer_t<Second>>) {
+  if constexpr (!HasOnce<T, declarer_t<Second>>) {
     return false;
-  } else if constexpr (!First::direct || !Second::direct) {
+  } else if constexpr (!First::is_member || !Second::is_member) {
     // What a getter reads is unknown, so its name decides, unless a derived class has the member.
     return SameGetter<First, Second> ||
            (First::names.current == Second::names.current &&
             std::is_base_of_v<Base, typename First::Owner> &&
-            (!First::direct || std::is_base_of_v<declarer_t<First>, Base>));
+            (!First::is_member || std::is_base_of_v<declarer_t<First>, Base>));
   } else if constexpr (!std::is_same_v<declarer_t<First>, declarer_t<Second>>) {
     return false;
   } else if constexpr (First::origin.entry == nowhere && Second::origin.entry == nowhere) {
-    return std::is_same_v<First, Second>;
+    return First::origin.member == Second::origin.member;
   } else if constexpr (First::origin.entry == nowhere) {
     return is_same_field<T, Second, First>();
   } else if constexpr (Second::origin.entry == nowhere) {
-    return detail::points_to_member<Base, Second::origin.member>(getter_of<First>());
+    return Second::Member::is_at(getter_of<First>());
   } else {
     return SameGetter<First, Second>;
   }
@@ -136,7 +151,7 @@ constexpr Candidate candidate_for() {
                  !std::is_same_v<typename F::Via, T>, F::names};
   if constexpr (F::added && !F::origin.skipped) {
     made.qualified_name = qualified_field_name<T, F>.view();
-    if (!CanBeAdded<typename F::Own>::value) made.fate = Fate::Lost;
+    if (!CanBeAdded<typename F::Own, HasBases<T> && !std::is_same_v<typename F::Via, T>>::value) made.fate = Fate::Lost;
   }
   if constexpr (!std::is_same_v<typename F::Via, T>) {
     // The class's own entries prevail, and then those of an earlier base.
@@ -199,9 +214,13 @@ template <class T, class... Bases, std::size_t... Index>
 typename Chained<inherited_t<Bases>..., TypeList<OwnField<T, Index>...>>::type candidates_of(
     TypeList<Bases...> direct, std::index_sequence<Index...> own);
 
-template <class T,
-          class Candidates = decltype(detail::candidates_of<T>(
-              typename KnownBases<T>::Direct(), std::make_index_sequence<field_origins<T>.size>()))>
+template <class T>
+struct CandidatesOf {
+  using type = decltype(detail::candidates_of<T>(
+      typename KnownBases<T>::Direct(), std::make_index_sequence<field_origins<T>.size>()));
+};
+
+template <class T, class Candidates = typename CandidatesOf<T>::type>
 struct Merged;
 
 template <class T, class... All>
@@ -231,15 +250,67 @@ struct Merged<T, TypeList<All...>> {
   using At = std::tuple_element_t<sorted[Index].index, std::tuple<All...>>;
 };
 
+template <class Merger, std::size_t Index>
+struct MergedField : Merger::template At<Index> {
+  static constexpr Names names = Merger::sorted[Index].names;
+};
+
+template <class T, bool Opened, class... Bases>
+constexpr auto reflected_candidates(TypeList<Bases...> direct);
+
+/// What a `Reflected` class inherits from `Base`: its fields if it lists any, and else its members.
+template <class Base>
+constexpr auto reflected_inheritance() {
+  if constexpr (Listing<Base>) {
+    return inherited_t<Base>();
+  } else if constexpr (!MadeOfFields<Base>) {
+    static_assert(MadeOfFields<Base>,
+                  "statekit: all_members cannot store a base that is adapted or a container; list "
+                  "the others in describe<T>::bases, and store it with field(name, getter, setter)");
+    return TypeList<>();
+  } else {
+    using Bases = typename Reflection<Base>::Bases;
+    using Merger = Merged<Base, decltype(detail::reflected_candidates<Base, true>(Bases()))>;
+    return []<std::size_t... Index>(std::index_sequence<Index...>) {
+      return TypeList<Inherited<Base, MergedField<Merger, Index>>...>();
+    }(std::make_index_sequence<Merger::count_up_to(Fate::Lost)>());
+  }
+}
+
+template <class T, bool Opened, class... Bases>
+constexpr auto reflected_candidates(TypeList<Bases...> /*direct*/) {
+  constexpr std::size_t own_count = [] {
+    if constexpr (!Opened) return field_origins<T>.size;
+    return Reflection<T>::member_count;
+  }();
+  return []<class... F, std::size_t... Index>(TypeList<F...>, std::index_sequence<Index...>) {
+    return TypeList<std::conditional_t<leaves_out<T>(F::Own::names.current), LeftOut<F>, F>...,
+                    OwnField<T, Index, Opened>...>();
+  }(typename Chained<TypeList<>, decltype(reflected_inheritance<Bases>())...>::type(),
+         std::make_index_sequence<own_count>());
+}
+
+template <Reflected T>
+struct CandidatesOf<T> {
+  using type = decltype(detail::reflected_candidates<T, false>(declared_bases<T>()));
+
+  static_assert(
+      []<class... F>(TypeList<F...>) {
+        bool all_found = true;
+        for ([[maybe_unused]] const std::string_view name : describe<T>::statekit_left_out)
+          all_found = all_found && ((F::Own::names.current == name) || ...);
+        return all_found;
+      }(type()),
+      "statekit: all_members_but has a name that no member of the class or of its bases has");
+};
+
 template <Extended T>
 inline constexpr FieldCounts field_counts<T>{Merged<T>::count_up_to(Fate::Stored),
                                              Merged<T>::count_up_to(Fate::Skipped),
                                              Merged<T>::count_up_to(Fate::Lost)};
 
 template <Extended T, std::size_t Index>
-struct Field<T, Index> : Merged<T>::template At<Index> {
-  static constexpr Names names = Merged<T>::sorted[Index].names;
-};
+struct Field<T, Index> : MergedField<Merged<T>, Index> {};
 
 template <class T>
 inline constexpr std::size_t field_count = field_counts<T>.fields;

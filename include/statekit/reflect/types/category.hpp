@@ -18,7 +18,7 @@
 #include "statekit/core/bytes.hpp"
 #include "statekit/reflect/describe.hpp"
 #include "statekit/reflect/kind.hpp"
-#include "statekit/reflect/types/aggregate.hpp"
+#include "statekit/reflect/types/aggregate_parts.hpp"
 #include "statekit/reflect/types/describe_checks.hpp"
 #include "statekit/reflect/types/shapes.hpp"
 
@@ -191,7 +191,7 @@ constexpr Category classify() {
   } else if constexpr (is_owning_pointer<T>) {
     return Category::Pointer;
   } else {
-    return is_plain_aggregate<T> ? Category::Record : Category::Unsupported;
+    return OpenAggregate<T> ? Category::Record : Category::Unsupported;
   }
 }
 
@@ -215,11 +215,8 @@ constexpr void explain_unsupported() {
     static_assert(supported,
                   "statekit: long double and wchar_t differ between platforms; "
                   "use double or char32_t, or specialise statekit::adapt<T>");
-  } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T>) {
-    static_assert(
-        supported,
-        "statekit: an aggregate with a base, a C array, a bit-field, a reference or over "
-        "64 fields is not reflected automatically; list them in statekit::describe<T>::fields");
+  } else if constexpr (std::is_aggregate_v<T> && !std::is_array_v<T>) {
+    explain_aggregate<std::remove_cv_t<T>>();
   } else {
     static_assert(
         supported,
@@ -227,9 +224,6 @@ constexpr void explain_unsupported() {
         "or specialise statekit::adapt<T> with get_state and from_state, or skip() the field");
   }
 }
-
-template <class... Types>
-struct TypeList {};
 
 /// The plain integer type that stands for `T`. `char` is signed on every platform.
 template <class T>

@@ -184,7 +184,7 @@ constexpr void explain_description() {
   static_assert(
       Check::spelling,
       "statekit: a member of describe<T> is misspelt; they are name, was, fields, dropped, "
-      "version, upgrade, after_load, validate, subtypes, enumerators, flags and as_integer");
+      "version, upgrade, after_load, validate, subtypes, enumerators, scan, flags and as_integer");
 }
 
 }  // namespace statekit::detail

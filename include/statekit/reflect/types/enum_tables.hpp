@@ -35,8 +35,40 @@ constexpr std::uint64_t bits_of(E value) {
   return Integer::of(detail::number_of(value)).bits;
 }
 
-/// Every spelling: the scanned ones, then the described ones, then former names. The first spelling
-/// of a value is its name.
+template <class E>
+[[deprecated(
+    "statekit: no name is found in this enum, so its values cannot be stored; give describe<E> a "
+    "scan, enumerators, or as_integer = true")]] constexpr void
+has_no_names() {}
+
+template <class E>
+concept NeedsNoNames =
+    requires { describe<E>::enumerators; } || requires { requires describe<E>::as_integer; };
+
+/// Adds the enumerators that only C++26 finds. A value that had a spelling keeps it, as does a set
+/// of flags that all had one, so that the bytes are those of C++20.
+template <class E, class List, class Declared>
+constexpr void add_declared(List& all, const Declared& declared) {
+  const std::size_t known = all.size;
+  for (const bool unwritten : {false, true}) {
+    for (const Enumerator<E>& entry : declared.items) {
+      const std::uint64_t bits = detail::bits_of(entry.value);
+      std::uint64_t covered = 0;
+      bool is_taken = false;
+      for (std::size_t at = 0; at < known && !is_taken; ++at) {
+        is_taken = same_text(all.items[at].name, entry.name);
+        if ((detail::bits_of(all.items[at].value) & ~bits) == 0)
+          covered |= detail::bits_of(all.items[at].value);
+      }
+      if (is_taken || unwritten != (FlagSet<E> && covered == bits)) continue;
+      all.items[all.size++] = entry;
+      all.unwritten += unwritten ? 1 : 0;
+    }
+  }
+}
+
+/// Every spelling: the scanned ones, the described ones, former names, and then the other declared
+/// ones. The first spelling of a value is its name.
 template <class E>
 inline constexpr auto gathered_spellings = [] {
   constexpr auto scanned = scan_enumerators<E>();
@@ -50,7 +82,9 @@ inline constexpr auto gathered_spellings = [] {
     each_described([&](const auto& entry) { count += 1 + entry.names.former_count; });
     return count;
   }();
-  EnumeratorList<E, scanned.size + described_count> all;
+  constexpr auto declared = declared_enumerators<E>();
+  if constexpr (scanned.size + declared.size == 0 && !NeedsNoNames<E>) has_no_names<E>();
+  EnumeratorList<E, scanned.size + described_count + declared.size> all;
   for (; all.size < scanned.size; ++all.size) all.items[all.size] = scanned.items[all.size];
   const auto add = [&](std::string_view name, E value) {
     for (std::size_t index = 0; index < all.size; ++index) {
@@ -66,6 +100,7 @@ inline constexpr auto gathered_spellings = [] {
       add(entry.names.former[index], entry.value);
     }
   });
+  if constexpr (declared.size != 0) add_declared<E>(all, declared);
   return all;
 }();
 
@@ -120,7 +155,8 @@ inline constexpr auto enum_members = [] {
   constexpr auto sorted = [] {
     std::pair<std::array<Spelling<E>, enum_spellings<E>.size()>, std::size_t> result{};
     auto& [members, size] = result;
-    for (const Spelling<E>& spelling : enum_spellings<E>) {
+    for (std::size_t index = 0; index + gathered_spellings<E>.unwritten < members.size(); ++index) {
+      const Spelling<E>& spelling = enum_spellings<E>[index];
       std::size_t at = size;
       while (at > 0 && detail::number_of(members[at - 1].value) > detail::number_of(spelling.value))
         --at;

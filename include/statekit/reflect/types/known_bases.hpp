@@ -43,14 +43,23 @@ using Union = typename Joined<TypeList<>, Lists...>::type;
 template <class T, class Base>
 concept HasOne = std::is_base_of_v<Base, T> && std::is_convertible_v<T*, Base*>;
 
+/// As `HasOne`, and the base may be private.
+template <class T, class Base, class Pointer = Base*>
+concept HasOnce = std::is_base_of_v<Base, T> && requires(T* object) { Pointer(object); };
+
 /// Whether the state of `Base`, if it has any, is fields: it is no container, and is not adapted.
 template <class Base>
 concept MadeOfFields =
-    Inspectable<Base> && WellDescribed<Base> && In<Base, Category::Record, Category::Unsupported>;
+    WellDescribed<Base> && In<Base, Category::Record, Category::Unsupported>;
+
+template <class T>
+concept HasEveryBase = std::is_same_v<typename describe<T>::bases, bases<EveryBase>>;
 
 template <class T>
 constexpr auto declared_bases() {
-  if constexpr (HasBases<T>) {
+  if constexpr (HasEveryBase<T>) {
+    return typename Reflection<T>::Bases();
+  } else if constexpr (HasBases<T>) {
     return []<class... Bases>(bases<Bases...>) {
       static_assert(((HasOne<T, Bases> && !std::is_same_v<T, Bases>) && ...),
                     "statekit: describe<T>::bases lists a class that is no public base of T");
@@ -116,7 +125,7 @@ constexpr auto described_bases(std::index_sequence<Index...> /*unused*/) {
 template <class T, std::size_t... Entry>
 constexpr auto evident_bases(std::index_sequence<Entry...> /*unused*/) {
   using Declared = decltype(declared_bases<T>());
-  if constexpr (is_plain_aggregate<T> || (HasBases<T> && std::is_same_v<Declared, TypeList<>>)) {
+  if constexpr (Amended<T> || (HasBases<T> && std::is_same_v<Declared, TypeList<>>)) {
     return Declared();
   } else {
     using Described =

@@ -10,14 +10,21 @@
 
 namespace statekit::detail {
 
+template <class... Types>
+struct TypeList {};
+
 #pragma GCC diagnostic push
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wnon-template-friend"
+#pragma GCC diagnostic ignored "-Wunused-function"
+#if __GNUC__ >= 16
+#pragma GCC diagnostic ignored "-Wsfinae-incomplete"
+#endif
 #endif
 
 template <class List, std::size_t Index>
 struct ListPlace {
-  friend auto statekit_class_at(ListPlace place);
+  friend auto statekit_class_at(ListPlace /*place*/);
 };
 
 template <class List, std::size_t Index, class Class>

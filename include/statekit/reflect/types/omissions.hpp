@@ -44,6 +44,40 @@ concept HasHiddenState = !std::is_empty_v<T> && !requires(T& object) {
   object.weak_from_this();
 } && (!std::is_polymorphic_v<T> || (TrueBases<T>::are_none && sizeof(T) > sizeof(void*)));
 
+/// How much of an aggregate some of its members are. Each element of a C array is an initializer.
+struct Extent {
+  std::size_t initializers = 0;
+  std::size_t bytes = 0;
+
+  constexpr Extent operator+(Extent other) const {
+    return {initializers + other.initializers, bytes + other.bytes};
+  }
+};
+
+template <class Part, class F>
+constexpr Extent extent_in() {
+  if constexpr (F::is_member && std::is_same_v<declarer_t<F>, Part>) {
+    using Member = member_t<ListedMember<typename F::Owner, F::origin.entry>>;
+    return {sizeof(Member) / sizeof(std::remove_all_extents_t<Member>), sizeof(Member)};
+  }
+  return {};
+}
+
+/// Whether an aggregate that is not `Countable` surely has no members but these. Too long a list of
+/// initializers would take the compiler too long, and then only its size can tell.
+template <class T, Extent Listed>
+constexpr bool is_filled_by() {
+  if constexpr (Listed.bytes >= sizeof(T) || Listed.initializers > 16384) {
+    return Listed.bytes >= sizeof(T);
+  } else {
+    return []<std::size_t... Bases>(std::index_sequence<Bases...>) {
+      return (consists_of<T>(std::make_index_sequence<Bases>(),
+                             std::make_index_sequence<Listed.initializers>()) ||
+              ...);
+    }(std::make_index_sequence<5>());
+  }
+}
+
 template <class T, class Indices = std::make_index_sequence<field_counts<T>.with_lost>>
 struct Coverage;
 
@@ -52,7 +86,7 @@ struct Coverage<T, std::index_sequence<Index...>> {
   template <class F>
   static constexpr bool has_field =
       ((is_same_field<T, typename Field<T, Index>::Own, typename F::Own>() ||
-        (!Field<T, Index>::direct && Field<T, Index>::names.current == F::names.current)) ||
+        (!Field<T, Index>::is_member && Field<T, Index>::names.current == F::names.current)) ||
        ...);
 
   /// Whether a base that is not among the known ones has a field that `T` lacks.
@@ -76,8 +110,10 @@ struct Coverage<T, std::index_sequence<Index...>> {
       if constexpr (automatic_count<Part> == 0) {
         constexpr std::size_t reached =
             (0U + ... +
-             (Field<T, Index>::direct && std::is_same_v<declarer_t<Field<T, Index>>, Part>));
+             (Field<T, Index>::is_member && std::is_same_v<declarer_t<Field<T, Index>>, Part>));
         if (own_member_count<Part> > reached) return lost + own_member_count<Part> - reached;
+        if constexpr (!Countable<Part> && own_member_count<Part> <= reached)
+          return lost + (is_filled_by<Part, (extent_in<Part, Field<T, Index>>() + ... + Extent())>() ? 0 : 1);
       }
     } else if constexpr (!std::is_same_v<Part, T> && !HasFields<Part> && !HasBases<Part>) {
       if (HasHiddenState<Part> && !(std::is_base_of_v<declarer_t<Field<T, Index>>, Part> || ...))
@@ -90,13 +126,13 @@ struct Coverage<T, std::index_sequence<Index...>> {
   template <class Part>
   static constexpr std::size_t getters =
       (0U + ... +
-       (!Field<T, Index>::direct && Field<T, Index>::origin.member == nowhere &&
+       (!Field<T, Index>::is_member && Field<T, Index>::origin.member == nowhere &&
         std::is_base_of_v<Part, typename Field<T, Index>::Owner>));
 };
 
 template <class T, class Base>
 constexpr auto warn_if_base_is_omitted() {
-  if constexpr (In<T, Category::Record> && !std::is_same_v<T, Base>) {
+  if constexpr (In<T, Category::Record> && !Reflected<T> && !std::is_same_v<T, Base>) {
     // Who declares the bases has chosen, and so has a known base that derives from this one.
     constexpr bool chosen = []<class... Known>(TypeList<Known...>) {
       return !is_among<Base, ancestors_t<T>> &&
@@ -118,7 +154,10 @@ Union<typename TrueBases<T>::type, evident_bases_t<T>, evident_bases_t<Known>...
 
 template <class T>
 constexpr auto warn_of_omissions() {
-  if constexpr (!is_plain_aggregate<T>) {
+  if constexpr (Reflected<T>) {
+    if constexpr (field_counts<T>.with_lost > field_counts<T>.with_skipped)
+      loses_a_base<T, typename Field<T, field_counts<T>.with_skipped>::Owner>();
+  } else if constexpr (!is_plain_aggregate<T>) {
     if constexpr (Coverage<T>::template unreached<T>() > 0 && Coverage<T>::template getters<T> == 0)
       loses_a_member<T>();
     []<class... Bases>(TypeList<Bases...>) {

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstddef>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -12,6 +11,8 @@
 
 #include "statekit/reflect/types/aggregate_parts.hpp"
 #include "statekit/reflect/types/category.hpp"
+#include "statekit/reflect/types/member_access.hpp"
+#include "statekit/reflect/types/reflected.hpp"
 
 namespace statekit::detail {
 
@@ -48,14 +49,16 @@ concept MemberOf =
 /// An aggregate that is not plain is looked into only if it has more than `describe` lists.
 template <class T, std::size_t... Entry>
 constexpr std::size_t count_automatic(std::index_sequence<Entry...> /*unused*/) {
-  if constexpr (is_plain_aggregate<T>) {
+  if constexpr (Reflected<T>) {
+    return Reflection<T>::member_count;
+  } else if constexpr (is_plain_aggregate<T>) {
     return member_count<T>;
   } else if constexpr (!Aggregate<T>) {
     return 0;
   } else if constexpr (own_member_count<T> <= (0U + ... + MemberOf<getter_t<T, Entry>, T>)) {
     return 0;
   } else {
-    return has_reachable_members<T>(aggregate_bases_t<T>()) ? own_member_count<T> : 0;
+    return OpenAggregate<T> ? own_member_count<T> : 0;
   }
 }
 
@@ -64,26 +67,41 @@ template <class T>
 inline constexpr std::size_t automatic_count =
     count_automatic<T>(std::make_index_sequence<described_count<T>()>());
 
-template <class T, std::size_t Member, class Pointer>
-constexpr bool points_to_member([[maybe_unused]] Pointer pointer) {
-  if constexpr (std::is_same_v<
-                    std::remove_cvref_t<decltype(shell<T>.object.*pointer)>,
-                    std::remove_cvref_t<decltype(detail::member_at<Member>(shell<T>.object))>>) {
-    return std::addressof(shell<T>.object.*pointer) ==
-           std::addressof(detail::member_at<Member>(shell<T>.object));
-  } else {
-    return false;
+/// Whether the fields of `T` are all its members, which entries only amend.
+template <class T>
+concept Amended = Reflected<T> || is_plain_aggregate<T>;
+
+/// Whether `describe<T>` has a say in what the fields are.
+template <class T>
+concept Listing = HasFields<T> || HasBases<T>;
+
+template <class T>
+concept ListsInPart = Listing<T> && !Amended<T>;
+
+template <class T, std::size_t Index, bool Opened = false>
+using MemberAt =
+    std::conditional_t<Opened || Reflected<T>, ReflectedMember<T, Index>, BoundMember<T, Index>>;
+
+/// The member that an entry points to.
+template <class T, std::size_t Entry>
+struct ListedMember {
+  using Class = reached_t<getter_t<T, Entry>>;
+  using Access = MemberAccess<ListedMember>;
+
+  template <class Object>
+  [[gnu::always_inline]] static constexpr auto* address(Object& object) {
+    return __builtin_addressof(object.*described_entry<T, Entry>().get);
   }
-}
+};
 
 /// An entry amends the member that it points to or, if it has a getter, the member of its name.
 template <class T, std::size_t Entry, std::size_t Member>
 constexpr bool entry_amends() {
   constexpr const auto& entry = described_entry<T, Entry>();
   if constexpr (std::is_member_object_pointer_v<decltype(entry.get)>) {
-    return detail::points_to_member<T, Member>(entry.get);
+    return MemberAt<T, Member>::is_at(entry.get);
   } else {
-    return entry.names.current == member_name<T, Member>.view();
+    return entry.names.current == MemberAt<T, Member>::name();
   }
 }
 
@@ -103,7 +121,20 @@ struct FieldOrigins {
   constexpr void add(const FieldOrigin& origin) { items[size++] = origin; }
 };
 
-/// A plain aggregate's fields are in the order of its members. Any other's are in that of its
+/// Applies `all_members_but` to the class's own members.
+template <class T, std::size_t Member>
+constexpr void leave_out_if_named(FieldOrigin& origin) {
+  constexpr bool named = leaves_out<T>(MemberAt<T, Member>::name());
+  constexpr bool amended = []<std::size_t... Entry>(std::index_sequence<Entry...>) {
+    return (entry_amends<T, Entry, Member>() || ...);
+  }(std::make_index_sequence<described_count<T>()>());
+  static_assert(MemberAt<T, Member>::is_storable || named || amended,
+                "statekit: a reference or an anonymous union cannot be stored; name it, or the "
+                "union's first member, in statekit::all_members_but<\"name\">");
+  if (!amended) origin.skipped = named || !MemberAt<T, Member>::is_storable;
+}
+
+/// An `Amended` type's fields are in the order of its members. Any other's are in that of its
 /// entries, with each unlisted member before the first listed one that is declared after it.
 template <class T>
 inline constexpr auto field_origins = []<std::size_t... Entry>(std::index_sequence<Entry...>) {
@@ -114,13 +145,18 @@ inline constexpr auto field_origins = []<std::size_t... Entry>(std::index_sequen
   std::size_t next_member = 0;
   const auto add_members_before = [&](std::size_t end) {
     for (; next_member < end; ++next_member) {
-      if (is_plain_aggregate<T> || ((entries[Entry].member != next_member) && ...))
+      if (Amended<T> || ((entries[Entry].member != next_member) && ...))
         merged.add({.member = next_member});
     }
   };
-  if (is_plain_aggregate<T>) add_members_before(members);
+  if (Amended<T>) add_members_before(members);
+  if constexpr (Reflected<T>) {
+    [&]<std::size_t... Member>(std::index_sequence<Member...>) {
+      (leave_out_if_named<T, Member>(merged.items[Member]), ...);
+    }(std::make_index_sequence<members>());
+  }
   for (const FieldOrigin& entry : entries) {
-    if (entry.member != nowhere && is_plain_aggregate<T>) {
+    if (entry.member != nowhere && Amended<T>) {
       merged.items[entry.member] = entry;
     } else {
       if (entry.member != nowhere) add_members_before(entry.member);
@@ -149,24 +185,37 @@ constexpr decltype(auto) call_on(const Function& function, Object& object, Argum
   }
 }
 
-/// A field, or past the last of those a skipped member.
-template <class T, std::size_t Index>
+template <class T, std::size_t Index, bool Opened>
+constexpr FieldOrigin origin_at() {
+  if constexpr (Opened) {
+    return {.member = Index};
+  } else {
+    return field_origins<T>.items[Index];
+  }
+}
+
+/// A field, or past the last of those a skipped member. An `Opened` class lists no fields, and is
+/// looked into because one that derives from it is `Reflected`.
+template <class T, std::size_t Index, bool Opened = false>
 struct OwnField {
   using Owner = T;
   using Own = OwnField;
   /// The direct base, or the class itself, that it is reached through.
   using Via = T;
 
-  static constexpr FieldOrigin origin = field_origins<T>.items[Index];
+  static constexpr FieldOrigin origin = origin_at<T, Index, Opened>();
   static constexpr bool described = origin.entry != nowhere && !origin.skipped;
   /// Whether the type's `describe` says nothing of it, and would have left it out of older data.
-  static constexpr bool added = origin.entry == nowhere && !is_plain_aggregate<T>;
+  static constexpr bool added = origin.entry == nowhere && ListsInPart<T>;
+
+  using Member = MemberAt<T, origin.member, Opened>;
+  using Place = std::conditional_t<described, ListedMember<T, origin.entry>, Member>;
 
   static constexpr Names names = [] {
     if constexpr (described) {
       return described_entry<T, origin.entry>().names;
     } else if constexpr (origin.member != nowhere) {
-      return Names{member_name<T, origin.member>.view()};
+      return Names{Member::name()};
     } else {
       return Names{};
     }
@@ -177,20 +226,29 @@ struct OwnField {
     return false;
   }();
 
-  /// Whether `get` on a mutable object gives the member itself; if not, write through `set`.
-  static constexpr bool direct = [] {
+  /// Whether it is a data member, and not a getter and a setter.
+  static constexpr bool is_member = [] {
     if constexpr (described) {
       return std::is_same_v<decltype(described_entry<T, origin.entry>().set), Direct>;
     }
     return true;
   }();
 
+  /// Whether it is a member that takes no reference, as one of a packed struct.
+  static constexpr bool copied = [] {
+    if constexpr (is_member && !origin.skipped) return Place::Access::copied;
+    return false;
+  }();
+
+  /// Whether `get` on a mutable object gives the member itself; if not, write through `set`.
+  static constexpr bool direct = is_member && !copied;
+
   template <class Object>
   [[gnu::always_inline]] static constexpr decltype(auto) get(Object& object) {
-    if constexpr (described) {
-      return detail::call_on(described_entry<T, origin.entry>().get, object);
+    if constexpr (is_member) {
+      return Place::Access::get(object);
     } else {
-      return detail::member_at<origin.member>(object);
+      return detail::call_on(described_entry<T, origin.entry>().get, object);
     }
   }
 
@@ -198,6 +256,11 @@ struct OwnField {
   static constexpr void set(T& object, Content&& content) {
     if constexpr (direct) {
       get(object) = std::forward<Content>(content);
+    } else if constexpr (copied) {
+      static_assert(!Place::Access::is_const,
+                    "statekit: a const field cannot be read into; drop the const, skip() the "
+                    "field or specialise statekit::adapt<T>");
+      if constexpr (!Place::Access::is_const) Place::Access::set(object, content);
     } else {
       detail::call_on(described_entry<T, origin.entry>().set, object,
                       std::forward<Content>(content));
@@ -209,7 +272,7 @@ template <class F>
 struct ContentOf {
   using Got = std::remove_cvref_t<decltype(F::get(std::declval<const typename F::Owner&>()))>;
   using type =
-      std::conditional_t<std::is_same_v<Got, std::string_view> && !F::direct, std::string, Got>;
+      std::conditional_t<std::is_same_v<Got, std::string_view> && !F::is_member, std::string, Got>;
 };
 
 /// The type that a field is stored as.

@@ -41,7 +41,7 @@ constexpr bool is_made_of_fields() {
   if constexpr (is_plain_aggregate<T> && !HasUpgrade<T>) {
     return []<std::size_t... Index>(std::index_sequence<Index...>) {
       return sizeof...(Index) == member_count<T> &&
-             ((Field<T, Index>::direct && Field<T, Index>::origin.member == Index) && ...);
+             ((Field<T, Index>::is_member && Field<T, Index>::origin.member == Index) && ...);
     }(FieldIndices<T>());
   } else {
     return false;

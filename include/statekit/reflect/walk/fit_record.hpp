@@ -20,6 +20,10 @@ STATEKIT_INLINE void fit_field(Source& source, T& out) {
                   "statekit: a const field cannot be read into; drop the const, skip() the field "
                   "or specialise statekit::adapt<T>");
     if constexpr (writable) detail::fit(source, Field<T, Index>::get(out));
+  } else if constexpr (Field<T, Index>::copied) {
+    auto content = Field<T, Index>::get(out);
+    detail::fit(source, content);
+    source.context().run_hook([&] { Field<T, Index>::set(out, content); });
   } else {
     auto content = make<field_t<T, Index>>(source);
     source.context().run_hook([&] { Field<T, Index>::set(out, std::move(content)); });

@@ -20,7 +20,7 @@ constexpr auto& part_at(T& whole) {
   if constexpr (is_fixed_array<T>) {
     return whole[Index];
   } else {
-    return detail::member_at<Index>(whole);
+    return *BoundMember<T, Index>::address(whole);
   }
 }
 

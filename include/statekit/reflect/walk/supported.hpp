@@ -23,7 +23,7 @@ template <class F>
 concept Writable =
     (F::direct &&
      std::is_same_v<decltype(F::get(std::declval<typename F::Owner&>())), content_t<F>&>) ||
-    (!F::direct && Makeable<content_t<F>>);
+    (F::copied && !F::Place::Access::is_const) || (!F::is_member && Makeable<content_t<F>>);
 
 template <class T>
 using OwnIndices = std::make_index_sequence<field_origins<T>.field_count>;
@@ -61,30 +61,27 @@ constexpr bool reads_around(TypeList<Parts...> /*parts*/) {
   }
 }
 
-template <class T, bool Unasked>
+template <class T>
 constexpr bool has_category() {
   if constexpr (!Complete<T>) {
     return false;
-  } else if constexpr (!requires { requires !Unasked || Inspectable<T>; }) {
-    return false;
   } else if constexpr (In<T, Category::Pointer>) {
-    return has_category<pointee_t<T>, Unasked>();
+    return has_category<pointee_t<T>>();
   } else {
     return !In<T, Category::Unsupported>;
   }
 }
 
 /// Whether `emit`, and with `Reading` also `fit`, would compile for `T` and all that is inside.
-/// With `Unasked`, nobody has said that it should be stored, so looking at it must not fail.
-template <bool Reading, bool Unasked, class T, class... Enclosing>
+template <bool Reading, class T, class... Enclosing>
 constexpr bool is_supported() {
   if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
     return true;
-  } else if constexpr (!has_category<T, Unasked>()) {
+  } else if constexpr (!has_category<T>()) {
     return false;
   } else {
     return []<class... Parts>(TypeList<Parts...> parts) {
-      if constexpr (!(is_supported<Reading, Unasked, Parts, T, Enclosing...>() && ...) ||
+      if constexpr (!(is_supported<Reading, Parts, T, Enclosing...>() && ...) ||
                     (Reading && !reads_around<T>(TypeList<Parts...>()))) {
         return false;
       } else if constexpr (In<T, Category::Variant>) {
@@ -97,12 +94,13 @@ constexpr bool is_supported() {
 }
 
 template <class T>
-concept Encodable = is_supported<false, false, T>();
+concept Encodable = is_supported<false, T>();
 
 template <class T>
-concept Decodable = Encodable<T> && is_supported<true, false, T>() && Makeable<T>;
+concept Decodable = Encodable<T> && is_supported<true, T>() && Makeable<T>;
 
-template <class F>
-struct CanBeAdded : std::bool_constant<is_supported<true, true, content_t<F>>() && Writable<F>> {};
+/// A field that was `Asked` for, through `bases`, may be one that only `load_into` can read.
+template <class F, bool Asked>
+struct CanBeAdded : std::bool_constant<is_supported<!Asked, content_t<F>>() && Writable<F>> {};
 
 }  // namespace statekit::detail

@@ -14,12 +14,13 @@
 #include <utility>
 
 #include "statekit/core/base/hash_index.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "statekit/value/nodes/nodes.hpp"
 
 namespace statekit::detail {
 
 /// The `SortKey` of a Value. It is defined with the walk.
-std::string sort_key_of(const Value& value);
+std::string sort_key_of(const Value& value, std::size_t max_depth = any_depth);
 
 /// A key made ready for hashing and comparing. It borrows from what it was made of.
 class KeyView {

@@ -21,7 +21,7 @@
 namespace statekit::detail {
 
 /// Sorts a set's elements, and drops those that repeat.
-std::vector<Value> sorted_distinct(std::vector<Value> elements);
+std::vector<Value> sorted_distinct(std::vector<Value> elements, std::size_t max_depth = any_depth);
 
 template <class Out>
 void emit_value(Out& sink, const Value& value);

@@ -32,8 +32,8 @@ STATEKIT_FUNC std::string describe_foreign(const Value& value) {
                 printable(Access::boxed<std::shared_ptr<const Opaque>>(value)->type_name()));
 }
 
-[[gnu::noinline]] STATEKIT_FUNC std::string sort_key_of(const Value& value) {
-  WalkContext context(Activity::Converting, any_depth);
+[[gnu::noinline]] STATEKIT_FUNC std::string sort_key_of(const Value& value, std::size_t max_depth) {
+  WalkContext context(Activity::Converting, max_depth);
   // Shared children are spelled out each time, so a small Value can have a vast key.
   constexpr std::size_t max_size = std::size_t{1} << 20U;
   SortKey key(context, max_size);
@@ -41,10 +41,10 @@ STATEKIT_FUNC std::string describe_foreign(const Value& value) {
   return key.take();
 }
 
-[[gnu::noinline]] STATEKIT_FUNC std::vector<Value> sorted_distinct(std::vector<Value> elements) {
+[[gnu::noinline]] STATEKIT_FUNC std::vector<Value> sorted_distinct(std::vector<Value> elements, std::size_t max_depth) {
   std::vector<std::string> keys;
   keys.reserve(elements.size());
-  for (const Value& element : elements) keys.push_back(sort_key_of(element));
+  for (const Value& element : elements) keys.push_back(sort_key_of(element, max_depth));
   std::vector<Value> sorted;
   sorted.reserve(elements.size());
   const std::string* previous = nullptr;
