@@ -1,7 +1,6 @@
 // options.hpp: the keywords of load and save as C++ options.
 #pragma once
 
-#include "arrays/arrays.hpp"
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -11,6 +10,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "arrays/arrays.hpp"
 #include "objects/conversion.hpp"
 #include "statekit/binary/encoding.hpp"
 #include "statekit/core/os/fork.hpp"
@@ -62,7 +62,8 @@ inline BuildOptions to_build_options(const py::dict& keywords) {
   options.load.limits = to_limits(keyword<"limits">(keywords));
   read_flag<"allow_missing_tensors">(keywords, options.load.allow_missing_tensors);
   read_flag<"allow_unknown_tensors">(keywords, options.load.allow_unknown_tensors);
-  if (const py::handle dtype = keyword<"dtype">(keywords); dtype && !dtype.is_none()) options.load.dtype = to_dtype(dtype.ptr());
+  if (const py::handle dtype = keyword<"dtype">(keywords); dtype && !dtype.is_none())
+    options.load.dtype = to_dtype(dtype.ptr());
   read_flag<"rebuild">(keywords, options.rebuild);
   read_flag<"classes">(keywords, options.classes);
   return options;

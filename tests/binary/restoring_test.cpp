@@ -37,7 +37,9 @@ class Module {
     children_.push_back(std::make_unique<Child>(this, arguments...));
     return static_cast<Child&>(*children_.back());
   }
-  [[nodiscard]] std::string path() const { return parent_ != nullptr ? parent_->path() + "/" + name_ : name_; }
+  [[nodiscard]] std::string path() const {
+    return parent_ != nullptr ? parent_->path() + "/" + name_ : name_;
+  }
 
  private:
   friend sk::describe<Module>;
@@ -50,7 +52,9 @@ class Module {
 class Linear final : public Module {
  public:
   Linear(Module* parent, const char* name, float fill)
-      : Module(parent, name), buffer_{fill, fill}, weight_(Tensor::borrow(buffer_.data(), {.shape = {2}})) {}
+      : Module(parent, name),
+        buffer_{fill, fill},
+        weight_(Tensor::borrow(buffer_.data(), {.shape = {2}})) {}
   [[nodiscard]] float kernel() const { return buffer_[0] + buffer_[1]; }
   [[nodiscard]] float cached() const { return cached_; }
 
@@ -90,14 +94,17 @@ struct Pair {
 
 template <>
 struct sk::describe<Module> {
-  static constexpr auto fields = std::tuple{field("name", &Module::name_), field("children", &Module::children_), skip(&Module::parent_), skip(&Module::mutex_)};
+  static constexpr auto fields =
+      std::tuple{field("name", &Module::name_), field("children", &Module::children_),
+                 skip(&Module::parent_), skip(&Module::mutex_)};
   using subtypes = sk::subtypes<Linear>;
 };
 
 template <>
 struct sk::describe<Linear> {
   using bases = sk::bases<Module>;
-  static constexpr auto fields = std::tuple{field("weight", &Linear::weight_), skip(&Linear::buffer_), skip(&Linear::cached_)};
+  static constexpr auto fields =
+      std::tuple{field("weight", &Linear::weight_), skip(&Linear::buffer_), skip(&Linear::cached_)};
   static void after_load(Linear& layer) { layer.cached_ = layer.kernel(); }
 };
 
@@ -118,8 +125,15 @@ namespace {
 Tensor pair_of(float fill) { return Tensor::from<float>({fill, fill}); }
 
 Model model_of(float fill) {
-  const auto layer = [&] { return Layer{pair_of(fill), static_cast<int>(fill), static_cast<int>(fill)}; };
-  return {{layer(), layer()}, {{"a", layer()}}, layer(), layer(), std::make_shared<Layer>(layer()), std::make_shared<Layer>(layer())};
+  const auto layer = [&] {
+    return Layer{pair_of(fill), static_cast<int>(fill), static_cast<int>(fill)};
+  };
+  return {{layer(), layer()},
+          {{"a", layer()}},
+          layer(),
+          layer(),
+          std::make_shared<Layer>(layer()),
+          std::make_shared<Layer>(layer())};
 }
 
 TEST_CASE("A hierarchy with private members, mutexes and parents is restored in place") {
@@ -138,13 +152,17 @@ TEST_CASE("A hierarchy with private members, mutexes and parents is restored in 
 
   Module other(nullptr, "other");
   other.add<Module>("").add<Module>("");
-  CHECK_THROWS_WITH(sk::load_into(dir / "net.sk", other), ContainsSubstring("net.sk: children[0].children[0]: expected the Module that the object has"));
+  CHECK_THROWS_WITH(
+      sk::load_into(dir / "net.sk", other),
+      ContainsSubstring(
+          "net.sk: children[0].children[0]: expected the Module that the object has"));
   CHECK(other.path() == "other");
 }
 
 TEST_CASE("Whatever has a place in the data keeps its skipped members and its memory") {
   Model model = model_of(1);
-  const std::vector<const Layer*> layers{&model.layers[1], &model.heads.at("a"), &*model.extra, &std::get<Layer>(model.choice), model.first.get()};
+  const std::vector<const Layer*> layers{&model.layers[1], &model.heads.at("a"), &*model.extra,
+                                         &std::get<Layer>(model.choice), model.first.get()};
   std::vector<Tensor> views;
   views.reserve(layers.size());
   for (const Layer* layer : layers) views.push_back(layer->weight);
@@ -194,9 +212,11 @@ TEST_CASE("Damage, a misfit and a refusal leave the object as it was") {
 
   Value late = sk::to_value(model_of(2));
   late.set("second", Value::dict({{"weight", pair_of(2)}, {"size", "two"}}));
-  CHECK_THROWS_WITH(sk::decode_into(sk::encode(late), model), StartsWith("second.size: expected int32"));
+  CHECK_THROWS_WITH(sk::decode_into(sk::encode(late), model),
+                    StartsWith("second.size: expected int32"));
   late.set("second", Value::dict({{"size", 2}}));
-  CHECK_THROWS_WITH(sk::decode_into(sk::encode(late), model), ContainsSubstring("missing fields: second.weight"));
+  CHECK_THROWS_WITH(sk::decode_into(sk::encode(late), model),
+                    ContainsSubstring("missing fields: second.weight"));
   CHECK(sk::equal(model, model_of(1)));
 
   std::vector<Checked> all{{1, pair_of(1)}, {1, pair_of(1)}};
@@ -216,7 +236,8 @@ TEST_CASE("Tensors that share memory are filled only if the data agrees with its
   Pair tied{weight, weight};
   sk::decode_into(sk::encode(Pair{pair_of(1), pair_of(1)}), tied);
   CHECK(weight == pair_of(1));
-  CHECK_THROWS_WITH(sk::decode_into(sk::encode(Pair{pair_of(2), pair_of(3)}), tied), StartsWith("left: expected tensors that share memory"));
+  CHECK_THROWS_WITH(sk::decode_into(sk::encode(Pair{pair_of(2), pair_of(3)}), tied),
+                    StartsWith("left: expected tensors that share memory"));
   CHECK(weight == pair_of(1));
 }
 
@@ -229,28 +250,34 @@ TEST_CASE("A tensor that cannot be written is replaced, and one on a GPU is refu
 
   std::array<float, 2> memory{};
   state.right = Tensor::borrow(memory.data(), {.shape = {2}, .device = sk::Device::GPU});
-  CHECK_THROWS_WITH(sk::decode_into(sk::encode(saved), state), StartsWith("right: expected a tensor on the CPU"));
+  CHECK_THROWS_WITH(sk::decode_into(sk::encode(saved), state),
+                    StartsWith("right: expected a tensor on the CPU"));
 }
 
 TEST_CASE("The option dtype converts floats, and keeps ties, strides and all else") {
   const Tensor grid = Tensor::from<double>({1, 2, 3, 4}, {2, 2});
-  const Value saved = Value::dict({{"left", grid}, {"right", grid}, {"steps", Tensor::from<int>({1})}, {"rate", 0.1}});
+  const Value saved = Value::dict(
+      {{"left", grid}, {"right", grid}, {"steps", Tensor::from<int>({1})}, {"rate", 0.1}});
   const sk::LoadOptions halves{.dtype = sk::DType::Float16};
-  for (const Value& loaded : {sk::decode(sk::encode(saved), halves), sk::from_value<Value>(saved, halves)}) {
+  for (const Value& loaded :
+       {sk::decode(sk::encode(saved), halves), sk::from_value<Value>(saved, halves)}) {
     CHECK(loaded.at("left") == grid.to(sk::DType::Float16));
     CHECK(loaded.at("left").as<Tensor>().shares_storage(loaded.at("right").as<Tensor>()));
     CHECK(loaded.at("steps") == saved.at("steps"));
     CHECK(loaded.at("rate") == 0.1);
   }
-  const auto views = sk::from_value<Pair>(sk::to_value(Pair{grid.slice(0, 1, 2), grid.transpose(0, 1)}), halves);
+  const auto views =
+      sk::from_value<Pair>(sk::to_value(Pair{grid.slice(0, 1, 2), grid.transpose(0, 1)}), halves);
   CHECK(views.left == Tensor::from<double>({3, 4}, {1, 2}).to(sk::DType::Float16));
   CHECK(views.right.strides() == sk::Shape{1, 2});
 
   Pair state{pair_of(0), pair_of(0)};
   const Tensor left = state.left;
-  sk::decode_into(sk::encode(Pair{Tensor::from<double>({1, 1}), pair_of(2)}), state, {.dtype = sk::DType::Float32});
+  sk::decode_into(sk::encode(Pair{Tensor::from<double>({1, 1}), pair_of(2)}), state,
+                  {.dtype = sk::DType::Float32});
   CHECK(left == pair_of(1));
-  CHECK_THROWS_WITH(sk::decode(sk::encode(saved), {.dtype = sk::DType::Int8}), ContainsSubstring("expected a dtype of floats"));
+  CHECK_THROWS_WITH(sk::decode(sk::encode(saved), {.dtype = sk::DType::Int8}),
+                    ContainsSubstring("expected a dtype of floats"));
 }
 
 }  // namespace

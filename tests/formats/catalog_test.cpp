@@ -249,14 +249,18 @@ TEST_CASE("load_into and the option dtype take any format, with its dotted keys"
   const sk::Tensor weight = sk::Tensor::from<float>({1, 2});
   for (const char* name : {"m.sk", "m.pkl", "m.safetensors", "m.safetensors.index.json"}) {
     CAPTURE(name);
-    sk::formats::save(dir / name, sk::Value::dict({{"blocks.0.weight", weight.to(sk::DType::Float16)}}));
+    sk::formats::save(dir / name,
+                      sk::Value::dict({{"blocks.0.weight", weight.to(sk::DType::Float16)}}));
     const sk::Tensor buffer = sk::Tensor::from<float>({0, 0});
     Stack stack{{{buffer}}};
     sk::formats::load_into(dir / name, stack, {.dtype = sk::DType::Float32});
     CHECK(buffer == weight);
   }
   const sk::LoadOptions floats{.dtype = sk::DType::Float32};
-  CHECK(sk::formats::load_safetensors<Stack>(dir / "m.safetensors", floats).blocks[0].weight == weight);
-  CHECK(sk::formats::load_sharded<Stack>(dir / "m.safetensors.index.json", floats).blocks[0].weight == weight);
+  CHECK(sk::formats::load_safetensors<Stack>(dir / "m.safetensors", floats).blocks[0].weight ==
+        weight);
+  CHECK(
+      sk::formats::load_sharded<Stack>(dir / "m.safetensors.index.json", floats).blocks[0].weight ==
+      weight);
 }
 #endif

@@ -17,8 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 using statekit::testing::read_whole;
 
-constexpr std::array<std::string_view, 10> layers{"core",   "reflect", "tensor",  "value", "convert",
-                                                 "binary", "runtime", "formats", "python", "adapters"};
+constexpr std::array<std::string_view, 10> layers{"core",    "reflect", "tensor",  "value",
+                                                  "convert", "binary",  "runtime", "formats",
+                                                  "python",  "adapters"};
 
 /// The layer of a header such as "statekit/core/base/text.hpp". An umbrella belongs to its last
 /// folder.

@@ -1,5 +1,7 @@
 // libtorch_probe.cpp: the adapter for libtorch. test_libtorch.py builds this, and runs each step.
-#include "statekit/adapters/torch.hpp"
+#include <torch/nn/modules/batchnorm.h>
+#include <torch/nn/modules/conv.h>
+#include <torch/nn/modules/linear.h>
 
 #include <exception>
 #include <iostream>
@@ -9,10 +11,7 @@
 #include <string>
 #include <vector>
 
-#include <torch/nn/modules/batchnorm.h>
-#include <torch/nn/modules/conv.h>
-#include <torch/nn/modules/linear.h>
-
+#include "statekit/adapters/torch.hpp"
 #include "statekit/formats.hpp"
 #include "statekit/tensor/dlpack.hpp"
 
@@ -77,7 +76,10 @@ void refuse(const sk::LoadOptions& options) {
   std::cout << reason;
 }
 
-void fields() { sk::formats::save("again.pt", sk::decode<Batch>(sk::encode(sk::formats::load<Batch>("batch.pt")))); }
+void fields() {
+  sk::formats::save("again.pt",
+                    sk::decode<Batch>(sk::encode(sk::formats::load<Batch>("batch.pt"))));
+}
 
 void views() {
   const at::Tensor source = grid();
@@ -141,8 +143,8 @@ void own_state() {
   const auto linear = outer.register_module("linear", torch::nn::Linear(2, 2));
   const at::Tensor weight = linear->weight.clone();
   const at::Tensor bias = linear->bias.clone();
-  const sk::Value inner = sk::Value::dict({{"weight", sk::as_tensor(linear->weight.t())},
-                                           {"bias", sk::as_tensor(linear->bias)}});
+  const sk::Value inner = sk::Value::dict(
+      {{"weight", sk::as_tensor(linear->weight.t())}, {"bias", sk::as_tensor(linear->bias)}});
   sk::load_state_dict(outer, sk::Value::dict({{"linear", inner}}));
   EXPECT(linear->weight.equal(weight.t()) && linear->bias.equal(bias));
 }

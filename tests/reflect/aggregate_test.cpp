@@ -109,7 +109,8 @@ TEST_CASE("An aggregate with C arrays needs no describe") {
   CHECK(round_trip(grid) ==
         "Grid(id=7, cells=[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], names=['a', 'b'], "
         "corners=[Point(x=1, y=2), Point(x=3, y=4)], last=True)");
-  CHECK_THAT(refusal<Grid>(Value::dict({{"names", Value::list({"a"})}})), StartsWith("names: expected 2 elements, found 1"));
+  CHECK_THAT(refusal<Grid>(Value::dict({{"names", Value::list({"a"})}})),
+             StartsWith("names: expected 2 elements, found 1"));
 
   Wide wide{};
   wide.table[4999] = 9;
@@ -121,7 +122,8 @@ TEST_CASE("An aggregate with C arrays needs no describe") {
 TEST_CASE("Empty bases add nothing to an aggregate") {
   const Tagged tagged{{}, {}, 2, {0.5, 1}};
   CHECK(round_trip(tagged) == "Tagged(count=2, scale=[0.5, 1.0])");
-  CHECK(read_as<Scaled>(Value::dict({{"scale", sk::to_value(tagged).at("scale")}})) == "Scaled(scale=[0.5, 1.0])");
+  CHECK(read_as<Scaled>(Value::dict({{"scale", sk::to_value(tagged).at("scale")}})) ==
+        "Scaled(scale=[0.5, 1.0])");
 }
 
 TEST_CASE("The members of a packed struct are copied, however it is packed and wherever it lies") {
@@ -135,7 +137,8 @@ TEST_CASE("The members of a packed struct are copied, however it is packed and w
 }
 
 TEST_CASE("A describe amends an aggregate with a C array") {
-  CHECK(round_trip(Renamed{{1, 2}, std::make_unique<int>(), 3}) == "Renamed(cells=[1, 2], total=3)");
+  CHECK(round_trip(Renamed{{1, 2}, std::make_unique<int>(), 3}) ==
+        "Renamed(cells=[1, 2], total=3)");
 }
 
 }  // namespace

@@ -38,7 +38,9 @@ class Counter {
 class Layer : public Named, private Counter {
  public:
   Layer() = default;
-  Layer(std::string name, int count) : Named(std::move(name)), weights_{1, 2}, frozen_(1) { count_ = count; }
+  Layer(std::string name, int count) : Named(std::move(name)), weights_{1, 2}, frozen_(1) {
+    count_ = count;
+  }
 
  private:
   std::vector<float> weights_;
@@ -96,8 +98,10 @@ struct sk::describe<Access> {
 namespace {
 
 TEST_CASE("all_members stores private members, bit-fields and all bases") {
-  CHECK(round_trip(Layer("fc", 3)) == "Layer(name_='fc', count_=3, weights_=[1.0, 2.0], frozen_=1)");
-  CHECK_THAT(refusal<Layer>(Value::dict({{"frozen_", 2}})), StartsWith("frozen_: expected a value that fits in 1 bits"));
+  CHECK(round_trip(Layer("fc", 3)) ==
+        "Layer(name_='fc', count_=3, weights_=[1.0, 2.0], frozen_=1)");
+  CHECK_THAT(refusal<Layer>(Value::dict({{"frozen_", 2}})),
+             StartsWith("frozen_: expected a value that fits in 1 bits"));
 }
 
 TEST_CASE("all_members_but leaves members out, and fields amends the rest") {

@@ -174,7 +174,8 @@ struct statekit::describe<Narrow> {
 };
 
 TEST_CASE("scan moves the range in which enumerators are found, as far as the type goes") {
-  CHECK(sk::enum_names<Opcode>() == std::array<std::string_view, 5>{"Back", "Add", "Conv", "Last", "Bit"});
+  CHECK(sk::enum_names<Opcode>() ==
+        std::array<std::string_view, 5>{"Back", "Add", "Conv", "Last", "Bit"});
   CHECK(sk::from_value<Opcode>(sk::to_value(Opcode::Conv)) == Opcode::Conv);
   CHECK(sk::enum_values<Narrow>() == std::array{Narrow::Low, Narrow::High});
 }

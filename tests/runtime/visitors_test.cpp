@@ -65,7 +65,9 @@ Names names_in(const T& object, sk::DType dtype) {
   return names;
 }
 
-const auto halve = [](std::string_view /*name*/, Tensor& tensor) { tensor = tensor.to(sk::DType::Float16); };
+const auto halve = [](std::string_view /*name*/, Tensor& tensor) {
+  tensor = tensor.to(sk::DType::Float16);
+};
 
 TEST_CASE("for_each_field gives each field by name, and sets what has a setter") {
   Layer layer;
@@ -76,7 +78,9 @@ TEST_CASE("for_each_field gives each field by name, and sets what has a setter")
   });
   CHECK(names == Names{"weight", "size"});
   CHECK(layer.size == 7);
-  sk::for_each_field(std::as_const(layer), []<class T>(std::string_view /*name*/, T& /*value*/) { STATIC_REQUIRE(std::is_const_v<T>); });
+  sk::for_each_field(std::as_const(layer), []<class T>(std::string_view /*name*/, T& /*value*/) {
+    STATIC_REQUIRE(std::is_const_v<T>);
+  });
   Gate gate;
   sk::for_each_field(gate, halve);
   CHECK(gate.bias().dtype() == sk::DType::Float16);
@@ -84,7 +88,8 @@ TEST_CASE("for_each_field gives each field by name, and sets what has a setter")
 
 TEST_CASE("for_each_tensor reaches every tensor once, by the name that flatten gives it") {
   Model model;
-  const Names all{"layers.0.weight", "layers.1.weight", "slots.3", "gated.0.bias", "first.weight", "extra.ema.0"};
+  const Names all{"layers.0.weight", "layers.1.weight", "slots.3",
+                  "gated.0.bias",    "first.weight",    "extra.ema.0"};
   CHECK(names_in(model, sk::DType::Float32) == all);
   for (const std::string& name : all) CHECK(sk::flatten(sk::to_value(model)).contains(name));
   sk::for_each_tensor(model, halve);
@@ -104,13 +109,15 @@ TEST_CASE("for_each_tensor reaches into scopes, parameters and bags") {
   sk::for_each_tensor(scope, halve);
   CHECK(names_in(scope, sk::DType::Float16) == all);
   CHECK(scope.get_var("step")->is_type<int>());
-  CHECK(scope.get_var("bag")->get<sk::Property>().get_tensor("scale").dtype() == sk::DType::Float16);
+  CHECK(scope.get_var("bag")->get<sk::Property>().get_tensor("scale").dtype() ==
+        sk::DType::Float16);
 }
 
 TEST_CASE("A tensor that is held as const is visited, and not replaced in silence") {
   auto layer = std::make_shared<const Layer>();
   CHECK(names_in(layer, sk::DType::Float32) == Names{"weight"});
-  CHECK_THROWS_WITH(sk::for_each_tensor(layer, halve), "weight: cannot replace a tensor that is held as const");
+  CHECK_THROWS_WITH(sk::for_each_tensor(layer, halve),
+                    "weight: cannot replace a tensor that is held as const");
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
 // dlpack_test.cpp: tensors to and from the structs of the real dlpack.h.
 #include "statekit/tensor/dlpack.hpp"
 
+#include <dlpack/dlpack.h>
+
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
-
-#include <dlpack/dlpack.h>
 
 #include "support/catch.hpp"
 

@@ -15,11 +15,12 @@
 namespace statekit {
 
 /// Gives `object` the stored state, and leaves its skipped members as they are. The same holds for
-/// each object inside it whose place the data also has: behind a pointer of the stored type, or in a
-/// container of the stored size or keys. A tensor of the stored shape and dtype is filled where it
-/// is. Anything else is replaced.
+/// each object inside it whose place the data also has: behind a pointer of the stored type, or in
+/// a container of the stored size or keys. A tensor of the stored shape and dtype is filled where
+/// it is. Anything else is replaced.
 ///
-/// If the data is damaged or does not fit, or a `validate` hook refuses it, `object` keeps its state.
+/// If the data is damaged or does not fit, or a `validate` hook refuses it, `object` keeps its
+/// state.
 template <class T>
 void decode_into(std::span<const std::byte> bytes, T& object, const LoadOptions& options = {}) {
   detail::restore_from(decode(bytes, options), object, options, bytes.size());
@@ -35,8 +36,10 @@ template <class T>
 void load_into(const std::filesystem::path& path, T& object, const LoadOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);
-    const detail::FileContent content = detail::InputFile(path, tracker).whole(options.mmap.value_or(true), options.limits);
-    detail::restore_from(detail::load_message<Value>(content, options, tracker), object, options, content.bytes.size());
+    const detail::FileContent content =
+        detail::InputFile(path, tracker).whole(options.mmap.value_or(true), options.limits);
+    detail::restore_from(detail::load_message<Value>(content, options, tracker), object, options,
+                         content.bytes.size());
   });
 }
 
@@ -46,7 +49,8 @@ void load_into(Stream&& stream, T& object, const LoadOptions& options = {}) {
   detail::ProgressTracker tracker(options.progress);
   detail::StreamSource source(stream, tracker);
   const detail::FileContent content = detail::take_message(source, options.limits);
-  detail::restore_from(detail::load_message<Value>(content, options, tracker), object, options, content.bytes.size());
+  detail::restore_from(detail::load_message<Value>(content, options, tracker), object, options,
+                       content.bytes.size());
 }
 
 }  // namespace statekit

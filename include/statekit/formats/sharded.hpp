@@ -24,7 +24,8 @@ template <class T = Value>
 T load_sharded(const std::filesystem::path& path, const LoadOptions& options = {}) {
   const auto read_shard = [](const std::filesystem::path& shard, const LoadOptions& wanted) {
     detail::ProgressTracker tracker(wanted.progress);
-    const detail::FileContent file = detail::InputFile(shard, tracker).whole(wanted.mmap.value_or(true), wanted.limits);
+    const detail::FileContent file =
+        detail::InputFile(shard, tracker).whole(wanted.mmap.value_or(true), wanted.limits);
     Document part = detail::read_safetensors(file, wanted);
     part.content = detail::with_wanted_dtype(part.content, wanted, file.bytes.size());
     return part;

@@ -1,12 +1,12 @@
 // options.hpp: how state is read and written.
 #pragma once
 
-#include "statekit/reflect/types/wanted_dtype.hpp"
 #include <optional>
 
 #include "statekit/core/limits.hpp"
 #include "statekit/core/loss.hpp"
 #include "statekit/core/progress.hpp"
+#include "statekit/reflect/types/wanted_dtype.hpp"
 
 namespace statekit {
 

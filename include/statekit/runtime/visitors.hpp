@@ -17,8 +17,9 @@ namespace statekit {
 /// a getter and a setter is visited as a copy, which is then set.
 template <class T, class Visit>
 void for_each_field(T& object, Visit&& visit) {
-  static_assert(detail::In<std::remove_const_t<T>, detail::Category::Record>,
-                "statekit: for_each_field takes an aggregate, or a class whose describe has fields");
+  static_assert(
+      detail::In<std::remove_const_t<T>, detail::Category::Record>,
+      "statekit: for_each_field takes an aggregate, or a class whose describe has fields");
   detail::visit_fields(object, [&](std::string_view name, auto& value) {
     visit(name, value);
     return true;

@@ -1,13 +1,13 @@
 // deferred.hpp: making a deferred Value from a C++ future, and waiting for deferred Values.
 #pragma once
 
-#include <optional>
-#include "statekit/value/walk/leaf_replacer.hpp"
 #include <memory>
+#include <optional>
 #include <thread>  // For durations: <chrono> is far larger.
 #include <utility>
 
 #include "statekit/value/function.hpp"
+#include "statekit/value/walk/leaf_replacer.hpp"
 #include "statekit/value/walk/waiting.hpp"
 
 namespace statekit {
@@ -28,7 +28,9 @@ Value make_deferred(Future future) {
 /// they are. This blocks, and throws a producer's error.
 inline Value wait(const Value& value) {
   detail::WalkContext context(detail::Activity::Converting, Limits().max_depth);
-  const auto result_of = [](const Value& deferred) { return std::optional(detail::deferred_of(deferred)->wait()); };
+  const auto result_of = [](const Value& deferred) {
+    return std::optional(detail::deferred_of(deferred)->wait());
+  };
   return detail::LeafReplacer(context, Kind::Deferred, result_of).replace(value).value_or(value);
 }
 

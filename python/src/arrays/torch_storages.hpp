@@ -23,8 +23,8 @@ class TorchStorages {
   [[gnu::noinline]] py::object view(core::ReadContext& context, const Tensor& tensor) {
     if (tensor.device() != Device::CPU || tensor.numel() == 0) return to_torch(tensor);
     const bool reorders = tensor.is_contiguous() && core::has_other_torch_order(tensor);
-    const Tensor laid_out =
-        reorders || !dlpack::suits_torch(tensor) ? copy_of(context, tensor) : in_torch_strides(tensor);
+    const Tensor laid_out = reorders || !dlpack::suits_torch(tensor) ? copy_of(context, tensor)
+                                                                     : in_torch_strides(tensor);
     py::object made = to_torch(laid_out);
     share_storage(made, laid_out);
     return made;

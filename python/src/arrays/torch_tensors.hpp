@@ -148,8 +148,8 @@ inline py::object to_torch(const Tensor& tensor) {
   const py::handle from_dlpack = cached([] { return import_torch().attr("from_dlpack"); });
   const py::handle torch_dtype = to_torch_dtype(tensor.dtype());
   const DType carrier = torch_carrier(tensor.dtype());
-  py::object result = from_dlpack(
-      to_capsule<dlpack::Unversioned>(dlpack::suits_torch(tensor) ? tensor : tensor.clone(), carrier));
+  py::object result = from_dlpack(to_capsule<dlpack::Unversioned>(
+      dlpack::suits_torch(tensor) ? tensor : tensor.clone(), carrier));
   return carrier == tensor.dtype() ? result : attribute<"view">(result)(torch_dtype);
 }
 

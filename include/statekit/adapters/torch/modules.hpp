@@ -1,15 +1,15 @@
 // modules.hpp: a libtorch module's tensors by their dotted keys, and filling them all or none.
 #pragma once
 
+#include <c10/core/InferenceMode.h>
+#include <torch/nn/module.h>
+
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include <c10/core/InferenceMode.h>
-#include <torch/nn/module.h>
 
 #include "statekit/adapters/torch/views.hpp"
 #include "statekit/reflect/options.hpp"
@@ -55,8 +55,9 @@ Tensor at_key(const std::string& key, Callable action) {
 /// Why `stored` cannot be copied to `target`; empty if it can.
 inline std::string slot_misfit(const Tensor& target, const Value& stored) {
   const auto text = [](const Tensor& tensor) {
-    return tensor.defined() ? concat(dtype_name(tensor.dtype()), " of shape ", to_text(tensor.shape()))
-                            : "an undefined tensor";
+    return tensor.defined()
+               ? concat(dtype_name(tensor.dtype()), " of shape ", to_text(tensor.shape()))
+               : "an undefined tensor";
   };
   if (repeats_elements(target.shape(), target.strides())) {
     return "expected a tensor whose elements each have their own memory, found an expanded one";
@@ -66,7 +67,8 @@ inline std::string slot_misfit(const Tensor& target, const Value& stored) {
   return found == text(target) ? "" : concat("expected ", text(target), ", found ", found);
 }
 
-inline void fill_slots(const std::vector<ModuleSlot>& slots, const Value& flat, const LoadOptions& options) {
+inline void fill_slots(const std::vector<ModuleSlot>& slots, const Value& flat,
+                       const LoadOptions& options) {
   struct Fill {
     const ModuleSlot* slot;
     Tensor target;

@@ -1,11 +1,11 @@
 // views.hpp: tensors to and from libtorch, around the ways in which its DLPack goes wrong.
 #pragma once
 
+#include <ATen/DLConvertor.h>
+
 #include <cstddef>
 #include <string>
 #include <utility>
-
-#include <ATen/DLConvertor.h>
 
 #include "statekit/tensor/dlpack.hpp"
 #include "statekit/tensor/tensor.hpp"

@@ -44,7 +44,8 @@ enum class Keys : std::uint8_t { Dotted, Whole };
 template <class T>
 Value nested_as(const Value& content, const LoadOptions& options, Keys keys) {
   try {
-    return keys == Keys::Whole ? content : unflatten_by_schema(content, key_schema_of<T>(), options.limits);
+    return keys == Keys::Whole ? content
+                               : unflatten_by_schema(content, key_schema_of<T>(), options.limits);
   } catch (const ConversionError& error) {
     throw MisfitError(error.details());
   }

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "4cb8234bdf1ef1d4";
+inline constexpr std::string_view header_digest = "dc89de7d16864de0";
 
 }  // namespace statekit::python::detail

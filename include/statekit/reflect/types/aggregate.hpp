@@ -139,20 +139,20 @@ constexpr bool takes_braces(Count<0> /*unused*/) {
 // clang-format off
 #define STATEKIT_BRACES(name) {}
 // clang-format on
-#define STATEKIT_OVERLOADS(count, names, addresses, braces)                               \
-  template <class T, class... Next>                                                       \
-  constexpr bool takes_braces(Count<count> /*unused*/) {                                  \
-    return requires { T{braces, Next{}...}; };                                            \
-  }                                                                                       \
-  template <class T>                                                                      \
+#define STATEKIT_OVERLOADS(count, names, addresses, braces)                                \
+  template <class T, class... Next>                                                        \
+  constexpr bool takes_braces(Count<count> /*unused*/) {                                   \
+    return requires { T{braces, Next{}...}; };                                             \
+  }                                                                                        \
+  template <class T>                                                                       \
   [[gnu::always_inline]] constexpr auto bind_members(T& object, Count<count> /*unused*/) { \
-    auto& [names] = object;                                                               \
-    if constexpr (requires { detail::addresses_of<true>(addresses); }) {                  \
-      constexpr bool referable = requires { detail::refer_to(names); };                   \
-      return detail::addresses_of<referable>(addresses);                                  \
-    } else {                                                                              \
-      return NoAddresses{};                                                               \
-    }                                                                                     \
+    auto& [names] = object;                                                                \
+    if constexpr (requires { detail::addresses_of<true>(addresses); }) {                   \
+      constexpr bool referable = requires { detail::refer_to(names); };                    \
+      return detail::addresses_of<referable>(addresses);                                   \
+    } else {                                                                               \
+      return NoAddresses{};                                                                \
+    }                                                                                      \
   }
 #define STATEKIT_COUNT(row, n)                                          \
   STATEKIT_OVERLOADS(8 * row + n, STATEKIT_LIST(STATEKIT_NAME, row, n), \
@@ -195,11 +195,11 @@ STATEKIT_ROW(4) STATEKIT_ROW(5) STATEKIT_ROW(6) STATEKIT_ROW(7)
 #undef STATEKIT_OVERLOADS
 #undef STATEKIT_COUNT
 #undef STATEKIT_ROW
-// clang-format on
+    // clang-format on
 
-/// Room for a `T` that is never made: its members have addresses at compile time all the same.
-template <class T>
-union Shell {
+    /// Room for a `T` that is never made: its members have addresses at compile time all the same.
+    template <class T>
+    union Shell {
   char nothing;
   char bytes[sizeof(T)];  // NOLINT(*-c-arrays)
   T object;

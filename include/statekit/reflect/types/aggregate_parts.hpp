@@ -121,9 +121,9 @@ constexpr bool takes_each(std::index_sequence<Index...> /*unused*/) {
 /// Whether `T` takes that many initializers, and has nothing after them.
 template <class T, std::size_t... Index>
 constexpr bool ends_after(std::index_sequence<Index...> /*unused*/) {
-  return requires { T{AnyMember<T, Index>{}...}; } &&
-         !requires { T{AnyMember<T, Index>{}..., {}}; } &&
-         !requires { T{AnyMember<T, Index>{}..., AnyReference{}}; };
+  return requires { T{AnyMember<T, Index>{}...}; } && !requires {
+    T{AnyMember<T, Index>{}..., {}};
+  } && !requires { T{AnyMember<T, Index>{}..., AnyReference{}}; };
 }
 
 /// Whether `T` is exactly that many bases, and that many members or elements of C arrays.
@@ -302,8 +302,9 @@ constexpr Obstacle find_obstacle(TypeList<Bases...> /*bases*/) {
 
 /// Whether the members of `T` can be found with no `describe`.
 template <class T>
-concept OpenAggregate = Aggregate<T> && (is_plain_aggregate<T> ||
-                                    find_obstacle<T>(aggregate_bases_t<T>()) == Obstacle::None);
+concept OpenAggregate =
+    Aggregate<T> &&
+    (is_plain_aggregate<T> || find_obstacle<T>(aggregate_bases_t<T>()) == Obstacle::None);
 
 /// As `find_obstacle`, and takes the time to tell why members cannot be counted.
 template <class T>

@@ -26,10 +26,10 @@ constexpr void for_each_dropped([[maybe_unused]] Visit visit) {
 
 /// Whether `T` may have fields that are `added`.
 template <class T>
-concept Extended = Reflected<T> ||
-                   ((!is_plain_aggregate<T> || HasBases<T>) &&
-                    (!std::is_same_v<ancestors_t<T>, TypeList<>> ||
-                     (Listing<T> && automatic_count<T> != 0)));
+concept Extended =
+    Reflected<T> ||
+    ((!is_plain_aggregate<T> || HasBases<T>) &&
+     (!std::is_same_v<ancestors_t<T>, TypeList<>> || (Listing<T> && automatic_count<T> != 0)));
 
 /// Field `Index` of `T`. After the last come the skipped members.
 template <class T, std::size_t Index>
@@ -151,7 +151,9 @@ constexpr Candidate candidate_for() {
                  !std::is_same_v<typename F::Via, T>, F::names};
   if constexpr (F::added && !F::origin.skipped) {
     made.qualified_name = qualified_field_name<T, F>.view();
-    if (!CanBeAdded<typename F::Own, HasBases<T> && !std::is_same_v<typename F::Via, T>>::value) made.fate = Fate::Lost;
+    if (!CanBeAdded < typename F::Own, HasBases<T> && !std::is_same_v < typename F::Via,
+        T >> ::value)
+      made.fate = Fate::Lost;
   }
   if constexpr (!std::is_same_v<typename F::Via, T>) {
     // The class's own entries prevail, and then those of an earlier base.
@@ -264,9 +266,10 @@ constexpr auto reflected_inheritance() {
   if constexpr (Listing<Base>) {
     return inherited_t<Base>();
   } else if constexpr (!MadeOfFields<Base>) {
-    static_assert(MadeOfFields<Base>,
-                  "statekit: all_members cannot store a base that is adapted or a container; list "
-                  "the others in describe<T>::bases, and store it with field(name, getter, setter)");
+    static_assert(
+        MadeOfFields<Base>,
+        "statekit: all_members cannot store a base that is adapted or a container; list "
+        "the others in describe<T>::bases, and store it with field(name, getter, setter)");
     return TypeList<>();
   } else {
     using Bases = typename Reflection<Base>::Bases;

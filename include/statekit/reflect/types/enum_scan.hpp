@@ -57,7 +57,8 @@ constexpr std::pair<Number, std::size_t> scanned_run() {
     static_assert(is_range,
                   "statekit: declare it as static constexpr std::pair scan{lowest, highest}, with "
                   "at most 65536 values from one to the other");
-    if constexpr (is_range) return run_between<Number>(describe<E>::scan.first, describe<E>::scan.second);
+    if constexpr (is_range)
+      return run_between<Number>(describe<E>::scan.first, describe<E>::scan.second);
   }
   return run_between<Number>(-128, 255);
 }
@@ -70,7 +71,8 @@ struct ScanRange {
 
   static constexpr auto other_bits = [] {
     std::pair<std::array<Number, 8 * sizeof(Number)>, std::size_t> found{};
-    for (std::size_t bit = 0; bit < (std::is_same_v<Number, bool> ? 1 : 8 * sizeof(Number)); ++bit) {
+    for (std::size_t bit = 0; bit < (std::is_same_v<Number, bool> ? 1 : 8 * sizeof(Number));
+         ++bit) {
       const auto number = static_cast<Number>(std::uint64_t{1} << bit);
       if (Integer::of(number).bits - lowest >= run) found.first[found.second++] = number;
     }
@@ -114,7 +116,8 @@ template <class E, std::size_t Capacity>
 struct EnumeratorList {
   std::array<Enumerator<E>, Capacity> items{};
   std::size_t size = 0;
-  std::size_t unwritten = 0;  ///< This many at the end are read, but name no value when it is written.
+  std::size_t unwritten =
+      0;  ///< This many at the end are read, but name no value when it is written.
 };
 
 // NOLINTEND(*-invalid-enum-default-initialization)

@@ -49,8 +49,7 @@ concept HasOnce = std::is_base_of_v<Base, T> && requires(T* object) { Pointer(ob
 
 /// Whether the state of `Base`, if it has any, is fields: it is no container, and is not adapted.
 template <class Base>
-concept MadeOfFields =
-    WellDescribed<Base> && In<Base, Category::Record, Category::Unsupported>;
+concept MadeOfFields = WellDescribed<Base> && In<Base, Category::Record, Category::Unsupported>;
 
 template <class T>
 concept HasEveryBase = std::is_same_v<typename describe<T>::bases, bases<EveryBase>>;

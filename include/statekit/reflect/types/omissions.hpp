@@ -113,7 +113,9 @@ struct Coverage<T, std::index_sequence<Index...>> {
              (Field<T, Index>::is_member && std::is_same_v<declarer_t<Field<T, Index>>, Part>));
         if (own_member_count<Part> > reached) return lost + own_member_count<Part> - reached;
         if constexpr (!Countable<Part> && own_member_count<Part> <= reached)
-          return lost + (is_filled_by<Part, (extent_in<Part, Field<T, Index>>() + ... + Extent())>() ? 0 : 1);
+          return lost + (is_filled_by<Part, (extent_in<Part, Field<T, Index>>() + ... + Extent())>()
+                             ? 0
+                             : 1);
       }
     } else if constexpr (!std::is_same_v<Part, T> && !HasFields<Part> && !HasBases<Part>) {
       if (HasHiddenState<Part> && !(std::is_base_of_v<declarer_t<Field<T, Index>>, Part> || ...))

@@ -131,7 +131,7 @@ constexpr TypeList<Members...> checked_family(TypeList<Members...> members) {
     static_assert(all_distinct(std::array<std::string_view, sizeof...(Members)>{
                       type_name<stored_as_t<Members>>...}),
                   "statekit: two subtypes have one name; give one a statekit::describe<T>::name");
-    }
+  }
   return members;
 }
 
@@ -151,7 +151,8 @@ bool with_dynamic_type(T& object, Action&& action) {
     };
     return [&]<class... Members>(TypeList<Members...>) {
       // Not among the family's own checks, as a subtype's fields may point to its base.
-      if constexpr (HasSubtypes<std::remove_const_t<T>>) (warn_if_base_is_omitted<Members, std::remove_const_t<T>>(), ...);
+      if constexpr (HasSubtypes<std::remove_const_t<T>>)
+        (warn_if_base_is_omitted<Members, std::remove_const_t<T>>(), ...);
       return (attempt(static_cast<Members*>(nullptr)) || ...);
     }(family_of<std::remove_const_t<T>>);
   } else {

@@ -36,7 +36,8 @@ class WantedDType {
   template <std::same_as<DType> Type>
   constexpr WantedDType(Type dtype) : make_(&FloatCaster<Type>::make), dtype_(dtype) {}
   template <std::same_as<DType> Type>
-  constexpr WantedDType(std::optional<Type> dtype) : WantedDType(dtype ? WantedDType(*dtype) : WantedDType()) {}
+  constexpr WantedDType(std::optional<Type> dtype)
+      : WantedDType(dtype ? WantedDType(*dtype) : WantedDType()) {}
   // NOLINTEND(*-explicit-constructor)
 
   [[nodiscard]] constexpr bool has_value() const { return make_ != nullptr; }

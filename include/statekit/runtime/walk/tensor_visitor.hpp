@@ -1,7 +1,6 @@
 // tensor_visitor.hpp: finds the tensors in any state, and puts back those that are replaced.
 #pragma once
 
-#include <vector>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -10,6 +9,8 @@
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
+
 #include "statekit/runtime/param_value.hpp"
 #include "statekit/runtime/property.hpp"
 #include "statekit/runtime/scope.hpp"
@@ -17,7 +18,8 @@
 
 namespace statekit::detail {
 
-/// `visit(name, value)` says whether it may have changed the value, which a setter must then be given.
+/// `visit(name, value)` says whether it may have changed the value, which a setter must then be
+/// given.
 template <class T, class Visit>
 bool visit_fields(T& object, const Visit& visit) {
   bool is_changed = false;
@@ -37,11 +39,15 @@ bool visit_fields(T& object, const Visit& visit) {
         is_changed = true;
       }
     };
-    [&]<std::size_t... Index>(std::index_sequence<Index...>) { (visit_one(Count<Index>()), ...); }(FieldIndices<Actual>());
+    [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      (visit_one(Count<Index>()), ...);
+    }(FieldIndices<Actual>());
   });
   if (is_listed) return is_changed;
-  throw ConversionError(ErrorDetails{.reason = concat("cannot visit an unlisted subtype of ", type_name<std::remove_const_t<T>>, " (", cpp_name(typeid(object)), ")"),
-                                     .hint = remedy_for_unlisted(typeid(T))});
+  throw ConversionError(ErrorDetails{
+      .reason = concat("cannot visit an unlisted subtype of ", type_name<std::remove_const_t<T>>,
+                       " (", cpp_name(typeid(object)), ")"),
+      .hint = remedy_for_unlisted(typeid(T))});
 }
 
 template <class T, class... Enclosing>
@@ -52,8 +58,10 @@ constexpr bool may_hold_tensors() {
     return false;
   } else {
     return []<class... Parts>(TypeList<Parts...>) {
-      if constexpr (In<T, Category::Record, Category::Adapted>) return (may_hold_tensors<Parts, T, Enclosing...>() || ...);
-      else return (may_hold_tensors<Parts, Enclosing...>() || ...);
+      if constexpr (In<T, Category::Record, Category::Adapted>)
+        return (may_hold_tensors<Parts, T, Enclosing...>() || ...);
+      else
+        return (may_hold_tensors<Parts, Enclosing...>() || ...);
     }(parts_of<T>());
   }
 }
@@ -73,30 +81,36 @@ class TensorVisitor {
     } else if constexpr (std::is_same_v<T, Tensor>) {
       return visit_tensor(object);
     } else if constexpr (In<T, Record>) {
-      return visit_fields(object, [&](std::string_view name, auto& field) { return below(name, field); });
+      return visit_fields(object,
+                          [&](std::string_view name, auto& field) { return below(name, field); });
     } else if constexpr (In<T, Optional>) {
       return object && walk(*object);
     } else if constexpr (In<T, Pointer>) {
       return object && is_first(identity_at(*object)) && walk(*object);
     } else if constexpr (In<T, Variant>) {
-      return !object.valueless_by_exception() && std::visit([&](auto& held) { return walk(held); }, object);
+      return !object.valueless_by_exception() &&
+             std::visit([&](auto& held) { return walk(held); }, object);
     } else if constexpr (In<T, Tuple>) {
       std::size_t index = 0;
       bool is_changed = false;
-      std::apply([&](auto&... part) { ((is_changed |= below(concat(index++), part)), ...); }, object);
+      std::apply([&](auto&... part) { ((is_changed |= below(concat(index++), part)), ...); },
+                 object);
       return is_changed;
     } else if constexpr (In<T, Map, Sequence, Set> && requires { std::begin(object); }) {
       return walk_elements(object);
     } else if constexpr (In<T, Adapted>) {
       state_t<T> state = adapt<T>::get_state(std::as_const(object));
-      return walk(state) && put_back(object, [&](auto& to) { to = adapt<T>::from_state(std::move(state)); });
+      return walk(state) &&
+             put_back(object, [&](auto& to) { to = adapt<T>::from_state(std::move(state)); });
     } else if constexpr (std::is_same_v<T, Scope>) {
       auto variables = object.local_vars();
       auto parent = object.parent();
       const bool is_changed = below("variables", variables);
       return below("parent", parent) || is_changed;
     } else if constexpr (std::is_same_v<T, Variable>) {
-      return !object.empty() && walk_variable<Tensor, ParamValue, std::shared_ptr<ParamValue>, std::vector<Tensor>>(object);
+      return !object.empty() &&
+             walk_variable<Tensor, ParamValue, std::shared_ptr<ParamValue>, std::vector<Tensor>>(
+                 object);
     } else if constexpr (std::is_same_v<T, Value>) {
       return walk_value(object);
     } else {
@@ -108,8 +122,10 @@ class TensorVisitor {
  private:
   template <class T>
   static Identity identity_at(const T& object) {
-    if constexpr (std::is_polymorphic_v<T>) return {dynamic_cast<const void*>(std::addressof(object)), &typeid(object)};
-    else return {std::addressof(object), &typeid(T)};
+    if constexpr (std::is_polymorphic_v<T>)
+      return {dynamic_cast<const void*>(std::addressof(object)), &typeid(object)};
+    else
+      return {std::addressof(object), &typeid(T)};
   }
 
   bool is_first(Identity identity) { return met_.meet(std::move(identity)).second; }
@@ -124,7 +140,9 @@ class TensorVisitor {
     return is_changed;
   }
 
-  [[nodiscard]] std::string_view name() const { return std::string_view(name_).substr(name_.empty() ? 0 : 1); }
+  [[nodiscard]] std::string_view name() const {
+    return std::string_view(name_).substr(name_.empty() ? 0 : 1);
+  }
 
   template <class Qualified>
   bool visit_tensor(Qualified& tensor) {
@@ -134,7 +152,8 @@ class TensorVisitor {
     } else {
       Tensor visited = tensor;
       visit_(name(), visited);
-      const bool is_same = visited.defined() && storage_of(visited) == storage_of(tensor) && same_view(visited, tensor);
+      const bool is_same = visited.defined() && storage_of(visited) == storage_of(tensor) &&
+                           same_view(visited, tensor);
       return !is_same && put_back(tensor, [&](auto& to) { to = std::move(visited); });
     }
   }
@@ -144,7 +163,8 @@ class TensorVisitor {
     if constexpr (IsReadOnly) {
       return false;
     } else if constexpr (std::is_const_v<Qualified> || !std::is_move_assignable_v<Qualified>) {
-      throw ConversionError(ErrorDetails{.reason = "cannot replace a tensor that is held as const", .path = std::string(name())});
+      throw ConversionError(ErrorDetails{.reason = "cannot replace a tensor that is held as const",
+                                         .path = std::string(name())});
     } else {
       assign(object);
       return true;
@@ -170,7 +190,8 @@ class TensorVisitor {
   bool walk_variable(Qualified& variable) {
     bool is_changed = false;
     const auto walk_as = [&]<class T>(T* /*type*/) {
-      if (!variable.template is_type<T>() || extension<Variable>::content(variable)->untyped) return false;
+      if (!variable.template is_type<T>() || extension<Variable>::content(variable)->untyped)
+        return false;
       is_changed = below("value", const_cast<T&>(variable.template get<T>()));
       return true;
     };
@@ -185,8 +206,10 @@ class TensorVisitor {
     if (!value.is_ref()) return walk_inside(value);
     const std::shared_ptr<const void> token = ValueAccess::node<RefNode>(value).token;
     const auto [id, is_new] = replaced_.meet({token.get(), nullptr, token});
-    if (Value inner = ValueAccess::node<RefNode>(value).target; is_new && walk_value(inner)) replaced_[id] = Value::ref(inner);
-    return !replaced_[id].is_none() && put_back(value, [&, at = id](auto& to) { to = replaced_[at]; });
+    if (Value inner = ValueAccess::node<RefNode>(value).target; is_new && walk_value(inner))
+      replaced_[id] = Value::ref(inner);
+    return !replaced_[id].is_none() &&
+           put_back(value, [&, at = id](auto& to) { to = replaced_[at]; });
   }
 
   template <class Qualified>
@@ -200,7 +223,8 @@ class TensorVisitor {
     } else {
       const bool is_keyed = includes(keyed_kinds, value.kind());
       for (std::size_t index = 0; index < value.size(); ++index) {
-        auto [key, child] = is_keyed ? value.items()[index] : Value::Item(index, value.elements()[index]);
+        auto [key, child] =
+            is_keyed ? value.items()[index] : Value::Item(index, value.elements()[index]);
         if (!below(key_text(key), child)) continue;
         changed.set(key, child);
         is_changed = true;

@@ -1,10 +1,12 @@
-// plan.hpp: the changes that restore an object, gathered so that none is made before all are known to fit.
+// plan.hpp: the changes that restore an object, gathered so that none is made before all are known
+// to fit.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "statekit/value/value.hpp"
 
 namespace statekit::detail {
@@ -14,14 +16,18 @@ class RestorePlan {
   using Change = std::function<void()>;
 
   /// `undo` runs if a later change, or a `validate` hook, throws.
-  void add(Change change, Change undo = [] {}) { steps_.push_back({std::move(change), std::move(undo)}); }
+  void add(Change change, Change undo = [] {}) {
+    steps_.push_back({std::move(change), std::move(undo)});
+  }
 
   /// Tells whether a `validate` hook will judge what is planned from now on; gives what was so.
   bool set_judged(bool is_judged) { return std::exchange(is_judged_, is_judged); }
   [[nodiscard]] bool is_judged() const { return is_judged_; }
 
   /// For a change that cannot be undone cheaply. It comes last, unless a hook will judge it.
-  void add_final(Change change) { is_judged_ ? add(std::move(change)) : final_.push_back(std::move(change)); }
+  void add_final(Change change) {
+    is_judged_ ? add(std::move(change)) : final_.push_back(std::move(change));
+  }
 
   /// Plans to copy `stored` to `target`. False if they differ in shape or dtype, or if `target`
   /// cannot be written.

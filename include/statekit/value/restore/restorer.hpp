@@ -1,17 +1,19 @@
-// restorer.hpp: walks an object that exists beside a Value, and plans how the one becomes the other.
+// restorer.hpp: walks an object that exists beside a Value, and plans how the one becomes the
+// other.
 #pragma once
 
-#include <vector>
-#include <tuple>
-#include <exception>
-#include <cstdint>
 #include <cstddef>
+#include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
+
 #include "statekit/value/restore/plan.hpp"
 
 namespace statekit::detail {
@@ -23,16 +25,21 @@ constexpr bool can_make() {
     return true;
   } else {
     constexpr bool has_start = [] {
-      if constexpr (In<T, Category::Record>) return is_default_constructible<T> || is_made_of_fields<T>();
+      if constexpr (In<T, Category::Record>)
+        return is_default_constructible<T> || is_made_of_fields<T>();
       if constexpr (In<T, Category::Adapted>) return Restorable<T>;
       return true;
     }();
     return has_start && []<class... Parts>(TypeList<Parts...>) {
-      constexpr bool moves_parts = In<T, Category::Sequence, Category::Set, Category::Map, Category::Optional, Category::Variant> && !is_fixed_array<T>;
+      constexpr bool moves_parts = In<T, Category::Sequence, Category::Set, Category::Map,
+                                      Category::Optional, Category::Variant> &&
+                                   !is_fixed_array<T>;
       if constexpr (In<T, Category::Record, Category::Adapted>) {
         return (can_make<Parts, T, Enclosing...>() && ...);
       } else {
-        return ((can_make<Parts, Enclosing...>() && (!moves_parts || std::is_move_constructible_v<Parts>)) && ...);
+        return ((can_make<Parts, Enclosing...>() &&
+                 (!moves_parts || std::is_move_constructible_v<Parts>)) &&
+                ...);
       }
     }(parts_of<T>());
   }
@@ -41,7 +48,8 @@ constexpr bool can_make() {
 /// Whether a new `T` would lose anything of the old one: a skipped member, an address or a buffer.
 template <class T>
 constexpr bool is_worth_keeping() {
-  if constexpr (In<T, Category::Record, Category::Pointer> || holds<T, Holds::tensor> || std::is_array_v<T>) {
+  if constexpr (In<T, Category::Record, Category::Pointer> || holds<T, Holds::tensor> ||
+                std::is_array_v<T>) {
     return true;
   } else {
     return !In<T, Category::Adapted> && []<class... Parts>(TypeList<Parts...>) {
@@ -59,7 +67,8 @@ class Restorer {
   void restore(T& object) {
     if constexpr (In<T, Category::Record>) {
       if (!detail::with_dynamic_type(object, [&](auto& actual) { plan(actual); }))
-        context().misfit(concat(type_name<T>, " or a listed subtype to restore"), cpp_name(typeid(object)), remedy_for_unlisted(typeid(T)));
+        context().misfit(concat(type_name<T>, " or a listed subtype to restore"),
+                         cpp_name(typeid(object)), remedy_for_unlisted(typeid(T)));
     } else {
       plan(object);
     }
@@ -84,10 +93,14 @@ class Restorer {
   template <class T>
   void replace(T& object) {
     if constexpr (!can_make<T>()) {
-      context().misfit(concat("the ", label_of<T>, " that the object has"), concat("another ", found_at(source_)),
-                       "what has no default value is only restored where it is, so make the object as it was saved");
+      context().misfit(concat("the ", label_of<T>, " that the object has"),
+                       concat("another ", found_at(source_)),
+                       "what has no default value is only restored where it is, so make the object "
+                       "as it was saved");
     } else if constexpr (std::is_swappable_v<T> && !std::is_array_v<T>) {
-      const auto exchange = [&object, other = std::make_shared<T>(make<T>(source_))] { std::ranges::swap(object, *other); };
+      const auto exchange = [&object, other = std::make_shared<T>(make<T>(source_))] {
+        std::ranges::swap(object, *other);
+      };
       plan_.add(exchange, exchange);
     } else {
       const auto read_from = [&object, &options = context().options()](const Value& state) {
@@ -106,11 +119,14 @@ class Restorer {
 
   template <class T>
   void plan_record(T& object) {
-    if (source_.kind() != Kind::Record && source_.kind() != Kind::Dict) refuse(source_, type_name<T>);
-    [[maybe_unused]] const int version = source_.kind() == Kind::Record ? check_stored_type(source_, record_info<T>) : version_of<T>;
+    if (source_.kind() != Kind::Record && source_.kind() != Kind::Dict)
+      refuse(source_, type_name<T>);
+    [[maybe_unused]] const int version =
+        source_.kind() == Kind::Record ? check_stored_type(source_, record_info<T>) : version_of<T>;
     std::optional<Value> upgraded;
     if constexpr (HasUpgrade<T>) {
-      if (version < version_of<T>) source_.rewind(&ValueAccess::target(upgraded.emplace(upgraded_state<T>(source_, version))));
+      if (version < version_of<T>)
+        source_.rewind(&ValueAccess::target(upgraded.emplace(upgraded_state<T>(source_, version))));
     }
     const bool was_judged = plan_.set_judged(plan_.is_judged() || Validated<T>);
     [&]<std::size_t... Index>(std::index_sequence<Index...>) {
@@ -127,7 +143,9 @@ class Restorer {
 
   template <class T>
   void plan_hooks([[maybe_unused]] T& object) {
-    if constexpr (Hooked<T>) plan_.add_final(at_this_path([&object](ReadContext& context) { detail::run_load_hooks(context, object); }));
+    if constexpr (Hooked<T>)
+      plan_.add_final(at_this_path(
+          [&object](ReadContext& context) { detail::run_load_hooks(context, object); }));
   }
 
   /// A change that runs a user's code, whose error then has the path that is current now.
@@ -135,7 +153,9 @@ class Restorer {
   RestorePlan::Change at_this_path(Hook hook) {
     return [hook, &context = context(), path = context().path()] {
       PathFrame frame(context);
-      frame.name_by([](const void* text, std::size_t /*index*/) { return *static_cast<const std::string*>(text); }, &path);
+      frame.name_by([](const void* text,
+                       std::size_t /*index*/) { return *static_cast<const std::string*>(text); },
+                    &path);
       frame.at(0);
       hook(context);
     };
@@ -152,7 +172,9 @@ class Restorer {
         if (fills_view([&]() -> Tensor { return F::get(std::as_const(object)); })) return;
       }
       const auto setting = [&](std::shared_ptr<Content> content) {
-        return at_this_path([&object, content](ReadContext& context) { context.run_hook([&] { F::set(object, std::move(*content)); }); });
+        return at_this_path([&object, content](ReadContext& context) {
+          context.run_hook([&] { F::set(object, std::move(*content)); });
+        });
       };
       RestorePlan::Change undo = [] {};
       if constexpr (std::is_copy_constructible_v<Content> && !holds<Content, Holds::unique_pointer>)
@@ -169,7 +191,8 @@ class Restorer {
   }
 
   bool fills(const Tensor& target) {
-    return source_.kind() == Kind::Tensor && plan_.fill(context(), target, source_.value().as<Tensor>());
+    return source_.kind() == Kind::Tensor &&
+           plan_.fill(context(), target, source_.value().as<Tensor>());
   }
 
   /// Plans for the parts of `object` if the stored value has the same ones; otherwise does nothing.
@@ -191,31 +214,45 @@ class Restorer {
       if (!object || kind == Kind::None) return false;
       return at_present<typename T::value_type>(source_, [&] { plan(*object); }), true;
     } else if constexpr (In<T, Pointer>) {
-      if constexpr (!std::is_const_v<typename T::element_type>) return object && kind != Kind::None && keeps_pointee(object);
+      if constexpr (!std::is_const_v<typename T::element_type>)
+        return object && kind != Kind::None && keeps_pointee(object);
     } else if constexpr (In<T, Variant>) {
-      return !object.valueless_by_exception() && std::visit([&]<class Held>(Held& held) {
-        if constexpr (In<Held, Record>) return is_stored_as<Held>(false) && (plan(held), true);
-        if constexpr (std::is_same_v<Held, Tensor>) return fills(held);
-        return false;
-      }, object);
+      return !object.valueless_by_exception() && std::visit(
+                                                     [&]<class Held>(Held& held) {
+                                                       if constexpr (In<Held, Record>)
+                                                         return is_stored_as<Held>(false) &&
+                                                                (plan(held), true);
+                                                       if constexpr (std::is_same_v<Held, Tensor>)
+                                                         return fills(held);
+                                                       return false;
+                                                     },
+                                                     object);
     } else if constexpr (In<T, Tuple>) {
-      return keeps_elements(std::tuple_size_v<T>, [&](auto each) { std::apply([&](auto&... part) { (each(part), ...); }, object); });
+      return keeps_elements(std::tuple_size_v<T>, [&](auto each) {
+        std::apply([&](auto&... part) { (each(part), ...); }, object);
+      });
     } else if constexpr (In<T, Sequence> && requires { std::begin(object); }) {
-      return keeps_elements(detail::size_of(object), [&](auto each) { for (auto& element : object) each(element); });
+      return keeps_elements(detail::size_of(object), [&](auto each) {
+        for (auto& element : object) each(element);
+      });
     } else if constexpr (In<T, Map>) {
-      if constexpr (container_kind<T>() == Kind::Dict) return kind == Kind::Dict && keeps_values(object);
+      if constexpr (container_kind<T>() == Kind::Dict)
+        return kind == Kind::Dict && keeps_values(object);
     }
     return false;
   }
 
   template <class T>
   [[nodiscard]] bool is_stored_as(bool or_dict) const {
-    return source_.kind() == Kind::Record ? answers_to<T>(source_.stored_type().name) : or_dict && source_.kind() == Kind::Dict;
+    return source_.kind() == Kind::Record ? answers_to<T>(source_.stored_type().name)
+                                          : or_dict && source_.kind() == Kind::Dict;
   }
 
   template <class ForEach>
   bool keeps_elements(std::size_t count, const ForEach& for_each) {
-    if ((source_.kind() != Kind::List && source_.kind() != Kind::Tuple) || source_.value().size() != count) return false;
+    if ((source_.kind() != Kind::List && source_.kind() != Kind::Tuple) ||
+        source_.value().size() != count)
+      return false;
     source_.through_markers([&] {
       ValueSource::Elements elements(source_);
       PathFrame frame(context());
@@ -239,7 +276,8 @@ class Restorer {
     for (const auto& [key, value] : start->items()) {
       source_.rewind(&key);
       const auto place = map.find(make<Key>(source_));
-      if (place == map.end() || !taken.meet({std::addressof(place->second)}).second) return source_.rewind(start), false;
+      if (place == map.end() || !taken.meet({std::addressof(place->second)}).second)
+        return source_.rewind(start), false;
       places.push_back(place);
     }
     PathFrame frame(context());
@@ -268,11 +306,13 @@ class Restorer {
           auto& made = context().shared_objects()->made;
           MadeObject& known = made[made.meet({token.get(), &typeid(Actual), token}).first];
           if (const std::shared_ptr<void> earlier = known.object.lock()) {
-            if (earlier.get() != std::addressof(actual)) share(pointer, std::shared_ptr<Base>(std::static_pointer_cast<Actual>(earlier)));
+            if (earlier.get() != std::addressof(actual))
+              share(pointer, std::shared_ptr<Base>(std::static_pointer_cast<Actual>(earlier)));
             is_kept = true;
             return;
           }
-          if (is_first) known.object = known.kept = std::shared_ptr<void>(pointer, std::addressof(actual));
+          if (is_first)
+            known.object = known.kept = std::shared_ptr<void>(pointer, std::addressof(actual));
         }
       }
       is_kept = is_first;
@@ -292,7 +332,9 @@ class Restorer {
 
   template <class Pointer>
   void share(Pointer& pointer, Pointer other) {
-    const auto exchange = [&pointer, held = std::make_shared<Pointer>(std::move(other))] { pointer.swap(*held); };
+    const auto exchange = [&pointer, held = std::make_shared<Pointer>(std::move(other))] {
+      pointer.swap(*held);
+    };
     plan_.add(exchange, exchange);
   }
 
@@ -303,7 +345,8 @@ class Restorer {
 
 /// As from a file, data that does not fit is a fault of the input as well.
 template <class T>
-void restore_from(const Value& stored, T& object, const LoadOptions& options, std::uint64_t input_size) {
+void restore_from(const Value& stored, T& object, const LoadOptions& options,
+                  std::uint64_t input_size) {
   static_assert(!std::is_const_v<T>, "statekit: a const object cannot be restored");
   ReadContext context(Activity::Decoding, options, input_size);
   try {

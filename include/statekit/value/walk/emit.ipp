@@ -41,7 +41,8 @@ STATEKIT_FUNC std::string describe_foreign(const Value& value) {
   return key.take();
 }
 
-[[gnu::noinline]] STATEKIT_FUNC std::vector<Value> sorted_distinct(std::vector<Value> elements, std::size_t max_depth) {
+[[gnu::noinline]] STATEKIT_FUNC std::vector<Value> sorted_distinct(std::vector<Value> elements,
+                                                                   std::size_t max_depth) {
   std::vector<std::string> keys;
   keys.reserve(elements.size());
   for (const Value& element : elements) keys.push_back(sort_key_of(element, max_depth));

@@ -6,12 +6,13 @@
 #ifndef STATEKIT_DETAIL_VALUE_WALK_FLOAT_CASTER_HPP
 #define STATEKIT_DETAIL_VALUE_WALK_FLOAT_CASTER_HPP
 
-#include <vector>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include "statekit/value/walk/leaf_replacer.hpp"
+#include <vector>
+
 #include "statekit/reflect/walk/read_context.hpp"
+#include "statekit/value/walk/leaf_replacer.hpp"
 
 namespace statekit::detail {
 
@@ -23,7 +24,8 @@ class FloatCaster final : public LoadCaster {
 
   static std::shared_ptr<LoadCaster> make(Type dtype) {
     if (dtype_info(dtype).kind != NumberKind::Float)
-      throw ConversionError(concat("expected a dtype of floats to convert to, found ", dtype_name(dtype)));
+      throw ConversionError(
+          concat("expected a dtype of floats to convert to, found ", dtype_name(dtype)));
     return std::make_shared<FloatCaster>(dtype);
   }
 
@@ -36,10 +38,12 @@ class FloatCaster final : public LoadCaster {
     // Views of one storage may differ in their dtype, and in where their elements start.
     const std::size_t id = casts_.meet({storage.get(), nullptr, storage}).first;
     Cast* known = nullptr;
-    for (Cast& each : casts_[id]) known = each.from == tensor.dtype() && each.start == start ? &each : known;
+    for (Cast& each : casts_[id])
+      known = each.from == tensor.dtype() && each.start == start ? &each : known;
     if (known == nullptr) {
       context.charge(static_cast<std::uint64_t>(count), item_size(dtype_));
-      known = &casts_[id].emplace_back(Cast{tensor.dtype(), start, make_tensor(storage, tensor.dtype(), {count}, start).to(dtype_)});
+      known = &casts_[id].emplace_back(Cast{
+          tensor.dtype(), start, make_tensor(storage, tensor.dtype(), {count}, start).to(dtype_)});
     }
     Tensor result = known->whole.view(tensor.shape(), tensor.strides(), tensor.offset());
     TensorAccess::torch_facts(result) = TensorAccess::torch_facts(tensor);
@@ -63,7 +67,8 @@ class FloatCaster final : public LoadCaster {
   };
 
   [[nodiscard]] bool needs_cast(const Tensor& tensor) const {
-    return tensor.defined() && tensor.dtype() != dtype_ && dtype_info(tensor.dtype()).kind == NumberKind::Float;
+    return tensor.defined() && tensor.dtype() != dtype_ &&
+           dtype_info(tensor.dtype()).kind == NumberKind::Float;
   }
 
   Type dtype_;
@@ -71,7 +76,8 @@ class FloatCaster final : public LoadCaster {
 };
 
 /// `tree` as `options.dtype` asks. `input_size` is that of the file that it came from.
-inline Value with_wanted_dtype(const Value& tree, const LoadOptions& options, std::uint64_t input_size) {
+inline Value with_wanted_dtype(const Value& tree, const LoadOptions& options,
+                               std::uint64_t input_size) {
   if (!options.dtype) return tree;
   ReadContext context(Activity::Decoding, options, input_size);
   return context.caster().cast_all(tree, context);

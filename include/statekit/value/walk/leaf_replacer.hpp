@@ -11,6 +11,7 @@
 #include <optional>
 #include <utility>
 #include <vector>
+
 #include "statekit/reflect/walk/identity.hpp"
 #include "statekit/value/walk/emit.hpp"
 
@@ -63,7 +64,8 @@ class LeafReplacer {
         return ValueAccess::noted(target.value_or(ref.target), note.value_or(ref.note));
       }
       if (!target) return {};
-      return ValueAccess::ref(std::move(*target), std::shared_ptr<const char>(new char(), DerivedIdentity{ref.token}));
+      return ValueAccess::ref(std::move(*target),
+                              std::shared_ptr<const char>(new char(), DerivedIdentity{ref.token}));
     }
     if (value.kind() == Kind::Tensor) return replace_leaf_(value);
     PathFrame frame(context_);
@@ -71,7 +73,8 @@ class LeafReplacer {
       const std::optional<Value> result = replace_leaf_(value);
       return result ? replace(*result).value_or(*result) : result;
     }
-    return includes(keyed_kinds, value.kind()) ? rebuild_items(value, frame) : rebuild_elements(value, frame);
+    return includes(keyed_kinds, value.kind()) ? rebuild_items(value, frame)
+                                               : rebuild_elements(value, frame);
   }
 
   std::optional<Value> rebuild_elements(const Value& value, PathFrame& frame) {

@@ -14,8 +14,8 @@ STATEKIT_FUNC Value Value::tuple(std::vector<Value> elements) {
 }
 
 STATEKIT_FUNC Value Value::set_of(std::vector<Value> elements) {
-  return detail::ValueAccess::adopt(
-      Kind::Set, new detail::ListNode(detail::sorted_distinct(std::move(elements), Limits().max_depth)));
+  return detail::ValueAccess::adopt(Kind::Set, new detail::ListNode(detail::sorted_distinct(
+                                                   std::move(elements), Limits().max_depth)));
 }
 
 STATEKIT_FUNC Value Value::slice(Value start, Value stop, Value step) {
