@@ -1,4 +1,5 @@
 // program.cpp: a little of everything, for the toolchains that do not build all the tests.
+#include <array>
 #include <cstdint>
 #include <exception>
 #include <iostream>
@@ -17,6 +18,9 @@ namespace {
 
 namespace sk = statekit;
 
+enum Level { Low, High };
+static_assert(sk::enum_values<Level>() == std::array{Low, High});
+
 enum class Activation : std::uint8_t { Relu, Gelu };
 
 struct Config {
@@ -25,6 +29,12 @@ struct Config {
   std::optional<double> dropout;
   std::variant<int, std::string> seed;
   std::map<int, std::string> labels;
+};
+
+struct __attribute__((packed)) Header {
+  char kind;
+  std::uint16_t shape[2];  // NOLINT(*-c-arrays)
+  std::uint32_t size;
 };
 
 struct Linear {
@@ -66,6 +76,18 @@ void check_all() {
     require(sk::equal(sk::formats::load<Model>(dir / name), *model), name);
   }
   require(sk::equal(sk::formats::from_json<Config>(sk::formats::to_json(config)), config), "JSON");
+
+  Run target{.config = {}, .model = std::make_shared<Model>(), .best = nullptr};
+  sk::load_into(dir / "run.sk", target, {.dtype = sk::DType::Float16});
+  int halves = 0;
+  sk::for_each_tensor(target, [&](std::string_view /*name*/, sk::Tensor& tensor) {
+    halves += tensor.dtype() == sk::DType::Float16 ? 1 : 0;
+  });
+  require(halves == 3 && target.model == target.best, "the restored run");
+  const Header header{'h', {2, 3}, 70000};
+  require(sk::repr(sk::decode<Header>(sk::encode(header))) ==
+              "Header(kind=104, shape=[2, 3], size=70000)",
+          "a packed struct");
 
   sk::Variable variable;
   variable.set(config);

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "dc89de7d16864de0";
+inline constexpr std::string_view header_digest = "c4ebaddb7a89cbf3";
 
 }  // namespace statekit::python::detail

@@ -68,10 +68,9 @@ constexpr bool has_base(std::index_sequence<0, Index...> /*unused*/) {
          !requires { T{NoMember{}, AnyMember<T, Index>{}...}; };
 }
 
-/// Braces spread initializers over a C array's elements, and parentheses do not.
 template <class T, std::size_t... Index>
-constexpr bool has_array(std::index_sequence<Index...> /*unused*/) {
-  return !requires { T(AnyMember<T, Index>{}...); };
+constexpr bool takes_in_parentheses(std::index_sequence<Index...> /*unused*/) {
+  return requires { T(AnyMember<T, Index>{}...); };
 }
 
 #pragma GCC diagnostic pop
@@ -139,25 +138,25 @@ constexpr bool takes_braces(Count<0> /*unused*/) {
 // clang-format off
 #define STATEKIT_BRACES(name) {}
 // clang-format on
-#define STATEKIT_OVERLOADS(count, names, addresses, braces)                                \
-  template <class T, class... Next>                                                        \
-  constexpr bool takes_braces(Count<count> /*unused*/) {                                   \
-    return requires { T{braces, Next{}...}; };                                             \
-  }                                                                                        \
-  template <class T>                                                                       \
-  [[gnu::always_inline]] constexpr auto bind_members(T& object, Count<count> /*unused*/) { \
-    auto& [names] = object;                                                                \
-    if constexpr (requires { detail::addresses_of<true>(addresses); }) {                   \
-      constexpr bool referable = requires { detail::refer_to(names); };                    \
-      return detail::addresses_of<referable>(addresses);                                   \
-    } else {                                                                               \
-      return NoAddresses{};                                                                \
-    }                                                                                      \
+// nvcc cannot take `__builtin_addressof` in a requirement, so that asks with `&`.
+#define STATEKIT_COUNT(row, n)                                                                   \
+  template <class T, class... Next>                                                              \
+  constexpr bool takes_braces(Count<8 * row + n> /*unused*/) {                                   \
+    return requires { T{STATEKIT_LIST(STATEKIT_BRACES, row, n), Next{}...}; };                   \
+  }                                                                                              \
+  template <class T>                                                                             \
+  [[gnu::always_inline]] constexpr auto bind_members(T& object, Count<8 * row + n> /*unused*/) { \
+    auto& [STATEKIT_LIST(STATEKIT_NAME, row, n)] = object;                                       \
+    constexpr bool referable =                                                                   \
+        requires { detail::refer_to(STATEKIT_LIST(STATEKIT_NAME, row, n)); };                    \
+    if constexpr (referable || requires {                                                        \
+                    detail::addresses_of<false>(STATEKIT_LIST(&STATEKIT_NAME, row, n));          \
+                  }) {                                                                           \
+      return detail::addresses_of<referable>(STATEKIT_LIST(__builtin_addressof, row, n));        \
+    } else {                                                                                     \
+      return NoAddresses{};                                                                      \
+    }                                                                                            \
   }
-#define STATEKIT_COUNT(row, n)                                          \
-  STATEKIT_OVERLOADS(8 * row + n, STATEKIT_LIST(STATEKIT_NAME, row, n), \
-                     STATEKIT_LIST(__builtin_addressof, row, n),        \
-                     STATEKIT_LIST(STATEKIT_BRACES, row, n))
 // clang-format off
 #define STATEKIT_ROW(row)                                                                     \
   STATEKIT_COUNT(row, 1) STATEKIT_COUNT(row, 2) STATEKIT_COUNT(row, 3) STATEKIT_COUNT(row, 4) \
@@ -192,7 +191,6 @@ STATEKIT_ROW(4) STATEKIT_ROW(5) STATEKIT_ROW(6) STATEKIT_ROW(7)
 #undef STATEKIT_LIST
 #undef STATEKIT_NAME
 #undef STATEKIT_BRACES
-#undef STATEKIT_OVERLOADS
 #undef STATEKIT_COUNT
 #undef STATEKIT_ROW
     // clang-format on

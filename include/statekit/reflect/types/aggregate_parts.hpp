@@ -26,7 +26,7 @@ struct NotedBase {
   }
 };
 
-#if defined(__has_builtin) && !defined(__clang__) && !defined(__EDG__)
+#if defined(__has_builtin) && !defined(__clang__) && !defined(__NVCC__)
 #if __has_builtin(__builtin_structured_binding_size)
 #define STATEKIT_KNOWS_BINDINGS
 #endif
@@ -37,13 +37,14 @@ template <class Member>
 constexpr bool may_be_anonymous() {
   if constexpr (std::is_class_v<Member> || std::is_union_v<Member>) {
     constexpr std::string_view spelling = spelling_of<Member>();
-#if defined(__EDG__)
-    return spelling.ends_with("<unnamed>") && !requires(Member& it) { it.operator=(it); };
-#elif defined(__clang__)
+#ifdef __clang__
     return spelling.ends_with(')') && (spelling.find("(anonymous union at ") != spelling.npos ||
                                        spelling.find("(anonymous struct at ") != spelling.npos);
 #else
-    if constexpr (spelling.ends_with("<unnamed struct>") || spelling.ends_with("<unnamed union>")) {
+    if constexpr (spelling.ends_with("<unnamed>")) {
+      return true;  // nvcc spells it so whether or not the member has a name.
+    } else if constexpr (spelling.ends_with("<unnamed struct>") ||
+                         spelling.ends_with("<unnamed union>")) {
 #ifdef STATEKIT_KNOWS_BINDINGS
       return true;
 #else
@@ -74,12 +75,16 @@ struct NamedMember {
   }
 
  private:
-  // Were it deleted, clang would go on to initialise the anonymous member's own first member.
+  // Where they can, clang passes over a deleted conversion, and nvcc over a private one.
   template <class Member>
     requires(may_be_anonymous<Member>())
+#ifdef __clang__
   operator Member() const {  // NOLINT(*-explicit-constructor)
     __builtin_unreachable();
   }
+#else
+  operator Member() const = delete;
+#endif
 };
 
 struct AnyReference {
@@ -152,6 +157,34 @@ template <class T, std::size_t N>
 concept BindsNoReference =
     requires { typename Constant<detail::bind_members(shell<T>.object, Count<N>()).referable>; };
 
+/// The most `{}` that `T` takes, which count a C array once. Fewer may fail, as with a reference.
+template <class T, std::size_t N = 0, bool Found = false>
+constexpr std::size_t count_braces() {
+  if constexpr (N > max_automatic_fields) {
+    return Found ? N - 1 : 0;
+  } else if constexpr (detail::takes_braces<T>(Count<N>())) {
+    return count_braces<T, N + 1, true>();
+  } else if constexpr (Found) {
+    return N - 1;
+  } else {
+    return count_braces<T, N + 1, false>();
+  }
+}
+
+template <class T, std::size_t N = count_braces<T>()>
+inline constexpr bool braces_cover_all =
+    detail::takes_braces<T>(Count<N>()) && !detail::takes_braces<T, AnyMember<T, 0>>(Count<N>()) &&
+    !detail::takes_braces<T, AnyReference>(Count<N>());
+
+/// Braces spread initializers over a C array's elements. Parentheses do not, except under nvcc.
+template <class T, class Indices>
+constexpr bool has_array(Indices all) {
+#ifdef __NVCC__
+  if (braces_cover_all<T> && count_braces<T>() != member_count<T>) return true;
+#endif
+  return !takes_in_parentheses<T>(all);
+}
+
 /// Whether each initializer of `T` is a member of its own, to which a reference can be bound. Such
 /// a type has always been reflected, so `describe<T>::fields` has never chosen its fields' order.
 template <class T>
@@ -197,25 +230,6 @@ TypeList<> find_aggregate_bases();
 /// The direct bases of an aggregate, in their order.
 template <class T>
 using aggregate_bases_t = decltype(find_aggregate_bases<T>());
-
-/// The most `{}` that `T` takes, which count a C array once. Fewer may fail, as with a reference.
-template <class T, std::size_t N = 0, bool Found = false>
-constexpr std::size_t count_braces() {
-  if constexpr (N > max_automatic_fields) {
-    return Found ? N - 1 : 0;
-  } else if constexpr (detail::takes_braces<T>(Count<N>())) {
-    return count_braces<T, N + 1, true>();
-  } else if constexpr (Found) {
-    return N - 1;
-  } else {
-    return count_braces<T, N + 1, false>();
-  }
-}
-
-template <class T, std::size_t N = count_braces<T>()>
-inline constexpr bool braces_cover_all =
-    detail::takes_braces<T>(Count<N>()) && !detail::takes_braces<T, AnyMember<T, 0>>(Count<N>()) &&
-    !detail::takes_braces<T, AnyReference>(Count<N>());
 
 template <class T>
 concept TakesOneEach = member_count<T> <= max_automatic_fields &&

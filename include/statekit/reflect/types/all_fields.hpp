@@ -29,7 +29,7 @@ template <class T>
 concept Extended =
     Reflected<T> ||
     ((!is_plain_aggregate<T> || HasBases<T>) &&
-     (!std::is_same_v<ancestors_t<T>, TypeList<>> || (Listing<T> && automatic_count<T> != 0)));
+     (!std::is_same_v<ancestors_t<T>, TypeList<>> || (ListsFields<T> && automatic_count<T> != 0)));
 
 /// Field `Index` of `T`. After the last come the skipped members.
 template <class T, std::size_t Index>
@@ -126,8 +126,9 @@ inline constexpr auto qualified_field_name = [] {
   constexpr std::string_view prefix = type_name<
       std::conditional_t<HasOne<T, typename F::Owner>, typename F::Owner, typename F::Via>>;
   FixedText<prefix.size() + 1 + F::names.current.size()> text;
+  const std::array<std::string_view, 3> pieces{prefix, "_", F::names.current};
   char* to = text.characters.data();
-  for (const std::string_view piece : {prefix, std::string_view("_"), F::names.current}) {
+  for (const std::string_view piece : pieces) {
     for (const char character : piece) *to++ = character;
   }
   return text;
@@ -263,7 +264,7 @@ constexpr auto reflected_candidates(TypeList<Bases...> direct);
 /// What a `Reflected` class inherits from `Base`: its fields if it lists any, and else its members.
 template <class Base>
 constexpr auto reflected_inheritance() {
-  if constexpr (Listing<Base>) {
+  if constexpr (ListsFields<Base>) {
     return inherited_t<Base>();
   } else if constexpr (!MadeOfFields<Base>) {
     static_assert(

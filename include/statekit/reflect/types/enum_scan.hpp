@@ -136,13 +136,6 @@ constexpr const char* end_of_spelling(const char* at) {
   }
 }
 
-/// g++ and clang spell the list `Values = {a, b}`, and nvcc `E Values = a; E Values = b`.
-#ifdef __EDG__
-inline constexpr bool repeats_opening = true;
-#else
-inline constexpr bool repeats_opening = false;
-#endif
-
 /// One evaluation at compile time may take only so many steps, so a long scan goes by chunks.
 inline constexpr std::size_t scan_chunk = 512;
 
@@ -157,6 +150,12 @@ inline constexpr auto scanned_chunk = [] {
   constexpr std::string_view opening = "Values = ";
   EnumeratorList<E, size> found;
   const char* const last = text.data() + text.size();
+  // g++ spells the list `Values = {a, b}`, clang with `<>`, and nvcc `E Values = a; E Values = b`.
+#ifdef __NVCC__
+  const bool repeats_opening = text[text.find(opening) + opening.size()] != '{';
+#else
+  const bool repeats_opening = false;
+#endif
   const std::size_t first_at = text.find(opening) + opening.size() + (repeats_opening ? 0 : 1);
   const std::size_t gap = repeats_opening ? first_at - text.rfind(';', first_at) : 2;
   const char* at = text.data() + first_at;

@@ -13,6 +13,11 @@
 #include "statekit/reflect/types/enum_scan.hpp"
 #include "statekit/reflect/types/symbol.hpp"
 
+#ifdef __NVCC__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 186  // The loops over an enum with no names compare with zero.
+#endif
+
 namespace statekit::detail {
 
 template <class E>
@@ -67,19 +72,21 @@ constexpr void add_declared(List& all, const Declared& declared) {
   }
 }
 
+template <class E, class Action>
+constexpr void for_each_enumerator([[maybe_unused]] Action action) {
+  if constexpr (requires { describe<E>::enumerators; })
+    detail::for_each_listed(describe<E>::enumerators, action);
+}
+
 /// Every spelling: the scanned ones, the described ones, former names, and then the other declared
 /// ones. The first spelling of a value is its name.
 template <class E>
 inline constexpr auto gathered_spellings = [] {
   constexpr auto scanned = scan_enumerators<E>();
-  constexpr auto each_described = [](auto action) {
-    if constexpr (requires { describe<E>::enumerators; }) {
-      detail::for_each_listed(describe<E>::enumerators, action);
-    }
-  };
-  constexpr std::size_t described_count = [=] {
+  constexpr std::size_t described_count = [] {
     std::size_t count = 0;
-    each_described([&](const auto& entry) { count += 1 + entry.names.former_count; });
+    detail::for_each_enumerator<E>(
+        [&](const auto& entry) { count += 1 + entry.names.former_count; });
     return count;
   }();
   constexpr auto declared = declared_enumerators<E>();
@@ -94,8 +101,8 @@ inline constexpr auto gathered_spellings = [] {
     }
     all.items[all.size++] = {name, value};
   };
-  each_described([&](const auto& entry) { add(entry.names.current, entry.value); });
-  each_described([&](const auto& entry) {
+  detail::for_each_enumerator<E>([&](const auto& entry) { add(entry.names.current, entry.value); });
+  detail::for_each_enumerator<E>([&](const auto& entry) {
     for (std::size_t index = 0; index < entry.names.former_count; ++index) {
       add(entry.names.former[index], entry.value);
     }
@@ -269,3 +276,7 @@ constexpr bool has_name(E value) {
 }
 
 }  // namespace statekit::detail
+
+#ifdef __NVCC__
+#pragma nv_diagnostic pop
+#endif

@@ -12,12 +12,10 @@
 
 namespace statekit::detail {
 
-/// Whether a member of `shell<T>` lies at a multiple of its alignment. True if nobody can tell.
+/// Whether a member of `shell<T>` lies at a multiple of its alignment.
 template <class T, class Member>
 constexpr bool lies_aligned([[maybe_unused]] const Member* member) {
-#if defined(__EDG__)
-  return true;
-#elif defined(__clang__)
+#ifdef __clang__
   return __builtin_is_aligned(member, alignof(Member));
 #else
   std::size_t offset = 0;
@@ -48,8 +46,9 @@ concept Misaligned =
     requires { requires alignof(Member) > 1; } && !std::is_volatile_v<Member> &&
     std::is_trivially_copyable_v<Member> &&
     (alignof(Member) > alignof(Class) ||
-     ((std::is_aggregate_v<Class> || std::is_trivially_copyable_v<Class>) &&
-      requires { requires !detail::lies_aligned<Class>(Place::address(shell<Class>.object)); }));
+     ((std::is_aggregate_v<Class> || std::is_trivially_copyable_v<Class>) && requires {
+       typename std::enable_if_t<!detail::lies_aligned<Class>(Place::address(shell<Class>.object))>;
+     }));
 
 template <class Place>
 struct MemberAccess {

@@ -14,6 +14,10 @@ template <class... Types>
 struct TypeList {};
 
 #pragma GCC diagnostic push
+#ifdef __NVCC__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1301  // The friend is meant to be no template.
+#endif
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wnon-template-friend"
 #pragma GCC diagnostic ignored "-Wunused-function"
@@ -34,6 +38,9 @@ struct FilledPlace {
   }
 };
 
+#ifdef __NVCC__
+#pragma nv_diagnostic pop
+#endif
 #pragma GCC diagnostic pop
 
 /// The length of the list when `Asker` first asks.
@@ -41,7 +48,8 @@ template <class List, class Asker, std::size_t Known = 0, std::size_t Stride = 8
 constexpr auto noted_count() {
   if constexpr (Stride == 0) {
     return Known;
-  } else if constexpr (requires(Asker*) {
+  } else if constexpr (requires(Asker* asker) {
+                         asker;
                          statekit_class_at(ListPlace<List, Known + Stride - 1>());
                        }) {
     return noted_count<List, Asker, Known + Stride, Stride / 2>();

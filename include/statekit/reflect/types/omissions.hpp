@@ -24,7 +24,7 @@ template <class T, class Base>
     "all bases out")]] constexpr void
 loses_a_base() {}
 
-#if defined(__GNUC__) && !defined(__clang__) && !defined(__EDG__)
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__NVCC__)
 template <class T>
 struct TrueBases {
   using type = TypeList<__bases(T)...>;

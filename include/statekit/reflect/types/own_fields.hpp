@@ -73,10 +73,10 @@ concept Amended = Reflected<T> || is_plain_aggregate<T>;
 
 /// Whether `describe<T>` has a say in what the fields are.
 template <class T>
-concept Listing = HasFields<T> || HasBases<T>;
+concept ListsFields = HasFields<T> || HasBases<T>;
 
 template <class T>
-concept ListsInPart = Listing<T> && !Amended<T>;
+concept ListsInPart = ListsFields<T> && !Amended<T>;
 
 template <class T, std::size_t Index, bool Opened = false>
 using MemberAt =

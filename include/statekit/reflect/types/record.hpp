@@ -42,7 +42,7 @@ constexpr std::string_view doc_of() {
 
 template <std::size_t Size>
 constexpr bool all_distinct(const std::array<std::string_view, Size>& names) {
-  for (std::size_t first = 0; first < Size; ++first) {
+  for (std::size_t first = 0; first != Size; ++first) {
     for (std::size_t second = 0; second < first; ++second) {
       if (names[first] == names[second]) return false;
     }

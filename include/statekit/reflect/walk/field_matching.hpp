@@ -46,7 +46,8 @@ template <class T, class Visit>
 constexpr void for_each_other_name(Visit visit) {
   [&]<std::size_t... Index>(std::index_sequence<Index...>) {
     [[maybe_unused]] const auto visit_field = [&](const Names& names, std::size_t index) {
-      if (index >= field_count<T> && !names.current.empty()) visit(names.current, nowhere);
+      if (std::cmp_greater_equal(index, field_count<T>) && !names.current.empty())
+        visit(names.current, nowhere);
       for (std::size_t at = 0; at < names.former_count; ++at) visit(names.former[at], index);
     };
     (visit_field(Field<T, Index>::names, Index), ...);

@@ -39,7 +39,7 @@ STATEKIT_INLINE void fit_fields(Source& source, T& out, std::index_sequence<Inde
   bool in_order = false;
   if constexpr (KnowsFieldOrder<Source>) in_order = fields.in_order();
   const auto next = [&](std::size_t following) {
-    return !in_order ? fields.next() : (following < sizeof...(Index) ? following : nowhere);
+    return !in_order ? fields.next() : (following != sizeof...(Index) ? following : nowhere);
   };
   for (std::size_t field = next(0); field != nowhere;) {
     ((field == Index

@@ -25,11 +25,17 @@ struct Identity {
 };
 
 template <class T>
+Identity identity_at(const T& object) {
+  const void* address = std::addressof(object);
+  if constexpr (std::is_polymorphic_v<T>)
+    address = dynamic_cast<const void*>(std::addressof(object));
+  return {address, &detail::type_id_of(object)};
+}
+
+template <class T>
 Identity identity_of(const std::shared_ptr<T>& pointer) {
-  const T& object = *pointer;
-  const void* address = pointer.get();
-  if constexpr (std::is_polymorphic_v<T>) address = dynamic_cast<const void*>(pointer.get());
-  return {address, &detail::type_id_of(object), {pointer, address}};
+  const Identity found = detail::identity_at<T>(*pointer);
+  return {found.address, found.type, {pointer, found.address}};
 }
 
 /// Numbers identities from 0 in the order met, and keeps a `Payload` for each.

@@ -39,12 +39,12 @@ concept IsSource = requires(Source& source, Action action, const RecordInfo& inf
   source.member();
   source.tensor();
   source.foreign(type_id<int>());  // The object that an opaque value stands for, or null.
-  (typename Source::Elements(source)).size();
+  void(typename Source::Elements(source).size());
   elements.next();
-  (typename Source::Items(source)).size();
+  void(typename Source::Items(source).size());
   items.next_key();
   items.next_value();
-  (typename Source::Fields(source, info, frame)).next();
+  void(typename Source::Fields(source, info, frame).next());
   source.pass();
   source.skip();  // As `pass`, and says whether the value held tensors.
   source.rewind(source.bookmark());

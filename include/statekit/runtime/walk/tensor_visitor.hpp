@@ -46,8 +46,8 @@ bool visit_fields(T& object, const Visit& visit) {
   if (is_listed) return is_changed;
   throw ConversionError(ErrorDetails{
       .reason = concat("cannot visit an unlisted subtype of ", type_name<std::remove_const_t<T>>,
-                       " (", cpp_name(typeid(object)), ")"),
-      .hint = remedy_for_unlisted(typeid(T))});
+                       " (", cpp_name(detail::type_id_of(object)), ")"),
+      .hint = remedy_for_unlisted(type_id<T>())});
 }
 
 template <class T, class... Enclosing>
@@ -86,7 +86,7 @@ class TensorVisitor {
     } else if constexpr (In<T, Optional>) {
       return object && walk(*object);
     } else if constexpr (In<T, Pointer>) {
-      return object && is_first(identity_at(*object)) && walk(*object);
+      return object && is_first(detail::identity_at(*object)) && walk(*object);
     } else if constexpr (In<T, Variant>) {
       return !object.valueless_by_exception() &&
              std::visit([&](auto& held) { return walk(held); }, object);
@@ -120,14 +120,6 @@ class TensorVisitor {
   }
 
  private:
-  template <class T>
-  static Identity identity_at(const T& object) {
-    if constexpr (std::is_polymorphic_v<T>)
-      return {dynamic_cast<const void*>(std::addressof(object)), &typeid(object)};
-    else
-      return {std::addressof(object), &typeid(T)};
-  }
-
   bool is_first(Identity identity) { return met_.meet(std::move(identity)).second; }
 
   template <class T>

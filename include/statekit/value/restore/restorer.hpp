@@ -31,9 +31,10 @@ constexpr bool can_make() {
       return true;
     }();
     return has_start && []<class... Parts>(TypeList<Parts...>) {
-      constexpr bool moves_parts = In<T, Category::Sequence, Category::Set, Category::Map,
-                                      Category::Optional, Category::Variant> &&
-                                   !is_fixed_array<T>;
+      [[maybe_unused]] constexpr bool moves_parts =
+          In<T, Category::Sequence, Category::Set, Category::Map, Category::Optional,
+             Category::Variant> &&
+          !is_fixed_array<T>;
       if constexpr (In<T, Category::Record, Category::Adapted>) {
         return (can_make<Parts, T, Enclosing...>() && ...);
       } else {
@@ -68,7 +69,7 @@ class Restorer {
     if constexpr (In<T, Category::Record>) {
       if (!detail::with_dynamic_type(object, [&](auto& actual) { plan(actual); }))
         context().misfit(concat(type_name<T>, " or a listed subtype to restore"),
-                         cpp_name(typeid(object)), remedy_for_unlisted(typeid(T)));
+                         cpp_name(detail::type_id_of(object)), remedy_for_unlisted(type_id<T>()));
     } else {
       plan(object);
     }
@@ -299,12 +300,12 @@ class Restorer {
       if constexpr (In<Actual, Category::Record>) {
         if (!is_stored_as<Actual>(true)) return;
       }
-      const bool is_first = claimed_.meet({std::addressof(actual), &typeid(Actual)}).second;
+      const bool is_first = claimed_.meet({std::addressof(actual), &type_id<Actual>()}).second;
       if constexpr (is_instance_of<Pointer, std::shared_ptr>) {
         if (source_.value().is_ref()) {
           const std::shared_ptr<const void> token = source_.marker_token();
           auto& made = context().shared_objects()->made;
-          MadeObject& known = made[made.meet({token.get(), &typeid(Actual), token}).first];
+          MadeObject& known = made[made.meet({token.get(), &type_id<Actual>(), token}).first];
           if (const std::shared_ptr<void> earlier = known.object.lock()) {
             if (earlier.get() != std::addressof(actual))
               share(pointer, std::shared_ptr<Base>(std::static_pointer_cast<Actual>(earlier)));
