@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "c4ebaddb7a89cbf3";
+inline constexpr std::string_view header_digest = "bb2799500444df42";
 
 }  // namespace statekit::python::detail

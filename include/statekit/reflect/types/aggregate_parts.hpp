@@ -74,15 +74,17 @@ struct NamedMember {
     __builtin_unreachable();
   }
 
- private:
   // Where they can, clang passes over a deleted conversion, and nvcc over a private one.
+#ifdef __clang__
+ private:
   template <class Member>
     requires(may_be_anonymous<Member>())
-#ifdef __clang__
   operator Member() const {  // NOLINT(*-explicit-constructor)
     __builtin_unreachable();
   }
 #else
+  template <class Member>
+    requires(may_be_anonymous<Member>())
   operator Member() const = delete;
 #endif
 };

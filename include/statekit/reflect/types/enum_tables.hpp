@@ -81,7 +81,7 @@ constexpr void for_each_enumerator([[maybe_unused]] Action action) {
 /// Every spelling: the scanned ones, the described ones, former names, and then the other declared
 /// ones. The first spelling of a value is its name.
 template <class E>
-inline constexpr auto gathered_spellings = [] {
+constexpr auto gather_spellings() {
   constexpr auto scanned = scan_enumerators<E>();
   constexpr std::size_t described_count = [] {
     std::size_t count = 0;
@@ -109,7 +109,11 @@ inline constexpr auto gathered_spellings = [] {
   });
   if constexpr (declared.size != 0) add_declared<E>(all, declared);
   return all;
-}();
+}
+
+// A lambda here stops nvcc with an internal error.
+template <class E>
+inline constexpr auto gathered_spellings = gather_spellings<E>();
 
 template <class E>
 constexpr std::size_t member_symbol_size(std::string_view name) {
