@@ -71,8 +71,8 @@ struct detail::BuiltInAdapter<T> {
     return dense;
   }
 
-  static void charge_for_state(ReadContext& context, const Tensor& tensor) {
-    charge_for_copy(context, tensor);
+  static void charge_for_state(detail::ReadContext& context, const Tensor& tensor) {
+    detail::charge_for_copy(context, tensor);
   }
 };
 

@@ -50,8 +50,8 @@ template <>
 struct detail::BuiltInAdapter<at::Tensor> {
   static Tensor get_state(const at::Tensor& tensor) { return as_tensor(tensor); }
   static at::Tensor from_state(const Tensor& tensor) { return as_torch(tensor); }
-  static void charge_for_state(ReadContext& context, const Tensor& tensor) {
-    if (!dlpack::suits_torch(tensor)) charge_for_copy(context, tensor);
+  static void charge_for_state(detail::ReadContext& context, const Tensor& tensor) {
+    if (!detail::dlpack::suits_torch(tensor)) detail::charge_for_copy(context, tensor);
   }
 };
 

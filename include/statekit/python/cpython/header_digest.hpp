@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "bb2799500444df42";
+inline constexpr std::string_view header_digest = "5f1fdec5b63afc8e";
 
 }  // namespace statekit::python::detail
