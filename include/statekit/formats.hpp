@@ -62,8 +62,8 @@ void load_into(const std::filesystem::path& path, T& object, const LoadOptions& 
     const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
     const Value content = detail::read_checkpoint(checkpoint, options).content;
     tracker.finish(checkpoint.file.bytes.size());
-    detail::restore_from(detail::nested_as<T>(content, options, checkpoint.format->keys), object,
-                         options, checkpoint.file.bytes.size());
+    detail::restore_value(detail::nested_as<T>(content, options, checkpoint.format->keys), object,
+                          options, checkpoint.file.bytes.size());
   });
 }
 

@@ -45,7 +45,7 @@
 #include "statekit/tensor/memory/layout.ipp"
 #include "statekit/tensor/memory/members.ipp"
 #include "statekit/value/nodes/table.ipp"
-#include "statekit/value/restore/plan.ipp"
+#include "statekit/value/restore/fills.ipp"
 #include "statekit/value/tree/flatten.ipp"
 #include "statekit/value/tree/inspect.ipp"
 #include "statekit/value/tree/key_schema.ipp"

@@ -4,7 +4,9 @@
 #include <complex>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "statekit/statekit.hpp"
@@ -139,6 +141,33 @@ TEST_CASE("The state of an Eigen field is a view, which is writable if the memor
   CHECK(memory == Floats(6));
   CHECK(sk::adapt<Eigen::Map<const Rows>>::get_state({memory.data(), 2, 3}).is_read_only());
   CHECK_THROWS_WITH(sk::to_value(Window{{nullptr, 2, 3}}), ContainsSubstring("null pointer"));
+}
+
+TEST_CASE("Eigen fields are filled and visited where they are") {
+  Floats memory(6);
+  Window window{{memory.data(), 2, 3}};
+  sk::decode_into(sk::encode(Value::dict({{"samples", grid()}})), window);
+  CHECK(memory == Floats{1, 4, 2, 5, 3, 6});
+  CHECK_THROWS_WITH(
+      sk::decode_into(sk::encode(Value::dict({{"samples", grid().transpose(0, 1)}})), window),
+      ContainsSubstring("(2, 3)") && ContainsSubstring("(3, 2)"));
+
+  std::variant<int, Eigen::MatrixXf> choice = Eigen::MatrixXf::Zero(2, 3).eval();
+  const float* first = std::get<1>(choice).data();
+  sk::decode_into(sk::encode(grid()), choice);
+  CHECK((std::get<1>(choice).data() == first && first[1] == 4));
+
+  sk::for_each_tensor(window, [](std::string_view /*name*/, Tensor& tensor) {
+    tensor.copy_from(Tensor::zeros(tensor.shape(), tensor.dtype()));
+  });
+  CHECK(memory == Floats(6));
+  const auto halve = [](std::string_view /*name*/, Tensor& tensor) {
+    tensor = tensor.to(DType::Float16);
+  };
+  CHECK_THROWS_WITH(sk::for_each_tensor(window, halve), StartsWith("samples: cannot replace"));
+  Linear layer{.weight = Eigen::MatrixXf::Zero(1, 1), .bias = {0, 0}};
+  CHECK_THROWS_WITH(sk::for_each_tensor(layer, halve),
+                    StartsWith("weight: expected a tensor of float32"));
 }
 
 TEST_CASE("A user's own adapt of an Eigen type wins") {

@@ -4,6 +4,7 @@ cpp_tests += {
     'evolution_test.cpp',
     'format_test.cpp',
     'plain_test.cpp',
+    'restoring_hooks_test.cpp',
     'restoring_test.cpp',
     'samples.cpp',
     'saving_test.cpp',

@@ -2,9 +2,11 @@
 #include "statekit/binary/restoring.hpp"
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <mutex>
 #include <optional>
 #include <sstream>
@@ -150,6 +152,10 @@ TEST_CASE("A hierarchy with private members, mutexes and parents is restored in 
   CHECK(layer.kernel() == 4);
   CHECK(layer.cached() == 4);
 
+  Linear alone(nullptr, "", 0.0F);
+  sk::decode_into(sk::encode(layer), static_cast<Module&>(alone));
+  CHECK(alone.cached() == 4);
+
   Module other(nullptr, "other");
   other.add<Module>("").add<Module>("");
   CHECK_THROWS_WITH(
@@ -221,7 +227,8 @@ TEST_CASE("Damage, a misfit and a refusal leave the object as it was") {
 
   std::vector<Checked> all{{1, pair_of(1)}, {1, pair_of(1)}};
   const std::vector<Checked> refused{{2, pair_of(2)}, {2, pair_of(-2)}};
-  CHECK_THROWS_WITH(sk::decode_into(sk::encode(refused), all), "[1]: a negative weight");
+  CHECK_THROWS_WITH(sk::decode_into(sk::encode(refused), all),
+                    StartsWith("[1]: a negative weight"));
   for (const Checked& each : all) CHECK(sk::equal(each, Checked{1, pair_of(1)}));
 }
 
@@ -241,12 +248,74 @@ TEST_CASE("Tensors that share memory are filled only if the data agrees with its
   CHECK(weight == pair_of(1));
 }
 
+TEST_CASE("Ties survive data that does not have them") {
+  const Tensor weight = pair_of(0);
+  Pair tied{weight, weight};
+  const auto doubles = [] { return Tensor::from<double>({1, 2}); };
+  sk::decode_into(sk::encode(Pair{doubles(), doubles()}), tied);
+  CHECK((tied.left == doubles() && tied.left.shares_storage(tied.right)));
+
+  const auto layer = std::make_shared<Layer>(Layer{pair_of(0), 0, 5});
+  std::vector both{layer, layer};
+  const auto state = [](int size) { return Value::dict({{"weight", pair_of(1)}, {"size", size}}); };
+  sk::decode_into(sk::encode(Value::list({state(1), state(1)})), both);
+  CHECK((both[0] == layer && both[1] == layer && layer->size == 1));
+  CHECK_THROWS_WITH(sk::decode_into(sk::encode(Value::list({state(2), state(3)})), both),
+                    StartsWith("[1]: expected the same state for each pointer"));
+  CHECK(layer->size == 1);
+}
+
+TEST_CASE("Containers keep their elements, their allocator and their order") {
+  std::vector<float> numbers{0, 0};
+  const float* first = numbers.data();
+  sk::decode_into(sk::encode(std::vector<float>{1, 2}), numbers);
+  CHECK((numbers.data() == first && numbers[1] == 2));
+
+  std::map<int, int> counts{{1, 0}};
+  const int& count = counts.at(1);
+  sk::decode_into(sk::encode(Value::dict({{"1", 7}})), counts);
+  CHECK(count == 7);
+
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::vector<Layer> layers(&arena);
+  sk::decode_into(sk::encode(model_of(2).layers), layers);
+  CHECK((layers.size() == 2 && layers.get_allocator().resource() == &arena));
+
+  std::map<int, Layer, bool (*)(int, int)> falling([](int a, int b) { return a > b; });
+  sk::decode_into(sk::encode(std::map<int, Layer>{{1, {}}, {2, {}}}), falling);
+  CHECK(falling.begin()->first == 2);
+
+  std::vector<std::atomic<int>> atomics(1);
+  sk::decode_into(sk::encode(std::vector{3, 4}), atomics);
+  CHECK(atomics.at(1) == 4);
+}
+
+TEST_CASE("An alternative stays if the data has its label, or is a dict of its fields") {
+  std::variant<Pair, Layer> record = Layer{pair_of(0), 0, 5};
+  sk::decode_into(sk::encode(Value::dict({{"weight", pair_of(1)}})), record);
+  CHECK(std::get<Layer>(record).scratch == 5);
+  sk::decode_into(sk::encode(Value::dict({{"left", pair_of(1)}, {"right", pair_of(2)}})), record);
+  CHECK(std::get<Pair>(record).right == pair_of(2));
+
+  using Lists = std::variant<std::vector<int>, std::vector<Layer>>;
+  Lists lists = model_of(1).layers;
+  sk::decode_into(sk::encode(Lists(model_of(2).layers)), lists);
+  CHECK((std::get<1>(lists)[0].size == 2 && std::get<1>(lists)[0].scratch == 1));
+  sk::decode_into(sk::encode(Lists(std::vector{1, 2})), lists);
+  CHECK(std::get<0>(lists) == std::vector{1, 2});
+}
+
 TEST_CASE("A tensor that cannot be written is replaced, and one on a GPU is refused") {
   const std::array<float, 2> constant{};
   Pair state{Tensor::borrow(constant.data(), {.shape = {2}}), pair_of(0).view({2}, {0}, 0)};
   const Pair saved{pair_of(1), Tensor::from<float>({1, 2})};
   sk::decode_into(sk::encode(saved), state);
   CHECK(sk::equal(state, saved));
+
+  const Tensor square = Tensor::from<float>({1, 2, 3, 4}, {2, 2});
+  Tensor overlapping = Tensor::from<float>({0, 0, 0}).view({2, 2}, {1, 1}, 0);
+  sk::decode_into(sk::encode(square), overlapping);
+  CHECK(overlapping == square);
 
   std::array<float, 2> memory{};
   state.right = Tensor::borrow(memory.data(), {.shape = {2}, .device = sk::Device::GPU});

@@ -45,7 +45,57 @@ struct Model {
   Tensor undefined;
 };
 
+struct Node {
+  Node() = default;
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  virtual ~Node() = default;
+};
+
+struct Leaf : Node {
+  Tensor weight = Tensor::from<float>({1});
+};
+
+/// Its getters give what nobody else holds.
+struct Remote {
+  float number = 1;
+};
+
+struct Boxed {
+  float number = 1;
+};
+
 }  // namespace
+
+template <>
+struct sk::describe<Node> {
+  using subtypes = sk::subtypes<Leaf>;
+};
+
+template <>
+struct sk::describe<Leaf> {
+  static constexpr auto fields = std::tuple{field("weight", &Leaf::weight)};
+};
+
+template <>
+struct sk::describe<Remote> {
+  static constexpr auto fields =
+      std::tuple{skip(&Remote::number),
+                 field(
+                     "weight",
+                     [](const Remote& from) {
+                       return std::make_shared<Tensor>(Tensor::from<float>({from.number}));
+                     },
+                     [](Remote& to, const std::shared_ptr<Tensor>& host) {
+                       to.number = host->data<float>()[0];
+                     })};
+};
+
+template <>
+struct sk::adapt<Boxed> {
+  static Tensor get_state(Boxed box) { return Tensor::from<float>({box.number}); }
+  static Boxed from_state(const Tensor& state) { return {state.data<float>()[0]}; }
+};
 
 template <>
 struct sk::describe<Gate> {
@@ -111,6 +161,20 @@ TEST_CASE("for_each_tensor reaches into scopes, parameters and bags") {
   CHECK(scope.get_var("step")->is_type<int>());
   CHECK(scope.get_var("bag")->get<sk::Property>().get_tensor("scale").dtype() ==
         sk::DType::Float16);
+}
+
+TEST_CASE("for_each_tensor reaches the tensors of a subtype through its base") {
+  const Leaf leaf;
+  CHECK(names_in<Node>(leaf, sk::DType::Float32) == Names{"weight"});
+}
+
+TEST_CASE("What is written to the copy from a getter or an adapter is put back") {
+  std::tuple<Remote, Remote, Boxed> all;
+  sk::for_each_tensor(
+      all, [](std::string_view /*name*/, Tensor& tensor) { tensor.data<float>()[0] = 2; });
+  CHECK(std::get<0>(all).number == 2);
+  CHECK(std::get<1>(all).number == 2);
+  CHECK(std::get<2>(all).number == 2);
 }
 
 TEST_CASE("A tensor that is held as const is visited, and not replaced in silence") {

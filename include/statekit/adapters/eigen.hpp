@@ -53,6 +53,8 @@ auto as_eigen(const Tensor& tensor) {
 /// made.
 template <detail::EigenField T>
 struct detail::BuiltInAdapter<T> {
+  static constexpr bool state_is_view = true;
+
   static Tensor get_state(const T& dense) {
     Tensor view = detail::view_eigen(dense, (T::Flags & Eigen::LvalueBit) == 0);
     detail::storage_of(view)->is_fleeting = true;

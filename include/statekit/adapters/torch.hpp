@@ -48,6 +48,8 @@ inline void load_state_dict(torch::nn::Module& module, const Value& state,
 /// Its `adapt`, unless you specialise that.
 template <>
 struct detail::BuiltInAdapter<at::Tensor> {
+  static constexpr bool state_is_view = true;
+
   static Tensor get_state(const at::Tensor& tensor) { return as_tensor(tensor); }
   static at::Tensor from_state(const Tensor& tensor) { return as_torch(tensor); }
   static void charge_for_state(detail::ReadContext& context, const Tensor& tensor) {

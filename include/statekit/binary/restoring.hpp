@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "statekit/binary/files.hpp"
-#include "statekit/value/restore/restorer.hpp"
+#include "statekit/binary/messages/into_object.hpp"
 
 namespace statekit {
 
@@ -19,11 +19,11 @@ namespace statekit {
 /// a container of the stored size or keys. A tensor of the stored shape and dtype is filled where
 /// it is. Anything else is replaced.
 ///
-/// If the data is damaged or does not fit, or a `validate` hook refuses it, `object` keeps its
-/// state.
+/// If the data is damaged or does not fit, or a setter or a `validate` hook refuses it, `object`
+/// keeps its state.
 template <class T>
 void decode_into(std::span<const std::byte> bytes, T& object, const LoadOptions& options = {}) {
-  detail::restore_from(decode(bytes, options), object, options, bytes.size());
+  detail::restore_message({bytes}, object, options);
 }
 
 template <class T>
@@ -38,8 +38,7 @@ void load_into(const std::filesystem::path& path, T& object, const LoadOptions& 
     detail::ProgressTracker tracker(options.progress);
     const detail::FileContent content =
         detail::InputFile(path, tracker).whole(options.mmap.value_or(true), options.limits);
-    detail::restore_from(detail::load_message<Value>(content, options, tracker), object, options,
-                         content.bytes.size());
+    detail::restore_message({content.bytes, content.owner, {}, &tracker}, object, options);
   });
 }
 
@@ -49,8 +48,7 @@ void load_into(Stream&& stream, T& object, const LoadOptions& options = {}) {
   detail::ProgressTracker tracker(options.progress);
   detail::StreamSource source(stream, tracker);
   const detail::FileContent content = detail::take_message(source, options.limits);
-  detail::restore_from(detail::load_message<Value>(content, options, tracker), object, options,
-                       content.bytes.size());
+  detail::restore_message({content.bytes, content.owner, {}, &tracker}, object, options);
 }
 
 }  // namespace statekit

@@ -20,7 +20,7 @@ void for_each_field(T& object, Visit&& visit) {
   static_assert(
       detail::In<std::remove_const_t<T>, detail::Category::Record>,
       "statekit: for_each_field takes an aggregate, or a class whose describe has fields");
-  detail::visit_fields(object, [&](std::string_view name, auto& value) {
+  detail::visit_fields(object, [&](std::string_view name, auto& value, bool /*is_copy*/) {
     visit(name, value);
     return true;
   });

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "5f1fdec5b63afc8e";
+inline constexpr std::string_view header_digest = "c6b8807ec1863a20";
 
 }  // namespace statekit::python::detail

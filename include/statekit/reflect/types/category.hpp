@@ -143,6 +143,10 @@ using state_t = std::remove_cvref_t<decltype(adapt<T>::get_state(std::declval<co
 template <class T>
 concept Restorable = requires { T(adapt<T>::from_state(std::declval<state_t<T>>())); };
 
+/// Its adapter's state is a tensor that views all of it, so writing to the one changes the other.
+template <class T>
+concept StateIsView = requires { requires adapt<T>::state_is_view; };
+
 template <class T>
 constexpr Category classify_container() {
   if constexpr (UniquelyKeyed<T>) {

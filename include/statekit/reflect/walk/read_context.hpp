@@ -100,6 +100,9 @@ class ReadContext : public WalkContext {
   /// What may still be charged.
   [[nodiscard]] std::uint64_t allowance() const { return budget_.left(); }
 
+  /// For a second reading of data that the first has found within the limits.
+  void lift_budget() { budget_.extend(max_uint64); }
+
   /// Data that is in memory already costs nothing until a part of it is read a second time.
   bool set_charging(bool charges) { return std::exchange(charges_, charges); }
 

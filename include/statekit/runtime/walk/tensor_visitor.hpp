@@ -18,8 +18,8 @@
 
 namespace statekit::detail {
 
-/// `visit(name, value)` says whether it may have changed the value, which a setter must then be
-/// given.
+/// `visit(name, value, is_copy)` says whether it may have changed the value, which a setter must
+/// then be given.
 template <class T, class Visit>
 bool visit_fields(T& object, const Visit& visit) {
   bool is_changed = false;
@@ -28,13 +28,13 @@ bool visit_fields(T& object, const Visit& visit) {
     [[maybe_unused]] const auto visit_one = [&]<std::size_t Index>(Count<Index> /*field*/) {
       using F = Field<Actual, Index>;
       if constexpr (F::direct) {
-        is_changed |= visit(field_names<Actual>[Index], F::get(actual));
+        is_changed |= visit(field_names<Actual>[Index], F::get(actual), false);
       } else if constexpr (std::is_const_v<Qualified>) {
         const auto& content = F::get(actual);
-        visit(field_names<Actual>[Index], content);
+        visit(field_names<Actual>[Index], content, true);
       } else {
         field_t<Actual, Index> content = F::get(std::as_const(actual));
-        if (!visit(field_names<Actual>[Index], content)) return;
+        if (!visit(field_names<Actual>[Index], content, true)) return;
         F::set(actual, std::move(content));
         is_changed = true;
       }
@@ -52,7 +52,7 @@ bool visit_fields(T& object, const Visit& visit) {
 
 template <class T, class... Enclosing>
 constexpr bool may_hold_tensors() {
-  if constexpr (std::is_same_v<T, Value> || holds<T, Holds::tensor>) {
+  if constexpr (std::is_same_v<T, Value> || holds<T, Holds::tensor> || HasSubtypes<T>) {
     return true;
   } else if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
     return false;
@@ -81,12 +81,18 @@ class TensorVisitor {
     } else if constexpr (std::is_same_v<T, Tensor>) {
       return visit_tensor(object);
     } else if constexpr (In<T, Record>) {
-      return visit_fields(object,
-                          [&](std::string_view name, auto& field) { return below(name, field); });
+      return visit_fields(object, [&](std::string_view name, auto& field, bool is_copy) {
+        // The elements of a copy may have been written to.
+        const std::size_t before = visit_count_;
+        return below(name, field) || (is_copy && visit_count_ != before);
+      });
     } else if constexpr (In<T, Optional>) {
       return object && walk(*object);
     } else if constexpr (In<T, Pointer>) {
-      return object && is_first(detail::identity_at(*object)) && walk(*object);
+      if constexpr (is_instance_of<T, std::shared_ptr>) {
+        if (object && !met_.meet(detail::identity_of(object)).second) return false;
+      }
+      return object && walk(*object);
     } else if constexpr (In<T, Variant>) {
       return !object.valueless_by_exception() &&
              std::visit([&](auto& held) { return walk(held); }, object);
@@ -99,9 +105,7 @@ class TensorVisitor {
     } else if constexpr (In<T, Map, Sequence, Set> && requires { std::begin(object); }) {
       return walk_elements(object);
     } else if constexpr (In<T, Adapted>) {
-      state_t<T> state = adapt<T>::get_state(std::as_const(object));
-      return walk(state) &&
-             put_back(object, [&](auto& to) { to = adapt<T>::from_state(std::move(state)); });
+      return walk_adapted(object);
     } else if constexpr (std::is_same_v<T, Scope>) {
       auto variables = object.local_vars();
       auto parent = object.parent();
@@ -120,7 +124,25 @@ class TensorVisitor {
   }
 
  private:
-  bool is_first(Identity identity) { return met_.meet(std::move(identity)).second; }
+  template <class Qualified>
+  bool walk_adapted(Qualified& object) {
+    using T = std::remove_const_t<Qualified>;
+    state_t<T> state = adapt<T>::get_state(std::as_const(object));
+    const std::size_t before = visit_count_;
+    bool is_changed = walk(state);
+    if constexpr (!StateIsView<T>) {
+      is_changed =
+          is_changed || (visit_count_ != before &&
+                         !statekit::equal(state, adapt<T>::get_state(std::as_const(object))));
+    }
+    return is_changed && put_back(object, [&]([[maybe_unused]] auto& to) {
+             if constexpr (Restorable<T>) {
+               to = adapt<T>::from_state(std::move(state));
+             } else {
+               throw ConversionError("cannot replace a tensor that views the memory of another");
+             }
+           });
+  }
 
   template <class T>
   bool below(std::string_view part, T& object) {
@@ -143,6 +165,7 @@ class TensorVisitor {
       return visit_(name(), std::as_const(tensor)), false;
     } else {
       Tensor visited = tensor;
+      ++visit_count_;
       visit_(name(), visited);
       const bool is_same = visited.defined() && storage_of(visited) == storage_of(tensor) &&
                            same_view(visited, tensor);
@@ -158,7 +181,14 @@ class TensorVisitor {
       throw ConversionError(ErrorDetails{.reason = "cannot replace a tensor that is held as const",
                                          .path = std::string(name())});
     } else {
-      assign(object);
+      try {
+        assign(object);
+      } catch (ConversionError& error) {
+        ErrorDetails details = error.details();
+        details.path = name();
+        error.amend(details);
+        throw;
+      }
       return true;
     }
   }
@@ -228,6 +258,7 @@ class TensorVisitor {
   Visit& visit_;
   std::string name_;  ///< Each part follows a dot.
   WalkContext context_{Activity::Converting, any_depth};
+  std::size_t visit_count_ = 0;  ///< Of those that may have written.
   IdentityMap<bool> met_;
   IdentityMap<Value> replaced_;  ///< What each ref became, or None if it stayed.
 };

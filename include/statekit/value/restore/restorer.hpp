@@ -1,12 +1,9 @@
-// restorer.hpp: walks an object that exists beside a Value, and plans how the one becomes the
-// other.
+// restorer.hpp: walks an object that exists beside data, and gives the one the state of the other.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <exception>
+#include <iterator>
 #include <memory>
-#include <optional>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -14,314 +11,276 @@
 #include <variant>
 #include <vector>
 
-#include "statekit/value/restore/plan.hpp"
+#include "statekit/value/restore/choices.hpp"
+#include "statekit/value/restore/fills.hpp"
+#include "statekit/value/restore/replacer.hpp"
 
 namespace statekit::detail {
 
-/// Whether `make<T>` compiles. `Enclosing` are the records being looked into.
-template <class T, class... Enclosing>
-constexpr bool can_make() {
-  if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
-    return true;
-  } else {
-    constexpr bool has_start = [] {
-      if constexpr (In<T, Category::Record>)
-        return is_default_constructible<T> || is_made_of_fields<T>();
-      if constexpr (In<T, Category::Adapted>) return Restorable<T>;
-      return true;
-    }();
-    return has_start && []<class... Parts>(TypeList<Parts...>) {
-      [[maybe_unused]] constexpr bool moves_parts =
-          In<T, Category::Sequence, Category::Set, Category::Map, Category::Optional,
-             Category::Variant> &&
-          !is_fixed_array<T>;
-      if constexpr (In<T, Category::Record, Category::Adapted>) {
-        return (can_make<Parts, T, Enclosing...>() && ...);
-      } else {
-        return ((can_make<Parts, Enclosing...>() &&
-                 (!moves_parts || std::is_move_constructible_v<Parts>)) &&
-                ...);
-      }
-    }(parts_of<T>());
-  }
-}
-
-/// Whether a new `T` would lose anything of the old one: a skipped member, an address or a buffer.
-template <class T>
-constexpr bool is_worth_keeping() {
-  if constexpr (In<T, Category::Record, Category::Pointer> || holds<T, Holds::tensor> ||
-                std::is_array_v<T>) {
-    return true;
-  } else {
-    return !In<T, Category::Adapted> && []<class... Parts>(TypeList<Parts...>) {
-      return ((is_worth_keeping<Parts>() || !std::is_move_constructible_v<Parts>) || ...);
-    }(parts_of<T>());
-  }
-}
-
 class Restorer {
- public:
-  /// Both must outlive it.
-  Restorer(ReadContext& context, const Value& stored) : source_(context, stored) {}
+  using enum RestorePass;
 
-  template <class T>
-  void restore(T& object) {
-    if constexpr (In<T, Category::Record>) {
-      if (!detail::with_dynamic_type(object, [&](auto& actual) { plan(actual); }))
-        context().misfit(concat(type_name<T>, " or a listed subtype to restore"),
-                         cpp_name(detail::type_id_of(object)), remedy_for_unlisted(type_id<T>()));
-    } else {
-      plan(object);
-    }
-    context().finish();
-    plan_.commit();
+ public:
+  /// `object` is of its dynamic type, and was given as a `Base`.
+  template <class Base, class Source, class T>
+  void run(RestorePass pass, Source& source, T& object) {
+    pass_ = pass;
+    claimed_ = {};
+    restore_as<Base>(source, object);
+    source.context().finish();
+    if (pass != Check) return;
+    fills_.require_no_conflict();
+    for (const std::size_t id : kept_) source.context().shared_objects()->made[id] = {};
   }
+
+  /// Whether writing will run a setter or a `validate` hook, which may refuse.
+  [[nodiscard]] bool may_be_refused() const { return may_be_refused_; }
 
  private:
-  [[nodiscard]] ReadContext& context() const { return source_.context(); }
+  template <class Base, class Source, class T>
+  void restore_as(Source& source, T& object) {
+    restore(source, object);
+    if constexpr (!std::is_same_v<T, Base>) run_hooks<Base>(source.context(), object);
+  }
 
-  template <class T>
-  void plan(T& object) {
-    if constexpr (In<T, Category::Record>) {
-      source_.through_markers([&] { plan_record(object); });
-    } else if constexpr (is_worth_keeping<T>()) {
-      if (!keeps(object)) replace(object);
+  template <class Source, class T>
+  void restore(Source& source, T& object) {
+    using enum Category;
+    if constexpr (Replacer::is_set_aside<T>) {
+      if (pass_ == Undo && replacer_.takes_back(object)) return source.pass();
+    }
+    if constexpr (std::is_same_v<T, Tensor>) {
+      const auto stored = make<Tensor>(source);
+      if (fills(source.context(), object, stored) || pass_ == Check) return;
+      Tensor replacement = pass_ == Write ? fills_.replacement(object, stored) : stored;
+      replacer_.set_aside(object);
+      object = std::move(replacement);
+    } else if constexpr (In<T, Record>) {
+      source.through_markers([&] { restore_record(source, object); });
+    } else if constexpr (In<T, Tuple> || (HasOwnElements<T> && is_fixed_array<T>)) {
+      source.through_markers([&] { restore_fixed(source, object); });
+    } else if constexpr (In<T, Sequence, Map>) {
+      source.through_markers([&] { keep_or_replace(source, object); });
     } else {
-      replace(object);
+      keep_or_replace(source, object);
     }
   }
 
-  template <class T>
-  void replace(T& object) {
-    if constexpr (!can_make<T>()) {
-      context().misfit(concat("the ", label_of<T>, " that the object has"),
-                       concat("another ", found_at(source_)),
-                       "what has no default value is only restored where it is, so make the object "
-                       "as it was saved");
-    } else if constexpr (std::is_swappable_v<T> && !std::is_array_v<T>) {
-      const auto exchange = [&object, other = std::make_shared<T>(make<T>(source_))] {
-        std::ranges::swap(object, *other);
-      };
-      plan_.add(exchange, exchange);
-    } else {
-      const auto read_from = [&object, &options = context().options()](const Value& state) {
-        return [&object, &options, state] {
-          ReadContext again(Activity::Converting, options, 0);
-          ValueSource source(again, state);
-          detail::fit(source, object);
-        };
-      };
-      const Value stored = source_.value();
-      T trial{};
-      detail::fit(source_, trial);
-      plan_.add(read_from(stored), read_from(to_value(object)));
-    }
+  template <class Source, class T>
+  void keep_or_replace(Source& source, T& object) {
+    // What has been made has had its hooks, which may have changed the stored tensors.
+    const bool is_settled =
+        !FilledThroughState<T> && exceeds_its_state<T>() && replacer_.is_made<T>(source);
+    const auto start = source.bookmark();
+    if (!is_settled && keeps(source, object)) return;
+    source.rewind(start);
+    replacer_.replace(source, object);
   }
 
   template <class T>
-  void plan_record(T& object) {
-    if (source_.kind() != Kind::Record && source_.kind() != Kind::Dict)
-      refuse(source_, type_name<T>);
-    [[maybe_unused]] const int version =
-        source_.kind() == Kind::Record ? check_stored_type(source_, record_info<T>) : version_of<T>;
-    std::optional<Value> upgraded;
-    if constexpr (HasUpgrade<T>) {
-      if (version < version_of<T>)
-        source_.rewind(&ValueAccess::target(upgraded.emplace(upgraded_state<T>(source_, version))));
+  void run_hooks(const ReadContext& context, T& object) {
+    if (pass_ == Check && Validated<T>) may_be_refused_ = true;
+    if (pass_ == Write) detail::run_load_hooks(context, object);
+  }
+
+  bool fills(const ReadContext& context, Tensor target, const Tensor& stored) {
+    if (!can_fill(context, target, stored)) return false;
+    pass_ == Check ? fills_.announce(context, target, stored) : void(target.copy_from(stored));
+    return true;
+  }
+
+  // Records
+
+  template <class T>
+  struct Upgraded {
+    Value state;
+  };
+
+  template <class Source, class T>
+  void restore_record(Source& source, T& object) {
+    if constexpr (Validated<T> && is_plain_data<T>()) {
+      // A copy is judged now, so that a configuration beside the weights calls for no undo.
+      if (pass_ == Check) {
+        T trial = object;
+        pass_ = Write;
+        restore_record(source, trial);
+        pass_ = Check;
+        return;
+      }
     }
-    const bool was_judged = plan_.set_judged(plan_.is_judged() || Validated<T>);
-    [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-      PathFrame frame(context(), field_names<T>.data());
-      ValueSource::Fields fields(source_, record_info<T>, frame);
+    if (!source.has_layout(record_info<T>) && source.kind() != Kind::Dict) {
+      if (source.kind() != Kind::Record) refuse(source, type_name<T>);
+      [[maybe_unused]] const int version = check_stored_type(source, record_info<T>);
+      if constexpr (HasUpgrade<T>) {
+        if (version < version_of<T>) {
+          const auto upgraded = replacer_.make_once<Upgraded<T>>(
+              source, [&] { return Upgraded<T>{upgraded_state<T>(source, version)}; });
+          upgraded_.push_back(upgraded);
+          ValueSource fields(source.context(), ValueAccess::target(upgraded->state));
+          return restore_fields(fields, object, FieldIndices<T>());
+        }
+      }
+    }
+    restore_fields(source, object, FieldIndices<T>());
+  }
+
+  template <class Source, class T, std::size_t... Index>
+  void restore_fields(Source& source, T& object, std::index_sequence<Index...> /*fields*/) {
+    {
+      PathFrame frame(source.context(), field_names<T>.data());
+      typename Source::Fields fields(source, record_info<T>, frame);
       for (std::size_t field = fields.next(); field != nowhere; field = fields.next()) {
         frame.at(field);
-        ((field == Index ? plan_field<Index>(object) : void()), ...);
+        ((field == Index ? restore_field<Index>(source, object) : void()), ...);
       }
-    }(FieldIndices<T>());
-    plan_hooks(object);
-    plan_.set_judged(was_judged);
+    }
+    run_hooks(source.context(), object);
   }
 
-  template <class T>
-  void plan_hooks([[maybe_unused]] T& object) {
-    if constexpr (Hooked<T>)
-      plan_.add_final(at_this_path(
-          [&object](ReadContext& context) { detail::run_load_hooks(context, object); }));
-  }
-
-  /// A change that runs a user's code, whose error then has the path that is current now.
-  template <class Hook>
-  RestorePlan::Change at_this_path(Hook hook) {
-    return [hook, &context = context(), path = context().path()] {
-      PathFrame frame(context);
-      frame.name_by([](const void* text,
-                       std::size_t /*index*/) { return *static_cast<const std::string*>(text); },
-                    &path);
-      frame.at(0);
-      hook(context);
-    };
-  }
-
-  template <std::size_t Index, class T>
-  void plan_field(T& object) {
+  template <std::size_t Index, class Source, class T>
+  void restore_field(Source& source, T& object) {
     using F = Field<T, Index>;
-    using Content = field_t<T, Index>;
     if constexpr (F::direct) {
-      plan(F::get(object));
+      restore(source, F::get(object));
+    } else if constexpr (F::copied) {
+      auto content = F::get(object);
+      restore(source, content);
+      if (pass_ != Check) F::set(object, content);
     } else {
-      if constexpr (std::is_same_v<Content, Tensor>) {
-        if (fills_view([&]() -> Tensor { return F::get(std::as_const(object)); })) return;
-      }
-      const auto setting = [&](std::shared_ptr<Content> content) {
-        return at_this_path([&object, content](ReadContext& context) {
-          context.run_hook([&] { F::set(object, std::move(*content)); });
-        });
-      };
-      RestorePlan::Change undo = [] {};
-      if constexpr (std::is_copy_constructible_v<Content> && !holds<Content, Holds::unique_pointer>)
-        undo = setting(std::make_shared<Content>(F::get(std::as_const(object))));
-      plan_.add(setting(std::make_shared<Content>(make<Content>(source_))), undo);
+      using Content = field_t<T, Index>;
+      may_be_refused_ = true;
+      const auto content =
+          replacer_.make_once<Content>(source, [&] { return make<Content>(source); });
+      if (pass_ != Check) source.context().run_hook([&] { F::set(object, std::move(*content)); });
     }
   }
 
-  /// `get` may give a view of the object's memory or a copy of it, which only asking twice tells.
-  template <class Get>
-  bool fills_view(const Get& get) {
-    const Tensor view = get();
-    return same_view(view, get()) && fills(view);
-  }
+  // Parts that stay
 
-  bool fills(const Tensor& target) {
-    return source_.kind() == Kind::Tensor &&
-           plan_.fill(context(), target, source_.value().as<Tensor>());
-  }
-
-  /// Plans for the parts of `object` if the stored value has the same ones; otherwise does nothing.
-  template <class T>
-  bool keeps(T& object) {
+  /// Restores the parts of `object` if the data has the same ones. If not, it changes nothing.
+  template <class Source, class T>
+  bool keeps([[maybe_unused]] Source& source, [[maybe_unused]] T& object) {
     using enum Category;
-    const Kind kind = source_.kind();
-    if constexpr (std::is_same_v<T, Tensor>) {
-      return fills(object);
-    } else if constexpr (In<T, Adapted>) {
-      if constexpr (std::is_same_v<state_t<T>, Tensor>) {
-        const bool was_judged = plan_.set_judged(plan_.is_judged() || Validated<T>);
-        const bool is_filled = fills_view([&]() -> Tensor { return adapt<T>::get_state(object); });
-        if (is_filled) plan_hooks(object);
-        plan_.set_judged(was_judged);
-        return is_filled;
-      }
+    if constexpr (FilledThroughState<T>) {
+      // `get_state` may give a view of the object's memory or a copy, which asking twice tells.
+      const Tensor view = adapt<T>::get_state(std::as_const(object));
+      if (source.kind() != Kind::Tensor ||
+          !same_view(view, adapt<T>::get_state(std::as_const(object))) ||
+          !fills(source.context(), view, make<Tensor>(source)))
+        return false;
+      return run_hooks(source.context(), object), true;
     } else if constexpr (In<T, Optional>) {
-      if (!object || kind == Kind::None) return false;
-      return at_present<typename T::value_type>(source_, [&] { plan(*object); }), true;
+      if (!object || source.kind() == Kind::None) return false;
+      return at_present<typename T::value_type>(source, [&] { restore(source, *object); }), true;
     } else if constexpr (In<T, Pointer>) {
       if constexpr (!std::is_const_v<typename T::element_type>)
-        return object && kind != Kind::None && keeps_pointee(object);
+        return object && source.kind() != Kind::None && keeps_pointee(source, object);
     } else if constexpr (In<T, Variant>) {
-      return !object.valueless_by_exception() && std::visit(
-                                                     [&]<class Held>(Held& held) {
-                                                       if constexpr (In<Held, Record>)
-                                                         return is_stored_as<Held>(false) &&
-                                                                (plan(held), true);
-                                                       if constexpr (std::is_same_v<Held, Tensor>)
-                                                         return fills(held);
-                                                       return false;
-                                                     },
-                                                     object);
-    } else if constexpr (In<T, Tuple>) {
-      return keeps_elements(std::tuple_size_v<T>, [&](auto each) {
-        std::apply([&](auto&... part) { (each(part), ...); }, object);
-      });
-    } else if constexpr (In<T, Sequence> && requires { std::begin(object); }) {
-      return keeps_elements(detail::size_of(object), [&](auto each) {
-        for (auto& element : object) each(element);
-      });
+      return !object.valueless_by_exception() &&
+             std::visit([&](auto& held) { return keeps_alternative<T>(source, held); }, object);
+    } else if constexpr (HasOwnElements<T>) {
+      if (source.kind() != Kind::List && source.kind() != Kind::Tuple) return false;
+      typename Source::Elements elements(source);
+      if (elements.size() != detail::size_of(object)) return false;
+      return restore_elements(source, elements, object), true;
     } else if constexpr (In<T, Map>) {
       if constexpr (container_kind<T>() == Kind::Dict)
-        return kind == Kind::Dict && keeps_values(object);
+        return source.kind() == Kind::Dict && keeps_values(source, object);
     }
     return false;
   }
 
-  template <class T>
-  [[nodiscard]] bool is_stored_as(bool or_dict) const {
-    return source_.kind() == Kind::Record ? answers_to<T>(source_.stored_type().name)
-                                          : or_dict && source_.kind() == Kind::Dict;
+  template <class Source, class T>
+  void restore_fixed(Source& source, T& object) {
+    require_sequence(source, label_of<T>);
+    typename Source::Elements elements(source);
+    const std::size_t count = [&] {
+      if constexpr (In<T, Category::Tuple>) {
+        return std::tuple_size_v<T>;
+      } else {
+        return std::size(object);
+      }
+    }();
+    if (elements.size() != count)
+      source.context().misfit(concat(count, " elements"), concat(elements.size()));
+    restore_elements(source, elements, object);
   }
 
-  template <class ForEach>
-  bool keeps_elements(std::size_t count, const ForEach& for_each) {
-    if ((source_.kind() != Kind::List && source_.kind() != Kind::Tuple) ||
-        source_.value().size() != count)
-      return false;
-    source_.through_markers([&] {
-      ValueSource::Elements elements(source_);
-      PathFrame frame(context());
-      std::size_t index = 0;
-      for_each([&](auto& element) {
-        frame.at(index++);
-        elements.next();
-        plan(element);
-      });
-    });
-    return true;
+  template <class Source, class T>
+  void restore_elements(Source& source, typename Source::Elements& elements, T& object) {
+    PathFrame frame(source.context());
+    std::size_t index = 0;
+    const auto restore_next = [&](auto& element) {
+      frame.at(index++);
+      elements.next();
+      restore(source, element);
+    };
+    if constexpr (In<T, Category::Tuple>) {
+      std::apply([&](auto&... part) { (restore_next(part), ...); }, object);
+    } else {
+      for (auto& element : object) restore_next(element);
+    }
   }
 
-  template <class Map>
-  bool keeps_values(Map& map) {
+  template <class Source, class Map>
+  bool keeps_values(Source& source, Map& map) {
     using Key = typename Map::key_type;
-    const Value* const start = source_.bookmark();
-    if (start->size() != map.size()) return false;
+    const auto start = source.bookmark();
+    typename Source::Items keys(source);
+    if (keys.size() != map.size()) return false;
     std::vector<decltype(map.begin())> places;
-    IdentityMap<bool> taken;
-    for (const auto& [key, value] : start->items()) {
-      source_.rewind(&key);
-      const auto place = map.find(make<Key>(source_));
-      if (place == map.end() || !taken.meet({std::addressof(place->second)}).second)
-        return source_.rewind(start), false;
+    for (IdentityMap<bool> taken; places.size() != map.size(); keys.next_value(), source.pass()) {
+      keys.next_key();
+      const auto place = map.find(make_key<Key>(source));
+      if (place == map.end() || !taken.meet({std::addressof(place->second)}).second) return false;
       places.push_back(place);
     }
-    PathFrame frame(context());
+    source.rewind(start);
+    typename Source::Items items(source);
+    PathFrame frame(source.context());
     for (std::size_t index = 0; index < places.size(); ++index) {
+      items.next_key();
+      source.pass();
       frame.name_by(&name_key<Key>, std::addressof(places[index]->first));
       frame.at(index);
-      source_.rewind(&start->items()[index].second);
-      plan(places[index]->second);
+      items.next_value();
+      restore(source, places[index]->second);
     }
     return true;
   }
 
-  /// An object stays if it is of the stored type, and is shared as the stored one was.
-  template <class Pointer>
-  bool keeps_pointee(Pointer& pointer) {
+  template <class Variant, class Source, class Held>
+  bool keeps_alternative([[maybe_unused]] Source& source, [[maybe_unused]] Held& held) {
+    if constexpr (exceeds_its_state<Held>() || In<Held, Category::Sequence, Category::Map>) {
+      if (!at_wrapper(source, alternative_name))
+        return is_stored_alternative<Held>(source, parts_of<Variant>()) &&
+               (restore(source, held), true);
+      std::string label;
+      unwrap<Alternative<int>>(source, [&](std::size_t field) {
+        if (field == 0) return detail::fit(source, label);
+        label == label_of<Held> ? restore(source, held) : source.pass();
+      });
+      return label == label_of<Held>;
+    }
+    return false;
+  }
+
+  template <class Source, class Pointer>
+  bool keeps_pointee(Source& source, Pointer& pointer) {
     using Base = typename Pointer::element_type;
     bool is_kept = false;
     const auto keep = [&]<class Actual>(Actual& actual) {
-      if constexpr (In<Actual, Category::Record>) {
-        if (!is_stored_as<Actual>(true)) return;
-      }
-      const bool is_first = claimed_.meet({std::addressof(actual), &type_id<Actual>()}).second;
+      const auto restore_it = [&] {
+        at_present<Actual>(source, [&] { restore_as<Base>(source, actual); });
+      };
+      if (!is_stored_as<Actual>(source)) return;
       if constexpr (is_instance_of<Pointer, std::shared_ptr>) {
-        if (source_.value().is_ref()) {
-          const std::shared_ptr<const void> token = source_.marker_token();
-          auto& made = context().shared_objects()->made;
-          MadeObject& known = made[made.meet({token.get(), &type_id<Actual>(), token}).first];
-          if (const std::shared_ptr<void> earlier = known.object.lock()) {
-            if (earlier.get() != std::addressof(actual))
-              share(pointer, std::shared_ptr<Base>(std::static_pointer_cast<Actual>(earlier)));
-            is_kept = true;
-            return;
-          }
-          if (is_first)
-            known.object = known.kept = std::shared_ptr<void>(pointer, std::addressof(actual));
-        }
+        is_kept =
+            keeps_shared(source, pointer, std::shared_ptr<Actual>(pointer, &actual), restore_it);
+      } else {
+        restore_it();
+        is_kept = true;
       }
-      is_kept = is_first;
-      if (!is_kept) return;
-      const bool was_judged = plan_.set_judged(plan_.is_judged() || Validated<Base>);
-      at_present<Actual>(source_, [&] { plan(actual); });
-      if constexpr (!std::is_same_v<Actual, Base>) plan_hooks<Base>(actual);
-      plan_.set_judged(was_judged);
     };
     if constexpr (In<Base, Category::Record>) {
       detail::with_dynamic_type(*pointer, keep);
@@ -331,30 +290,48 @@ class Restorer {
     return is_kept;
   }
 
-  template <class Pointer>
-  void share(Pointer& pointer, Pointer other) {
-    const auto exchange = [&pointer, held = std::make_shared<Pointer>(std::move(other))] {
-      pointer.swap(*held);
-    };
-    plan_.add(exchange, exchange);
+  /// Objects end up shared as the stored ones were. Dicts and tensors come from formats that do not
+  /// say so; for them the object stays shared, and they must agree.
+  template <class Source, class Pointer, class T>
+  bool keeps_shared(Source& source, Pointer& pointer, const std::shared_ptr<T>& object,
+                    Action restore_it) {
+    auto& made = source.context().shared_objects()->made;
+    std::size_t id = nowhere;
+    if (source.at_marker()) {
+      const std::shared_ptr<const void> token = source.marker_token();
+      id = made.meet({token.get(), &type_id<T>(), token}).first;
+      if (auto earlier = std::static_pointer_cast<T>(made[id].object.lock())) {
+        if (earlier != object && pass_ != Check)
+          replacer_.set_aside(pointer), pointer = std::move(earlier);
+        return source.pass(), true;
+      }
+    }
+    const bool is_anonymous = source.kind() == Kind::Dict || source.kind() == Kind::Tensor;
+    const bool is_compared = is_anonymous && pass_ == Check && object.use_count() > 2;
+    const auto [claim, is_first] = claimed_.meet({object.get(), &type_id<T>(), object});
+    if (!is_first && !is_anonymous) return false;
+    if (id != nowhere) {
+      made[id] = {object, nullptr, &emit_erased_pointer<T>};
+      if (pass_ == Check) kept_.push_back(id);
+    }
+    if (is_first) {
+      if (is_compared) claimed_[claim] = peek_value(source);
+      return restore_it(), true;
+    }
+    if (is_compared && peek_value(source) != claimed_[claim]) {
+      source.context().misfit("the same state for each pointer to a shared object", "another",
+                              "give each pointer its own object before loading");
+    }
+    return source.pass(), true;
   }
 
-  ValueSource source_;
-  RestorePlan plan_;
-  IdentityMap<bool> claimed_;  ///< The objects behind pointers that have been given a value.
+  RestorePass pass_ = Check;
+  bool may_be_refused_ = false;
+  Replacer replacer_{pass_, may_be_refused_};
+  TensorFills fills_;
+  IdentityMap<Value> claimed_;     ///< The shared objects that this pass has met, with their data.
+  std::vector<std::size_t> kept_;  ///< Their numbers in the context, which writing gives anew.
+  std::vector<std::shared_ptr<void>> upgraded_;  ///< Keeps their places from being reused.
 };
-
-/// As from a file, data that does not fit is a fault of the input as well.
-template <class T>
-void restore_from(const Value& stored, T& object, const LoadOptions& options,
-                  std::uint64_t input_size) {
-  static_assert(!std::is_const_v<T>, "statekit: a const object cannot be restored");
-  ReadContext context(Activity::Decoding, options, input_size);
-  try {
-    Restorer(context, stored).restore(object);
-  } catch (const ConversionError& error) {
-    std::throw_with_nested(MisfitError(error.details()));
-  }
-}
 
 }  // namespace statekit::detail

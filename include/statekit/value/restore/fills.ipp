@@ -1,44 +1,31 @@
-// plan.ipp: the compiled part of plan.hpp.
+// fills.ipp: the compiled part of fills.hpp.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <memory>
 
-#include "statekit/value/restore/plan.hpp"
+#include "statekit/value/restore/fills.hpp"
 
 namespace statekit::detail {
 
-STATEKIT_FUNC bool RestorePlan::fill(const ReadContext& context, const Tensor& target,
-                                     const Tensor& stored) {
-  if (!target.defined() || !stored.defined() || target.dtype() != stored.dtype() ||
-      target.shape() != stored.shape())
-    return false;
+STATEKIT_FUNC bool can_fill(const ReadContext& context, const Tensor& target,
+                            const Tensor& stored) {
+  if (!target.defined() || !stored.defined()) return false;
   if (target.device() != Device::CPU) {
     context.misfit("a tensor on the CPU to fill", concat("one on GPU ", target.device_id()),
-                   "keep a tensor on the host, and copy it to the device in after_load");
+                   "give the field a getter that downloads it and a setter that uploads it");
   }
-  for (std::size_t axis = 0; axis < target.shape().rank(); ++axis) {
-    if (target.shape()[axis] > 1 && target.strides()[axis] == 0) return false;
-  }
-  if (target.is_read_only()) return false;
-  if (target.numel() == 0) return true;
-  fills_.push_back({target, stored, context.path()});
-  if (!is_judged_) {
-    final_.emplace_back([to = target, stored]() mutable { to.copy_from(stored); });
-    return true;
-  }
-  const auto before = std::make_shared<Tensor>();
-  add(
-      [to = target, stored, before]() mutable {
-        *before = to.clone();
-        to.copy_from(stored);
-      },
-      [to = target, before]() mutable { to.copy_from(*before); });
-  return true;
+  return target.dtype() == stored.dtype() && target.shape() == stored.shape() &&
+         is_fillable(target);
 }
 
-STATEKIT_FUNC void RestorePlan::require_no_conflict() {
+STATEKIT_FUNC void TensorFills::announce(const ReadContext& context, const Tensor& target,
+                                         const Tensor& stored) {
+  if (target.numel() != 0) fills_.push_back({target, stored, context.path()});
+}
+
+STATEKIT_FUNC void TensorFills::require_no_conflict() {
   const auto begin_of = [](const Fill& fill) { return extent_of(fill.target).data(); };
   const auto end_of = [](const Fill& fill) {
     return std::to_address(extent_of(fill.target).end());
@@ -74,16 +61,15 @@ STATEKIT_FUNC void RestorePlan::require_no_conflict() {
   }
 }
 
-STATEKIT_FUNC void RestorePlan::commit() {
-  require_no_conflict();
-  std::size_t done = 0;
-  try {
-    for (; done < steps_.size(); ++done) steps_[done].change();
-  } catch (...) {
-    while (done != 0) steps_[--done].undo();
-    throw;
+STATEKIT_FUNC Tensor TensorFills::replacement(const Tensor& target, const Tensor& stored) {
+  // Placeholders of another shape may share memory without meaning a tie.
+  if (!target.defined() || !stored.defined() || target.shape() != stored.shape()) return stored;
+  std::vector<Fill>& known = replaced_[replaced_.meet({storage_of(target).get()}).first];
+  for (const Fill& other : known) {
+    if (same_view(other.target, target) && other.stored == stored) return other.stored;
   }
-  for (const Change& change : final_) change();
+  known.push_back({target, stored});
+  return stored;
 }
 
 }  // namespace statekit::detail
