@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "c6b8807ec1863a20";
+inline constexpr std::string_view header_digest = "1a799836f5f053da";
 
 }  // namespace statekit::python::detail

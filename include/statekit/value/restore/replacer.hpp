@@ -21,8 +21,6 @@ enum class RestorePass : std::uint8_t {
 };
 
 class Replacer {
-  using enum RestorePass;
-
  public:
   template <class T>
   static constexpr bool is_set_aside =
@@ -39,8 +37,8 @@ class Replacer {
       refuse_replacement(source, object);
     } else if constexpr (exceeds_its_state<T>() && Movable<T> && std::is_move_assignable_v<T>) {
       const auto made = make_once<T>(source, [&] { return make_like(source, object); });
-      if (pass_ != Check) set_aside(object), object = std::move(*made);
-    } else if (pass_ != Check) {
+      if (pass_ != RestorePass::Check) set_aside(object), object = std::move(*made);
+    } else if (pass_ != RestorePass::Check) {
       detail::fit(source, object);
     } else if constexpr (is_fixed_array<T>) {
       detail::fit(source, std::get<0>(*std::make_unique<std::tuple<T>>()));
@@ -51,7 +49,7 @@ class Replacer {
 
   template <class T, class Source>
   bool is_made(Source& source) {
-    if (pass_ != Write) return false;
+    if (pass_ != RestorePass::Write) return false;
     bool is_found = false;
     made_.for_each_at(place_of(source), [&](std::size_t id) {
       is_found = is_found || (made_[id] && made_.identity(id).type == &type_id<T>());
@@ -68,7 +66,8 @@ class Replacer {
       return std::static_pointer_cast<T>(std::exchange(made_[made_.meet(place).first], nullptr));
     }
     auto made = std::make_shared<T>(make_new());
-    if (pass_ == Check && place.address != nullptr) made_[made_.meet(place).first] = made;
+    if (pass_ == RestorePass::Check && place.address != nullptr)
+      made_[made_.meet(place).first] = made;
     return made;
   }
 
@@ -76,7 +75,7 @@ class Replacer {
   template <class T>
   void set_aside([[maybe_unused]] T& object) {
     if constexpr (is_set_aside<T>) {
-      if (pass_ != Write || !may_be_undone_) return;
+      if (pass_ != RestorePass::Write || !may_be_undone_) return;
       const auto [id, is_new] = replaced_.meet({std::addressof(object), &type_id<T>()});
       if (is_new) replaced_[id] = std::make_shared<T>(std::move(object));
     }

@@ -18,8 +18,6 @@
 namespace statekit::detail {
 
 class Restorer {
-  using enum RestorePass;
-
  public:
   /// `object` is of its dynamic type, and was given as a `Base`.
   template <class Base, class Source, class T>
@@ -28,7 +26,7 @@ class Restorer {
     claimed_ = {};
     restore_as<Base>(source, object);
     source.context().finish();
-    if (pass != Check) return;
+    if (pass != RestorePass::Check) return;
     fills_.require_no_conflict();
     for (const std::size_t id : kept_) source.context().shared_objects()->made[id] = {};
   }
@@ -47,12 +45,13 @@ class Restorer {
   void restore(Source& source, T& object) {
     using enum Category;
     if constexpr (Replacer::is_set_aside<T>) {
-      if (pass_ == Undo && replacer_.takes_back(object)) return source.pass();
+      if (pass_ == RestorePass::Undo && replacer_.takes_back(object)) return source.pass();
     }
     if constexpr (std::is_same_v<T, Tensor>) {
       const auto stored = make<Tensor>(source);
-      if (fills(source.context(), object, stored) || pass_ == Check) return;
-      Tensor replacement = pass_ == Write ? fills_.replacement(object, stored) : stored;
+      if (fills(source.context(), object, stored) || pass_ == RestorePass::Check) return;
+      Tensor replacement =
+          pass_ == RestorePass::Write ? fills_.replacement(object, stored) : stored;
       replacer_.set_aside(object);
       object = std::move(replacement);
     } else if constexpr (In<T, Record>) {
@@ -79,13 +78,14 @@ class Restorer {
 
   template <class T>
   void run_hooks(const ReadContext& context, T& object) {
-    if (pass_ == Check && Validated<T>) may_be_refused_ = true;
-    if (pass_ == Write) detail::run_load_hooks(context, object);
+    if (pass_ == RestorePass::Check && Validated<T>) may_be_refused_ = true;
+    if (pass_ == RestorePass::Write) detail::run_load_hooks(context, object);
   }
 
   bool fills(const ReadContext& context, Tensor target, const Tensor& stored) {
     if (!can_fill(context, target, stored)) return false;
-    pass_ == Check ? fills_.announce(context, target, stored) : void(target.copy_from(stored));
+    pass_ == RestorePass::Check ? fills_.announce(context, target, stored)
+                                : void(target.copy_from(stored));
     return true;
   }
 
@@ -100,11 +100,11 @@ class Restorer {
   void restore_record(Source& source, T& object) {
     if constexpr (Validated<T> && is_plain_data<T>()) {
       // A copy is judged now, so that a configuration beside the weights calls for no undo.
-      if (pass_ == Check) {
+      if (pass_ == RestorePass::Check) {
         T trial = object;
-        pass_ = Write;
+        pass_ = RestorePass::Write;
         restore_record(source, trial);
-        pass_ = Check;
+        pass_ = RestorePass::Check;
         return;
       }
     }
@@ -145,13 +145,14 @@ class Restorer {
     } else if constexpr (F::copied) {
       auto content = F::get(object);
       restore(source, content);
-      if (pass_ != Check) F::set(object, content);
+      if (pass_ != RestorePass::Check) F::set(object, content);
     } else {
       using Content = field_t<T, Index>;
       may_be_refused_ = true;
       const auto content =
           replacer_.make_once<Content>(source, [&] { return make<Content>(source); });
-      if (pass_ != Check) source.context().run_hook([&] { F::set(object, std::move(*content)); });
+      if (pass_ != RestorePass::Check)
+        source.context().run_hook([&] { F::set(object, std::move(*content)); });
     }
   }
 
@@ -301,18 +302,18 @@ class Restorer {
       const std::shared_ptr<const void> token = source.marker_token();
       id = made.meet({token.get(), &type_id<T>(), token}).first;
       if (auto earlier = std::static_pointer_cast<T>(made[id].object.lock())) {
-        if (earlier != object && pass_ != Check)
+        if (earlier != object && pass_ != RestorePass::Check)
           replacer_.set_aside(pointer), pointer = std::move(earlier);
         return source.pass(), true;
       }
     }
     const bool is_anonymous = source.kind() == Kind::Dict || source.kind() == Kind::Tensor;
-    const bool is_compared = is_anonymous && pass_ == Check && object.use_count() > 2;
+    const bool is_compared = is_anonymous && pass_ == RestorePass::Check && object.use_count() > 2;
     const auto [claim, is_first] = claimed_.meet({object.get(), &type_id<T>(), object});
     if (!is_first && !is_anonymous) return false;
     if (id != nowhere) {
       made[id] = {object, nullptr, &emit_erased_pointer<T>};
-      if (pass_ == Check) kept_.push_back(id);
+      if (pass_ == RestorePass::Check) kept_.push_back(id);
     }
     if (is_first) {
       if (is_compared) claimed_[claim] = peek_value(source);
@@ -325,7 +326,7 @@ class Restorer {
     return source.pass(), true;
   }
 
-  RestorePass pass_ = Check;
+  RestorePass pass_ = RestorePass::Check;
   bool may_be_refused_ = false;
   Replacer replacer_{pass_, may_be_refused_};
   TensorFills fills_;
