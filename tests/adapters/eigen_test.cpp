@@ -167,7 +167,7 @@ TEST_CASE("Eigen fields are filled and visited where they are") {
   CHECK_THROWS_WITH(sk::for_each_tensor(window, halve), StartsWith("samples: cannot replace"));
   Linear layer{.weight = Eigen::MatrixXf::Zero(1, 1), .bias = {0, 0}};
   CHECK_THROWS_WITH(sk::for_each_tensor(layer, halve),
-                    StartsWith("weight: expected a tensor of float32"));
+                    StartsWith("weight: expected a tensor of Float32"));
 }
 
 TEST_CASE("A user's own adapt of an Eigen type wins") {

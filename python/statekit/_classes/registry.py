@@ -87,7 +87,7 @@ def register(
     from_state: _Convert | None = None,
 ) -> _Class: ...
 @overload
-def register(cls: _Class, getter: _Convert, maker: _Convert, /) -> _Class: ...
+def register(cls: _Class, name: _Convert, was: _Convert, /) -> _Class: ...  # The two functions.
 @overload
 def register(
     *,

@@ -77,7 +77,7 @@ inline const Format& format_by_name(std::string_view name) {
     if (format.name == name) return format;
     names.append(names.empty() ? "" : ", ").append(format.name);
   }
-  throw EncodeError(concat("expected one of the formats ", names, ", found ", quote(name)));
+  throw EncodeError(concat("expected one of the formats ", names, ", found ", quote(name, 40)));
 }
 
 inline bool is_index(const Format& format) { return format.name == "sharded"; }

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "1a799836f5f053da";
+inline constexpr std::string_view header_digest = "c467c33dd25c5683";
 
 }  // namespace statekit::python::detail

@@ -37,7 +37,10 @@ class Replacer {
       refuse_replacement(source, object);
     } else if constexpr (exceeds_its_state<T>() && Movable<T> && std::is_move_assignable_v<T>) {
       const auto made = make_once<T>(source, [&] { return make_like(source, object); });
-      if (pass_ != RestorePass::Check) set_aside(object), object = std::move(*made);
+      if (pass_ == RestorePass::Check) return;
+      if (pass_ == RestorePass::Undo && statekit::equal(*made, object)) return;
+      set_aside(object);
+      object = std::move(*made);
     } else if (pass_ != RestorePass::Check) {
       detail::fit(source, object);
     } else if constexpr (is_fixed_array<T>) {
@@ -71,7 +74,7 @@ class Replacer {
     return made;
   }
 
-  /// Moves `object` to where `takes_back` finds it.
+  /// Moves `object` to where `take_back` finds it.
   template <class T>
   void set_aside([[maybe_unused]] T& object) {
     if constexpr (is_set_aside<T>) {
@@ -82,11 +85,10 @@ class Replacer {
   }
 
   template <class T>
-  bool takes_back(T& object) {
+  void take_back(T& object) {
     const auto former = std::static_pointer_cast<T>(std::exchange(
         replaced_[replaced_.meet({std::addressof(object), &type_id<T>()}).first], nullptr));
     if (former) object = std::move(*former);
-    return former != nullptr;
   }
 
  private:

@@ -45,11 +45,13 @@ class Restorer {
   void restore(Source& source, T& object) {
     using enum Category;
     if constexpr (Replacer::is_set_aside<T>) {
-      if (pass_ == RestorePass::Undo && replacer_.takes_back(object)) return source.pass();
+      // A setter may have changed it before it was set aside, so it is restored as well.
+      if (pass_ == RestorePass::Undo) replacer_.take_back(object);
     }
     if constexpr (std::is_same_v<T, Tensor>) {
       const auto stored = make<Tensor>(source);
       if (fills(source.context(), object, stored) || pass_ == RestorePass::Check) return;
+      if (pass_ == RestorePass::Undo && object == stored) return;
       Tensor replacement =
           pass_ == RestorePass::Write ? fills_.replacement(object, stored) : stored;
       replacer_.set_aside(object);
