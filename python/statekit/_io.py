@@ -109,10 +109,10 @@ def save(
 
     The suffix chooses the format: ``.safetensors``, ``.index.json`` (shards of at most
     ``max_shard_size`` bytes, by default 5 GB), ``.pt``, ``.pth``, ``.bin``, ``.pkl``, ``.npy``,
-    ``.npz``, ``.meta``, ``.json`` (if JSON can hold ``obj``), or else statekit's own. Only the first
-    two take ``metadata``. Tensor data goes to the file block by block, so no thread may change it
-    meanwhile. ``format`` overrides the suffix: "statekit", "safetensors", "sharded", "torch",
-    "pickle", "npy", "npz", "paddle-meta" or "json".
+    ``.npz``, ``.meta``, ``.json`` (if JSON can hold ``obj``), or else statekit's own. Only the
+    first two take ``metadata``. Tensor data goes to the file block by block, so no thread may
+    change it meanwhile. ``format`` overrides the suffix: "statekit", "safetensors", "sharded",
+    "torch", "pickle", "npy", "npz", "paddle-meta" or "json".
 
     If a part of ``obj`` would not load as it is, a `LossWarning` names it. With ``strict`` that is
     an `EncodeError` instead, and nothing is written.

@@ -27,3 +27,11 @@
 #else
 #define STATEKIT_FUNC inline
 #endif
+
+// The same for a constructor or a destructor. Of an inline one, clang keeps only the variant for
+// base classes.
+#if defined(STATEKIT_COMPILED) && defined(__clang__)
+#define STATEKIT_STRUCTOR [[gnu::weak]]
+#else
+#define STATEKIT_STRUCTOR STATEKIT_FUNC
+#endif

@@ -42,7 +42,7 @@ def _verify(args: argparse.Namespace) -> int:
         try:
             content, metadata, format_name = read(file, args)
             with working("Reading", file):
-                content.object()  # Python refuses some state that C++ takes, such as keys 1 and True.
+                content.object()  # Python refuses some state that C++ takes: keys 1 and True.
         except statekit.Error as error:
             warn(error)
             status = 1

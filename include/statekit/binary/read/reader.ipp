@@ -6,7 +6,7 @@
 
 namespace statekit::detail {
 
-STATEKIT_FUNC Reader::Reader(const Input& input, const LoadOptions& options) try
+STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options) try
     : Cursor(input.bytes, options), input_(input), symbols_(frame_, context_) {
   context_.charge(input.bytes.size(), 1);
   if (symbols_.table_end() != frame_.tables_end || frame_.structure_length != input.bytes.size()) {
@@ -133,7 +133,7 @@ STATEKIT_FUNC Reader::Reader(const Input& input, const LoadOptions& options) try
   for (const std::size_t field : plan_->missing) note_missing_field(reader_.context_, info_, field);
 }
 
-STATEKIT_FUNC Reader::~Reader() = default;
+STATEKIT_STRUCTOR Reader::~Reader() = default;
 
 STATEKIT_FUNC std::string_view Reader::member() {
   const std::string_view name = SymbolParts(take_member().bytes()).next();

@@ -9,13 +9,14 @@
 
 namespace statekit::detail {
 
-STATEKIT_FUNC Writer::Writer(WalkContext& context, Bytes& buffer) : Sink(context), buffer_(buffer) {
+STATEKIT_STRUCTOR Writer::Writer(WalkContext& context, Bytes& buffer)
+    : Sink(context), buffer_(buffer) {
   buffer.resize_for_overwrite(buffer.capacity() < first_size ? first_size : buffer.capacity());
   at_ = begin() + wire::header_size;
   limit_ = begin() + buffer.size() - slack;
 }
 
-STATEKIT_FUNC Writer::~Writer() = default;
+STATEKIT_STRUCTOR Writer::~Writer() = default;
 
 [[gnu::noinline]] STATEKIT_FUNC void Writer::tensor(const Tensor& value) {
   if (!value.defined()) return put(wire::UndefinedTensor);

@@ -5,7 +5,7 @@
 
 namespace statekit {
 
-[[gnu::noinline]] STATEKIT_FUNC Error::Error(ErrorDetails details) : std::runtime_error("") {
+[[gnu::noinline]] STATEKIT_STRUCTOR Error::Error(ErrorDetails details) : std::runtime_error("") {
   amend(std::move(details));
 }
 

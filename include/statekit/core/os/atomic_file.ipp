@@ -5,9 +5,9 @@
 
 namespace statekit::detail {
 
-[[gnu::noinline]] STATEKIT_FUNC AtomicFile::AtomicFile(const std::filesystem::path& path,
-                                                       const Progress& progress, bool will_sync,
-                                                       const std::string& forerunner)
+[[gnu::noinline]] STATEKIT_STRUCTOR AtomicFile::AtomicFile(const std::filesystem::path& path,
+                                                           const Progress& progress, bool will_sync,
+                                                           const std::string& forerunner)
     : Output(progress), name_(path.native()), will_sync_(will_sync) {
   check_file_name(name_);
   struct stat old{};

@@ -21,7 +21,7 @@ STATEKIT_FUNC void check_file_name(const std::string& file) {
   }
 }
 
-STATEKIT_FUNC Descriptor::~Descriptor() {
+STATEKIT_STRUCTOR Descriptor::~Descriptor() {
   const int code = errno;  // It may still be wanted for the failure that ended the scope.
   close();
   errno = code;

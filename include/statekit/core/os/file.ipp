@@ -5,8 +5,8 @@
 
 namespace statekit::detail {
 
-[[gnu::noinline]] STATEKIT_FUNC InputFile::InputFile(const std::filesystem::path& path,
-                                                     ProgressTracker& tracker)
+[[gnu::noinline]] STATEKIT_STRUCTOR InputFile::InputFile(const std::filesystem::path& path,
+                                                         ProgressTracker& tracker)
     : ByteSource(tracker), name_(path.native()) {
   check_file_name(name_);
   file_ = Descriptor(uninterrupted(

@@ -67,8 +67,8 @@ STATEKIT_FUNC FileContent FileImage::of_block(const std::shared_ptr<std::byte>& 
   return part;
 }
 
-STATEKIT_FUNC FileImage::FileImage(Memory memory, std::span<std::byte> bytes,
-                                   std::shared_ptr<void> whole)
+STATEKIT_STRUCTOR FileImage::FileImage(Memory memory, std::span<std::byte> bytes,
+                                       std::shared_ptr<void> whole)
     : memory_(memory),
       bytes_(bytes),
       whole_(std::move(whole)),

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "c467c33dd25c5683";
+inline constexpr std::string_view header_digest = "de397f22210ecb5f";
 
 }  // namespace statekit::python::detail

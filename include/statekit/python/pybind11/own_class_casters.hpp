@@ -107,10 +107,20 @@ class type_caster<std::shared_ptr<T>> : public copyable_holder_caster<T, std::sh
   bool load(handle source, bool convert) {
     const auto* bound = statekit::python::detail::foreign_class<std::remove_const_t<T>>();
     if (bound == nullptr) return Base::load(source, convert);
-    std::shared_ptr<T>& holder = this->operator std::shared_ptr<T>&();
+    std::shared_ptr<T>& holder = this->shared_ptr_storage;
     holder = std::static_pointer_cast<T>(
         statekit::python::detail::package().share_instance(source.ptr(), *bound));
     return holder != nullptr || (convert && source.is_none());
+  }
+
+  // Those of the base read pybind11's record of the class, which a foreign class lacks.
+  explicit operator std::shared_ptr<T>&() {
+    return this->typeinfo != nullptr ? Base::operator std::shared_ptr<T>&()
+                                     : this->shared_ptr_storage;
+  }
+  explicit operator std::shared_ptr<T>*() {
+    return this->typeinfo != nullptr ? Base::operator std::shared_ptr<T>*()
+                                     : &this->shared_ptr_storage;
   }
 
   static handle cast(const std::shared_ptr<T>& holder, return_value_policy policy, handle parent) {

@@ -5,8 +5,8 @@
 
 namespace statekit::detail {
 
-STATEKIT_FUNC Untyped::Untyped(Value value, std::shared_ptr<SharedObjects> objects,
-                               const LoadOptions& options)
+STATEKIT_STRUCTOR Untyped::Untyped(Value value, std::shared_ptr<SharedObjects> objects,
+                                   const LoadOptions& options)
     : value_(std::move(value)),
       objects_(objects ? std::move(objects) : std::make_shared<SharedObjects>()),
       options_(options) {

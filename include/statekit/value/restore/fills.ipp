@@ -30,7 +30,7 @@ STATEKIT_FUNC void TensorFills::require_no_conflict() {
   const auto end_of = [](const Fill& fill) {
     return std::to_address(extent_of(fill.target).end());
   };
-  std::stable_sort(fills_.begin(), fills_.end(), [&](const Fill& left, const Fill& right) {
+  std::sort(fills_.begin(), fills_.end(), [&](const Fill& left, const Fill& right) {
     return std::less<>()(begin_of(left), begin_of(right));
   });
   // Tensors that overlap are few, so each is tried on a copy of the memory that they span.
