@@ -18,7 +18,7 @@ assert exchange.halved(np.ones(2)).dtype is DType.Float16
 
 scope, weight = statekit.Scope(), statekit.ParamValue("w")
 exchange.fill(scope, weight)
-assert scope["w"] is weight
+assert scope.get_var("w").get() is weight
 assert exchange.same(scope) is scope
 assert exchange.same_const(scope) is scope
 assert exchange.child_of(scope).parent is scope
@@ -39,8 +39,8 @@ assert (value.to_python(), kind) == ((1, 2), statekit.ResolveType.TUPLE)
 
 inner = exchange.Engine().scope  # It keeps its engine alive.
 gc.collect()
-inner["x"] = 1
-assert inner["x"] == 1
+inner.create_var("x").set(1)
+assert inner.get_var("x").get() == 1
 
 exchange.bind()
 layer = exchange.Layer(statekit.TensorProperties([2, 3]), weight=weight, next=exchange.Layer())

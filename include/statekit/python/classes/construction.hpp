@@ -159,7 +159,9 @@ BoundClass make_bound_class(const InstanceAccess& info) {
     return statekit::equal(object_at<T>(left), object_at<T>(right));
   };
   bound.wrap = [](const std::shared_ptr<const void>& object) {
-    return py::cast(std::static_pointer_cast<T>(std::const_pointer_cast<void>(object)));
+    auto pointer = std::static_pointer_cast<T>(std::const_pointer_cast<void>(object));
+    if (is_unaware_of_owner(pointer.get())) return find_bound<T>()->info->instance_for(pointer);
+    return py::cast(std::move(pointer));
   };
   bound.emit_shared = &core::emit_erased_pointer<T>;
   bound.read = &read_instance<T, core::Reader>;

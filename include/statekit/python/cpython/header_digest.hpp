@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "de397f22210ecb5f";
+inline constexpr std::string_view header_digest = "49c3afa048320486";
 
 }  // namespace statekit::python::detail

@@ -60,6 +60,15 @@ class InstanceAccess {
   bool casts_blanks = false;
 };
 
+/// pybind11 asks such an object for its owner. If it knows none, as a member does not, pybind11
+/// ignores the pointer that it was given and takes the object for its own.
+template <class T>
+bool is_unaware_of_owner([[maybe_unused]] const T* object) {
+  if constexpr (requires { object->weak_from_this(); })
+    return object != nullptr && object->weak_from_this().expired();
+  return false;
+}
+
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_blank() {
   throw ConversionError("expected an initialised object, found one that was made by __new__ alone");
 }

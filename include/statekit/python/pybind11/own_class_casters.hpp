@@ -125,6 +125,8 @@ class type_caster<std::shared_ptr<T>> : public copyable_holder_caster<T, std::sh
 
   static handle cast(const std::shared_ptr<T>& holder, return_value_policy policy, handle parent) {
     const auto* bound = statekit::python::detail::foreign_class<std::remove_const_t<T>>();
+    if (statekit::python::detail::is_unaware_of_owner(holder.get()))
+      bound = statekit::python::detail::find_bound<std::remove_const_t<T>>();
     if (bound == nullptr) return Base::cast(holder, policy, parent);
     return (holder ? bound->wrap(holder) : none()).release();
   }

@@ -125,7 +125,11 @@ class Class final : public InstanceAccess {
   void raise_current_exception() const override { public_api::raise_current_exception(); }
 
   py::object instance_for(std::shared_ptr<void>&& object) const override {
-    return py::cast(std::static_pointer_cast<T>(std::move(object)));
+    T* address = static_cast<T*>(object.get());
+    if (!is_unaware_of_owner(address)) return py::cast(std::static_pointer_cast<T>(object));
+    const py::capsule owner(new std::shared_ptr<void>(std::move(object)),
+                            [](void* held) { delete static_cast<std::shared_ptr<void>*>(held); });
+    return py::cast(address, py::return_value_policy::reference_internal, owner);
   }
 
   /// Makes `make(args, kwargs)`, which gives the object, the `__init__` that `signature` describes.
