@@ -142,7 +142,7 @@ matrix_entry() (
   case $entry in
   gcc12) apt_install g++-12 && CXX=g++-12 cpp_suite -Dformats=enabled ;;
   gcc-newest) newest_gcc_suite ;;
-  reflection) newest_gcc_suite -Dcpp_std=c++26 -Dcpp_args=-freflection ;;
+  reflection) newest_gcc_suite -Dcpp_std=c++26 -Dcpp_args='-std=c++26 -freflection' ;;
   clang*-libc++) clang_suite "${entry//[^0-9]/}" libc++ ;;
   clang*) clang_suite "${entry#clang}" ;;
   aarch64) aarch64_suite ;;

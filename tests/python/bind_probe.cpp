@@ -1,6 +1,7 @@
 // bind_probe.cpp: an extension that binds its own types, without pybind11/stl.h.
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -12,11 +13,34 @@ using namespace probe;  // NOLINT(*-using-namespace)
 
 namespace {
 
+/// As a member, it does not know who owns it. Nor does a scope.
+struct Sharer : std::enable_shared_from_this<Sharer> {
+  int count = 0;
+};
+
+struct Owner {
+  Sharer sharer;
+  sk::Scope scope;
+};
+
+}  // namespace
+
+template <>
+struct statekit::describe<Sharer> {
+  static constexpr auto fields = std::tuple{field("count", &Sharer::count)};
+};
+
+namespace {
+
 void define_functions(py::module_& module) {
   module.attr("uses_internals") = STATEKIT_DETAIL_PYBIND11_INTERNALS != 0;
   module.def(
       "inner_of", [](Holder& holder) -> Item& { return holder.inner; },
       py::return_value_policy::reference_internal);
+  sk::python::bind<Sharer>(module);
+  sk::python::bind<Owner>(module).def("shared_scope", [](const std::shared_ptr<Owner>& owner) {
+    return std::shared_ptr<sk::Scope>(owner, &owner->scope);
+  });
   module.def("grow", [](Item& item) { ++item.size; });
   module.def("grow_both", [](Item* first, Item& second) {
     first->size = static_cast<std::int8_t>(first->size + ++second.size);

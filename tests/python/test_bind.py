@@ -272,6 +272,17 @@ def test_stubgen_writes_usable_stubs(tmp_path, options, default):
     assert "def __eq__(self, other: typing.Any) -> bool" in stub
 
 
+def test_a_member_that_could_share_itself_keeps_its_owner_alive():
+    sharer = bind_probe.Owner().sharer
+    scopes = [bind_probe.Owner().scope, bind_probe.Owner().shared_scope()]
+    gc.collect()
+    sharer.count = 3
+    assert sharer.count == 3
+    for scope in scopes:
+        scope.create_var("step").set(1)
+        assert scope.get_var("step").get() == 1
+
+
 def test_the_packages_own_stubs_match_it():
     environment = {**os.environ, "MYPYPATH": os.path.dirname(statekit.__path__[0])}
     command = [sys.executable, "-m", "mypy.stubtest", "statekit", "--concise"]

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "49c3afa048320486";
+inline constexpr std::string_view header_digest = "0aca63107e4ff73a";
 
 }  // namespace statekit::python::detail

@@ -127,9 +127,9 @@ class Class final : public InstanceAccess {
   py::object instance_for(std::shared_ptr<void>&& object) const override {
     T* address = static_cast<T*>(object.get());
     if (!is_unaware_of_owner(address)) return py::cast(std::static_pointer_cast<T>(object));
-    const py::capsule owner(new std::shared_ptr<void>(std::move(object)),
-                            [](void* held) { delete static_cast<std::shared_ptr<void>*>(held); });
-    return py::cast(address, py::return_value_policy::reference_internal, owner);
+    // A new owner makes itself known. The object keeps its deleter, which must therefore let go.
+    return py::cast(
+        Holder(address, [owner = std::move(object)](T* /*member*/) mutable { owner.reset(); }));
   }
 
   /// Makes `make(args, kwargs)`, which gives the object, the `__init__` that `signature` describes.

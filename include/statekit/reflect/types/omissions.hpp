@@ -67,7 +67,9 @@ constexpr Extent extent_in() {
 /// initializers would take the compiler too long, and then only its size can tell.
 template <class T, Extent Listed>
 constexpr bool is_filled_by() {
-  if constexpr (Listed.bytes >= sizeof(T) || Listed.initializers > 16384) {
+  if constexpr (requires(T& object) { object.weak_from_this(); }) {
+    return true;  // Braces cannot make that base, so it is as closed as a class.
+  } else if constexpr (Listed.bytes >= sizeof(T) || Listed.initializers > 16384) {
     return Listed.bytes >= sizeof(T);
   } else {
     return []<std::size_t... Bases>(std::index_sequence<Bases...>) {
