@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "0aca63107e4ff73a";
+inline constexpr std::string_view header_digest = "4708132a2ca60a54";
 
 }  // namespace statekit::python::detail

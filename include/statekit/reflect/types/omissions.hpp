@@ -58,7 +58,8 @@ template <class Part, class F>
 constexpr Extent extent_in() {
   if constexpr (F::is_member && std::is_same_v<declarer_t<F>, Part>) {
     using Member = member_t<ListedMember<typename F::Owner, F::origin.entry>>;
-    return {sizeof(Member) / sizeof(std::remove_all_extents_t<Member>), sizeof(Member)};
+    constexpr std::size_t bytes = sizeof(Member);
+    return {bytes / sizeof(std::remove_all_extents_t<Member>), bytes};
   }
   return {};
 }
