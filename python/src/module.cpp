@@ -5,9 +5,12 @@
 
 #include <pybind11/pybind11.h>
 
+#include "arrays/sequences.hpp"
 #include "classes/methods.hpp"
 #include "classes/naming.hpp"
 #include "host/arguments.hpp"
+#include "live/calls.hpp"
+#include "live/functions.hpp"
 #include "statekit/core/version.hpp"
 #include "statekit/python/casters.hpp"
 #include "statekit/python/classes/field_objects.hpp"
@@ -44,6 +47,8 @@ constexpr PackageInterface interface{
     .to_tensor = &to_tensor,
     .on_host = &on_host,
     .to_shape = &to_shape,
+    .numbers_in = &numbers_in,
+    .list_in = &list_in,
     .describe_class_of = &describe_class_of,
     .stored_names_of = &stored_names_of,
     .fields_of = &fields_of,
@@ -53,20 +58,25 @@ constexpr PackageInterface interface{
     .frozen_object_of = &frozen_object_of,
     .opaque_of = &opaque_of,
     .find_bound_type = &find_bound_type,
+    .count_bound_classes = &count_bound_classes,
     .metaclass_over = &metaclass_over,
     .qualified_name = &qualified_name,
     .free_name = &free_name,
     .also_name = &also_name,
     .require_layout = &require_layout,
     .announce = &announce,
+    .add_trampoline = &add_trampoline,
     .define_field = &FieldProperty::define,
     .constructor_signature = &constructor_signature,
+    .show_signature = &show_signature,
     .make_object = &make_object,
     .call_class = &call_class,
     .give_object = &give_object,
     .share_instance = &share_instance,
     .guard_frozen = [](std::span<const Lent> lent, py::handle owner)
         -> std::shared_ptr<const CallGuard> { return std::make_shared<Snapshots>(lent, owner); },
+    .live_type_of = &live_type_of,
+    .address_of_element = &address_of_element,
     .share_setup = &share_setup,
     .convert_object = &convert_object,
     .convert_tensor = &convert_tensor,
@@ -85,7 +95,7 @@ constexpr PackageInterface interface{
     .dtype_of_argument = &dtype_of_argument,
 };
 
-void define_pickling(py::module_& module) {
+void define_state_functions(py::module_& module) {
   module.def("_reset", [](py::handle instance, const py::capsule& native) {
     const auto* bound = native.get_pointer<const BoundClass>();
     if (bound->reset != nullptr) bound->reset(instance.ptr());
@@ -101,7 +111,8 @@ void define_pickling(py::module_& module) {
   });
 }
 
-STATEKIT_PYBIND_DEFINE(pickling, define_pickling);
+STATEKIT_PYBIND_DEFINE(pickling, define_state_functions);
+STATEKIT_PYBIND_DEFINE(live, define_live_functions);
 
 }  // namespace
 }  // namespace statekit::python::detail

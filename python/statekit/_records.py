@@ -22,10 +22,25 @@ def refuse_write(copy: object, *_args: object, **_kwargs: object) -> NoReturn:
     )
 
 
+def refuse_removed(handle: object) -> NoReturn:
+    raise FrozenError(
+        f"this {type(handle).__name__} has been removed or replaced and keeps its last value, so a "
+        "change would be lost; look it up again, or use a copy of it (copy.deepcopy)"
+    )
+
+
 class FrozenList(list[Any]):
+    """As with a tuple, ``+=`` and its like give a new object, which a field is then assigned."""
+
     __slots__ = ()
     append = clear = extend = insert = pop = remove = reverse = sort = refuse_write
-    __setitem__ = __delitem__ = __iadd__ = __imul__ = refuse_write
+    __setitem__ = __delitem__ = refuse_write
+
+    def __iadd__(self, other: Any) -> list[Any]:  # type: ignore[override, misc]
+        return [*self, *other]
+
+    def __imul__(self, times: Any) -> list[Any]:  # type: ignore[override, misc]
+        return list(self).__imul__(times)
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return list, (list(self),)
@@ -34,7 +49,10 @@ class FrozenList(list[Any]):
 class FrozenDict(dict[Any, Any]):
     __slots__ = ()
     clear = pop = popitem = setdefault = update = refuse_write
-    __setitem__ = __delitem__ = __ior__ = refuse_write
+    __setitem__ = __delitem__ = refuse_write
+
+    def __ior__(self, other: Any) -> dict[Any, Any]:  # type: ignore[override, misc]
+        return dict(self).__ior__(other)
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return dict, (dict(self),)
@@ -44,7 +62,8 @@ class FrozenSet(set[Any]):
     __slots__ = ()
     add = clear = discard = pop = remove = update = refuse_write
     difference_update = intersection_update = symmetric_difference_update = refuse_write
-    __iand__ = __ior__ = __isub__ = __ixor__ = refuse_write
+    __iand__, __ior__ = set.__and__, set.__or__  # type: ignore[assignment]
+    __isub__, __ixor__ = set.__sub__, set.__xor__  # type: ignore[assignment]
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return set, (set(self),)

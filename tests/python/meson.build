@@ -15,4 +15,14 @@ foreach name : ['bind_probe', 'derived_probe', 'edge_probe', 'runtime_probe']
     build_by_default: false,
   )
 endforeach
+
+# This one does without pybind11's internals. test_live_sanitized.py reruns its tests with them.
+pytest_depends += python.extension_module(
+  'live_probe',
+  'live_probe.cpp',
+  cpp_args: '-DSTATEKIT_PYBIND11_PUBLIC_API',
+  dependencies: [statekit_python_dep, statekit_compiled_dep],
+  build_by_default: false,
+)
 subdir('public_api')
+subdir('sanitized')

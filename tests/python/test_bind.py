@@ -257,16 +257,12 @@ def test_definitions_run_by_name_after_their_predecessors():
     assert bind_probe.definition_order([("c", []), ("b", []), ("a", ["c"])]) == ["c", "a", "b"]
 
 
-@pytest.mark.parametrize(
-    ("options", "default"),
-    [([], "..."), (["--print-safe-value-reprs", r"[\w.]+$"], "bind_probe.Mode.Eval")],
-)
-def test_stubgen_writes_usable_stubs(tmp_path, options, default):
+def test_stubgen_writes_usable_stubs(tmp_path):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-m", "pybind11_stubgen", "bind_probe", "-o", tmp_path, *options]
+    command = [sys.executable, "-m", "pybind11_stubgen", "bind_probe", "-o", tmp_path]
     subprocess.run([*command, "--exit-code"], check=True, env=environment, capture_output=True)
     stub = ast.unparse(ast.parse((tmp_path / "bind_probe.pyi").read_text()))
-    assert f"def __init__(self, size: int=1, name: str='item', mode: Mode={default})" in stub
+    assert "def __init__(self, size: int=1, name: str='item', mode: Mode=Mode.Eval)" in stub
     assert "By default, mode = bind_probe.Mode.Eval." in stub
     assert "shared: Item | None\n" in stub
     assert "def __eq__(self, other: typing.Any) -> bool" in stub

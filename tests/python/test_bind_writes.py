@@ -1,5 +1,6 @@
 """Writes through a user's methods and a second ``__init__`` take effect or raise."""
 
+import array
 import copy
 import gc
 import pickle
@@ -7,6 +8,7 @@ import sys
 import weakref
 
 import bind_probe
+import numpy as np
 import pytest
 from bind_probe import Dense, Holder, Item
 from edge_probe import Ball, Legacy, Mixed, Tree
@@ -180,3 +182,51 @@ def test_a_field_that_cannot_be_copied_is_not_assigned_while_it_is_being_read():
     assert [item.size for item in read] in ([], [0, 1, 2, 3, 4])
     assert all("being read" in refusal for refusal in refusals)
     assert refusals or sys.version_info >= (3, 12)
+
+
+def test_augmented_assignment_to_a_field_takes_effect():
+    holder = Holder(numbers=[1], tags={"a", "b"}, items=[Item(1)])
+    before = holder.numbers
+    holder.numbers += (2,)
+    holder.numbers *= 2
+    holder.items += [Item(2)]
+    holder.tags |= {"c"}
+    holder.tags -= {"a"}
+    holder.tags ^= {"b", "d"}
+    holder.tags &= {"c", "d", "e"}
+    holder.tensors |= {"w": np.zeros(1)}
+    assert (before, holder.numbers, holder.tags) == ([1], [1, 2, 1, 2], {"c", "d"})
+    assert (holder.items, list(holder.tensors)) == ([Item(1), Item(2)], ["w"])
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        range(3),
+        np.arange(3),
+        np.arange(3, dtype=np.uint64),
+        np.arange(3, dtype=">i2"),
+        np.array([2, 1, 0], np.int8)[::-1],
+        np.array([0, 1, 2], object),
+        array.array("h", range(3)),
+        statekit.Tensor(np.arange(3)),
+    ],
+)
+def test_a_sequence_field_takes_an_array_or_a_range(given):
+    assert Holder(numbers=given).numbers == Holder(choice=given).choice == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (np.array([0, 2**63], np.uint64), r"numbers\[1\]: expected int64"),
+        (np.array([0.5]), r"numbers\[0\]: expected int64, found"),
+        (np.array([True]), r"numbers\[0\]: expected int64, found bool"),
+        (np.zeros((1, 1), int), r"numbers\[0\]: expected int64, found list"),
+        (np.ma.array([1, 2], mask=[0, 1]), r"numbers\[1\]: expected int64, found None"),
+        (np.array(1), "numbers: expected list"),
+    ],
+)
+def test_the_elements_of_an_array_obey_the_rules(given, message):
+    with pytest.raises(statekit.ConversionError, match=message):
+        Holder(numbers=given)

@@ -3,6 +3,7 @@
 //   PYBIND11_MODULE(engine, m) { statekit::python::bind<Plan>(m).def("run", &Plan::run); }
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -10,6 +11,8 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/classes/definition.hpp"
+#include "statekit/python/classes/live_types.hpp"
+#include "statekit/python/classes/trampolines.hpp"
 #include "statekit/python/errors.hpp"
 
 namespace statekit::python {
@@ -24,14 +27,19 @@ py::object bind(py::handle scope, const char* name = nullptr, const char* doc = 
       scope, name != nullptr ? name : std::string(detail::core::type_name<E>).c_str(), doc);
 }
 
+/// An option of `bind`: reading a container field gives a view that changes it where it lies, and
+/// not a frozen copy. It holds for the type, and for those in it that this call binds.
+struct live_containers {};
+
 /// Makes a class for `T` and for the enums, records and subtypes in it, and returns it for more
-/// definitions. `extra` is for `py::class_`: a docstring, `py::dynamic_attr()`. If some module has
-/// bound `T` already, that class is the one, and `extra` has no effect. An adapted type gets no
-/// attributes and no constructor.
-template <class T, class... Bases, class... Extra>
+/// definitions. `Options` are its bases, and a trampoline if Python may override its virtual
+/// methods. `extra` is `live_containers()`, and what is for `py::class_`: a docstring,
+/// `py::dynamic_attr()`. If some module has bound `T` already, that class is the one, and the
+/// latter have no effect. An adapted type gets no attributes and no constructor.
+template <class T, class... Options, class... Extra>
   requires(!std::is_enum_v<T>)
-py::class_<T, Bases..., std::shared_ptr<T>> bind(py::handle scope, const char* name = nullptr,
-                                                 const Extra&... extra) {
+py::class_<T, Options..., std::shared_ptr<T>> bind(py::handle scope, const char* name = nullptr,
+                                                   const Extra&... extra) {
   if constexpr (detail::core::In<T, detail::core::Category::Unsupported>) {
     detail::core::explain_unsupported<T>();
   } else {
@@ -41,8 +49,10 @@ py::class_<T, Bases..., std::shared_ptr<T>> bind(py::handle scope, const char* n
         "containers and numbers need no binding");
     const std::string chosen(name != nullptr ? name : detail::core::type_name<T>);
     register_errors();
-    ((detail::find_class<Bases>() ? void() : detail::bind_met<Bases>(scope)), ...);
-    if (!detail::find_class<T>()) detail::bind_class<T, Bases...>(scope, chosen.c_str(), extra...);
+    [[maybe_unused]] const std::size_t first_class = detail::package().count_bound_classes();
+    (detail::bind_base<T, Options>(scope), ...);
+    if (!detail::find_class<T>())
+      detail::bind_class<T, Options...>(scope, chosen.c_str(), extra...);
     const detail::BoundClass* bound = detail::find_bound<T>();
     if (bound == nullptr) {
       throw py::import_error(
@@ -50,8 +60,29 @@ py::class_<T, Bases..., std::shared_ptr<T>> bind(py::handle scope, const char* n
     }
     detail::package().require_layout(bound->info->cls(), detail::layout_of<T>());
     detail::package().also_name(scope, chosen.c_str(), bound->info->cls());
-    return py::reinterpret_borrow<py::class_<T, Bases..., std::shared_ptr<T>>>(bound->info->cls());
+    (detail::bind_trampoline<T, Options>(), ...);
+    if constexpr ((std::is_same_v<Extra, live_containers> || ...))
+      detail::make_live<T, Options...>(first_class);
+    return py::reinterpret_borrow<py::class_<T, Options..., std::shared_ptr<T>>>(
+        bound->info->cls());
   }
 }
 
+/// The same under the type's own name.
+template <class T, class... Options, class... Extra>
+  requires(!std::is_enum_v<T>)
+py::class_<T, Options..., std::shared_ptr<T>> bind(py::handle scope, live_containers live,
+                                                   const Extra&... extra) {
+  return python::bind<T, Options...>(scope, nullptr, live, extra...);
+}
+
 }  // namespace statekit::python
+
+namespace pybind11::detail {
+
+/// It says nothing to `py::class_`.
+template <>
+struct process_attribute<statekit::python::live_containers>
+    : process_attribute_default<statekit::python::live_containers> {};
+
+}  // namespace pybind11::detail

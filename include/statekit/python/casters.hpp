@@ -4,6 +4,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/package/interface.hpp"
+#include "statekit/python/pybind11/overriding_caster.hpp"  // IWYU pragma: export
 #include "statekit/python/pybind11/own_class_casters.hpp"  // IWYU pragma: export
 #include "statekit/python/tensor_casters.hpp"              // IWYU pragma: export
 

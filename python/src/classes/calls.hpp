@@ -50,7 +50,9 @@ class Arguments {
     given = value;
   }
 
-  [[nodiscard]] std::shared_ptr<void> make() const { return constructor_.make(given_.data()); }
+  [[nodiscard]] std::shared_ptr<void> make(bool overriding = false) const {
+    return (overriding ? constructor_.make_overriding : constructor_.make)(given_.data());
+  }
 
  private:
   [[noreturn, gnu::cold, gnu::noinline]] void refuse_count(std::size_t found) const {
@@ -69,10 +71,10 @@ class Arguments {
 };
 
 inline std::shared_ptr<void> make_object(const Constructor& constructor, const py::tuple& args,
-                                         const py::dict& kwargs) {
+                                         const py::dict& kwargs, bool overriding) {
   Arguments arguments(constructor, {PySequence_Fast_ITEMS(args.ptr()), args.size()});
   for (const auto [keyword, value] : kwargs) arguments.add(keyword.ptr(), value.ptr());
-  return arguments.make();
+  return arguments.make(overriding);
 }
 
 /// The arguments of a vectorcall as `*args` and `**kwargs`.

@@ -2,13 +2,15 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <string>
+#include <string_view>
 
 #include <pybind11/pybind11.h>
 
 #include "classes/raw_function.hpp"
+#include "live/fields.hpp"
 #include "objects/bound_objects.hpp"
-#include "statekit/python/classes/object_source.hpp"
 
 namespace statekit::python::detail {
 
@@ -20,31 +22,40 @@ inline std::string qualified_name(py::handle cls) {
 inline PyObject* get_attribute(const Attribute& field, PyObject* instance) {
   return guarded(
       [&] {
-        return py::reinterpret_steal<py::object>(
-            field.get(require_object(instance, *field.owner), instance));
+        void* object = field.owner->address_in(instance);
+        if (object == nullptr) [[unlikely]]
+          return get_through_handle(field, instance);
+        if (field.live != nullptr) [[unlikely]] {
+          if (py::object view = view_of_field(field, instance, object)) return view;
+        }
+        return py::reinterpret_steal<py::object>(field.get(object, instance));
       },
       field.owner);
-}
-
-[[gnu::noinline]] inline void set_by_the_rules(const Attribute& field, void* object,
-                                               PyObject* value) {
-  core::ReadContext context(core::Activity::Converting, argument_options, 0);
-  core::PathFrame frame(context, &field.name);
-  frame.at(0);
-  ObjectSource source(context, value);
-  field.set(source, frame, object);
 }
 
 inline int set_attribute(const Attribute& field, PyObject* instance, PyObject* value) {
   return guarded(
       [&] {
-        void* object = require_object(instance, *field.owner);
-        require_writable(instance);
-        if (field.set_fast == nullptr || !field.set_fast(object, value))
-          set_by_the_rules(field, object, value);
+        void* object = field.owner->address_in(instance);
+        if (object != nullptr) [[likely]] {
+          require_writable(instance);
+          if (field.validate == nullptr && field.live == nullptr && field.set_fast(object, value))
+            return 0;
+        }
+        assign_field(field, instance, value);
         return 0;
       },
       field.owner);
+}
+
+/// What reading the field gives, as an annotation.
+inline std::string hint_of_result(const Attribute& field) {
+  std::string hint = field.hint(false);
+  constexpr std::string_view prefix = "collections.abc.";
+  for (std::size_t at = 0;
+       field.live != nullptr && (at = hint.find(prefix, at)) != std::string::npos;)
+    hint.insert(at += prefix.size(), "Mutable");
+  return hint;
 }
 
 /// A subclass of `property`, so that tools know it, which reaches the field without calling `fget`
@@ -53,8 +64,9 @@ class FieldProperty {
  public:
   static void define(const Attribute& field) {
     const std::string class_hint = qualified_name(field.owner->cls());
-    const py::object getter = raw_function(
-        "", core::concat("(self: ", class_hint, ") -> ", field.hint(false)), &call_getter, &field);
+    const py::object getter =
+        raw_function("", core::concat("(self: ", class_hint, ") -> ", hint_of_result(field)),
+                     &call_getter, &field);
     const py::object setter = raw_function(
         "", core::concat("(self: ", class_hint, ", value: ", field.hint(true), ") -> None"),
         &call_setter, &field);

@@ -13,6 +13,7 @@
 #include <pybind11/pybind11.h>
 
 #include "classes/calls.hpp"
+#include "classes/signatures.hpp"
 #include "classes/snapshot.hpp"
 #include "objects/bound_objects.hpp"
 
@@ -105,14 +106,24 @@ class GuardedMethod {
   py::object initialise(PyObject* self, Spread spread, Call call) const {
     const Constructor* constructor = bound_->constructor;
     const bool has_generated = constructor != nullptr && constructor->function == function_;
-    const auto generated = [&] {
+    const auto generated = [&](bool overriding = false) {
       const SpreadCall arguments = spread();
-      return make_object(*constructor, arguments.args, arguments.kwargs);
+      return make_object(*constructor, arguments.args, arguments.kwargs, overriding);
     };
     if (!bound_->info->is_blank(self)) {
       if (!has_generated) refuse_second_initialisation(self);
       give_object(*bound_, self, generated());
       return py::none();
+    }
+    // As an overload, the generated constructor is not told the instance's class.
+    if (has_generated && constructor->make_overriding != nullptr &&
+        Py_TYPE(self) != bound_->info->type) {
+      try {
+        bound_->info->install(self, generated(true));
+        return py::none();
+      } catch (const ConversionError&) {
+        if (!constructor->has_overloads) throw;
+      }
     }
     if (PyObject* result = call()) return py::reinterpret_steal<py::object>(result);
     const py::error_already_set error;
@@ -147,8 +158,10 @@ inline int set_class_attribute(PyObject* cls, PyObject* name, PyObject* value) {
     const BoundClass* bound = value != nullptr ? find_bound(py::handle(cls)) : nullptr;
     if (bound == nullptr) return 0;
     const std::string_view text = utf8_of(name);
-    if (text == "__init__" && bound->constructor != nullptr)
+    if (text == "__init__" && bound->constructor != nullptr) {
       bound->constructor->has_overloads = true;
+      hide_signature(bound->constructor->function);
+    }
     if (PyInstanceMethod_Check(value)) {
       GuardedMethod::guard(value, *bound, text == "__init__" || text == "__setstate__");
     } else if (Py_TYPE(value) == &PyProperty_Type) {

@@ -1,7 +1,6 @@
-// naming.hpp: the names and signatures under which bound classes are known.
+// naming.hpp: the names under which bound classes are known.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,7 +17,12 @@ inline void announce(py::handle cls, const core::Names& names, int version,
   py::list former;
   for (std::size_t at = 0; at < names.former_count; ++at) former.append(str_of(names.former[at]));
   attribute<"add_bound">(classes_module())(cls, str_of(names.current), former, version, native);
-  if (bound != nullptr) define_protocols(cls, qualified_name(cls), bound);
+  if (bound != nullptr) define_protocols(bound);
+}
+
+inline void add_trampoline(const BoundClass& bound, bool had_pickling) {
+  classes_of(*bound.trampoline->type).push_back(&bound);
+  if (!had_pickling) define_pickling(&bound);
 }
 
 /// pybind11 knows a type by its C++ name alone, which two modules may give to different types.
@@ -41,20 +45,6 @@ inline void also_name(py::handle scope, const char* name, py::handle cls) {
     throw py::import_error(
         core::concat("cannot bind ", name, ": something else has that name; pass another to bind"));
   }
-}
-
-/// `defaults` is the default instance or, if there is none, the class.
-inline std::string constructor_signature(py::handle cls, std::span<const Attribute> attributes,
-                                         py::handle defaults) {
-  py::list names;
-  py::list hints;
-  for (const Attribute& field : attributes) {
-    names.append(str_of(python_name(field.name)));
-    hints.append(str_of(field.hint(true)));
-  }
-  cls.attr("__match_args__") = py::tuple(names);
-  return attribute<"constructor_signature">(classes_module())(names, hints, defaults)
-      .cast<std::string>();
 }
 
 }  // namespace statekit::python::detail

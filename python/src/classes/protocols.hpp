@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -171,21 +172,21 @@ PyObject* call_method(PyObject* closure, PyObject* const* arguments, Py_ssize_t 
       bound.info);
 }
 
-/// Raw functions, also because pybind11 would take `__setstate__` for a constructor, and ignore it
+/// A raw function, also because pybind11 would take `__setstate__` for a constructor, and ignore it
 /// on an object that has a state.
-[[gnu::noinline]] inline void define_protocols(py::handle cls, const std::string& hint,
-                                               const BoundClass* bound) {
-  const auto define = [&](const char* name, FastFunction function, std::string_view parameter,
+inline void define_method(const BoundClass* bound, const std::string& hint, const char* name,
+                          FastFunction function, std::string_view parameter,
                           std::string_view result) {
-    const std::string signature =
-        core::concat("(self: ", hint, parameter.empty() ? "" : ", ", parameter, ") -> ", result);
-    cls.attr(name) =
-        checked(PyInstanceMethod_New(raw_function(name, signature, function, bound).ptr()));
-  };
-  define_repr<represent>(cls, hint);
-  define("__eq__", &call_method<compare>, "other: object", "bool");
-  cls.attr("__hash__") = py::none();
+  const std::string signature =
+      core::concat("(self: ", hint, parameter.empty() ? "" : ", ", parameter, ") -> ", result);
+  bound->info->cls().attr(name) =
+      checked(PyInstanceMethod_New(raw_function(name, signature, function, bound).ptr()));
+}
+
+inline void define_pickling(const BoundClass* bound) {
   if (bound->restore == nullptr) return;
+  const std::string hint = qualified_name(bound->info->cls());
+  const auto define = std::bind_front(&define_method, bound, hint);
   define("__getstate__", &call_method<get_state>, "", "object");
   define("__setstate__", &call_method<set_state>, "state: object", "None");
   define("__reduce__", &call_method<reduce>, "", "tuple[typing.Any, ...]");
@@ -193,6 +194,15 @@ PyObject* call_method(PyObject* closure, PyObject* const* arguments, Py_ssize_t 
          "tuple[typing.Any, ...]");
   define("__copy__", &call_method<shallow_copy>, "", hint);
   define("__deepcopy__", &call_method<deep_copy>, "memo: dict[int, typing.Any]", hint);
+}
+
+inline void define_protocols(const BoundClass* bound) {
+  const py::handle cls = bound->info->cls();
+  const std::string hint = qualified_name(cls);
+  define_repr<represent>(cls, hint);
+  define_method(bound, hint, "__eq__", &call_method<compare>, "other: object", "bool");
+  cls.attr("__hash__") = py::none();
+  define_pickling(bound);
 }
 
 }  // namespace statekit::python::detail

@@ -31,9 +31,13 @@ inline const BoundClass* find_bound(py::handle cls) {
                             : nullptr;
 }
 
-/// The classes that stand for a C++ type: one for each version of pybind11 that has bound it.
-[[gnu::noinline]] inline const std::vector<const BoundClass*>& classes_of(
-    const std::type_info& type) {
+inline std::size_t count_bound_classes() {
+  return static_cast<std::size_t>(PyDict_GET_SIZE(bound_classes()));
+}
+
+/// The classes that stand for a C++ type, or for its trampoline: one for each version of pybind11
+/// that has bound it.
+[[gnu::noinline]] inline std::vector<const BoundClass*>& classes_of(const std::type_info& type) {
   static auto& known = *new std::unordered_map<std::type_index, std::vector<const BoundClass*>>();
   static Py_ssize_t seen = 0;  // Classes are only ever added.
   if (PyObject* all = bound_classes(); PyDict_GET_SIZE(all) != seen) {
@@ -68,6 +72,12 @@ inline bool has_other_cpp_state(PyObject* instance, const InstanceAccess& info) 
     if (is_cpp_class(type) && PyType_IsSubtype(info.type, type) == 0) return true;
   }
   return false;
+}
+
+/// Whether the instance's class overrides virtual methods, and so is a part of its state.
+inline bool is_overriding(PyObject* instance, const BoundClass& bound) {
+  const void* object = bound.trampoline ? bound.info->address_in(instance) : nullptr;
+  return object != nullptr && bound.trampoline->is_at(object);
 }
 
 /// A new instance of the class of `instance`, for an object of its nearest bound one. As in pickle,
@@ -175,7 +185,9 @@ class PythonOpaque final : public Opaque, public HoldsObject {
   [[nodiscard]] std::shared_ptr<core::LiveState> live_state() const {
     PyObject* instance = object().ptr();
     const BoundClass* bound = Descriptions().of(instance).bound;
-    if (bound == nullptr || has_other_cpp_state(instance, *bound->info)) return nullptr;
+    if (bound == nullptr || has_other_cpp_state(instance, *bound->info) ||
+        is_overriding(instance, *bound))
+      return nullptr;
     const bool is_complete = !may_have_python_state(instance, *bound->info) ||
                              attribute<"python_state">(classes_module())(object()).is_none();
     return std::make_shared<core::LiveState>(

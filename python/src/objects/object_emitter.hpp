@@ -454,6 +454,12 @@ class ObjectEmitter {
       if (options_.opaque) return visit_unknown(instance);
       context().fail(unknown_cpp_state(instance, *bound.info));
     }
+    if (is_overriding(instance, bound)) {
+      if (options_.opaque) return visit_unknown(instance);
+      context().fail(core::concat("expected an object whose class is written in C++, found a ",
+                                  type_name_of(instance)),
+                     core::python_class_remedy);
+    }
     if (may_have_python_state(instance, *bound.info) &&
         py::bool_(attribute<"python_state">(classes_module())(py::handle(instance)))) {
       if (options_.opaque) return visit_unknown(instance);

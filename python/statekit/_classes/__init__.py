@@ -16,20 +16,27 @@ from statekit._classes.registry import (
     resolve,
     yields_to_namesakes,
 )
-from statekit._classes.signatures import constructor_signature, python_name
+from statekit._classes.signatures import (
+    add_constructor,
+    add_initialiser,
+    initialiser_signature,
+    python_name,
+)
 from statekit._classes.stand_ins import remedy, stand_in
 from statekit._errors import explain
 
 __all__ = [
     "add_bound",
+    "add_constructor",
+    "add_initialiser",
     "bound",
-    "constructor_signature",
     "cost_of_repeats",
     "describe",
     "entry_for",
     "entry_in",
     "explain",
     "has_clashing_keys",
+    "initialiser_signature",
     "innermost_entry",
     "is_flat_dict",
     "python_name",

@@ -85,6 +85,10 @@ def _describe_known(entry: Entry) -> Description:
 
 
 def _describe(cls: type) -> Description:
+    from statekit._native import _Handle, _live_copy  # It imports this module.
+
+    if issubclass(cls, _Handle):
+        return Description("converted", converter_or_capsule=_live_copy, has_identity=True)
     if entry := entry_for(bound_base(cls)):
         return Description("bound", entry.name, entry.version, (), entry.native)
     if issubclass(cls, Record):

@@ -3,12 +3,14 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
 #include <pybind11/pybind11.h>
 
 #include "statekit/python/classes/field_objects.hpp"
+#include "statekit/python/classes/hints.hpp"
 #include "statekit/python/classes/object_source.hpp"
 #include "statekit/python/cpython/object_owner.hpp"
 
@@ -57,43 +59,65 @@ concept ValidatedByBase =
 template <class T, std::size_t Index>
 concept ValidatedField = core::Validated<T> || ValidatedByBase<T, Index>;
 
-/// Replaces the field whole or not at all, and puts the old value back if `validate` objects.
 template <class T, std::size_t Index>
-void set_field(ObjectSource& source, core::PathFrame& frame, void* address) {
-  T& object = *static_cast<T*>(address);
+void validate_field(const core::ReadContext& context, const void* address) {
+  const T& object = *static_cast<const T*>(address);
+  if constexpr (ValidatedByBase<T, Index>)
+    core::validate<typename core::Field<T, Index>::Owner>(context, object);
+  core::validate(context, object);
+}
+
+/// Sets a field that has a getter and a setter.
+template <class T, std::size_t Index, class Content>
+void call_setter(const core::ReadContext& context, Assignment& assignment, Content& content) {
   using Field = core::Field<T, Index>;
-  using Content = core::field_t<T, Index>;
-  const auto replace = [&](auto& content) {
-    if constexpr (Field::direct && core::StandardAtomic<Content>) {
-      content.store(Field::get(object).exchange(content.load()));
-    } else if constexpr (Field::direct) {
-      std::swap(Field::get(object), content);
-    } else if constexpr (ValidatedField<T, Index>) {
-      Content old(Field::get(std::as_const(object)));
-      source.context().run_hook(
-          [&] { Field::set(object, std::exchange(content, std::move(old))); });
+  T& object = *static_cast<T*>(assignment.begin());
+  WalksInPlace::require_none_over(std::addressof(object), sizeof(T));
+  std::optional<Content> old;
+  if constexpr (ValidatedField<T, Index> || Copyable<Content> ||
+                !std::is_reference_v<decltype(Field::get(std::as_const(object)))>) {
+    if (assignment.may_refuse) old.emplace(Field::get(std::as_const(object)));
+  }
+  context.run_hook([&] { Field::set(object, std::move(content)); });
+  try {
+    assignment.confirm();
+  } catch (...) {
+    if (old) context.run_hook([&] { Field::set(object, std::move(*old)); });
+    throw;
+  }
+}
+
+template <class Content>
+void replace_member(Assignment& assignment, Content& member, Content& content) {
+  if constexpr (!std::is_trivially_copyable_v<Content>)
+    WalksInPlace::require_none_over(std::addressof(member), sizeof(Content));
+  const auto exchange = [&] {
+    if constexpr (core::StandardAtomic<Content>) {
+      content.store(member.exchange(content.load()));
     } else {
-      source.context().run_hook([&] { Field::set(object, std::move(content)); });
+      std::swap(member, content);
     }
   };
+  exchange();
+  try {
+    assignment.confirm();
+  } catch (...) {
+    exchange();
+    throw;
+  }
+}
+
+/// Replaces the field whole or not at all.
+template <class T, std::size_t Index>
+void set_field(ObjectSource& source, [[maybe_unused]] Assignment& assignment) {
+  using Field = core::Field<T, Index>;
+  using Content = core::field_t<T, Index>;
   const auto commit = [&](auto& content) {
     source.context().finish();
-    if constexpr (!Field::direct) {
-      WalksInPlace::require_none_over(address, sizeof(T));
-    } else if constexpr (!std::is_trivially_copyable_v<Content>) {
-      WalksInPlace::require_none_over(std::addressof(Field::get(object)), sizeof(Content));
-    }
-    replace(content);
-    if constexpr (ValidatedField<T, Index>) {
-      try {
-        if constexpr (ValidatedByBase<T, Index>)
-          core::validate<typename Field::Owner>(source.context(), object);
-        core::validate(source.context(), object);
-      } catch (...) {
-        frame.at_no_child();
-        replace(content);
-        throw;
-      }
+    if constexpr (Field::direct) {
+      replace_member(assignment, Field::get(*static_cast<T*>(assignment.begin())), content);
+    } else {
+      call_setter<T, Index>(source.context(), assignment, content);
     }
   };
   if constexpr (std::is_array_v<Content> && std::is_swappable_v<Content>) {
@@ -106,6 +130,38 @@ void set_field(ObjectSource& source, core::PathFrame& frame, void* address) {
   } else {
     source.context().fail("cannot be assigned as a whole", "assign its fields one by one");
   }
+}
+
+template <class T, std::size_t Index>
+void* locate_field(void* object) {
+  return std::addressof(core::Field<T, Index>::get(*static_cast<T*>(object)));
+}
+
+/// Null unless `T` has a class.
+template <class T>
+const LiveType* live_class() {
+  const BoundClass* bound = find_bound<T>();
+  return bound != nullptr ? package().live_type_of(*bound) : nullptr;
+}
+
+template <class T, std::size_t Index>
+Attribute make_attribute(const InstanceAccess& owner) {
+  using Field = core::Field<T, Index>;
+  using Content = core::field_t<T, Index>;
+  Attribute field{.owner = &owner,
+                  .name = core::field_names<T>[Index],
+                  .hint = &hint_for<Content>,
+                  .get = &get_field<T, Index>,
+                  .set = &set_field<T, Index>,
+                  .set_fast = &set_fast<T, Index>,
+                  .doc = core::doc_of<Field>(),
+                  .is_required = core::is_required<Field>()};
+  if constexpr (ValidatedField<T, Index>) field.validate = &validate_field<T, Index>;
+  if constexpr (Field::direct && Bindable<Content>) {
+    field.locate = &locate_field<T, Index>;
+    field.live = &live_class<Content>;
+  }
+  return field;
 }
 
 }  // namespace statekit::python::detail

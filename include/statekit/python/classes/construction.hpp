@@ -68,9 +68,9 @@ template <class T, std::size_t... Index>
 }
 
 /// The generated constructor: the fields in order, or by keyword; the rest keep their defaults.
-template <class T>
+template <class T, class Made = T>
 std::shared_ptr<void> construct(PyObject* const* given) {
-  auto object = std::make_shared<T>();
+  std::shared_ptr<T> object = std::make_shared<Made>();
   std::size_t done = 0;
   const bool is_complete = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
     return (((given[parameter_of<T>[Index]] == nullptr
@@ -140,7 +140,7 @@ void* address_in_family(PyObject* object) {
 
 template <class T>
 BoundClass make_bound_class(const InstanceAccess& info) {
-  BoundClass bound{.info = &info};
+  BoundClass bound{.info = &info, .size = sizeof(T), .number = package().count_bound_classes()};
   bound.has_shared_parts = !Copyable<T> || core::holds<T, ~0U> ||
                            !core::In<T, core::Category::Record> ||
                            !(std::is_aggregate_v<T> || std::is_trivially_copyable_v<T>);

@@ -1,6 +1,7 @@
 // definition.hpp: defines the class or the enum for a type, and for the types in it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -16,7 +17,6 @@
 
 #include "statekit/python/casters.hpp"
 #include "statekit/python/classes/construction.hpp"
-#include "statekit/python/classes/hints.hpp"
 
 namespace statekit::python::detail {
 
@@ -54,7 +54,7 @@ py::object bind_enum(py::handle scope, const char* name, const char* doc) {
   return py::reinterpret_borrow<py::object>(find_enum<E>());
 }
 
-template <class T, class... Bases, class... Extra>
+template <class T, class... Options, class... Extra>
 void bind_class(py::handle scope, const char* name, const Extra&... extra);
 
 /// Binds the enums and records in `T` that no module has bound yet.
@@ -92,7 +92,7 @@ void bind_subtype(py::handle scope) {
 struct GeneratedOverload {
   std::shared_ptr<void> operator()(const py::args& args, const py::kwargs& kwargs) const {
     try {
-      return package().make_object(*constructor, args, kwargs);
+      return package().make_object(*constructor, args, kwargs, false);
     } catch (const ConversionError&) {
       if (!constructor->has_overloads) throw;
       throw py::reference_cast_error();
@@ -102,17 +102,28 @@ struct GeneratedOverload {
   const Constructor* constructor;
 };
 
-// These two are hidden, so that their statics belong to the module that binds the type.
+// These three are hidden, so that their statics belong to the module that binds the type.
+
+/// Null unless this module has bound the type.
 template <class T>
-[[gnu::visibility("hidden")]] void define_construction(const backend::Class<T>& info,
-                                                       BoundClass& bound,
-                                                       std::span<const Attribute> attributes) {
+[[gnu::visibility("hidden")]] BoundClass*& own_class() {
+  static BoundClass* bound = nullptr;
+  return bound;
+}
+
+/// The constructor makes a `Made`, which is `T` or its trampoline.
+template <class T, class Made = T>
+[[gnu::visibility("hidden")]] void define_construction(BoundClass& bound) {
+  const auto& info = static_cast<const backend::Class<T>&>(*bound.info);
+  std::array<Attribute, core::field_count<T>> by_field{};
+  std::copy(bound.attributes.begin(), bound.attributes.end(), by_field.begin());
+  const auto attributes = as_parameters<T>(by_field);
   static Constructor constructor;
   constructor = {&info, parameter_names<T>};
   auto defaults = py::reinterpret_borrow<py::object>(info.cls());
-  if constexpr (core::is_default_constructible<T>) {
-    constructor.make = &construct<T>;
-    defaults = info.create(std::make_shared<T>());
+  if constexpr (core::is_default_constructible<Made>) {
+    constructor.make = &construct<T, Made>;
+    defaults = info.create(std::shared_ptr<T>(std::make_shared<Made>()));
   } else {
     constructor.make = &construct_from_parts<T>;
   }
@@ -121,6 +132,7 @@ template <class T>
                               GeneratedOverload{&constructor});
   // Kept, so that the overload outlives a replacement of `__init__`.
   constructor.function = Py_NewRef(find_method(info.type, interned<"__init__">()));
+  package().show_signature(info.cls(), constructor.function);
   // A metaclass of the user's own does not tell.
   constructor.has_overloads =
       !py::type::handle_of(info.cls()).is(package().metaclass_over(backend::default_metaclass()));
@@ -137,26 +149,34 @@ template <class T, std::size_t... Index>
                                                  const backend::Class<T>& info, BoundClass& bound,
                                                  std::index_sequence<Index...> /*unused*/) {
   (bind_met<core::field_t<T, Index>>(scope), ...);
-  static const std::array<Attribute, sizeof...(Index)> attributes{Attribute{
-      &info, core::field_names<T>[Index], &hint_for<core::field_t<T, Index>>, &get_field<T, Index>,
-      &set_field<T, Index>, ValidatedField<T, Index> ? nullptr : &set_fast<T, Index>,
-      core::doc_of<core::Field<T, Index>>()}...};
+  static std::array<Attribute, sizeof...(Index)> attributes{make_attribute<T, Index>(info)...};
+  bound.attributes = attributes;
   for (const Attribute& field : attributes) package().define_field(field);
-  if constexpr (core::Concrete<T>) define_construction(info, bound, as_parameters<T>(attributes));
+  if constexpr (core::Concrete<T>) define_construction<T>(bound);
 }
 
-template <class T, class... Bases, class... Extra>
+inline const std::type_info* type_overridden_by(const std::type_info& type) {
+  const BoundClass* overridden = has_gil() ? class_overridden_by(type) : nullptr;
+  return overridden != nullptr ? overridden->info->cpp_type : nullptr;
+}
+
+/// `Options` are the bases and perhaps a trampoline.
+template <class T, class... Options, class... Extra>
 void bind_class(py::handle scope, const char* name, const Extra&... extra) {
   WalksInPlace::join();
-  const py::class_<T, Bases..., std::shared_ptr<T>> cls(
+  core::library_overrides = &type_overridden_by;
+  const py::class_<T, Options..., std::shared_ptr<T>> cls(
       scope, name, py::metaclass(package().metaclass_over(backend::default_metaclass())), extra...);
   package().require_layout(cls, layout_of<T>());
   // Never freed: other modules keep their addresses.
   const auto* info = new backend::Class<T>(cls);
-  auto* bound = new BoundClass(make_bound_class<T>(*info));
+  BoundClass* bound = own_class<T>() = new BoundClass(make_bound_class<T>(*info));
   package().announce(cls, core::type_names<T>, core::version_of<T>, bound);
   if constexpr (core::In<T, core::Category::Record>) {
-    (core::warn_if_base_is_omitted<T, Bases>(), ...);
+    [[maybe_unused]] const auto check_base = []<class Option>(Option* /*type*/) {
+      if constexpr (!std::is_base_of_v<T, Option>) core::warn_if_base_is_omitted<T, Option>();
+    };
+    (check_base(static_cast<Options*>(nullptr)), ...);
     [&]<class... Subtypes>(subtypes<Subtypes...>) {
       (bind_subtype<T, Subtypes>(scope), ...);
     }(typename core::SubtypesOf<T>::type());

@@ -29,7 +29,10 @@ class DetachedState {
     attachments_.stand_in = [](const core::Identity& identity) {
       const BoundClass* bound =
           identity.owner ? package().find_bound_type(*identity.type, nullptr) : nullptr;
-      return bound != nullptr ? package().opaque_of(bound->wrap(identity.owner)) : Value();
+      if (bound == nullptr) return Value();
+      const void* object = identity.owner.get();
+      if (*identity.type != *bound->info->cpp_type) object = bound->trampoline->object_in(object);
+      return package().opaque_of(bound->wrap({identity.owner, object}));
     };
     core::WalkContext context(core::Activity::Encoding, Limits().max_depth);
     core::Writer writer(context, message_);
@@ -52,13 +55,17 @@ class DetachedState {
 };
 
 /// A `DetachedState` makes instances for shared objects as it meets them, which may run Python
-/// code.
-template <class T>
+/// code. With `AsStaticType`, a record is written as a `T` whatever its dynamic type.
+template <bool AsStaticType = false, class T>
 void write_in_place(core::Writer& writer, const T& object) {
   const core::WalkInPlace walk =
       WalksInPlace::over(object, core::holds<T, core::Holds::shared_pointer> &&
                                      !core::In<T, core::Category::Extension>);
-  core::emit(writer, object);
+  if constexpr (AsStaticType) {
+    core::emit_fields(writer, object, core::FieldIndices<T>());
+  } else {
+    core::emit(writer, object);
+  }
 }
 
 /// Calls `read` with a reader of the message.
@@ -82,10 +89,13 @@ auto read_detached(std::span<const std::byte> message, std::span<const Value> at
   });
 }
 
+template <class T>
+concept HoldsOnlyCopyable =
+    !core::holds<T, core::Holds::unique_pointer | core::Holds::pinned_element>;
+
 /// Whether a copy constructor copies a `T`. The trait alone is wrong for a vector of `unique_ptr`.
 template <class T>
-concept Copyable = !core::holds<T, core::Holds::unique_pointer | core::Holds::pinned_element> &&
-                   std::is_copy_constructible_v<T>;
+concept Copyable = HoldsOnlyCopyable<T> && std::is_copy_constructible_v<T>;
 
 /// A shallow copy behind a `Pointer` to its exact type: tensors and shared objects stay shared.
 template <class Pointer>

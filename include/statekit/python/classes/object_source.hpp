@@ -3,6 +3,7 @@
 
 #include <complex>
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -17,6 +18,15 @@
 #include "statekit/python/objects/tensor_object.hpp"
 
 namespace statekit::python::detail {
+
+template <class Number>
+inline constexpr DType number_dtype = [] {
+  if constexpr (std::is_floating_point_v<Number>) {
+    return dtype_of<Number>;
+  } else {
+    return dtype_of<core::integer_t<Number>>;
+  }
+}();
 
 /// Of Python's objects only bound ones keep their identity here: they fill a `shared_ptr` as they
 /// are.
@@ -164,6 +174,23 @@ class ObjectSource {
     return true;
   }
 
+  /// A sequence takes a range too, and an array unless its elements may be tensors.
+  template <core::In<core::Category::Sequence> T>
+  bool takes_object([[maybe_unused]] T& out) {
+    if (form_ != Form::Other && form_ != Form::Tensor) return false;
+    if constexpr (core::NumberArray<T> && !core::Keyed<T>) {
+      const Tensor numbers = package().numbers_in(at_.ptr(), number_dtype<core::element_t<T>>);
+      if (numbers.defined()) {
+        core::fit_size(context_, out, static_cast<std::size_t>(numbers.numel()));
+        if (numbers.numel() != 0) std::memcpy(std::data(out), numbers.data_ptr(), numbers.nbytes());
+        return true;
+      }
+    }
+    if (const py::object list = package().list_in(at_.ptr(), !core::holds<T, core::Holds::tensor>))
+      stand_at(list.ptr());
+    return false;
+  }
+
   bool takes_object(Tensor& out) {
     if (!is_tensor_object(at_.ptr())) return false;
     out = tensor_of(at_.ptr());
@@ -195,6 +222,11 @@ class ObjectSource {
         return true;
       }
     }
+    if constexpr (std::is_polymorphic_v<T>) {
+      if (class_overridden_by(typeid(*object)) != nullptr)
+        context_.misfit(core::type_name<T>, found(),
+                        "only a shared_ptr can hold a Python subclass");
+    }
     return core::with_dynamic_type(*object, [&]<class Actual>(const Actual& actual) {
       using Owner = std::conditional_t<core::is_instance_of<Pointer, std::shared_ptr>,
                                        std::shared_ptr<Actual>, std::unique_ptr<Actual>>;
@@ -215,7 +247,13 @@ class ObjectSource {
   const T* bound_object() {
     const BoundClass* bound =
         form_ == Form::Other || form_ == Form::Bound ? find_bound<T>() : nullptr;
-    return bound != nullptr ? static_cast<const T*>(bound->address_in(at_.ptr())) : nullptr;
+    if (bound == nullptr) return nullptr;
+    void* address = bound->address_in(at_.ptr());
+    if (address == nullptr && description_ == nullptr) {
+      classify();  // The handle of an element stands for an instance.
+      address = bound->address_in(at_.ptr());
+    }
+    return static_cast<const T*>(address);
   }
 
   [[nodiscard]] py::object as_dict() const {

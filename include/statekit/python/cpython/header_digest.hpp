@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "4708132a2ca60a54";
+inline constexpr std::string_view header_digest = "65b906f3eb47bc55";
 
 }  // namespace statekit::python::detail

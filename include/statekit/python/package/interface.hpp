@@ -36,6 +36,8 @@ struct Constructor;
 struct Description;
 class FieldSink;
 struct HostSetup;
+class InstanceAccess;
+class LiveType;
 struct StoredNames;
 enum class TensorStyle : std::uint8_t;
 
@@ -68,6 +70,8 @@ struct PackageInterface {
   Tensor (*to_tensor)(PyObject* object, bool to_host);
   Tensor (*on_host)(const Tensor& tensor);
   Shape (*to_shape)(PyObject* object);
+  Tensor (*numbers_in)(PyObject* object, DType wanted);
+  py::object (*list_in)(PyObject* object, bool takes_arrays);
 
   // Objects.
   std::unique_ptr<Description> (*describe_class_of)(PyObject* object);
@@ -81,22 +85,27 @@ struct PackageInterface {
 
   // Bound classes.
   const BoundClass* (*find_bound_type)(const std::type_info& type, const PyTypeObject* metaclass);
+  std::size_t (*count_bound_classes)();
   py::handle (*metaclass_over)(PyTypeObject* base);
   std::string (*qualified_name)(py::handle cls);
   std::string (*free_name)(py::handle scope, std::string_view own);
   void (*also_name)(py::handle scope, const char* name, py::handle cls);
   void (*require_layout)(py::handle cls, const std::string& layout);
   void (*announce)(py::handle cls, const core::Names& names, int version, const BoundClass* bound);
+  void (*add_trampoline)(const BoundClass& bound, bool had_pickling);
   void (*define_field)(const Attribute& field);
   std::string (*constructor_signature)(py::handle cls, std::span<const Attribute> parameters,
                                        py::handle defaults);
+  void (*show_signature)(py::handle cls, PyObject* function);
   std::shared_ptr<void> (*make_object)(const Constructor& constructor, const py::tuple& args,
-                                       const py::dict& kwargs);
+                                       const py::dict& kwargs, bool overriding);
   PyObject* (*call_class)(const Constructor& constructor, PyObject* cls,
                           std::span<PyObject* const> positional, PyObject* keywords);
   void (*give_object)(const BoundClass& bound, PyObject* instance, std::shared_ptr<void> object);
   std::shared_ptr<void> (*share_instance)(PyObject* instance, const BoundClass& bound);
   std::shared_ptr<const CallGuard> (*guard_frozen)(std::span<const Lent> lent, py::handle owner);
+  const LiveType* (*live_type_of)(const BoundClass& bound);
+  void* (*address_of_element)(PyObject* handle, const InstanceAccess& wanted);
 
   // DataConverter.
   std::shared_ptr<HostSetup> (*share_setup)(Host&& host);

@@ -49,6 +49,9 @@ class InstanceAccess {
   /// The instance that stands for such an object, which is made if there is none.
   [[nodiscard]] virtual py::object instance_for(std::shared_ptr<void>&& object) const = 0;
 
+  /// Makes an instance from `create` blank if it can, as its object is about to move.
+  virtual void revoke(PyObject* /*instance*/) const {}
+
   /// Whether `overload`, from `define_constructor`, is the first that `function` tries.
   [[nodiscard]] virtual bool is_first_overload(PyObject* function, const void* overload) const = 0;
   /// Sets Python's error from the exception that is being handled, as that module's functions do.

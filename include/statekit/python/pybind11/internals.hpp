@@ -43,6 +43,14 @@ void guard_against_blanks() {
   py::detail::get_type_info(typeid(T))->operator_new = [](std::size_t) -> void* { refuse_blank(); };
 }
 
+/// As `py::class_` does if it is given the trampoline, so that a pointer to a base finds the
+/// instance.
+template <class T, class Derived>
+void add_alias() {
+  py::detail::get_internals().registered_types_cpp[typeid(Derived)] =
+      py::detail::get_type_info(typeid(T));
+}
+
 inline py::detail::instance& as_instance(PyObject* object) {
   return *reinterpret_cast<py::detail::instance*>(object);
 }
@@ -139,10 +147,14 @@ class Class final : public BasicClass {
  public:
   explicit Class(py::handle cls) : BasicClass(cls, typeid(T)) {
     guard_against_blanks<T>();
-    if constexpr (std::is_aggregate_v<T>) {
-      self = this;
-      type->tp_dealloc = &deallocate;
-    }
+    self = this;
+    if constexpr (std::is_aggregate_v<T>) type->tp_dealloc = &deallocate;
+    // A reference or a pointer, but no `shared_ptr`, may be to an element of a live container.
+    py::detail::get_type_info(typeid(T))->direct_conversions->push_back(
+        [](PyObject* handle, void*& address) {
+          address = package().address_of_element(handle, *self);
+          return address != nullptr;
+        });
   }
 
   std::shared_ptr<void> holder_in(PyObject* instance) const override {
@@ -163,6 +175,14 @@ class Class final : public BasicClass {
     as_instance(instance.ptr()).owned = true;
     fill(part_of(instance.ptr()), std::move(object));
     return instance;
+  }
+
+  void revoke(PyObject* instance) const override {
+    py::detail::value_and_holder part = part_of(instance);
+    forget(*part.inst, std::exchange(part.value_ptr(), nullptr));
+    part.set_instance_registered(false);
+    part.set_holder_constructed(false);
+    std::destroy_at(&part.template holder<Holder>());
   }
 
  private:

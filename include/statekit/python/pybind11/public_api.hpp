@@ -54,6 +54,10 @@ inline void raise_current_exception() {
 template <class T>
 void guard_against_blanks() {}
 
+/// Nor has it one to add a trampoline to a class that exists.
+template <class T, class Derived>
+void add_alias() {}
+
 /// Tells a blank instance from one that refers to an object; neither has a holder.
 using MadeByNew = InstanceFlag<"_made_by_new">;
 

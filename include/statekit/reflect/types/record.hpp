@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -159,6 +160,37 @@ bool with_dynamic_type(T& object, Action&& action) {
     if constexpr (std::is_polymorphic_v<T>) detail::type_id_of(object);  // It must be final.
     action(object);
     return true;
+  }
+}
+
+/// Gives the class that another language overrides through this one, or null. It is set once a
+/// library has bound a class.
+inline std::atomic<const std::type_info* (*)(const std::type_info&)> library_overrides{nullptr};
+
+/// The class whose virtual methods `object` passes on to another language; null if it does not.
+template <class T>
+const std::type_info* overridden_type_of(const T& object) {
+  const auto find = library_overrides.load(std::memory_order_acquire);
+  return find != nullptr ? find(detail::type_id_of(object)) : nullptr;
+}
+
+/// As `with_dynamic_type`, but such an object counts as the class that it overrides. That is only
+/// a part of its state, so it is good for showing and comparing, and not for storing.
+template <class T, class Action>
+bool with_cpp_type(const T& object, Action&& action) {
+  if (detail::with_dynamic_type(object, action)) return true;
+  if constexpr (std::is_polymorphic_v<T> && has_rtti) {
+    const std::type_info* type = detail::overridden_type_of(object);
+    const auto attempt = [&]<class Member>(Member* /*type*/) {
+      if (*type != type_id<Member>()) return false;
+      action(dynamic_cast<const Member&>(object));
+      return true;
+    };
+    return type != nullptr && [&]<class... Members>(TypeList<Members...>) {
+      return (attempt(static_cast<T*>(nullptr)) || ... || attempt(static_cast<Members*>(nullptr)));
+    }(family_of<T>);
+  } else {
+    return false;
   }
 }
 

@@ -81,7 +81,7 @@ bool same_object(Comparison& comparison, const T& left, const T& right) {
   }
   bool same = std::addressof(left) == std::addressof(right);
   if (same) return true;
-  const bool listed = detail::with_dynamic_type(left, [&]<class Actual>(const Actual& ours) {
+  const bool listed = detail::with_cpp_type(left, [&]<class Actual>(const Actual& ours) {
     const Actual* theirs = nullptr;
     if constexpr (std::is_same_v<Actual, T>) {
       theirs = std::addressof(right);

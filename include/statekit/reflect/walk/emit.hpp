@@ -189,18 +189,31 @@ inline void emit_fields(Out& sink, const T& record, std::index_sequence<Index...
                 cpp_name(base), ">::subtypes");
 }
 
+inline constexpr std::string_view python_class_remedy = "pickle it, which keeps its class";
+
 /// Writes an object as its dynamic type, which is never a part of it alone.
 template <class Out, class T>
 void emit_object(Out& sink, const T& object) {
-  const bool listed = detail::with_dynamic_type(object, [&]<class Actual>(const Actual& actual) {
+  const auto emit_actual = [&]<class Actual>(const Actual& actual) {
     if constexpr (In<Actual, Category::Record>) {
       detail::emit_fields(sink, actual, FieldIndices<Actual>());
     } else {
       detail::emit(sink, actual);
     }
-  });
+  };
+  if constexpr (Out::is_lossless) {
+    if (detail::with_dynamic_type(object, emit_actual)) return;
+  } else if (detail::with_cpp_type(object, emit_actual)) {
+    return;
+  }
   if constexpr (std::is_polymorphic_v<T>) {
-    if (listed) return;
+    if (detail::overridden_type_of(object) != nullptr) {
+      return sink.unstorable(
+          concat("<subclass of ", type_name<T>, ">"),
+          concat("expected a ", type_name<T>, " whose class is written in C++, found one whose ",
+                 "class is written in Python"),
+          python_class_remedy);
+    }
     sink.unstorable(
         concat("<unlisted subtype of ", type_name<T>, ">"),
         concat("expected ", type_name<T>, " or a listed subtype, found one that is not (",

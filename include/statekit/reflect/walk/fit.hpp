@@ -42,6 +42,7 @@ STATEKIT_INLINE void fit_bare(Source& source, T& out) {
     }
     detail::run_load_hooks(source.context(), out);
   } else if constexpr (In<T, Record>) {
+    static_assert(Concrete<T>, "statekit: read a class that has subtypes through a smart pointer");
     detail::fit_record(source, out);
   } else if constexpr (In<T, Sequence, Set>) {
     detail::fit_elements(source, out, label_of<T>);

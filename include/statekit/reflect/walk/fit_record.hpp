@@ -49,9 +49,9 @@ STATEKIT_INLINE void fit_fields(Source& source, T& out, std::index_sequence<Inde
   }
 }
 
+/// `out` may be a base's part of another object.
 template <class Source, class T>
 void fit_record(Source& source, T& out) {
-  static_assert(Concrete<T>, "statekit: read a class that has subtypes through a smart pointer");
   constexpr const RecordInfo& info = record_info<T>;
   [[maybe_unused]] int stored_version = info.version;
   if (!source.has_layout(info)) {

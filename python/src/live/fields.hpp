@@ -1,0 +1,101 @@
+// fields.hpp: reading and setting a field, where views or handles have a part in it.
+#pragma once
+
+#include <cstddef>
+
+#include <pybind11/pybind11.h>
+
+#include "live/edit.hpp"
+
+namespace statekit::python::detail {
+
+/// The view or the handle for a field of an instance; null if it is read as usual.
+inline py::object view_of_field(const Attribute& field, PyObject* instance, void* object) {
+  const LiveType* declared = field.live();
+  if (declared == nullptr || declared->role == Role::Object || Frozen::is_on(instance)) return {};
+  void* slot = field.locate(object);
+  const Located content = declared->open(slot);
+  if (content.type == nullptr) return {};
+  const core::WalkInPlace pinned = pin({slot, static_cast<const char*>(slot)});
+  return handle_for(instance, nullptr, {{number_of(slot)}, declared, &field}, *content.type);
+}
+
+inline Place& require_element(PyObject* handle, const Attribute& field) {
+  Place* place = element_in(handle);
+  if (place == nullptr || place->bound().info != field.owner) refuse_instance(handle, *field.owner);
+  return *place;
+}
+
+[[gnu::noinline]] inline py::object get_through_handle(const Attribute& field, PyObject* handle) {
+  Place& place = require_element(handle, field);
+  if (const py::handle last = place.last())
+    return checked(field.get(require_object(last.ptr(), *field.owner), last.ptr()));
+  const Place::Found found = place.find();
+  const core::WalkInPlace pinned = pin(found);
+  if (field.live != nullptr && field.live() != nullptr)
+    return member_at(place, found.address, field);
+  return checked(field.get(found.address, handle));
+}
+
+class FieldAssignment final : public Assignment {
+ public:
+  /// `place` is null if `instance` is a real one.
+  FieldAssignment(const Attribute& field, PyObject* instance, Place* place)
+      : field_(field), instance_(instance), place_(place), context_(place), edit_(place) {}
+
+  void run(PyObject* value) {
+    if (field_.live != nullptr && is_handle_at(places(), position_of_field(), value)) return;
+    core::PathFrame frame(context_, &field_.name);
+    frame.at(0);
+    ObjectSource source(context_, value);
+    field_.set(source, *this);
+  }
+
+  void* begin() override {
+    if (const LiveType* type = field_.live != nullptr ? field_.live() : nullptr) {
+      first_ = position_of_field();
+      last_ = {first_.number + type->size};
+      edit_.doom(places(), first_, last_);
+    }
+    object_ = place_ != nullptr ? edit_.begin() : require_object(instance_, *field_.owner);
+    may_refuse = field_.validate != nullptr || edit_.is_validated();
+    return object_;
+  }
+
+  void confirm() override {
+    if (field_.validate != nullptr) field_.validate(context_, object_);
+    edit_.validate(context_);
+    edit_.remove(places(), first_, last_);
+  }
+
+ private:
+  [[nodiscard]] Place::Places& places() const {
+    return place_ != nullptr ? place_->children() : Place::roots();
+  }
+
+  [[nodiscard]] Place::Position position_of_field() const {
+    if (place_ == nullptr)
+      return {number_of(field_.locate(require_object(instance_, *field_.owner)))};
+    void* object = place_->find().address;
+    return {number_of(field_.locate(object)) - number_of(object)};
+  }
+
+  const Attribute& field_;
+  PyObject* instance_;
+  Place* place_;
+  EditContext context_;
+  Edit edit_;
+  void* object_ = nullptr;
+  Place::Position first_;
+  Place::Position last_;
+};
+
+/// Sets a field of an instance or of a handle by the rules of what fits.
+[[gnu::noinline]] inline void assign_field(const Attribute& field, PyObject* instance,
+                                           PyObject* value) {
+  Place* place =
+      field.owner->address_in(instance) != nullptr ? nullptr : &require_element(instance, field);
+  FieldAssignment(field, instance, place).run(value);
+}
+
+}  // namespace statekit::python::detail
