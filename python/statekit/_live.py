@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import operator
 import sys
 from collections.abc import (
@@ -91,6 +92,16 @@ class LiveList(_View, MutableSequence[Any]):
     def __iter__(self) -> Iterator[Any]:
         return _native._live_iterator(self)
 
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(self.copy())
+
+    def index(self, value: Any, start: int = 0, stop: int = sys.maxsize) -> int:
+        within = range(len(self))[start:stop]
+        for index, each in itertools.islice(enumerate(self), within.start, within.stop):
+            if each is value or each == value:
+                return index
+        raise ValueError(f"{value!r} is not in the list")
+
     def _slice(self, where: slice) -> list[Any]:
         indices = range(len(self))[where]
         is_short = len(indices) * 8 < len(self)
@@ -168,7 +179,13 @@ class _Table(_View):
         return _native._live_contains(self, key)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(_key, _native._live_contents(self, True))
+        count, keys = len(self), []
+        for index in range(count):
+            if index == 1:  # Often only the first is wanted.
+                keys = _native._live_contents(self, True)
+            yield _key(keys[index] if index else _native._live_outer_key(self, False))
+            if len(self) != count:
+                raise RuntimeError("the container changed size during iteration")
 
     def clear(self) -> None:
         _live_update(self, _native._live_contents(self, True), [])
@@ -181,6 +198,9 @@ class _Values(ValuesView[Any]):
     def __iter__(self) -> Iterator[Any]:
         return iter(_native._live_contents(self._mapping, False))
 
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(list(self))
+
 
 class _Items(ItemsView[Any, Any]):
     __slots__ = ()
@@ -188,6 +208,9 @@ class _Items(ItemsView[Any, Any]):
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         return zip(self._mapping, self._mapping.values(), strict=True)
+
+    def __reversed__(self) -> Iterator[tuple[Any, Any]]:
+        return reversed(list(self))
 
 
 class LiveDict(_Table, MutableMapping[Any, Any]):
@@ -225,7 +248,7 @@ class LiveDict(_Table, MutableMapping[Any, Any]):
             return default
 
     def popitem(self) -> tuple[Any, Any]:
-        key = _native._live_last_key(self)
+        key = _native._live_outer_key(self, True)
         return _key(key), self.pop(key)
 
     def setdefault(self, key: Any, default: Any = None) -> Any:
@@ -254,6 +277,8 @@ def _as_set(name: str) -> Callable[..., Any]:
 
 def _in_place(change: Callable[[LiveSet, Any], None]) -> Callable[..., Any]:
     def method(self: LiveSet, other: Set[Any]) -> LiveSet:
+        if not isinstance(other, Set):
+            raise TypeError(f"expected a set, found {type(other).__name__}")
         change(self, other)
         return self
 
@@ -285,7 +310,7 @@ class LiveSet(_Table, MutableSet[Any]):
         self._change([value])
 
     def pop(self) -> Any:
-        return _key(_native._live_pop(self, _native._live_last_key(self)))
+        return _key(_native._live_pop(self, _native._live_outer_key(self, True)))
 
     def update(self, *others: Iterable[Any]) -> None:
         self._change((), [element for other in others for element in other])
@@ -294,7 +319,11 @@ class LiveSet(_Table, MutableSet[Any]):
         self._change(element for other in others for element in other)
 
     def intersection_update(self, *others: Iterable[Any]) -> None:
-        self._change(self.difference(self.intersection(*others)))
+        stored = (
+            [_key(_native._live_item(self, each)) for each in other if each in self]
+            for other in others
+        )
+        self._change(self.difference(self.intersection(*stored)))
 
     def symmetric_difference_update(self, other: Iterable[Any]) -> None:
         given = list(other)

@@ -38,6 +38,11 @@ struct Early {
   std::vector<int> marks;
 };
 
+/// It cannot be copied although the trait says so, and moving it may throw.
+struct Job {
+  std::deque<std::unique_ptr<int>> steps;
+};
+
 struct Engine {
   std::vector<std::int32_t> tokens;
   std::vector<Part> parts;
@@ -55,6 +60,8 @@ struct Engine {
   std::list<std::string> names;
   std::array<float, 3> origin{};
   std::map<double, int> by_rate;
+  std::set<float> rates;
+  std::list<Job> jobs;
   int capacity = 1000000;
 };
 
@@ -153,6 +160,11 @@ void define_containers(py::module_& module) {
            })
       .def("push_part", [](Engine& engine, int size) { engine.parts.emplace_back().size = size; })
       .def("drop_first_part", [](Engine& engine) { engine.parts.erase(engine.parts.begin()); })
+      .def("rotate_queue",
+           [](Engine& engine) {
+             engine.queue.pop_front();
+             engine.queue.emplace_back();
+           })
       .def("reset", [](Engine& engine) { engine = Engine(); });
   sk::python::bind<Part>(module)
       .def(
@@ -160,9 +172,14 @@ void define_containers(py::module_& module) {
       .def("itself", [](Part& part) -> Part& { return part; })
       .def("show_to", [](Part& part, const py::function& viewer) { viewer(&part); })
       .def("__lt__", [](const Part& left, const Part& right) { return left.size < right.size; })
+      .def(
+          "__iter__", [](Part& part) { return py::make_iterator(part.marks); },
+          py::keep_alive<0, 1>())
       .def_readwrite("unstored", &Part::unstored)
       .def_readwrite("extent", &Part::span);
   module.def("grow", [](Part& part) { ++part.size; });
+  module.def("size_after",
+             [](const Part& part, const py::function& callback) { return callback(), part.size; });
   module.def("share", [](const std::shared_ptr<Part>& part) { return part->size; });
 }
 
@@ -175,7 +192,10 @@ void define_trampolines(py::module_& module) {
         policy->gain = static_cast<int>(text.size());
         return policy;
       }));
+  py::implicitly_convertible<py::str, Greedy>();
   sk::python::bind<Agent>(module)
+      .def("adopt_greedy",
+           [](Agent& agent, std::shared_ptr<Greedy> policy) { agent.policy = std::move(policy); })
       .def("adopt",
            [](Agent& agent, std::shared_ptr<Policy> policy) { agent.policy = std::move(policy); })
       .def("act", [](const Agent& agent, int seen) { return agent.policy->act(seen); })

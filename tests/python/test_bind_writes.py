@@ -224,6 +224,7 @@ def test_a_sequence_field_takes_an_array_or_a_range(given):
         (np.array([True]), r"numbers\[0\]: expected int64, found bool"),
         (np.zeros((1, 1), int), r"numbers\[0\]: expected int64, found list"),
         (np.ma.array([1, 2], mask=[0, 1]), r"numbers\[1\]: expected int64, found None"),
+        (np.array([1], "m8[ns]"), "numbers: expected list"),
         (np.array(1), "numbers: expected list"),
     ],
 )

@@ -31,7 +31,7 @@ def test_views_are_the_mutable_collections():
     assert isinstance(engine.named, MutableMapping)
     assert isinstance(engine.tags, MutableSet)
     assert (engine.tokens, engine.named, engine.tags) == ([1, 2], {"a": Part(1)}, {"x"})
-    assert [1, 2] == engine.tokens != [1]  # noqa: SIM300
+    assert [1, 2] == engine.tokens != [1]
     assert (repr(engine.tokens), repr(engine.tags)) == ("[1, 2]", "{'x'}")
     assert (engine.tokens + [3], [0] + engine.tokens) == ([1, 2, 3], [0, 1, 2])  # noqa: RUF005
     assert (engine.tags | {"y"}, {"x", "z"} - engine.tags) == ({"x", "y"}, {"z"})
@@ -208,10 +208,62 @@ def test_an_element_stays_where_it_is_during_its_method():
 @needs_internals
 def test_an_instance_that_a_method_lets_out_does_not_dangle():
     engine, seen = with_parts(1), []
-    engine.parts[0].show_to(seen.append)
-    engine.reset()
+    engine.parts[0].show_to(lambda part: seen.extend([part, part.span]))
+    engine.parts = []
+    assert seen[1] == Span()
     with pytest.raises(statekit.ConversionError, match="initialised"):
         seen[0].grow()
+
+
+@needs_internals
+def test_an_element_stays_where_it_is_during_a_function():
+    engine = with_parts(1)
+    with pytest.raises(statekit.Error, match="being read"):
+        live_probe.size_after(engine.parts[0], engine.parts.clear)
+    assert live_probe.size_after(engine.parts[0], lambda: None) == 1
+    engine.parts.clear()
+
+
+def test_an_element_stays_where_it_is_while_an_iterator_over_it_lives():
+    engine = Engine(parts=[Part(1, [2, 3])])
+    marks = iter(engine.parts[0])
+    with pytest.raises(statekit.Error, match="being read"):
+        engine.parts.clear()
+    assert list(marks) == [2, 3]
+    del marks
+    engine.parts.clear()
+
+
+def test_a_handle_into_a_deque_raises_once_cpp_has_shifted_it():
+    engine = Engine(queue=[Early([1]), Early([2])])
+    first = engine.queue[0]
+    engine.queue.insert(0, Early([0]))
+    assert first.marks == [1]
+    engine.rotate_queue()
+    with pytest.raises(statekit.Error, match="look it up again"):
+        repr(first)
+    assert [each.marks for each in engine.queue] == [[1], [2], []]
+
+
+def test_tables_go_by_their_own_keys_and_iterate_as_pythons_do():
+    engine = Engine(rates={0.1, 0.2}, by_rate={1: 2, 3: 4}, names=["a", "b", "a"])
+    engine.rates &= {0.1, 0.3}
+    assert list(engine.rates) == [np.float32(0.1)]
+    with pytest.raises(TypeError, match="expected a set"):
+        engine.tags |= "abc"
+    assert list(reversed(engine.by_rate.items())) == [(3, 4), (1, 2)]
+    assert (engine.names.index("a", 1), engine.by_rate.popitem()) == (2, (3, 4))
+    with pytest.raises(RuntimeError, match="changed size"):
+        for key in engine.by_rate:
+            del engine.by_rate[key]
+
+
+def test_elements_that_cannot_be_copied_are_moved():
+    engine = Engine(jobs=[{"steps": [1]}])
+    engine.jobs.extend({"steps": [step]} for step in range(2, 40))
+    engine.jobs.reverse()
+    engine.jobs[0].steps.append(0)
+    assert (engine.jobs[0].steps, engine.jobs.pop().steps) == ([39, 0], [1])
 
 
 def test_swapping_and_shuffling_lose_nothing():

@@ -87,13 +87,25 @@ def test_an_override_may_refer_to_its_holder():
     del agent.policy.agent, again.policy.agent
 
 
-def test_repr_and_equality_go_by_the_fields():
+def test_repr_and_equality_go_by_the_fields_and_the_class():
     agent = Agent(Negated(gain=3), [Fixed(2)])
     assert (
         repr(agent) == "Agent(policy=Greedy(bias=0, gain=3), rewards=[Reward(scale=2)], own=None)"
     )
     assert agent == copy.deepcopy(agent) != Agent(Negated(gain=3), [Fixed(1)])
     assert Negated(gain=3) != Greedy(gain=3)
+
+    class Other(Greedy):
+        pass
+
+    assert Agent(Negated(gain=3)) != Agent(Other(gain=3))
+
+
+def test_a_trampoline_that_no_subclass_uses_is_its_cpp_class():
+    agent = Agent()
+    agent.adopt_greedy("four")
+    assert statekit.loads(statekit.dumps(agent)) == agent == Agent(Greedy(gain=4))
+    assert statekit.dumps(Greedy("four")) == statekit.dumps(Greedy(gain=4))
 
 
 def test_nothing_drops_the_override_in_silence():

@@ -61,6 +61,10 @@ inline Tensor numbers_in(PyObject* object, DType wanted) {
 inline py::object list_in(PyObject* object, bool takes_arrays) {
   if (PyRange_Check(object)) return checked(PySequence_List(object));
   if (!takes_arrays || is_numpy_scalar(object) || PyMemoryView_Check(object)) return {};
+  if (is_instance(object, ndarray_type())) {
+    const char kind = py::reinterpret_borrow<py::array>(object).dtype().kind();
+    if (kind == 'm' || kind == 'M') return {};  // It may list times as ints, without their unit.
+  }
   if (_PyType_Lookup(Py_TYPE(object), interned<"tolist">()) != nullptr)
     return attribute<"tolist">(object)();
   return is_array(object) ? attribute<"tolist">(wrap_tensor(to_tensor(object, true)))()

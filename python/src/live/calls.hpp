@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <list>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -12,21 +13,43 @@
 
 namespace statekit::python::detail {
 
-/// A real instance for an element, which stays where it is while this lives.
+/// Keeps Python from changing the field that holds what was found, for as long as the result lives.
+inline py::capsule lasting_pin(const Place& place, const Place::Found& found) {
+  struct Pin {
+    py::object handle;
+    core::WalkInPlace walk;
+  };
+  return {new Pin{place.object(), pin(found)}, +[](void* held) { delete static_cast<Pin*>(held); }};
+}
+
+/// A real instance for an element, which Python cannot move while that instance has it.
 class Loan {
  public:
   explicit Loan(Place& place)
       : place_(place),
         found_(place.find()),
-        pinned_(pin(found_)),
-        instance_(place.bound().info->create({keep_alive(place.object()), found_.address})) {}
+        instance_(
+            place.bound().info->create({keep_alive(lasting_pin(place, found_)), found_.address})) {
+    lent()[instance_.ptr()] = &place;
+  }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan() {
-    if (Py_REFCNT(instance_.ptr()) > 1) place_.bound().info->revoke(instance_.ptr());
+    lent().erase(instance_.ptr());
+    if (!is_extended_ && Py_REFCNT(instance_.ptr()) > 1)
+      place_.bound().info->revoke(instance_.ptr());
+  }
+
+  /// Null unless the instance is on loan.
+  static Place* element_lent_as(PyObject* instance) {
+    const auto at = lent().find(instance);
+    return at != lent().end() ? at->second : nullptr;
   }
 
   [[nodiscard]] py::handle instance() const { return instance_; }
+
+  /// Leaves the instance to whatever keeps it alive, as an iterator over the element does.
+  void extend() { is_extended_ = true; }
 
   /// What stands for a call's result if that is the element or lies in it; otherwise null.
   [[nodiscard]] py::object stand_in_for(py::handle result) const {
@@ -43,10 +66,15 @@ class Loan {
   }
 
  private:
+  static std::map<PyObject*, Place*>& lent() {
+    static auto& all = *new std::map<PyObject*, Place*>();
+    return all;
+  }
+
   Place& place_;
   Place::Found found_;
-  core::WalkInPlace pinned_;
   py::object instance_;
+  bool is_extended_ = false;
 };
 
 /// Calls a C++ function with an instance in the place of each handle.
@@ -71,16 +99,22 @@ inline py::object call_with_instances(py::handle function, const py::tuple& args
   for (const Loan& loan : loans) {
     if (py::object other = loan.stand_in_for(result)) return other;
   }
+  if (!result.is_none()) {
+    for (Loan& loan : loans) loan.extend();
+  }
   return result;
 }
 
-/// The element as that class, for the length of a call; null if `handle` is no handle of one.
-inline void* address_of_element(PyObject* handle, const InstanceAccess& wanted) {
+/// The element as that class, and in `keeper` what holds it in place; null if `handle` is no handle
+/// of one.
+inline void* address_of_element(PyObject* handle, const InstanceAccess& wanted,
+                                py::object& keeper) {
   Place* place = element_in(handle);
-  if (place == nullptr) return nullptr;
-  const InstanceAccess& actual = *place->bound().info;
-  if (&actual == &wanted) return place->find().address;
-  if (PyType_IsSubtype(actual.type, wanted.type) == 0) return nullptr;
+  if (place == nullptr || PyType_IsSubtype(place->bound().info->type, wanted.type) == 0)
+    return nullptr;
+  const Place::Found found = place->find();
+  keeper = lasting_pin(*place, found);
+  if (place->bound().info == &wanted) return found.address;
   return wanted.address_in(Loan(*place).instance().ptr());
 }
 

@@ -5,6 +5,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "live/calls.hpp"
 #include "live/edit.hpp"
 
 namespace statekit::python::detail {
@@ -12,12 +13,15 @@ namespace statekit::python::detail {
 /// The view or the handle for a field of an instance; null if it is read as usual.
 inline py::object view_of_field(const Attribute& field, PyObject* instance, void* object) {
   const LiveType* declared = field.live();
+  if (Place* element = declared != nullptr ? Loan::element_lent_as(instance) : nullptr)
+    return element->bound().info == field.owner ? member_at(*element, object, field)
+                                                : declared->show(field.locate(object));
   if (declared == nullptr || declared->role == Role::Object || Frozen::is_on(instance)) return {};
   void* slot = field.locate(object);
   const Located content = declared->open(slot);
   if (content.type == nullptr) return {};
   const core::WalkInPlace pinned = pin({slot, static_cast<const char*>(slot)});
-  return handle_for(instance, nullptr, {{number_of(slot)}, declared, &field}, *content.type);
+  return handle_for(instance, nullptr, {{number_of(slot)}, declared, &field}, slot, *content.type);
 }
 
 inline Place& require_element(PyObject* handle, const Attribute& field) {

@@ -96,7 +96,8 @@ inline void define_live_functions(py::module_& module) {
   });
 
   module.def("_live_iterator", [](py::handle view) {
-    const bool by_index = require_sequence(view).sequence().has_random_access();
+    const bool by_index =
+        require_sequence(view).sequence().layout() != LiveSequence::Layout::Linked;
     return checked(by_index ? PySeqIter_New(view.ptr())
                             : PyObject_GetIter(contents_of(view, false).ptr()));
   });
@@ -119,7 +120,11 @@ inline void define_live_functions(py::module_& module) {
     Place& place = require_table(view);
     return place.last() ? place.last().contains(key) : table_contains(place, key);
   });
-  module.def("_live_last_key", [](py::handle view) { return last_key_in(require_table(view)); });
+  module.def("_live_outer_key", [](py::handle view, bool is_last) {
+    return outer_key_in(require_table(view), is_last);
+  });
+  module.def("_live_item",
+             [](py::handle view, py::handle key) { return table_item(require_table(view), key); });
   module.def("_live_update", [](py::handle view, const py::list& removed, const py::list& pairs) {
     update_table(require_table(view), removed, pairs);
   });

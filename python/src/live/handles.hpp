@@ -75,14 +75,14 @@ inline PyTypeObject* class_for(const LiveType& type) {
 }
 
 /// The one handle for what `step` leads to, which is a `type`. The field must be pinned.
-inline py::object handle_for(py::handle owner, Place* parent, Place::Step step,
+inline py::object handle_for(py::handle owner, Place* parent, Place::Step step, void* slot,
                              const LiveType& type) {
   PyTypeObject* cls = class_for(type);
   const Place::Places& siblings = parent != nullptr ? parent->children() : Place::roots();
   const auto existing = [&] {
     const auto known = siblings.find(step.position);
     const bool serves = known != siblings.end() && &known->second->type() == &type &&
-                        known->second->owner().is(owner);
+                        known->second->owner().is(owner) && known->second->confirm_at(slot);
     return serves ? known->second->object() : py::object();
   };
   if (py::object handle = existing()) return handle;
@@ -94,6 +94,7 @@ inline py::object handle_for(py::handle owner, Place* parent, Place::Step step,
   reinterpret_cast<HandleObject*>(handle.ptr())->place = place;
   std::vector<py::object> released;
   place->enlist(released);
+  place->confirm_at(slot);
   return handle;
 }
 
@@ -104,7 +105,7 @@ py::object part_at(Place& parent, void* slot, const LiveType& declared, const Ma
   if (content.type == nullptr) return declared.show(slot);
   Place::Step step = make_step();
   step.declared = &declared;
-  return handle_for(parent.object(), &parent, std::move(step), *content.type);
+  return handle_for(parent.object(), &parent, std::move(step), slot, *content.type);
 }
 
 inline py::object element_at(Place& sequence, std::size_t index, void* slot) {

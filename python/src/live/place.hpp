@@ -123,7 +123,8 @@ class Place {
                             : Found{require_object(owner.ptr(), *step_.field->owner), nullptr};
     void* slot = owner_ ? slot_in(above.address) : nullptr;
     const Located content = slot != nullptr ? step_.declared->open(slot) : Located();
-    if (content.type != &type_) refuse_gone();
+    if (content.type != &type_ || !confirm_at(slot)) refuse_gone();
+    sighting_.container = content.address;
     if (links != nullptr) links->push_back({this, above.address, slot});
     if (type_.role == Role::Sequence) notice_count(sequence().count(content.address));
     return {content.address, parent_ != nullptr ? above.root : static_cast<const char*>(slot)};
@@ -156,6 +157,21 @@ class Place {
     while (!children_.empty()) children_.begin()->second->leave(released);
   }
 
+  /// Notes where its slot is now; false if that shows it to be another's. The elements of a deque
+  /// or a list stay where they are while C++ adds and removes others at its ends.
+  bool confirm_at(const void* slot) {
+    if (parent_ == nullptr || parent_->type_.role != Role::Sequence ||
+        parent_->sequence().layout() == LiveSequence::Layout::Contiguous) {
+      return true;
+    }
+    if (parent_sighting_ == parent_->sighting_) return slot == slot_;
+    parent_sighting_ = parent_->sighting_;
+    slot_ = slot;
+    return true;
+  }
+
+  void note_edit() { ++sighting_.edits; }
+
   void keep(py::object last) { last_ = std::move(last); }
 
   /// After an edit of a sequence, which now has `count` elements: gives each element from `first`
@@ -179,6 +195,13 @@ class Place {
   }
 
  private:
+  /// Where a container was last found, and how often Python had changed it.
+  struct Sighting {
+    const void* container = nullptr;
+    std::size_t edits = 0;
+    bool operator==(const Sighting&) const = default;
+  };
+
   [[nodiscard]] Places& siblings() const {
     return parent_ != nullptr ? parent_->children_ : roots();
   }
@@ -213,6 +236,10 @@ class Place {
   bool is_listed_ = false;
   Places children_;
   std::size_t known_count_ = 0;
+  // These addresses are only compared.
+  Sighting sighting_;
+  Sighting parent_sighting_;
+  const void* slot_ = nullptr;
   py::object last_;
 };
 

@@ -71,6 +71,7 @@ class SequenceEdit {
     }
     void* container = edit.begin();
     require_indices(type_.count(container), count_before);
+    place_.note_edit();
     change(container, edit);
     const std::size_t count = type_.count(container);
     if (!order_.empty()) place_.renumber(0, count, [&](std::size_t at) { return new_index_[at]; });

@@ -43,11 +43,12 @@ inline py::object table_item(Place& place, py::handle given) {
   return entry.element != nullptr ? element_at(place, entry) : place.table().show_key(entry.key);
 }
 
-inline py::object last_key_in(Place& place) {
+inline py::object outer_key_in(Place& place, bool is_last) {
+  if (place.last() && !is_last) return checked(PyIter_Next(py::iter(place.last()).ptr()));
   const Place::Found found = place.find();
   if (place.table().count(found.address) == 0) throw py::key_error("it is empty");
   const core::WalkInPlace pinned = pin(found);
-  return place.table().show_key(place.table().last_key(found.address));
+  return place.table().show_key(place.table().outer_key(found.address, is_last));
 }
 
 /// Removes the keys, and then sets the `(key, value)` pairs, whole or not at all.

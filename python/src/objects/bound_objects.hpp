@@ -76,8 +76,7 @@ inline bool has_other_cpp_state(PyObject* instance, const InstanceAccess& info) 
 
 /// Whether the instance's class overrides virtual methods, and so is a part of its state.
 inline bool is_overriding(PyObject* instance, const BoundClass& bound) {
-  const void* object = bound.trampoline ? bound.info->address_in(instance) : nullptr;
-  return object != nullptr && bound.trampoline->is_at(object);
+  return bound.trampoline && Py_TYPE(instance) != bound.info->type;
 }
 
 /// A new instance of the class of `instance`, for an object of its nearest bound one. As in pickle,

@@ -77,6 +77,9 @@ void call_setter(const core::ReadContext& context, Assignment& assignment, Conte
   if constexpr (ValidatedField<T, Index> || Copyable<Content> ||
                 !std::is_reference_v<decltype(Field::get(std::as_const(object)))>) {
     if (assignment.may_refuse) old.emplace(Field::get(std::as_const(object)));
+  } else if (assignment.may_refuse) {
+    context.fail("cannot be assigned here, as its value cannot be kept in case a validate objects",
+                 "assign the whole element");
   }
   context.run_hook([&] { Field::set(object, std::move(content)); });
   try {

@@ -155,16 +155,20 @@ template <class T, std::size_t... Index>
   if constexpr (core::Concrete<T>) define_construction<T>(bound);
 }
 
-inline const std::type_info* type_overridden_by(const std::type_info& type) {
-  const BoundClass* overridden = has_gil() ? class_overridden_by(type) : nullptr;
-  return overridden != nullptr ? overridden->info->cpp_type : nullptr;
+inline core::ObjectClass class_of_object(const void* whole, const std::type_info& type) {
+  const BoundClass* bound = has_gil() ? class_overridden_by(type) : nullptr;
+  if (bound == nullptr) return {&type};
+  void* object = const_cast<void*>(bound->trampoline->object_in(whole));
+  const py::object instance = bound->info->instance_for({std::make_shared<bool>(), object});
+  const PyTypeObject* cls = Py_TYPE(instance.ptr());
+  return {bound->info->cpp_type, cls != bound->info->type ? cls : nullptr};
 }
 
 /// `Options` are the bases and perhaps a trampoline.
 template <class T, class... Options, class... Extra>
 void bind_class(py::handle scope, const char* name, const Extra&... extra) {
   WalksInPlace::join();
-  core::library_overrides = &type_overridden_by;
+  core::library_classes = &class_of_object;
   const py::class_<T, Options..., std::shared_ptr<T>> cls(
       scope, name, py::metaclass(package().metaclass_over(backend::default_metaclass())), extra...);
   package().require_layout(cls, layout_of<T>());

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstring>
+#include <deque>
 #include <iterator>
 #include <memory>
 #include <span>
@@ -46,7 +47,10 @@ concept EditableTable = core::In<T, core::Category::Map, core::Category::Set> &&
 template <EditableSequence T>
 class SequenceOf final : public LiveSequence {
   using Element = core::element_t<T>;
-  using Elements = std::vector<Element>;
+  // As it grows, a vector would copy an element whose move may throw.
+  using Elements =
+      std::conditional_t<Copyable<Element> || std::is_nothrow_move_constructible_v<Element>,
+                         std::vector<Element>, std::deque<Element>>;
 
  public:
   constexpr SequenceOf() : LiveSequence(Role::Sequence, sizeof(T)) {}
@@ -54,8 +58,10 @@ class SequenceOf final : public LiveSequence {
   py::object show(const void* container) const override { return field_object(as(container)); }
   std::size_t count(const void* container) const override { return std::size(as(container)); }
   const LiveType& element_type() const override { return live_type<Element>(); }
-  bool has_random_access() const override {
-    return requires(T& container) { std::begin(container) + 1; };
+  Layout layout() const override {
+    if (std::is_same_v<T, std::vector<bool>> || requires(T& container) { std::data(container); })
+      return Layout::Contiguous;
+    return requires(T& container) { std::begin(container) + 1; } ? Layout::Chunked : Layout::Linked;
   }
 
   void* at(void* container, std::size_t index) const override {
@@ -193,12 +199,12 @@ class TableOf final : public LiveTable {
     return at != container.end() ? entry_of(*at) : Entry();
   }
 
-  const void* last_key(const void* container) const override {
-    if constexpr (core::Unordered<T>) {
-      return std::addressof(core::key_in<T>(*as<T>(container).begin()));
-    } else {
-      return std::addressof(core::key_in<T>(*std::prev(as<T>(container).end())));
+  const void* outer_key(const void* container, [[maybe_unused]] bool is_last) const override {
+    auto at = as<T>(container).begin();
+    if constexpr (!core::Unordered<T>) {
+      if (is_last) at = std::prev(as<T>(container).end());
     }
+    return std::addressof(core::key_in<T>(*at));
   }
 
   std::shared_ptr<void> copy_key(const void* key) const override {

@@ -36,7 +36,7 @@ class Overriding {
     BoundClass& bound = *own_class<T>();
     const bool had_pickling = bound.restore != nullptr;
     bound.trampoline =
-        Trampoline{&typeid(Derived), &is_at, [](const void* whole) -> const void* {
+        Trampoline{&typeid(Derived), [](const void* whole) -> const void* {
                      return static_cast<const T*>(static_cast<const Derived*>(whole));
                    }};
     bound.write = &write;

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "65b906f3eb47bc55";
+inline constexpr std::string_view header_digest = "89be4ac11a588d2f";
 
 }  // namespace statekit::python::detail

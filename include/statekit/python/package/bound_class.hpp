@@ -70,8 +70,6 @@ struct Constructor {
 /// The C++ class through which a Python subclass overrides virtual methods.
 struct Trampoline {
   const std::type_info* type;
-  /// Whether an object of the bound class is one.
-  bool (*is_at)(const void* object);
   const void* (*object_in)(const void* whole);
 };
 

@@ -105,7 +105,7 @@ struct PackageInterface {
   std::shared_ptr<void> (*share_instance)(PyObject* instance, const BoundClass& bound);
   std::shared_ptr<const CallGuard> (*guard_frozen)(std::span<const Lent> lent, py::handle owner);
   const LiveType* (*live_type_of)(const BoundClass& bound);
-  void* (*address_of_element)(PyObject* handle, const InstanceAccess& wanted);
+  void* (*address_of_element)(PyObject* handle, const InstanceAccess& wanted, py::object& keeper);
 
   // DataConverter.
   std::shared_ptr<HostSetup> (*share_setup)(Host&& host);

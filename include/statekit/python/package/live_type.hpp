@@ -65,6 +65,9 @@ class LiveContainer : public LiveType {
 
 class LiveSequence : public LiveContainer {
  public:
+  /// As in a vector, a deque and a list.
+  enum class Layout : std::uint8_t { Contiguous, Chunked, Linked };
+
   /// Elements that are in no container yet, or no longer.
   struct Batch {
     std::shared_ptr<void> elements;
@@ -73,7 +76,7 @@ class LiveSequence : public LiveContainer {
 
   using LiveContainer::LiveContainer;
 
-  [[nodiscard]] virtual bool has_random_access() const = 0;
+  [[nodiscard]] virtual Layout layout() const = 0;
   [[nodiscard]] virtual void* at(void* container, std::size_t index) const = 0;
   /// A copy of its numbers; undefined if it is no array of numbers.
   [[nodiscard]] virtual Tensor numbers(const void* container) const = 0;
@@ -105,8 +108,8 @@ class LiveTable : public LiveContainer {
 
   [[nodiscard]] virtual py::object show_key(const void* key) const = 0;
   [[nodiscard]] virtual Entry find(void* container, const void* key) const = 0;
-  /// Any key of a table that is not empty; the last if it has an order.
-  [[nodiscard]] virtual const void* last_key(const void* container) const = 0;
+  /// The first key of a table that is not empty, or the last if it has an order.
+  [[nodiscard]] virtual const void* outer_key(const void* container, bool is_last) const = 0;
   [[nodiscard]] virtual std::shared_ptr<void> copy_key(const void* key) const = 0;
   /// Text that tells the key from all others.
   [[nodiscard]] virtual std::string spell_key(const void* key) const = 0;

@@ -152,7 +152,9 @@ class Class final : public BasicClass {
     // A reference or a pointer, but no `shared_ptr`, may be to an element of a live container.
     py::detail::get_type_info(typeid(T))->direct_conversions->push_back(
         [](PyObject* handle, void*& address) {
-          address = package().address_of_element(handle, *self);
+          py::object keeper;
+          address = package().address_of_element(handle, *self, keeper);
+          if (keeper) py::detail::loader_life_support::add_patient(keeper);
           return address != nullptr;
         });
   }

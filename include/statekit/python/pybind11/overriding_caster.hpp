@@ -13,6 +13,7 @@
 
 #include "statekit/python/cpython/object_owner.hpp"
 #include "statekit/python/package/bound_class.hpp"
+#include "statekit/python/pybind11/instance_access.hpp"
 
 namespace pybind11::detail {
 
@@ -24,9 +25,13 @@ class type_caster<std::shared_ptr<T>> : public copyable_holder_caster<T, std::sh
     namespace ours = statekit::python::detail;
     if (!copyable_holder_caster<T, std::shared_ptr<T>>::load(source, convert)) return false;
     auto* object = static_cast<T*>(this->value);
-    if (object != nullptr && !ours::is_cpp_class(Py_TYPE(source.ptr())) &&
-        ours::if_imported<"statekit._native", "_interface">() &&
-        ours::class_overridden_by(typeid(*object)) != nullptr) {
+    if (object == nullptr || ours::is_cpp_class(Py_TYPE(source.ptr())) ||
+        !ours::if_imported<"statekit._native", "_interface">()) {
+      return true;
+    }
+    // After an implicit conversion, `source` is not the object's instance.
+    const ours::BoundClass* bound = ours::class_overridden_by(typeid(*object));
+    if (bound != nullptr && ours::is_instance(source.ptr(), bound->info->cls())) {
       static_cast<std::shared_ptr<T>&>(*this) = {
           ours::keep_alive(reinterpret_borrow<pybind11::object>(source)), object};
     }

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <type_traits>
 #include <typeinfo>
@@ -163,30 +164,40 @@ bool with_dynamic_type(T& object, Action&& action) {
   }
 }
 
-/// Gives the class that another language overrides through this one, or null. It is set once a
-/// library has bound a class.
-inline std::atomic<const std::type_info* (*)(const std::type_info&)> library_overrides{nullptr};
+/// An object's class, as a language that derives from C++ classes through trampolines sees it.
+struct ObjectClass {
+  /// For a trampoline, the class that it derives from.
+  const std::type_info* type;
+  /// Stands for the class that is written in that language, if there is one.
+  const void* subclass = nullptr;
+};
 
-/// The class whose virtual methods `object` passes on to another language; null if it does not.
+/// Takes a whole object and its type. It is set once a library has bound a class.
+inline std::atomic<ObjectClass (*)(const void*, const std::type_info&)> library_classes{nullptr};
+
 template <class T>
-const std::type_info* overridden_type_of(const T& object) {
-  const auto find = library_overrides.load(std::memory_order_acquire);
-  return find != nullptr ? find(detail::type_id_of(object)) : nullptr;
+ObjectClass class_of(const T& object) {
+  const std::type_info& type = detail::type_id_of(object);
+  const auto find = library_classes.load(std::memory_order_acquire);
+  return find != nullptr ? find(dynamic_cast<const void*>(std::addressof(object)), type)
+                         : ObjectClass{&type};
 }
 
-/// As `with_dynamic_type`, but such an object counts as the class that it overrides. That is only
-/// a part of its state, so it is good for showing and comparing, and not for storing.
-template <class T, class Action>
+/// As `with_dynamic_type`, but a trampoline counts as the class that it derives from. With
+/// `IsWhole`, it does so only if that class is all there is to it.
+template <bool IsWhole, class T, class Action>
 bool with_cpp_type(const T& object, Action&& action) {
   if (detail::with_dynamic_type(object, action)) return true;
   if constexpr (std::is_polymorphic_v<T> && has_rtti) {
-    const std::type_info* type = detail::overridden_type_of(object);
+    const ObjectClass found = detail::class_of(object);
     const auto attempt = [&]<class Member>(Member* /*type*/) {
-      if (*type != type_id<Member>()) return false;
-      action(dynamic_cast<const Member&>(object));
-      return true;
+      if constexpr (!IsWhole || Concrete<Member>) {
+        if (*found.type == type_id<Member>())
+          return action(dynamic_cast<const Member&>(object)), true;
+      }
+      return false;
     };
-    return type != nullptr && [&]<class... Members>(TypeList<Members...>) {
+    return (!IsWhole || found.subclass == nullptr) && [&]<class... Members>(TypeList<Members...>) {
       return (attempt(static_cast<T*>(nullptr)) || ... || attempt(static_cast<Members*>(nullptr)));
     }(family_of<T>);
   } else {

@@ -77,11 +77,13 @@ bool same_elements(Comparison& comparison, const T& left, const T& right) {
 template <class T>
 bool same_object(Comparison& comparison, const T& left, const T& right) {
   if constexpr (std::is_polymorphic_v<T>) {
-    if (detail::type_id_of(left) != detail::type_id_of(right)) return false;
+    const ObjectClass ours = detail::class_of(left);
+    const ObjectClass theirs = detail::class_of(right);
+    if (*ours.type != *theirs.type || ours.subclass != theirs.subclass) return false;
   }
   bool same = std::addressof(left) == std::addressof(right);
   if (same) return true;
-  const bool listed = detail::with_cpp_type(left, [&]<class Actual>(const Actual& ours) {
+  const bool listed = detail::with_cpp_type<false>(left, [&]<class Actual>(const Actual& ours) {
     const Actual* theirs = nullptr;
     if constexpr (std::is_same_v<Actual, T>) {
       theirs = std::addressof(right);

@@ -201,13 +201,9 @@ void emit_object(Out& sink, const T& object) {
       detail::emit(sink, actual);
     }
   };
-  if constexpr (Out::is_lossless) {
-    if (detail::with_dynamic_type(object, emit_actual)) return;
-  } else if (detail::with_cpp_type(object, emit_actual)) {
-    return;
-  }
+  if (detail::with_cpp_type<Out::is_lossless>(object, emit_actual)) return;
   if constexpr (std::is_polymorphic_v<T>) {
-    if (detail::overridden_type_of(object) != nullptr) {
+    if (detail::class_of(object).subclass != nullptr) {
       return sink.unstorable(
           concat("<subclass of ", type_name<T>, ">"),
           concat("expected a ", type_name<T>, " whose class is written in C++, found one whose ",
