@@ -65,6 +65,7 @@ inline BuildOptions to_build_options(const py::dict& keywords) {
   if (const py::handle dtype = keyword<"dtype">(keywords); dtype && !dtype.is_none())
     options.load.dtype = to_dtype(dtype.ptr());
   read_flag<"rebuild">(keywords, options.rebuild);
+  read_flag<"check_types">(keywords, options.check_types);
   read_flag<"classes">(keywords, options.classes);
   return options;
 }

@@ -280,10 +280,10 @@ class FrozenKey(FrozenRecord):
         return hash((self.type_name, frozenset(fields_of(self).items())))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_key, (_like(self, Record, vars(self)),)
+        return as_key, (with_fields(self, Record, vars(self)),)
 
 
-def _like(record: Record, cls: type[Record], fields: dict[str, Any]) -> Record:
+def with_fields(record: Record, cls: type[Record], fields: dict[str, Any]) -> Record:
     made = cls(record.type_name, fields, record.type_version)
     object.__setattr__(made, "__note__", record.__note__)
     return made
@@ -301,7 +301,7 @@ def as_key(value: Any) -> Any:
         return frozenset(value)
     if isinstance(value, Record):
         fields = {name: as_key(field) for name, field in fields_of(value).items()}
-        return _like(value, FrozenKey, vars(value) | fields)
+        return with_fields(value, FrozenKey, vars(value) | fields)
     if type(value).__hash__ is None:
         raise ConversionError(f"expected a key that Python can hash, found {type(value).__name__}")
     return value

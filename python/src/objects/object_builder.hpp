@@ -21,6 +21,7 @@
 #include "objects/class_table.hpp"
 #include "objects/containers.hpp"
 #include "objects/conversion.hpp"
+#include "objects/type_check.hpp"
 #include "objects/value_object.hpp"
 #include "statekit/core/base/stack.hpp"
 #include "statekit/python/objects/scalars.hpp"
@@ -189,6 +190,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
                    : read_wanted(source, type ? classes_.wanted_by(type) : Wanted());
     context_.finish();
     if (!type || cls != nullptr) return take();
+    if (options_.check_types) return type_check_.run<"whole">(take(), type);
     return call_python(context_,
                        [&] { return attribute<"require_type">(classes_module())(take(), type); });
   }
@@ -467,6 +469,8 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
   void construct(const PythonClass& cls, const py::object& values, const py::object& note,
                  bool is_upgraded) {
     if (context_.mismatch_count() != 0) return none();
+    if (options_.check_types)
+      return push(type_check_.run<"build">(cls.entry, values, note, is_upgraded));
     push(call_python(context_,
                      [&] { return attribute<"build">(cls.entry)(values, note, is_upgraded); }));
   }
@@ -475,6 +479,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
   const BuildOptions& options_;
   core::Stack<py::object> stack_;
   core::Budget collision_budget_{options_.load.limits, 0};
+  TypeCheck type_check_{context_, options_, collision_budget_};
   std::function<bool(const Value&)> takes_ref_;
   py::object rebuilt_text_;
   KeyCache keys_;

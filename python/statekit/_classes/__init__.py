@@ -18,9 +18,12 @@ from statekit._classes.registry import (
 )
 from statekit._classes.signatures import constructor_signature, python_name
 from statekit._classes.stand_ins import remedy, stand_in
+from statekit._classes.type_check import Misfit, TypeCheck
 from statekit._errors import explain
 
 __all__ = [
+    "Misfit",
+    "TypeCheck",
     "add_bound",
     "bound",
     "constructor_signature",

@@ -1,6 +1,7 @@
 """Annotations: those that statekit offers, and what it reads from those of a user's classes."""
 
 import collections
+import sys
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +21,11 @@ class TensorLike(Protocol):
 
 def qualified(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def is_tensor(cls: type) -> bool:
+    numpy = sys.modules.get("numpy")
+    return hasattr(cls, "__dlpack__") and not (numpy and issubclass(cls, numpy.generic))
 
 
 def class_in(annotation: Any) -> Any:
@@ -95,6 +101,12 @@ _STORED_AS: dict[type, tuple[type, ...]] = {
 }
 
 
+def exact_float(value: Any) -> float | None:
+    """For an int that a float holds exactly."""
+    is_exact = type(value) is int and abs(value) < 2**1023 and float(value) == value
+    return float(value) if is_exact else None
+
+
 def require_type(value: Any, annotation: Any) -> Any:
     """The loaded ``value`` as what ``type=`` asked for. Only the outermost class is checked."""
     if typing.get_origin(annotation) is typing.Annotated:
@@ -113,8 +125,8 @@ def require_type(value: Any, annotation: Any) -> Any:
     for cls in classes:
         if cls in _STORED_AS.get(type(value), ()):
             return cls(value)
-        if cls is float and type(value) is int and abs(value) < 2**1023 and float(value) == value:
-            return float(value)
+        if cls is float and (exact := exact_float(value)) is not None:
+            return exact
     wanted = " or ".join("None" if cls is types.NoneType else cls.__name__ for cls in classes)
     found = value.type_name if isinstance(value, Record) else type(value).__name__
     raise ConversionError(f"expected {wanted}, found {brief(found)}")

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from statekit._classes.annotations import qualified
+from statekit._classes.annotations import is_tensor, qualified
 from statekit._classes.entry import Entry, Form
 from statekit._classes.field_classes import STANDARD_FAMILIES, has_dict, own_attributes, slot_names
 from statekit._classes.notes import (
@@ -104,9 +104,7 @@ def _describe(cls: type) -> Description:
         return _with_attributes(cls, description) if convert is list else description
     if issubclass(cls, dict):
         return Description("other", find_note=note_on_dict)
-    numpy = sys.modules.get("numpy")
-    is_array = hasattr(cls, "__dlpack__") and not (numpy and issubclass(cls, numpy.generic))
-    description = Description("tensor" if is_array else "other")
+    description = Description("tensor" if is_tensor(cls) else "other")
     bases = set(map(qualified, cls.__mro__))
     if "torch.Tensor" in bases:
         return description._replace(find_note=note_on_tensor, notes_only_dict=True)

@@ -210,13 +210,16 @@ class Entry:
             if self.functions:
                 raise ConversionError(f"expected a get_state that does not save the {self.name}")
             return Record(self.name, own_attributes(instance), self.version)
+        record = Record(self.name, self.field_values(instance), self.version)
+        return noted(record, {"attributes": attributes_of(instance)})
+
+    def field_values(self, instance: Any) -> dict[str, Any]:
         fields = {
             name: getattr(instance, name) for name in self.fields if name != self._content_field
         }
-        attributes = attributes_of(instance)
         if self.base:
             fields[self.base.field] = self.base.get(instance)
-        return noted(Record(self.name, fields, self.version), {"attributes": attributes})
+        return fields
 
     @property
     def _content_field(self) -> str | None:

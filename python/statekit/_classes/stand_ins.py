@@ -15,7 +15,7 @@ from statekit._classes.registry import entry_for
 from statekit._errors import ConversionError
 from statekit._records import Record, noted
 
-_NAMESPACES = ("argparse.Namespace", "types.SimpleNamespace")
+NAMESPACES = ("argparse.Namespace", "types.SimpleNamespace")
 
 _FRAME = "save the bytes of its to_parquet(), which keep its index and dtypes"
 _SERIES = "save the bytes of its to_frame().to_parquet(), which keep its index and dtype"
@@ -67,7 +67,7 @@ def stand_in(obj: object) -> object:
     from statekit._native import Tensor  # It imports this module.
 
     names = _base_names(obj)
-    if names[0] in _NAMESPACES:
+    if names[0] in NAMESPACES:
         return Record(names[0], vars(obj))
     if names[0] in ("torch.device", "torch.layout"):
         return str(obj)

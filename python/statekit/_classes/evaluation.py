@@ -1,0 +1,108 @@
+"""Evaluates annotations one at a time, so that a name which is out of reach spoils no other."""
+
+import dataclasses
+import inspect
+import sys
+import types
+import typing
+from typing import Any
+
+from statekit._classes.registry import resolve
+
+# Each is its first argument, as far as values go.
+_QUALIFIERS = ("Annotated", "ClassVar", "Final", "NotRequired", "ReadOnly", "Required")
+
+
+class Unresolved(type):
+    """Stands for a name that was local to a function, or imported only for a type checker."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Unresolved(name, (), {})
+
+    def __getitem__(cls, arguments: object) -> Any:
+        return cls
+
+
+def _meaning_of(name: str, owner: type | None) -> Any:
+    own = (base for base in getattr(owner, "__mro__", ()) if base.__name__ == name)
+    entry = resolve(name, False, None) or resolve(name, True, None)
+    return next(own, entry.cls if entry else getattr(typing, name, Unresolved(name, (), {})))
+
+
+def evaluated(annotation: Any, owner: type | None) -> Any:
+    """With no text left in it, except where an alias names itself. It was written in ``owner``."""
+    module = sys.modules.get(getattr(owner, "__module__", ""))
+    outer = vars(module) if module else {}
+    # As in `typing`, the module's names come first: a field's default may be named like its type.
+    inner = {k: v for k, v in getattr(owner, "__dict__", {}).items() if isinstance(v, type)}
+    names = {name: value for name, value in inner.items() if name not in outer}
+    names |= {each.__name__: each for each in getattr(owner, "__type_params__", ())}
+    holder = types.SimpleNamespace(__annotations__={"hint": annotation})
+    if isinstance(annotation, str):
+        holder.__annotations__["hint"] = typing.ForwardRef(
+            annotation, is_argument=False, is_class=True
+        )
+    while True:
+        try:
+            return typing.get_type_hints(holder, outer, names, include_extras=True)["hint"]
+        except NameError as error:
+            if error.name is None or error.name in names:
+                raise
+            names[error.name] = _meaning_of(error.name, owner)
+
+
+def _written_in(cls: type) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        written = annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
+    else:
+        written = inspect.get_annotations(cls)
+    fields = vars(cls).get("__attrs_attrs__", ())
+    return {f.name: f.type for f in fields if f.type is not None and not f.inherited} | written
+
+
+def annotations_of(cls: type) -> dict[str, tuple[Any, type]]:
+    """By each attribute's name, what is written for it and the class in which that is."""
+    return {
+        name: (hint, base) for base in cls.__mro__[::-1] for name, hint in _written_in(base).items()
+    }
+
+
+def bare(hint: Any, owner: type | None) -> Any:
+    """The class, union or literal that ``hint`` stands for, without its aliases and qualifiers."""
+    while True:
+        origin, parts = typing.get_origin(hint), typing.get_args(hint)
+        if isinstance(hint, str | typing.ForwardRef):
+            hint = evaluated(hint, owner)
+        elif origin and _special_name(origin) in _QUALIFIERS:
+            hint = parts[0]
+        elif type(origin or hint).__name__ == "TypeAliasType":
+            hint = _expanded(origin or hint, parts)
+        elif isinstance(hint, typing.TypeVar):
+            hint = hint.__bound__ or typing.Union[hint.__constraints__ or Any]  # noqa: UP007
+        elif isinstance(hint, typing.NewType):
+            hint = hint.__supertype__
+        elif isinstance(hint, dataclasses.InitVar):
+            hint = hint.type
+        elif _special_name(hint) == "LiteralString":
+            return str
+        else:
+            return types.NoneType if hint is None else hint
+
+
+def _special_name(form: Any) -> str | None:
+    """By name, as ``typing_extensions`` has its own."""
+    is_special = getattr(form, "__module__", None) in ("typing", "typing_extensions")
+    return getattr(form, "__name__", None) if is_special else None
+
+
+def _expanded(alias: Any, arguments: tuple[Any, ...]) -> Any:
+    given = dict(zip(alias.__type_params__, arguments, strict=False))
+    value = alias.__value__
+    if isinstance(value, typing.TypeVar):
+        return given.get(value, value)
+    free = getattr(value, "__parameters__", ())
+    return value[tuple(given.get(each, each) for each in free)] if given and free else value
