@@ -1,7 +1,7 @@
 # `./dev matrix`, which sources this file. Each entry builds in build/matrix/ENTRY.
 
 matrix_entries=(gcc12 gcc-newest clang16 clang16-libc++ clang19 clang19-libc++ aarch64
-  python3.10 python3.15 reflection gcc11 glibc2.28 no-rtti nvcc macos)
+  python3.10 python3.14t python3.15 reflection gcc11 glibc2.28 no-rtti nvcc macos)
 toolchains=$build/toolchains
 
 # conda_environment NAME PACKAGE... makes build/toolchains/NAME from conda-forge.
@@ -33,14 +33,15 @@ cpp_suite() {
   meson_test "matrix/$entry" "${chosen_tests[@]}"
 }
 
+# python_suite PACKAGE TEST... takes Python from that package, and by default runs those tests.
 python_suite() {
-  conda_environment "$entry" "python=${entry#python}" pip
+  conda_environment "$entry" "$1" pip
   pip_install "$toolchains/$entry" test
   export PATH=$toolchains/$entry/bin:$PATH
   use_pinned_pybind11
   configure "matrix/$entry" "${quick[@]}" -Dwerror=true -D{python,formats,tests}=enabled \
     -Dbenchmarks=disabled
-  meson_test "matrix/$entry" "${chosen_tests[@]:-python}"
+  meson_test "matrix/$entry" "${chosen_tests[@]:-${@:2}}"
 }
 
 # These entries also have the newest libraries, such as Catch2 3.
@@ -146,7 +147,8 @@ matrix_entry() (
   clang*-libc++) clang_suite "${entry//[^0-9]/}" libc++ ;;
   clang*) clang_suite "${entry#clang}" ;;
   aarch64) aarch64_suite ;;
-  python*) python_suite ;;
+  python3.14t) python_suite python-freethreading=3.14 python nanobind ;;
+  python*) python_suite "python=${entry#python}" python ;;
   gcc11) old_glibc_program 11 2.17 ;;
   glibc2.28) old_glibc_program 12 2.28 ;;
   no-rtti) no_rtti_program ;;
