@@ -10,16 +10,17 @@ from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parents[1] / "include/statekit"
 HOME = HEADERS / "python/cpython/header_digest.hpp"
+APART = ("formats", "nanobind")
 DIGEST = re.compile(r'(?<=header_digest = ")\w*')
 # A literal is matched first, so that slashes inside it are not taken for a comment.
 COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//[^\n]*|/\*.*?\*/""", re.DOTALL)
 
 
 def digest() -> str:
-    """Of all code but that of the formats, none of whose objects pass between modules."""
+    """Of all code but the formats' and nanobind's, none of whose objects pass between modules."""
     total = hashlib.sha256()
     for path in sorted(HEADERS.rglob("*.[hi]pp")):
-        if path != HOME and not path.relative_to(HEADERS).parts[0].startswith("formats"):
+        if path != HOME and not path.relative_to(HEADERS).parts[0].startswith(APART):
             code = COMMENT.sub(lambda match: match[1] or "", path.read_text(encoding="utf-8"))
             total.update("".join(code.split()).encode())
     return total.hexdigest()[:16]

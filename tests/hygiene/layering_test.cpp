@@ -17,9 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 using statekit::testing::read_whole;
 
-constexpr std::array<std::string_view, 10> layers{"core",    "reflect", "tensor",  "value",
-                                                  "convert", "binary",  "runtime", "formats",
-                                                  "python",  "adapters"};
+constexpr std::array<std::string_view, 11> layers{"core",    "reflect",  "tensor",  "value",
+                                                  "convert", "binary",   "runtime", "formats",
+                                                  "python",  "nanobind", "adapters"};
 
 /// The layer of a header such as "statekit/core/base/text.hpp". An umbrella belongs to its last
 /// folder.
@@ -39,9 +39,13 @@ bool may_include(std::string_view header, std::string_view included) {
   const auto* const place = std::ranges::find(layers, layer);
   if (place == layers.end()) return false;
   if (included.starts_with("statekit/")) {
+    // The rest of `python` needs pybind11 and the package.
+    if (layer == "nanobind" && layer_of(included) == "python")
+      return included == "statekit/python/cpython/free_threading.hpp";
     return std::ranges::find(layers, layer_of(included)) <= place;
   }
   if (included.starts_with("pybind11/") || included == "Python.h") return layer == "python";
+  if (included.starts_with("nanobind/")) return layer == "nanobind";
   if (is_format_library(included)) return layer == "formats";
   if (included.starts_with("Eigen/")) return header.starts_with("statekit/adapters/eigen");
   if (included.starts_with("ATen/") || included.starts_with("c10/") ||
@@ -118,6 +122,10 @@ TEST_CASE("The layering rules tell allowed includes from forbidden ones") {
   CHECK_FALSE(may_include("statekit/adapters/eigen.hpp", "ATen/ATen.h"));
   CHECK_FALSE(may_include("statekit/tensor/tensor.hpp", "Eigen/Core"));
   CHECK_FALSE(may_include("statekit/python.hpp", "statekit/adapters/eigen.hpp"));
+  CHECK(may_include("statekit/nanobind/bind.hpp", "nanobind/nanobind.h"));
+  CHECK_FALSE(may_include("statekit/nanobind/bind.hpp", "statekit/python/bind.hpp"));
+  CHECK_FALSE(may_include("statekit/nanobind/bind.hpp", "pybind11/pybind11.h"));
+  CHECK_FALSE(may_include("statekit/python/bind.hpp", "nanobind/nanobind.h"));
   CHECK_FALSE(may_include("statekit/extra/thing.hpp", "vector"));
 }
 

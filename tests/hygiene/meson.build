@@ -6,7 +6,7 @@ cpp_includes = []
 foreach path : listing.strip().split('\n')
   header = fs.relative_to(path, include_dir)
   # These need other libraries, and their own tests include them.
-  if not (header.startswith('statekit/python') or header.startswith('statekit/adapters'))
+  if header.split('/')[1].split('.')[0] not in ['python', 'nanobind', 'adapters']
     cpp_includes += f'#include "@header@"'
   endif
 endforeach
