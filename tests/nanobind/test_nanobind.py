@@ -7,6 +7,7 @@ import pathlib
 import pickle
 import subprocess
 import sys
+import sysconfig
 import weakref
 
 import numpy as np
@@ -50,6 +51,16 @@ def test_it_needs_no_package_and_leaks_nothing():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "Mode.Eval [Item(size=1, name='item', mode=Mode.Eval)]\n"
     assert (done.returncode, "leak" in done.stderr) == (0, False)
+
+
+@pytest.mark.skipif(
+    not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs a free-threaded CPython"
+)
+def test_it_refuses_to_run_where_the_gil_is_forced_off():
+    command = [sys.executable, "-X", "gil=0", "-c", "import plans"]
+    assert (
+        "statekit needs the GIL" in subprocess.run(command, capture_output=True, text=True).stderr
+    )
 
 
 def test_fields_read_as_plain_objects():
