@@ -147,7 +147,8 @@ matrix_entry() (
   clang*-libc++) clang_suite "${entry//[^0-9]/}" libc++ ;;
   clang*) clang_suite "${entry#clang}" ;;
   aarch64) aarch64_suite ;;
-  python3.14t) python_suite python-freethreading=3.14 python nanobind ;;
+  # With the GIL on from the start, CPython does not warn in each process that the tests start.
+  python3.14t) PYTHON_GIL=1 python_suite python-freethreading=3.14 python nanobind ;;
   python*) python_suite "python=${entry#python}" python ;;
   gcc11) old_glibc_program 11 2.17 ;;
   glibc2.28) old_glibc_program 12 2.28 ;;

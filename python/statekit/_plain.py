@@ -5,6 +5,7 @@ from typing import Any
 
 from statekit import _native
 from statekit._classes.annotations import qualified
+from statekit._classes.descriptions import Description, describe
 from statekit._classes.registry import bound, bound_base, entry_for, resolve
 from statekit._classes.stand_ins import NAMESPACES
 from statekit._errors import ConversionError
@@ -28,6 +29,13 @@ def _fields(value: Any) -> dict[str, Any] | None:
         return entry.field_values(value)
     fields = fields_of(entry.as_record(value))
     return None if fields.keys() == {"__state__"} else fields  # That is a state without names.
+
+
+def _content(value: Any) -> Any:
+    """Of a live view, what it holds now. Only views are converted, shared and have no name."""
+    description = Description(*describe(type(value)))
+    is_view = description.form == "converted" and description.has_identity and not description.name
+    return description.converter_or_capsule(value) if is_view else value
 
 
 def _member(member: EnumMember) -> Any:
@@ -58,6 +66,7 @@ class _Walk:
         return self._done[id(value)][0]
 
     def _plain_anew(self, value: Any) -> Any:
+        value = _content(value)
         if base := bound_base(type(value)):
             self._bound_depth += 1
             made = self.plain(_native._bound_state(value, bound[base]))
@@ -91,6 +100,7 @@ def asdict(obj: Any) -> dict[str, Any]:
     or a `Record`. Lists, tuples, sets and dicts come as new, plain ones. Nothing else is copied, so
     tensors share their memory with ``obj``. What occurs twice is one object in the result too.
     """
+    obj = _content(obj)
     is_record = bound_base(type(obj)) or isinstance(obj, Record) or entry_for(type(obj))
     made = _Walk().plain(obj) if is_record or qualified(type(obj)) in NAMESPACES else None
     if type(made) is not dict:

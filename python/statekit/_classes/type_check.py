@@ -22,7 +22,7 @@ _Step = tuple[int, Any] | str
 """A child's place and its key, or a whole path."""
 _Owner = type | None
 
-_UNIONS = (typing.Union, types.UnionType)
+_UNIONS: tuple[Any, ...] = (typing.Union, types.UnionType)
 _NUMBERS = (types.NoneType, bool, int, float)
 _TAKES: dict[type, tuple[type, ...]] = {dict: (dict,), set: (set, frozenset, list, tuple)}
 # Other subclasses of the containers stay the base that they load as.
