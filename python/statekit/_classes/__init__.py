@@ -23,9 +23,12 @@ from statekit._classes.signatures import (
     python_name,
 )
 from statekit._classes.stand_ins import remedy, stand_in
+from statekit._classes.type_check import Misfit, TypeCheck
 from statekit._errors import explain
 
 __all__ = [
+    "Misfit",
+    "TypeCheck",
     "add_bound",
     "add_constructor",
     "add_initialiser",
