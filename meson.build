@@ -92,6 +92,9 @@ endif
 examples = get_option('examples').disable_auto_if(meson.is_subproject())
 tests = get_option('tests').disable_auto_if(meson.is_subproject())
 benchmarks = get_option('benchmarks').disable_auto_if(meson.is_subproject())
+if tests.allowed() or benchmarks.allowed()
+  subdir('tools/nanobind')
+endif
 example_programs = []
 if examples.allowed()
   subdir('examples')

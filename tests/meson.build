@@ -63,7 +63,7 @@ cpp_tests = {}
 pytest_depends = []
 folders = ['core', 'reflect', 'tensor', 'value', 'convert', 'binary', 'runtime', 'formats']
 folders += ['hygiene', 'limits', 'fuzz', 'saving', 'adapters', 'docs', 'toolchains']
-foreach folder : folders + (python.found() ? ['python', 'consumers'] : [])
+foreach folder : folders + (python.found() ? ['python', 'nanobind', 'consumers'] : [])
   if fs.exists(folder / 'meson.build')
     subdir(folder)
   endif

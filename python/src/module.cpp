@@ -14,6 +14,7 @@
 #include "statekit/core/version.hpp"
 #include "statekit/python/casters.hpp"
 #include "statekit/python/classes/field_objects.hpp"
+#include "statekit/python/cpython/free_threading.hpp"
 #include "statekit/python/registry.hpp"
 
 namespace statekit::python::detail {
@@ -119,6 +120,7 @@ STATEKIT_PYBIND_DEFINE(live, define_live_functions);
 
 PYBIND11_MODULE(_native, module) {
   namespace detail = statekit::python::detail;
+  if (!detail::require_gil()) throw pybind11::error_already_set();
   // These come first, as the other parts reach the package as any extension does.
   module.attr("_abi_tag") = detail::abi_tag();
   module.attr("_interface") = pybind11::capsule(&detail::interface);

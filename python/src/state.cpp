@@ -7,6 +7,7 @@
 #include <pybind11/pybind11.h>
 
 #include "channels.hpp"
+#include "objects/bound_state.hpp"
 #include "objects/object_builder.hpp"
 #include "objects/object_emitter.hpp"
 #include "options.hpp"
@@ -64,6 +65,7 @@ py::object loads(const py::bytes& data, const py::dict& keywords) {
 }
 
 void define_state(py::module_& module) {
+  module.def("_bound_state", &bound_state);
   module.def("_dumps", &dumps);
   module.def("_loads", &loads);
 }

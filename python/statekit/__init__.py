@@ -30,6 +30,7 @@ from statekit._native import (
     __version__,
 )
 from statekit._paths import get_include
+from statekit._plain import asdict
 from statekit._records import EnumMember, Record
 
 dtype_t = DType
@@ -107,6 +108,7 @@ __all__ = [
     "Value",
     "Variable",
     "__version__",
+    "asdict",
     "device_t",
     "dtype_t",
     "dumps",

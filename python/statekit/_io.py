@@ -181,6 +181,7 @@ def loads(
     allow_unknown_tensors: bool = False,
     rebuild: bool = False,
     dtype: object = None,
+    check_types: bool = False,
 ) -> Any:
     """What `dumps` was given. The keywords are those of `load`; tensors are copied out."""
     keywords = _keywords(dict(locals()))
@@ -200,6 +201,7 @@ def load(
     allow_unknown_tensors: bool = False,
     rebuild: bool = False,
     dtype: object = None,
+    check_types: bool = False,
     progress: ProgressCallback | None = None,
 ) -> Any:
     """The state in a file of any format. Nothing that the file names is imported or run.
@@ -211,6 +213,7 @@ def load(
     instead of mapping it. ``progress`` is as in `save`. ``rebuild`` turns a pickle's paths, dates,
     decimals, UUIDs, namespaces and sparse or quantized tensors from records into real objects.
     ``dtype`` is a dtype of floats, or its name, to which all tensors of floats are converted.
+    ``check_types`` holds ``type``, and the values of classes written in Python, to the annotations.
 
     From a binary file object it reads one statekit message, and no byte after it, or in another
     format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
@@ -240,6 +243,7 @@ def load_document(
     allow_unknown_tensors: bool = False,
     rebuild: bool = False,
     dtype: object = None,
+    check_types: bool = False,
     progress: ProgressCallback | None = None,
 ) -> Document:
     """What `load` gives, with the file's metadata and the name of its format."""

@@ -12,6 +12,7 @@ package_files = [
   '_native.pyi',
   '_paths.py',
   '_pickling.py',
+  '_plain.py',
   '_records.py',
   '_runtime.py',
   '_text.py',

@@ -1,3 +1,12 @@
+if python.get_variable('Py_GIL_DISABLED', 0) == 1
+  pytest_depends += python.extension_module(
+    'gilless_probe',
+    'gilless_probe.cpp',
+    dependencies: [statekit_python_dep, statekit_compiled_dep],
+    build_by_default: false,
+  )
+endif
+
 pytest_depends += python.extension_module(
   'tensor_probe',
   'tensor_probe.cpp',

@@ -173,6 +173,8 @@ def test_copies_pickles_and_files_hold_ordinary_objects():
     state = [engine.parts, engine.parts[0], engine.named, engine.tags]
     plain = [[Part(1)], Part(1), {"a": Part(2)}, {"x"}]
     assert statekit.dumps(state) == statekit.dumps(plain)
+    assert statekit.asdict(engine.parts[0]) == statekit.asdict(engine)["parts"][0]
+    assert type(statekit.asdict(engine)["parts"][0]["marks"]) is list
     for again in (copy.deepcopy(state), pickle.loads(pickle.dumps(state))):
         assert again == plain
         assert list(map(type, again)) == [list, Part, dict, set]

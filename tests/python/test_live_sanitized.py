@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import live_probe
@@ -15,7 +16,7 @@ def test_they_pass_on_the_sanitized_probe():
         "PYTHONPATH": os.pathsep.join([str(folder), *sys.path]),
         "LD_PRELOAD": (folder / "preload").read_text().strip(),
         "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little at exit.
-        "PYTHONMALLOC": "malloc",
+        "PYTHONMALLOC": "default" if sysconfig.get_config_var("Py_GIL_DISABLED") else "malloc",
     }
     names = ("live", "live_machine", "trampolines")
     code = (

@@ -26,6 +26,10 @@ struct BuildOptions {
   /// The class, or the annotation, that the whole must be.
   py::handle type{};
   LoadOptions load{};
+  /// Holds the values of Python's classes, and the whole, to their annotations.
+  bool check_types = false;
+  /// The `statekit._classes.TypeCheck` of the load that this one is a part of, if it is.
+  py::handle type_check{};
 };
 
 /// Any Python object as a Value. What has no place in one is a `ConversionError` with its path.

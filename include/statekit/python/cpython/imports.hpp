@@ -143,6 +143,14 @@ inline py::handle import_statekit() {
   });
 }
 
+/// For what reads Python's objects with no need of the package, perhaps in a module that declares
+/// `py::mod_gil_not_used`. In a free-threaded build, the import turns the GIL on or raises.
+inline void keep_gil_on() {
+#ifdef Py_GIL_DISABLED
+  import_statekit();
+#endif
+}
+
 /// As `cached`, but the first module to ask makes the object for all, and the package keeps it.
 template <AttributeName Name, class Make>
 py::handle shared_by_modules(Make make) {

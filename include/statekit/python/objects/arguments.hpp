@@ -19,6 +19,7 @@ struct PythonArguments {
   /// A named tuple counts as a tuple. Of the other kinds, only those that an `ArgType` asks for by
   /// name are told apart from Opaque.
   static Kind kind(py::handle argument) {
+    keep_gil_on();
     const Form form = builtin_form(argument.ptr());
     return form != Form::Other ? static_cast<Kind>(form) : package().kind_of_argument(argument);
   }
@@ -43,6 +44,7 @@ struct PythonArguments {
   }
 
   static std::size_t size(py::handle sequence) {
+    keep_gil_on();
     if (is_builtin(sequence)) return static_cast<std::size_t>(Py_SIZE(sequence.ptr()));
     return package().value_in(sequence.ptr())->size();
   }
@@ -58,6 +60,7 @@ struct PythonArguments {
   template <class Visitor>
   static void for_each_keyword(py::handle keywords, const Visitor& visit) {
     if (!keywords || keywords.is_none()) return;
+    keep_gil_on();
     if (!PyDict_Check(keywords.ptr())) {
       throw ConversionError("expected a dict of keywords, found " + type_name_of(keywords.ptr()));
     }

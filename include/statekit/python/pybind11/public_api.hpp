@@ -50,9 +50,21 @@ inline void raise_current_exception() {
   Py_XDECREF(PyObject_CallNoArgs(rethrow.ptr()));
 }
 
-/// The documented interface has no way to keep a blank instance from a plain pybind11 function.
+/// The documented interface cannot keep a blank instance from a plain pybind11 function, so this
+/// keeps the class's methods from the instance. The address of a blank one leads to no instance.
 template <class T>
-void guard_against_blanks() {}
+  requires(!std::is_polymorphic_v<T>)
+void guard_against_blanks() {
+  const py::handle cls = py::type::of<T>();
+  const auto get = [cls](py::handle self, const py::str& name) {
+    if (cls.attr("__dict__").contains(name) && !std::string(name).starts_with("__") &&
+        !py::cast(self.cast<T*>(), py::return_value_policy::reference).is(self)) {
+      refuse_blank();
+    }
+    return checked(PyObject_GenericGetAttr(self.ptr(), name.ptr()));
+  };
+  cls.attr("__getattribute__") = py::cpp_function(get, py::is_method(cls));
+}
 
 /// Nor has it one to add a trampoline to a class that exists.
 template <class T, class Derived>
