@@ -56,6 +56,12 @@ struct Dense : Unit {
 
 struct Gated : Dense {};
 
+struct Hint {
+  int level = 0;
+};
+
+struct HintedStage : Hint, Stage {};
+
 /// Its state is a copy.
 struct Scale {
   double factor = 1;
@@ -81,6 +87,12 @@ template <>
 struct statekit::adapt<Scale> {
   static Tensor get_state(const Scale& scale) { return Tensor::from({scale.factor}); }
   static Scale from_state(const Tensor& state) { return {state.to_vector<double>().at(0)}; }
+};
+
+template <>
+struct statekit::describe<HintedStage> {
+  using bases = statekit::bases<Hint, Stage>;
+  static constexpr std::tuple<> fields{};
 };
 
 template <>
@@ -129,6 +141,8 @@ NB_MODULE(plans, m) {
       .def_ro("resizes", &Dense::resizes)
       .def("outputs", &Dense::outputs);
   nb::class_<Gated, Dense>(m, "Gated").def(nb::init<>());
+  m.def("bind_second_base",
+        [](nb::handle scope) { sk::nanobind::bind<HintedStage, Stage>(scope); });
   m.def("same_value", [](sk::Value value) { return value; }, nb::arg().none());
   m.def("show_value", [](const sk::Value& value) { return nb::str(sk::repr(value).c_str()); });
   m.def("same_tensor", [](std::optional<sk::Tensor> tensor) { return tensor; }, nb::arg().none());

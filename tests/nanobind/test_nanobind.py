@@ -106,7 +106,11 @@ def test_enums():
         (lambda: Holder(items=[Item(), Stage()]), r"^items\[1\]: expected Item, found .*Stage"),
         (lambda: Holder(items=[{"size": 13}]), r"^items\[0\]: .*size is unlucky"),
         (lambda: Holder(tags=["a", "a"]), "^tags"),
-        (lambda: Holder(shared=object()), "^shared: expected Item, found .*object"),
+        (lambda: Holder(shared=iter([])), "^shared: expected Item, found list_iterator"),
+        (lambda: Item(np.timedelta64(3, "ns")), "^size: expected int8, found .*timedelta64"),
+        (lambda: Dense(1, np.ma.array([1.0], mask=[True])), "found a masked one"),
+        (lambda: Holder(access=enum.IntFlag("Access", "Read")(8)), "^access: .*found int"),
+        (lambda: Item.__getstate__(1), "whose C\\+\\+ state is known, found a int"),
     ],
 )
 def test_what_does_not_fit_is_refused_with_its_path(make, message):
@@ -289,6 +293,11 @@ def test_a_class_that_statekit_does_not_know_is_never_cut_down():
         Holder(units=[plans.Gated()])
 
 
+def test_a_base_that_nanobind_would_misread_is_refused():
+    with pytest.raises(ImportError, match="HintedStage: nanobind needs Stage to lie at its start"):
+        plans.bind_second_base(plans)
+
+
 VALUES = [None, True, -(2**63), 2**64 - 1, -(2**200), 0.5, 1j, "é", b"\xff", ..., slice(1, None)]
 VALUES += [[1, (2, {3})], {(1, 2): {"a": []}}, Item(2), Access.Read | Access.Write, len]
 
@@ -336,6 +345,14 @@ def test_tensors_of_any_shape_stay_read_only(array):
     array.flags.writeable = False
     found = plans.same_tensor(array)
     assert (found.shape, found.dtype, found.flags.writeable) == (array.shape, array.dtype, False)
+
+
+def test_a_sign_that_torch_has_yet_to_apply_is_applied():
+    class Pending(np.ndarray):  # As a tensor of torch's, which this suite does without.
+        resolve_conj = np.ndarray.conj
+        resolve_neg = np.ndarray.__neg__
+
+    assert Dense(1, np.array([1 + 2j]).view(Pending)).weight.tolist() == [-1 + 2j]
 
 
 def test_other_tensors_and_shapes():

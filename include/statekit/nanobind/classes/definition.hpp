@@ -134,11 +134,28 @@ void define_methods(Class& cls) {
   cls.attr("__hash__") = nb::none();
 }
 
+/// nanobind takes an object's address for that of its base, so it would misread any other base.
+template <class T, class Base>
+void require_leading_base() {
+  bool leads = false;
+  if constexpr (requires(Base* base) { static_cast<T*>(base); }) {  // It is not virtual.
+    T* object = std::allocator<T>().allocate(1);
+    leads = static_cast<void*>(static_cast<Base*>(object)) == static_cast<void*>(object);
+    std::allocator<T>().deallocate(object, 1);
+  }
+  if (leads) return;
+  throw nb::import_error(core::concat("cannot bind ", core::type_name<T>, ": nanobind needs ",
+                                      core::type_name<Base>,
+                                      " to lie at its start, as a first base that is not virtual")
+                             .c_str());
+}
+
 template <class T>
 void bind_parts(nb::handle scope);
 
 template <class T, class... Base, class... Extra>
 void bind_record(nb::handle scope, const char* name, const Extra&... extra) {
+  (require_leading_base<T, Base>(), ...);
   const bool has_class = nb::type<T>().is_valid();
   if constexpr (core::Concrete<T>) {
     if (!bound_types().records.try_emplace(typeid(T), record_type<T>()).second) return;

@@ -70,7 +70,8 @@ inline Bytes message_of(const RecordType& type, const void* object, bool is_deta
 
 /// The message, or `(message, (), (), attributes)` if Python has added some.
 inline nb::object get_state(nb::handle self) {
-  const Bytes encoded = message_of(require_record_type(self), object_in(self));
+  const RecordType& type = require_record_type(self);  // First, as `self` may be anything.
+  const Bytes encoded = message_of(type, object_in(self));
   nb::object message = bytes_object(core::chars_of(encoded));
   const nb::object attributes = support("attributes_of")(self);
   if (nb::len(attributes) == 0) return message;

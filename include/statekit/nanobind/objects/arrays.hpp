@@ -36,8 +36,16 @@ Tensor tensor_over(nb::handle object) {
 /// Undefined if the object is no array.
 inline Tensor tensor_in(nb::handle object) {
   if (!nb::hasattr(object, "__dlpack__")) return {};
-  Tensor writable = tensor_over<nb::ndarray<>>(object);
-  return writable.defined() ? writable : tensor_over<nb::ndarray<nb::ro>>(object);
+  // nanobind sees only the memory, and neither a mask nor a sign that torch has yet to apply.
+  if (nb::hasattr(object, "recordmask")) {
+    throw ConversionError(ErrorDetails{.reason = "expected a plain array, found a masked one",
+                                       .hint = "use filled(), or keep data and mask apart"});
+  }
+  const nb::object array = nb::hasattr(object, "resolve_neg")
+                               ? object.attr("resolve_conj")().attr("resolve_neg")()
+                               : nb::borrow(object);
+  Tensor writable = tensor_over<nb::ndarray<>>(array);
+  return writable.defined() ? writable : tensor_over<nb::ndarray<nb::ro>>(array);
 }
 
 template <class... Traits>

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <typeinfo>
@@ -141,6 +142,12 @@ class [[gnu::visibility("hidden")]] GivenSource : public core::ValueSource {
   GivenSource(core::ReadContext& context, const Given& given)
       : ValueSource(context, given.value()), given_(given) {
     context.refuse_unknown_fields();
+  }
+
+  /// For errors. It names the class of an object that has no stored form.
+  [[nodiscard]] std::string found() {
+    if (kind() == Kind::Opaque) return std::string(value().type_name());
+    return core::found_at<ValueSource>(*this);
   }
 
   template <core::In<core::Category::Record> T>

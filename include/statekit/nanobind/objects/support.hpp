@@ -95,13 +95,13 @@ class FrozenRecord(Record):
 def stored_form(thing):
     """For an object of no built-in class, its kind and its parts; else None."""
     numpy = sys.modules.get("numpy")
-    if isinstance(thing, enum.Enum):
+    if isinstance(thing, enum.Enum) and (thing.name or not thing.value):  # Or it has no name.
         return "member", type(thing).__name__, thing.name or ""
     if isinstance(thing, EnumMember):
         return "member", thing.type_name, str(thing)
     if isinstance(thing, Record):
         return "record", thing.type_name, vars(thing), thing.type_version
-    if numpy and isinstance(thing, (numpy.number, numpy.bool_)):
+    if numpy and isinstance(thing, numpy.generic) and thing.dtype.kind in "biufc":
         number = thing.item()
         return ("same", number) if type(number) in (bool, int, float, complex) else None
     if isinstance(thing, os.PathLike):
