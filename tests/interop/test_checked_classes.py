@@ -1,12 +1,14 @@
 """``check_types`` and `asdict` with the classes of attrs, pydantic and msgspec, and with torch."""
 
 import dataclasses
+from typing import Generic, TypeVar
 
 import attrs
 import msgspec
 import pydantic
 import pytest
 import torch
+import typing_extensions
 
 import statekit
 
@@ -36,6 +38,34 @@ def test_other_libraries_classes(cls):
     assert repr(statekit.asdict(made)) == "{'rates': (1.0,)}"
     with pytest.raises(statekit.ConversionError, match=r"^rates\[0\]: expected float, found bool"):
         statekit.loads(statekit.dumps({"rates": [True]}), type=cls, check_types=True)
+
+
+T = TypeVar("T")
+
+
+@attrs.frozen
+class GenericDefined(Generic[T]):
+    rate: T
+
+
+class GenericModel(pydantic.BaseModel, Generic[T]):
+    rate: T
+
+
+class GenericStruct(msgspec.Struct, Generic[T], frozen=True):
+    rate: T
+
+
+class GenericDict(typing_extensions.TypedDict, Generic[T]):
+    rate: T
+
+
+@pytest.mark.parametrize("cls", [GenericDefined, GenericModel, GenericStruct, GenericDict])
+def test_other_libraries_generics(cls):
+    made = statekit.loads(statekit.dumps([{"rate": 1}]), type=list[cls[float]], check_types=True)
+    assert repr(statekit.asdict(statekit.Record("All", {"all": made}))["all"]) == "[{'rate': 1.0}]"
+    with pytest.raises(statekit.ConversionError, match=r"^rate: expected float, found str"):
+        statekit.loads(statekit.dumps({"rate": "a"}), type=cls[float], check_types=True)
 
 
 @dataclasses.dataclass

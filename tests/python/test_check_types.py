@@ -57,6 +57,25 @@ class Required(Options):
     name: str
 
 
+T = typing.TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class Box(typing.Generic[T]):
+    content: T
+    more: "tuple[T, ...]" = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows(Box[list[T]]):
+    label: T | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Rates(Rows[float]):
+    pass
+
+
 Tree = int | list["Tree"]
 Steps = typing.NewType("Steps", int)
 Number = typing.TypeVar("Number", int, float)
@@ -92,6 +111,18 @@ FITS = [
     (numbers.Real, 1, 1),
     (np.float32, np.float32(0.5), 0.5),
     (np.int64, 3, 3),
+    (np.uint8, 255, 255),
+    (np.float16, float("inf"), float("inf")),
+    (np.float32, 0.1, 0.1),
+    (np.number, np.int8(3), 3),
+    (np.generic, np.float32(0.5), 0.5),
+    (str | bytearray, bytearray(b"a"), bytearray(b"a")),
+    (Box, Box("a", (1,)), Box("a", (1,))),
+    (Box[float], Box(1, [2]), Box(1.0, (2.0,))),
+    (Box[Box[Stage]], {"content": {"content": {}}}, Box(Box(Stage()))),
+    (Rows[float], Rows([1], label=2), Rows([1.0], label=2.0)),
+    (Rates, {"content": [1]}, Rates([1.0])),
+    ("Annotated[float, OutOfReach(gt=0)]", 1, 1.0),
     (list, (1, "a"), [1, "a"]),
     (list[float], (1, 2.5), [1.0, 2.5]),
     (typing.List[list[int]], [(1,), []], [[1], []]),  # noqa: UP006
@@ -170,6 +201,15 @@ MISFITS = [
     (float, "1", ": expected float, found str"),
     (numbers.Real, False, ": expected Real, found bool"),
     (np.int64, 0.5, ": expected int64, found float"),
+    (np.uint8, 256, ": expected uint8, found 256, which is out of its range"),
+    (np.float32, 1e300, ": expected float32, found 1e+300, which is out of its range"),
+    (np.number, True, ": expected number, found bool"),
+    (Box[int], Box("a"), ".content: expected int, found str"),
+    (Box[int], {"content": 1, "more": [None]}, ".more[0]: expected int, found None"),
+    (Rows[int], Rows([1], label="a"), ".label: expected int, found str"),
+    (Rates, Rates(["a"]), ".content[0]: expected float, found str"),
+    ("np.nothing", 1, ": expected an annotation that can be evaluated, found 'np.nothing' ("),
+    (list["a b"], [1], ": expected an annotation that can be evaluated, found 'a b' ("),  # noqa: F722
     (str, b"\xff", ": expected str, found bytes"),
     (str, Color.Red, ": expected str, found a member of Color"),
     (bytes, "a", ": expected bytes, found str"),
@@ -368,6 +408,38 @@ def test_a_name_that_is_out_of_reach_spoils_no_other_annotation():
     assert again(Node(1, Node(2)), Node) == Node(1, Node(2))
     with pytest.raises(statekit.ConversionError, match=r"^next.size: expected int"):
         again({"size": 1, "next": {"size": "a"}}, Node)
+
+
+def test_type_arguments_never_change_what_another_annotation_holds():
+    box = Box(1)
+    assert repr(again((box, box), tuple[Box[int], Box[float]])) == repr((Box(1), Box(1.0)))
+
+
+def test_the_whole_is_held_to_its_type_arguments():
+    assert repr(again(Box(1), Box[float])) == repr(Box(1.0))
+    with pytest.raises(statekit.ConversionError, match=r"^content: expected int, found str"):
+        again(Box("a"), Box[int])
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs Self, and these to be generic")
+def test_self_and_generic_tuples_and_dicts():
+    @dataclasses.dataclass
+    class Link:
+        next: "typing.Self | None" = None
+
+    class Pair(NamedTuple, typing.Generic[T]):
+        first: T
+
+    class Base(TypedDict, typing.Generic[T]):
+        first: T
+
+    class Derived(Base[float], typing.Generic[T]):
+        second: T
+
+    assert repr(as_field({"first": 1}, Pair[float])) == "Pair(first=1.0)"
+    assert repr(again({"first": 1, "second": 1}, Derived[int])) == "{'first': 1.0, 'second': 1}"
+    with pytest.raises(statekit.ConversionError, match=r"^next: expected Link, found int"):
+        again(Link(5), Link)
 
 
 def test_what_is_shared_stays_shared_and_is_checked_once():

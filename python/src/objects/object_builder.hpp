@@ -189,8 +189,10 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
     cls != nullptr ? read_as(source, *cls)
                    : read_wanted(source, type ? classes_.wanted_by(type) : Wanted());
     context_.finish();
+    // A class was checked as it was made, but not against type arguments.
+    if (type && options_.check_types && (cls == nullptr || !PyType_Check(type.ptr())))
+      return type_check_.run<"whole">(take(), type);
     if (!type || cls != nullptr) return take();
-    if (options_.check_types) return type_check_.run<"whole">(take(), type);
     return call_python(context_,
                        [&] { return attribute<"require_type">(classes_module())(take(), type); });
   }

@@ -12,6 +12,9 @@ from statekit._errors import ConversionError
 from statekit._records import Record
 from statekit._text import brief
 
+# What the evaluation of an annotation that is text may raise.
+UNEVALUABLE = (AttributeError, NameError, SyntaxError, TypeError)
+
 
 class TensorLike(Protocol):
     """What a C++ ``Tensor`` argument takes: an array of NumPy, torch or any DLPack producer."""
@@ -26,6 +29,11 @@ def qualified(cls: type) -> str:
 def is_tensor(cls: type) -> bool:
     numpy = sys.modules.get("numpy")
     return hasattr(cls, "__dlpack__") and not (numpy and issubclass(cls, numpy.generic))
+
+
+def is_typed_dict(cls: Any) -> bool:
+    """Also one of ``typing_extensions``, which `typing` does not know."""
+    return isinstance(cls, type) and issubclass(cls, dict) and hasattr(cls, "__required_keys__")
 
 
 def class_in(annotation: Any) -> Any:
@@ -58,7 +66,7 @@ def field_hints(cls: type) -> list[Any]:
     names = field_names(cls) or ()
     try:
         hints = typing.get_type_hints(cls) if names else {}
-    except (NameError, TypeError):  # They name something local, so stay as they were written.
+    except UNEVALUABLE:  # They name something local, say, so stay as they were written.
         hints = {}
         for base in reversed(cls.__mro__):
             hints.update(getattr(base, "__annotations__", {}))
@@ -113,7 +121,7 @@ def require_type(value: Any, annotation: Any) -> Any:
         annotation = typing.get_args(annotation)[0]
     is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     options = map(class_in, typing.get_args(annotation) if is_union else [annotation])
-    classes = [dict if typing.is_typeddict(option) else option for option in options]
+    classes = [dict if is_typed_dict(option) else option for option in options]
     if any(cls is Any or not isinstance(cls, type) for cls in classes):
         if type(annotation).__module__ not in ("typing", "types", "typing_extensions"):
             raise ConversionError(

@@ -1,5 +1,6 @@
 """Evaluates annotations one at a time, so that a name which is out of reach spoils no other."""
 
+import contextlib
 import dataclasses
 import inspect
 import sys
@@ -7,6 +8,7 @@ import types
 import typing
 from typing import Any
 
+from statekit._classes.annotations import UNEVALUABLE, is_typed_dict
 from statekit._classes.registry import resolve
 
 # Each is its first argument, as far as values go.
@@ -22,6 +24,9 @@ class Unresolved(type):
         return Unresolved(name, (), {})
 
     def __getitem__(cls, arguments: object) -> Any:
+        return cls
+
+    def __call__(cls, *arguments: object, **keywords: object) -> Any:  # As in `Annotated`.
         return cls
 
 
@@ -53,7 +58,9 @@ def evaluated(annotation: Any, owner: type | None) -> Any:
             names[error.name] = _meaning_of(error.name, owner)
 
 
-def _written_in(cls: type) -> dict[str, Any]:
+def _written_in(cls: Any) -> dict[str, Any]:
+    if vars(cls).get("__pydantic_generic_metadata__", {}).get("args"):  # `Model[int]` is a class.
+        return {name: field.annotation for name, field in cls.model_fields.items()}
     if sys.version_info >= (3, 14):
         import annotationlib
 
@@ -64,10 +71,42 @@ def _written_in(cls: type) -> dict[str, Any]:
     return {f.name: f.type for f in fields if f.type is not None and not f.inherited} | written
 
 
-def annotations_of(cls: type) -> dict[str, tuple[Any, type]]:
-    """By each attribute's name, what is written for it and the class in which that is."""
+def _filled(hint: Any, given: dict[Any, Any], owner: type | None) -> Any:
+    """``hint`` with what is ``given`` in the place of its type variables."""
+    if not given:
+        return hint
+    with contextlib.suppress(*UNEVALUABLE):  # That is reported when a value meets it.
+        hint = evaluated(hint, owner)
+    if isinstance(hint, typing.TypeVar):
+        return given.get(hint, hint)
+    free = getattr(hint, "__parameters__", ()) if typing.get_origin(hint) else ()
+    return hint[tuple(given.get(each, each) for each in free)] if given.keys() & free else hint
+
+
+def _arguments_by_class(hint: Any) -> dict[type, dict[Any, Any]]:
+    """For the class that ``hint`` names and for its bases, what their type variables stand for."""
+    cls = typing.get_origin(hint) or hint
+    variables = getattr(cls, "__parameters__", ())
+    is_simple = all(isinstance(each, typing.TypeVar) for each in variables)
+    given = dict(zip(variables, typing.get_args(hint) if is_simple else (), strict=False))
+    found = {cls: given} if given else {}
+    for base in vars(cls).get("__orig_bases__", cls.__bases__):
+        origin = typing.get_origin(base) or base
+        if isinstance(origin, type) and hasattr(origin, "__parameters__"):
+            found |= _arguments_by_class(_filled(base, given, cls))
+    return found
+
+
+def annotations_of(hint: Any) -> dict[str, tuple[Any, type]]:
+    """Of a class, or of one with type arguments: each attribute's, and the class that wrote it."""
+    cls = typing.get_origin(hint) or hint
+    given = _arguments_by_class(hint)
+    # A `TypedDict` repeats the annotations of its bases, which are not in its `__mro__`.
+    owners = [cls, *given] if is_typed_dict(cls) else cls.__mro__[::-1]
     return {
-        name: (hint, base) for base in cls.__mro__[::-1] for name, hint in _written_in(base).items()
+        name: (_filled(written, given.get(owner, {}), owner), owner)
+        for owner in owners
+        for name, written in _written_in(owner).items()
     }
 
 
@@ -80,7 +119,10 @@ def bare(hint: Any, owner: type | None) -> Any:
         elif origin and _special_name(origin) in _QUALIFIERS:
             hint = parts[0]
         elif type(origin or hint).__name__ == "TypeAliasType":
-            hint = _expanded(origin or hint, parts)
+            alias = origin or hint
+            hint = _filled(
+                alias.__value__, dict(zip(alias.__type_params__, parts, strict=False)), owner
+            )
         elif isinstance(hint, typing.TypeVar):
             hint = hint.__bound__ or typing.Union[hint.__constraints__ or Any]  # noqa: UP007
         elif isinstance(hint, typing.NewType):
@@ -89,6 +131,8 @@ def bare(hint: Any, owner: type | None) -> Any:
             hint = hint.type
         elif _special_name(hint) == "LiteralString":
             return str
+        elif _special_name(hint) == "Self":
+            return owner or Any
         else:
             return types.NoneType if hint is None else hint
 
@@ -97,12 +141,3 @@ def _special_name(form: Any) -> str | None:
     """By name, as ``typing_extensions`` has its own."""
     is_special = getattr(form, "__module__", None) in ("typing", "typing_extensions")
     return getattr(form, "__name__", None) if is_special else None
-
-
-def _expanded(alias: Any, arguments: tuple[Any, ...]) -> Any:
-    given = dict(zip(alias.__type_params__, arguments, strict=False))
-    value = alias.__value__
-    if isinstance(value, typing.TypeVar):
-        return given.get(value, value)
-    free = getattr(value, "__parameters__", ())
-    return value[tuple(given.get(each, each) for each in free)] if given and free else value

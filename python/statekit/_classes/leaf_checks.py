@@ -15,6 +15,7 @@ from statekit._classes.notes import rebuild
 from statekit._classes.registry import entry_for
 from statekit._classes.stand_ins import NAMESPACES
 from statekit._records import EnumMember, Record
+from statekit._text import brief
 
 NO_FIT = object()
 
@@ -109,13 +110,18 @@ def _member(value: Any, cls: type) -> Any:
     return entry.member_for(value) if is_value or type(value) is str else NO_FIT
 
 
-def _stored_base(cls: type) -> type | None:
-    """The built-in class as which a subclass of one, or a scalar of NumPy, is stored."""
-    numpy = sys.modules.get("numpy")
-    kinds = _NUMPY_SCALARS.items() if numpy else ()
-    stored = (base for name, base in kinds if issubclass(cls, getattr(numpy, name)))
-    bases = (base for base in _SCALARS if issubclass(cls, base))
-    return None if cls in _SCALARS else next(stored, None) or next(bases, None)
+def _numpy_scalar(value: Any, cls: type, numpy: Any) -> Any:
+    """The built-in number as which a ``cls`` is stored, which must be in its range."""
+    kinds = ((getattr(numpy, name), base) for name, base in _NUMPY_SCALARS.items())
+    bases = (base for kind, base in kinds if issubclass(cls, kind) or issubclass(kind, cls))
+    fitted = (fit_leaf(value, base) for base in bases)
+    number = next((each for each in fitted if each is not NO_FIT), NO_FIT)
+    if number is NO_FIT or cls not in numpy.sctypeDict.values():  # The abstract ones have no range.
+        return number
+    with contextlib.suppress(OverflowError, FloatingPointError), numpy.errstate(over="raise"):
+        if cls(number) == number or type(number) is not int:
+            return number
+    raise ValueError(f"expected {cls.__name__}, found {brief(number)}, which is out of its range")
 
 
 def fit_leaf(value: Any, cls: type) -> Any:
@@ -135,5 +141,8 @@ def fit_leaf(value: Any, cls: type) -> Any:
     if form := _STORED_FORMS.get(name):
         stored = form[0](value)
         return stored if stored is NO_FIT else form[1](cls, stored)
-    base = _stored_base(cls)
+    numpy = sys.modules.get("numpy")
+    if numpy and issubclass(cls, numpy.generic) and not issubclass(cls, str | bytes):
+        return _numpy_scalar(value, cls, numpy)
+    base = next((base for base in _SCALARS if cls not in _SCALARS and issubclass(cls, base)), None)
     return fit_leaf(value, base) if base else NO_FIT

@@ -2,13 +2,21 @@
 
 import collections
 import collections.abc as abc
+import copy
 import enum
 import types
 import typing
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from statekit._classes.annotations import holds_tensors, is_tensor, qualified, require_type
+from statekit._classes.annotations import (
+    UNEVALUABLE,
+    holds_tensors,
+    is_tensor,
+    is_typed_dict,
+    qualified,
+    require_type,
+)
 from statekit._classes.entry import Entry
 from statekit._classes.evaluation import Unresolved, annotations_of, bare
 from statekit._classes.field_classes import own_attributes, set_attributes
@@ -117,7 +125,7 @@ class TypeCheck:
         self, read: Callable[[Any, type], Any], make_table: Callable[[list[Any], bool], Any]
     ) -> None:
         self._read, self._make_table = read, make_table
-        self._annotations: dict[type, dict[str, tuple[Any, type]]] = {}
+        self._annotations: dict[int, tuple[dict[str, tuple[Any, type]], Any]] = {}
         self._bare: dict[tuple[int, _Owner], tuple[Any, Any]] = {}
         # What is shared is checked once for each annotation, and so stays shared.
         self._results: dict[tuple[int, Any], tuple[Any, Any]] = {}
@@ -148,10 +156,13 @@ class TypeCheck:
         except Misfit as misfit:
             return misfit
 
-    def _attributes(self, values: dict[Any, Any], cls: type) -> dict[Any, Any]:
-        if cls not in self._annotations:
-            self._annotations[cls] = annotations_of(cls)
-        known = self._annotations[cls]
+    def _annotations_of(self, hint: Any) -> dict[str, tuple[Any, type]]:
+        if id(hint) not in self._annotations:
+            self._annotations[id(hint)] = annotations_of(hint), hint
+        return self._annotations[id(hint)][0]
+
+    def _attributes(self, values: dict[Any, Any], hint: Any) -> dict[Any, Any]:
+        known = self._annotations_of(hint)
         return {
             name: self._child((0, name), value, *known[name]) if name in known else value
             for name, value in values.items()
@@ -168,7 +179,13 @@ class TypeCheck:
     def _resolved(self, hint: Any, owner: _Owner) -> Any:
         key = id(hint), owner
         if key not in self._bare:
-            self._bare[key] = bare(hint, owner), hint
+            try:
+                self._bare[key] = bare(hint, owner), hint
+            except UNEVALUABLE as error:
+                found = f"{brief(hint)} ({_from_error(error).reason})"
+                raise Misfit(
+                    f"expected an annotation that can be evaluated, found {found}"
+                ) from None
         return self._bare[key][0]
 
     def _fit(self, value: Any, hint: Any, owner: _Owner) -> Any:
@@ -203,11 +220,12 @@ class TypeCheck:
             return value  # It says nothing of values.
         if isinstance(cls, Unresolved):
             return self._by_name(value, cls)
-        if issubclass(cls, dict) and hasattr(cls, "__required_keys__"):
-            return self._typed_dict(value, cls)
+        if is_typed_dict(cls):
+            return self._typed_dict(value, hint)
         entry = entry_for(cls)
         if entry and entry.form != "enum":
-            return self._instance(value, entry)
+            instance = self._instance(value, entry)
+            return instance if hint is cls else self._generic(instance, entry, hint)
         if not entry and (container := _container_of(cls)):
             parts = _IMPLIED_PARTS.get(qualified(cls)) or getattr(hint, "__args__", None)
             return self._container(value, cls, container, parts, owner)
@@ -280,12 +298,29 @@ class TypeCheck:
         except ConversionError as error:
             raise _from_error(error) from None
 
-    def _typed_dict(self, value: Any, cls: Any) -> Any:
+    def _generic(self, instance: Any, entry: Entry, hint: Any) -> Any:
+        """Holds an instance to the type arguments, which were not known when it was made."""
+        if entry.functions or entry.form == "bound":
+            return instance
+        held = entry.field_values(instance) if entry.form == "fields" else own_attributes(instance)
+        plain, filled = self._annotations_of(entry.cls), self._annotations_of(hint)
+        values = {k: v for k, v in held.items() if filled.get(k) != plain.get(k)}
+        changed = {k: v for k, v in self._attributes(values, hint).items() if v is not values[k]}
+        if not changed:
+            return instance
+        if hasattr(instance, "_fields"):
+            return instance._replace(**changed)
+        made = copy.copy(instance)  # Another annotation may hold the instance to other arguments.
+        set_attributes(made, changed)
+        return made
+
+    def _typed_dict(self, value: Any, hint: Any) -> Any:
+        cls = typing.get_origin(hint) or hint
         if not isinstance(value, dict):
             raise _misfit(cls, value)
-        fitted = self._attributes(value, cls)
-        for name, (hint, _) in self._annotations[cls].items():
-            if name not in value and _is_required(cls, name, hint):
+        fitted = self._attributes(value, hint)
+        for name, (written, _) in self._annotations_of(cls).items():
+            if name not in value and _is_required(cls, name, written):
                 raise Misfit(f"expected {cls.__name__}, found a dict without {brief(name)}")
         return value if _are_same(fitted.values(), value.values()) else fitted
 
@@ -359,7 +394,8 @@ def _is_stored_like(value: Any, hint: Any) -> bool:
         return False
     if isinstance(value, Record | EnumMember):
         return cls.__name__ == value.type_name
-    return _container_of(cls) is type(value) or is_instance(value, cls)
+    stored = bytes if cls in (bytearray, memoryview) else _container_of(cls)
+    return stored is type(value) or is_instance(value, cls)
 
 
 def _is_required(cls: Any, name: str, annotation: Any) -> bool:
