@@ -3,6 +3,7 @@
 //   library = operators.Library()
 //   library.add_parameter("gain", numpy.array([2.0, 3.0]))
 //   operators.sum(library.scale(x, "gain"), axis=[0], keepdim=True)
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <future>
@@ -25,29 +26,21 @@ std::vector<double> doubles(const sk::Tensor& tensor) {
   return tensor.to(sk::DType::Float64).to_vector<double>();
 }
 
-// Operators. A Signature checks and casts the arguments, so each has one form to deal with.
+// Operators are plain C++. Their signatures, at the end of this file, check and cast the arguments,
+// so each has one form to deal with.
 
-sk::Tensor sum(const py::args& args, const py::kwargs& kwargs) {
-  static const sk::Signature signature(
-      "sum",
-      {{.name = "x", .type = Tensor, .casts = {Number, ListNumber, TupleNumber}},
-       {.name = "axis", .type = TupleInt, .casts = {Int, ListInt, Tensor}, .optional = true},
-       {.name = "keepdim", .type = Bool, .default_value = false},
-       {.name = "dtype", .type = Type, .default_value = sk::DType::Float64, .keyword_only = true}});
-  const sk::Arguments call = signature.bind(args, kwargs);
-  const auto x = call.get<sk::Tensor>("x");
-  const auto axes = call.get<std::optional<std::vector<std::int64_t>>>("axis");
-
+sk::Tensor sum(const sk::Tensor& x, std::optional<std::span<const std::int64_t>> axes, bool keepdim,
+               sk::DType dtype) {
   const auto rank = static_cast<std::int64_t>(x.shape().rank());
   std::vector<bool> reduced(x.shape().rank(), !axes);
-  for (const std::int64_t axis : axes.value_or(std::vector<std::int64_t>())) {
+  for (const std::int64_t axis : axes.value_or(std::span<const std::int64_t>())) {
     if (axis < -rank || axis >= rank) throw py::index_error("sum(): axis is out of range");
     reduced[static_cast<std::size_t>(axis < 0 ? axis + rank : axis)] = true;
   }
   sk::Shape shape;
   for (std::size_t axis = 0; axis < reduced.size(); ++axis) {
     if (!reduced[axis]) shape.push_back(x.shape()[axis]);
-    if (reduced[axis] && call.get<bool>("keepdim")) shape.push_back(1);
+    if (reduced[axis] && keepdim) shape.push_back(1);
   }
 
   sk::Tensor result = sk::Tensor::zeros(shape, sk::DType::Float64);
@@ -62,7 +55,37 @@ sk::Tensor sum(const py::args& args, const py::kwargs& kwargs) {
     }
     totals[target] += elements[index];
   }
-  return result.to(call.get<sk::DType>("dtype"));
+  return result.to(dtype);
+}
+
+/// Surrounds a vector with zeros: so many before it, and so many after.
+sk::Tensor pad(const sk::Tensor& x, std::array<std::uint32_t, 2> widths) {
+  if (x.shape().rank() != 1) throw py::value_error("pad(): x must have one axis");
+  std::vector<double> result = doubles(x);
+  result.insert(result.begin(), widths[0], 0);
+  result.insert(result.end(), widths[1], 0);
+  return sk::Tensor::from(std::move(result));
+}
+
+/// A cast of the library's own.
+std::optional<sk::Value> widths_by_name(const sk::Value& name) {
+  if (name == "before") return sk::Value::tuple({1, 0});
+  if (name == "after") return sk::Value::tuple({0, 1});
+  return std::nullopt;
+}
+
+sk::Tensor add_number(const sk::Tensor& x, double other) {
+  std::vector<double> result = doubles(x);
+  for (double& element : result) element += other;
+  return sk::Tensor::from(std::move(result), x.shape());
+}
+
+sk::Tensor add_tensor(const sk::Tensor& x, const sk::Tensor& other) {
+  if (x.shape() != other.shape()) throw py::value_error("add(): the shapes differ");
+  std::vector<double> result = doubles(x);
+  const std::vector<double> others = doubles(other);
+  for (std::size_t index = 0; index < result.size(); ++index) result[index] += others[index];
+  return sk::Tensor::from(std::move(result), x.shape());
 }
 
 /// Operators that have parameters. A child library sees its parent's, and may shadow them.
@@ -78,11 +101,7 @@ class Library {
   }
 
   /// x * parameter + bias, along the last axis.
-  [[nodiscard]] sk::Tensor scale(const py::args& args, const py::kwargs& kwargs) const {
-    const sk::Arguments call = signature_.bind(args, kwargs);
-    const auto x = call.get<sk::Tensor>("x");
-    const auto name = call.get<std::string>("parameter");
-    const auto bias = call.get<double>("bias");
+  [[nodiscard]] sk::Tensor scale(const sk::Tensor& x, const std::string& name, double bias) const {
     const std::shared_ptr<sk::Variable> variable = scope_->get_var(name);
     if (!variable) throw sk::NotFoundError("scale(): there is no parameter " + name);
     const std::vector<double> gains = doubles(*variable->get<sk::ParamValue>().value());
@@ -99,11 +118,6 @@ class Library {
 
  private:
   std::shared_ptr<sk::Scope> scope_;
-  sk::Signature signature_{
-      "scale",
-      {{.name = "x", .type = Tensor},
-       {.name = "parameter", .type = Str},
-       {.name = "bias", .type = Float, .casts = {Int, Tensor}, .default_value = 0}}};
 };
 
 // Python code that C++ runs. A DataConverter makes it a function Value, which any thread may call.
@@ -177,13 +191,41 @@ sk::Value cast(py::handle argument, const std::string& to, const std::string& fr
 }  // namespace
 
 PYBIND11_MODULE(operators, module) {
-  sk::python::register_errors();
-  module.def("sum", &sum, "sum(x, axis=None, keepdim=False, *, dtype=Float64)");
-  py::class_<Library>(module, "Library")
-      .def(py::init())
-      .def("child", &Library::child)
-      .def("add_parameter", &Library::add_parameter)
-      .def("scale", &Library::scale, "scale(x, parameter, bias=0.0)");
+  using sk::python::def;
+  def(module,
+      {"sum",
+       {{.name = "x", .type = Tensor, .casts = {Number, ListNumber, TupleNumber}},
+        {.name = "axis", .type = TupleInt, .casts = {Int, ListInt, Tensor}, .optional = true},
+        {.name = "keepdim", .type = Bool, .default_value = false},
+        {.name = "dtype",
+         .type = Type,
+         .default_value = sk::DType::Float64,
+         .keyword_only = true}}},
+      &sum, "Adds up the elements along some axes, or all.",
+      py::call_guard<py::gil_scoped_release>());
+  def(module,
+      {"pad",
+       {{.name = "x", .type = Tensor},
+        {.name = "widths",
+         .type = TupleInt,
+         .casts = {ListInt},
+         .default_value = 1,
+         .length = 2,
+         .own_casts = {{Str, widths_by_name, "a side's name"}}}}},
+      &pad);
+  def(module, {"add", {{"x", Tensor}, {"other", Tensor}}}, &add_tensor);
+  def(module, {"add", {{"x", Tensor}, {"other", Float, {Int}}}}, &add_number);
+
+  py::class_<Library> library(module, "Library");
+  library.def(py::init()).def("child", &Library::child);
+  def(library, {"add_parameter", {{"name", Str}, {"value", Tensor}}}, &Library::add_parameter);
+  def(library,
+      {"scale",
+       {{.name = "x", .type = Tensor},
+        {.name = "parameter", .type = Str},
+        {.name = "bias", .type = Float, .casts = {Int, Tensor}, .default_value = 0}}},
+      &Library::scale);
+
   module.def("converter", &converter, py::return_value_policy::reference);
   module.def("launch", &launch);
   module.def("gradients", &gradients);

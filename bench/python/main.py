@@ -17,6 +17,7 @@ import timing
 # and the most repetitions that it is worth. Modules are imported on demand, as torch is slow to.
 WORKLOADS: dict[str, tuple[str, tuple[int, ...], int]] = {
     "bound": ("objects", (), 100),
+    "call": ("calls", (), 100),
     "tree": ("objects", (), 100),
     "tree x10": ("objects", (10,), 7),
     "large": ("checkpoints", (), 7),

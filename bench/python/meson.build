@@ -1,8 +1,10 @@
-# The extensions that bind the peers' classes. nanobind comes from PyPI, as its sources.
+# The extensions that bind the contestants' classes and operators. nanobind comes from PyPI, as its sources.
 if not python.found()
   subdir_done()
 endif
-python.extension_module('pybind11_peer', 'pybind11_peer.cpp', dependencies: [statekit_python_dep, statekit_compiled_dep])
+foreach name : ['pybind11_peer', 'statekit_operators']
+  python.extension_module(name, name + '.cpp', dependencies: [statekit_python_dep, statekit_compiled_dep])
+endforeach
 
 nanobind = run_command(python, '-c', 'import nanobind; print(nanobind.__path__[0])', check: false)
 if nanobind.returncode() != 0 # Then only what needs it is left out.

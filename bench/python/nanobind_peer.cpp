@@ -1,6 +1,9 @@
-// nanobind_peer.cpp: a class bound by hand with nanobind.
+// nanobind_peer.cpp: a class and operators bound by hand with nanobind.
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
@@ -29,4 +32,19 @@ NB_MODULE(nanobind_peer, module) {  // NOLINT(performance-unnecessary-value-para
       .def("__setstate__", [](TensorProperties& self, const peer::State& state) {
         new (&self) TensorProperties(peer::from_state(state));
       });
+
+  nb::class_<peer::Tensor>(module, "Tensor").def(nb::init<std::vector<std::int64_t>>());
+  module.def(
+      "pool",
+      [](const peer::Tensor& x, const peer::Stride& stride, bool ceil_mode) {
+        return peer::pool(x.shape[0], stride, ceil_mode);
+      },
+      nb::arg("x"), nb::arg("stride"), nb::arg("ceil_mode") = false);
+  module.def(
+      "pool_array",
+      [](const nb::ndarray<>& x, const peer::Stride& stride, bool ceil_mode) {
+        return peer::pool(x.shape_ptr()[0], stride, ceil_mode);
+      },
+      nb::arg("x"), nb::arg("stride"), nb::arg("ceil_mode") = false);
+  module.def("ends", &peer::ends, nb::arg("numbers"));
 }

@@ -1,8 +1,10 @@
-// peer.hpp: TensorProperties as someone without statekit would write it.
+// peer.hpp: a class and operators, as someone without statekit would write them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <tuple>
+#include <variant>
 #include <vector>
 
 namespace peer {
@@ -27,6 +29,27 @@ inline State state_of(const TensorProperties& value) {
 inline TensorProperties from_state(const State& state) {
   const auto& [shape, device, dtype, device_id] = state;
   return {shape, static_cast<Device>(device), static_cast<DType>(dtype), device_id};
+}
+
+/// A framework's own tensor class.
+struct Tensor {
+  std::vector<std::int64_t> shape;
+};
+
+using Stride = std::variant<std::int64_t, std::array<std::int64_t, 2>>;
+
+/// The operators do just enough to show that their arguments arrived.
+inline std::int64_t pool(std::int64_t rows, std::array<std::int64_t, 2> stride, bool ceil_mode) {
+  return rows + stride[0] + 2 * stride[1] + (ceil_mode ? 100 : 0);
+}
+
+inline std::int64_t pool(std::int64_t rows, const Stride& stride, bool ceil_mode) {
+  const auto* both = std::get_if<0>(&stride);
+  return pool(rows, both != nullptr ? std::array{*both, *both} : std::get<1>(stride), ceil_mode);
+}
+
+inline std::int64_t ends(const std::vector<std::int64_t>& numbers) {
+  return numbers.empty() ? 0 : numbers.front() + numbers.back();
 }
 
 }  // namespace peer

@@ -1,10 +1,11 @@
-// pybind11_peer.cpp: a class bound by hand with pybind11, and two ways from Python to a Value.
+// pybind11_peer.cpp: a class and operators bound by hand, and two ways from Python to a Value.
 #include <cstdint>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include <pybind11/native_enum.h>
+#include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -57,6 +58,21 @@ PYBIND11_MODULE(pybind11_peer, module) {
       .def_readwrite("device_id", &TensorProperties::device_id)
       .def(py::pickle([](const TensorProperties& value) { return peer::state_of(value); },
                       [](const peer::State& state) { return peer::from_state(state); }));
+
+  py::class_<peer::Tensor>(module, "Tensor").def(py::init<std::vector<std::int64_t>>());
+  module.def(
+      "pool",
+      [](const peer::Tensor& x, const peer::Stride& stride, bool ceil_mode) {
+        return peer::pool(x.shape[0], stride, ceil_mode);
+      },
+      py::arg("x"), py::arg("stride"), py::arg("ceil_mode") = false);
+  module.def(
+      "pool_array",
+      [](const py::array& x, const peer::Stride& stride, bool ceil_mode) {
+        return peer::pool(x.shape(0), stride, ceil_mode);
+      },
+      py::arg("x"), py::arg("stride"), py::arg("ceil_mode") = false);
+  module.def("ends", &peer::ends, py::arg("numbers"));
 
   module.def("by_statekit", [](const Value& value) { return value.size(); });
   module.def("by_isinstance", [](py::handle object) { return by_isinstance(object).size(); });

@@ -94,6 +94,13 @@ void define_value(py::module_& module) {
           "type_name", [](const ValueObject& self) { return self.value.type_name(); },
           "The class of a record, an enum member or an opaque object; for the rest, the kind.")
       .def_property_readonly(
+          "dtype",
+          [](const ValueObject& self) -> py::object {
+            const std::optional<DType> dtype = self.value.dtype();
+            return dtype ? enum_member(*dtype) : py::none();
+          },
+          "A tensor's dtype, or the one that a number was converted under; otherwise None.")
+      .def_property_readonly(
           "name",
           [](const ValueObject& self) -> py::object {
             if (self.value.kind() != Kind::Function) return py::none();
@@ -236,7 +243,8 @@ void define_conversions(py::class_<DataConverter>& cls) {
            py::arg("use_signature") = false, py::arg("forbid_reuse") = false,
            py::arg("args") = py::none(),
            "Any object as a Value, waiting for pending results. A top-level number becomes what "
-           "dtype would hold. use_signature binds calls of primitives to their signatures. "
+           "dtype would hold, and remembers it. use_signature binds calls of primitives to their "
+           "signatures. "
            "forbid_reuse builds a top-level function afresh. args are a top-level cell's known "
            "arguments, for the graph builder.")
       .def(

@@ -1,4 +1,5 @@
 // runtime.cpp: ParamValue, Property, Variable and Scope in Python.
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -12,10 +13,16 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "classes/calls.hpp"
 #include "classes/protocols.hpp"
 #include "objects/conversion.hpp"
 #include "own_classes.hpp"
+#include "statekit/formats/libraries.hpp"
 #include "statekit/python.hpp"
+
+#if STATEKIT_HAS_PROTOZERO
+#include "statekit/formats/paddle_meta.hpp"
+#endif
 
 namespace statekit::python::detail {
 namespace {
@@ -42,6 +49,46 @@ T argument(py::handle object) {
   return from_value<T>(value_of(object));
 }
 
+/// `__setstate__`, which also takes a tuple of the `Fields`, as the class's ancestor in another
+/// framework has for its state.
+template <const auto& Fields>
+py::object set_state_or_tuple(const BoundClass& bound, py::handle self, py::handle state) {
+  PyObject* given = state.ptr();
+  if (!PyTuple_Check(given) ||
+      (PyTuple_GET_SIZE(given) == 4 && PyBytes_Check(PyTuple_GET_ITEM(given, 0)))) {
+    return set_state(bound, self, state);
+  }
+  if (py::len(state) != Fields.size()) {
+    std::string names;
+    for (const char* name : Fields) names += core::concat(names.empty() ? "" : ", ", name);
+    throw DecodeError(core::concat("expected the state that __getstate__ gives, or (", names,
+                                   "), found a tuple of length ", py::len(state)));
+  }
+  py::dict keywords;
+  for (std::size_t at = 0; at < Fields.size(); ++at) keywords[Fields[at]] = state[py::int_(at)];
+  py::object made;
+  try {
+    made = bound.info->create(make_object(*bound.constructor, py::tuple(), keywords));
+  } catch (const ConversionError& error) {
+    throw core::MisfitError(error.details());
+  }
+  return set_state(bound, self, get_state(bound, made));
+}
+
+template <class T, const auto& Fields>
+void take_tuple_as_state() {
+  const BoundClass* bound = find_bound<T>();
+  const py::handle cls = bound->info->cls();
+  const py::object function = raw_function(
+      "__setstate__",
+      core::concat("(self: ", package().qualified_name(cls), ", state: object) -> None"),
+      &call_method<set_state_or_tuple<Fields>>, bound);
+  cls.attr("__setstate__") = checked(PyInstanceMethod_New(function.ptr()));
+}
+
+constexpr std::array param_value_tuple{"name", "requires_grad", "layerwise_parallel"};
+constexpr std::array tensor_properties_tuple{"shape", "device", "dtype", "device_id"};
+
 void define_param_value(py::module_& module) {
   const auto clone = [](py::handle self) {
     const std::shared_ptr<ParamValue> state = writable<ParamValue>(self).clone();
@@ -61,6 +108,7 @@ void define_param_value(py::module_& module) {
           "be_cloned_index",
           [](const ParamValue& self) { return field_object(self.be_cloned_index()); },
           "The indices of this parameter's clones, oldest first.");
+  take_tuple_as_state<ParamValue, param_value_tuple>();
 }
 
 using PropertyClass = py::class_<Property, std::shared_ptr<Property>>;
@@ -192,6 +240,38 @@ void define_mapping(PropertyClass& cls) {
   mapping.attr("register")(cls);
 }
 
+Property parse_paddle_bytes([[maybe_unused]] const std::shared_ptr<Bytes>& content) {
+#if STATEKIT_HAS_PROTOZERO
+  const formats::Document document =
+      formats::detail::read_paddle_meta({{content->data(), content->size()}, content}, {});
+  return from_value<Property>(document.content);
+#else
+  throw DecodeError(core::missing_library("a Paddle property file", core::protobuf_library));
+#endif
+}
+
+void define_paddle_bytes(PropertyClass& cls) {
+  const auto serialize = [](py::handle self) {
+    require_object(self.ptr(), *find_bound<Property>()->info);
+    return py::bytes(py::module_::import("statekit._runtime").attr("paddle_bytes")(self));
+  };
+  const auto parse = [](py::handle self, py::handle data) {
+    if (PyObject_CheckBuffer(data.ptr()) == 0)
+      throw ConversionError("expected bytes, found " + type_name_of(data.ptr()));
+    const py::object bytes = checked(PyBytes_FromObject(data.ptr()));
+    const auto content = std::make_shared<Bytes>();
+    content->append(core::bytes_of(bytes_in(bytes.ptr())));
+    Property parsed = parse_paddle_bytes(content);
+    auto& property = writable<Property>(self);
+    parsed.set_original_id(property.original_id());
+    property = std::move(parsed);
+  };
+  cls.def("serialize_to_string", serialize, "The entries as the bytes of a Paddle .meta file.")
+      .def("parse_from_string", parse, py::arg("data"),
+           "Replaces all entries with those in the bytes of a Paddle .meta file. After an error "
+           "nothing has changed.");
+}
+
 void define_property(py::module_& module) {
   PropertyClass cls = bind_own<Property>(
       module, "Property",
@@ -230,6 +310,7 @@ void define_property(py::module_& module) {
   define_accessors(cls, "int", PropertyKind::Int64);
   define_accessors(cls, "ints", PropertyKind::Int64s);
   define_mapping(cls);
+  define_paddle_bytes(cls);
 }
 
 using VariableClass = py::class_<Variable, std::shared_ptr<Variable>>;
@@ -382,6 +463,7 @@ void define_tensor_properties(py::module_& module) {
                              "What describes a tensor, apart from its data.")
       .def(py::init(&properties_on_device), py::arg("shape"), py::arg("device"),
            py::arg("device_id"));
+  take_tuple_as_state<TensorProperties, tensor_properties_tuple>();
 }
 
 STATEKIT_PYBIND_DEFINE(tensor_enums, define_tensor_enums);

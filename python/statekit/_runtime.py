@@ -1,7 +1,15 @@
-"""The part of ``Property`` that is a Python view."""
+"""The parts of ``Property`` that are written in Python."""
 
+import io
 from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any
+
+from statekit._io import save
+
+
+def paddle_bytes(bag: object) -> bytes:
+    save(file := io.BytesIO(), bag, format="paddle-meta")
+    return file.getvalue()
 
 
 class PropertyValues(ValuesView[Any]):

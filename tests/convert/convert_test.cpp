@@ -119,6 +119,20 @@ TEST_CASE("Casts keep every value, or give nothing") {
       {Int, Float, odd_large - 1, Value(0x1p53)},
       {Int, Float, odd_large, {}},
       {Int, Float, 3.0, {}},
+      {Number, Float, 0.5, Value(0.5)},
+      {Number, Float, odd_large, {}},
+      {Int, ListFloat, 2, list({2.0})},
+      {Number, TupleFloat, 0.5, tuple({0.5})},
+      {ListInt, ListFloat, list({1, 0.5}), list({1.0, 0.5})},
+      {ListNumber, TupleFloat, list({true, 2, 0.5}), tuple({1.0, 2.0, 0.5})},
+      {TupleInt, ListFloat, tuple(), list()},
+      {TupleInt, TupleFloat, tuple({1, odd_large}), {}},
+      {TupleInt, TupleFloat, list({1}), {}},
+      {TupleNumber, TupleFloat, tuple({1, "2"}), {}},
+      {Str, Type, "float32", Value(DType::Float32)},
+      {Str, Type, "torch.bfloat16", Value(DType::BFloat16)},
+      {Str, Type, "float33", {}},
+      {Str, Type, DType::Int8, {}},
       {Int, Tensor, odd_large, scalar(odd_large)},
       {Int, Tensor, true, scalar(int64_t{1})},
       {Int, Tensor, unsigned_max, {}},
@@ -194,6 +208,38 @@ TEST_CASE("An unknown key throws, and names both halves") {
   }
 }
 
+TEST_CASE("A key comes apart again") {
+  constexpr std::int32_t key = sk::combine_types_for_type_cast(ListInt, TupleInt);
+  static_assert(sk::split_types_for_type_cast(key) == std::pair(ListInt, TupleInt));
+  CHECK(static_cast<ArgType>(key >> sk::type_cast_shift) == ListInt);
+  CHECK(static_cast<ArgType>(key & sk::type_cast_mask) == TupleInt);
+  for (const std::int64_t wrong : {0L, 2L, -1L, 2L << 16, 99L << 16 | 2, 1L << 40 | 2}) {
+    CHECK_THROWS_AS(sk::split_types_for_type_cast(wrong), sk::NotFoundError);
+  }
+}
+
+TEST_CASE("A number's dtype is kept by copies, and ignored by comparisons") {
+  const Value narrow = sk::detail::number_in_dtype(Value(3), DType::Int32);
+  const Value wide = sk::detail::number_in_dtype(narrow, DType::Int64);
+  CHECK(narrow.dtype() == DType::Int32);
+  CHECK(Value::ref(wide).dtype() == DType::Int64);
+  CHECK(cast(Int, TupleInt, narrow)->at(0).dtype() == DType::Int32);
+  CHECK(sk::Signature("f", {{"x", Number}}).bind({wide})[0].dtype() == DType::Int64);
+  CHECK(tensor<float>({1}).dtype() == DType::Float32);
+  CHECK_FALSE(Value(3).dtype());
+  CHECK_FALSE(Value("fourteen bytes").dtype());
+
+  CHECK(list({narrow, wide}) == list({3, 3}));
+  CHECK(narrow != Value(4));
+  CHECK(narrow != sk::detail::number_in_dtype(narrow, DType::Float32));
+  CHECK(Value("12345678a") != Value("12345678b"));  // They differ only where a dtype would be.
+  CHECK(Value::dict({{narrow, 1}, {wide, 2}, {3, 3}}).size() == 1);
+  CHECK(Value::set_of({narrow, wide, 3}).size() == 1);
+  Value large = Value::dict();
+  for (int key = 0; key < 100; ++key) large.set(key, key);
+  CHECK(large.at(narrow) == Value(3));
+}
+
 Result doubled(const Value& value) {
   return value.kind() == Kind::Int ? Result(2 * value.as<int>()) : Result();
 }
@@ -255,7 +301,49 @@ TEST_CASE("Casts are tried in the order declared") {
   CHECK(bind({Int, Bool}) == scalar(std::int64_t{1}));
 }
 
+TEST_CASE("A length is required of a sequence, and one element is repeated to it") {
+  const sk::Signature pool(
+      "pool",
+      {{.name = "size", .type = TupleInt, .casts = {ListInt, Tensor}, .length = 2},
+       {.name = "scale", .type = ListFloat, .casts = {Int}, .default_value = 1, .length = 3}});
+  for (const Value& size :
+       {Value(4), tuple({4, 4}), list({4, 4}), scalar(4), tensor<int>({4, 4})}) {
+    CHECK(pool.bind({size})[0] == tuple({4, 4}));
+  }
+  CHECK(pool.bind({4})[1] == list({1.0, 1.0, 1.0}));
+  CHECK(pool.bind({4, 0.5})[1] == list({0.5, 0.5, 0.5}));
+  for (const Value& size : {tuple(), tuple({4}), list({4, 4, 4}), tensor<int>({4}), Value(0.5)}) {
+    CHECK_THROWS_WITH(
+        pool.bind({size}),
+        StartsWith("pool(): size: expected tuple of 2 ints, list of 2 ints, tensor or int, found"));
+  }
+}
+
+TEST_CASE("A parameter's own casts come last, and see only what they name") {
+  std::vector<Value> seen;
+  const auto by_size = [&](const Value& given) -> Result {
+    seen.push_back(given);
+    return given.size() != 0 ? Result(given.size()) : Result();
+  };
+  const auto wrong = [](const Value& /*given*/) { return Result("text"); };
+  const sk::Signature pad("pad", {{.name = "x",
+                                   .type = TupleInt,
+                                   .length = 2,
+                                   .own_casts = {{Str, by_size, "a word"}, {Bool, wrong}}}});
+  CHECK(pad.bind({7})[0] == tuple({7, 7}));
+  CHECK(pad.bind({"abc"})[0] == tuple({3, 3}));
+  CHECK_THROWS_WITH(pad.bind({""}),
+                    "pad(): x: expected tuple of 2 ints, int, a word or bool, found str ''");
+  CHECK_THROWS_WITH(pad.bind({true}),
+                    "pad(): x: its own cast from bool gave str 'text', which it does not take");
+  CHECK(list(seen) == list({"abc", ""}));
+}
+
 TEST_CASE("A faulty signature is refused when it is made") {
+  CHECK_THROWS_WITH(sk::Signature("f", {{.name = "a", .type = Int, .length = 2}}),
+                    "f(): a: expected a tuple or a list as the type that has a length, found int");
+  CHECK_THROWS_WITH(sk::Signature("f", {{.name = "a", .own_casts = {{Str}}}}),
+                    "f(): a: its own cast from str has no function");
   CHECK_THROWS_WITH(sk::Signature("f", {{"a", Int, {Str}}}),
                     StartsWith("f(): a: there is no cast from Str to Int"));
   CHECK_THROWS_WITH(sk::Signature("f", {{"a"}, {"a"}}), "f(): a: it is declared twice");

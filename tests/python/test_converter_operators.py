@@ -82,6 +82,20 @@ def test_errors_say_what_is_accepted_and_what_was_passed(args, kwargs, message):
     assert message in str(error.value)
 
 
+def test_pad_has_a_length_and_a_cast_of_its_own():
+    one = np.ones(1)
+    assert operators.pad(one).tolist() == operators.pad(one, 1).tolist() == [0, 1, 0]
+    assert operators.pad(one, [2, 0]).tolist() == [0, 0, 1]
+    assert operators.pad(one, "after").tolist() == [1, 0]
+    with pytest.raises(ConversionError, match=r"pad\(\): widths\[0\]: expected uint32"):
+        operators.pad(one, -1)
+
+
+def test_add_has_two_overloads():
+    assert np.array_equal(operators.add(X, X), 2 * X)
+    assert np.array_equal(operators.add(X, 1), X + 1)
+
+
 def test_parameters_come_from_a_scope():
     parent = operators.Library()
     parent.add_parameter("gain", np.array([2.0, 3.0]))
@@ -111,7 +125,7 @@ def test_the_table_treats_objects_and_values_alike():
             for sample in samples:
                 expected = operators.cast(converter.convert_data(sample), target, source)
                 assert converter.convert_data(expected) == operators.cast(sample, target, source)
-    assert converters == 21 + 61
+    assert converters == 21 + 74
 
 
 def test_what_does_not_fit_is_not_converted():

@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
+#include "statekit/core/error.hpp"
 #include "statekit/reflect/kind.hpp"
 #include "statekit/tensor/reflection.hpp"
 
@@ -22,10 +24,17 @@ enum class ArgType : std::uint8_t {
   // clang-format on
 };
 
+/// A cast's source is `key >> type_cast_shift`, and its target `key & type_cast_mask`.
+inline constexpr int type_cast_shift = 16;
+inline constexpr std::int32_t type_cast_mask = (1 << type_cast_shift) - 1;
+
 /// The key of the cast from `source` to `target`.
 constexpr std::int32_t combine_types_for_type_cast(ArgType source, ArgType target) {
-  return static_cast<std::int32_t>(source) << 16 | static_cast<std::int32_t>(target);
+  return static_cast<std::int32_t>(source) << type_cast_shift | static_cast<std::int32_t>(target);
 }
+
+/// The source and the target in a key. Throws `NotFoundError` unless it is made of two types.
+constexpr std::pair<ArgType, ArgType> split_types_for_type_cast(std::int64_t key);
 
 namespace detail {
 
@@ -86,4 +95,14 @@ constexpr std::string_view arg_type_text(ArgType type) {
 }
 
 }  // namespace detail
+
+constexpr std::pair<ArgType, ArgType> split_types_for_type_cast(std::int64_t key) {
+  const std::int64_t source = key >> type_cast_shift;
+  const std::int64_t target = key & type_cast_mask;
+  if (!detail::is_arg_type(source) || !detail::is_arg_type(target)) {
+    throw NotFoundError(detail::concat("expected the key of a cast, found the number ", key));
+  }
+  return {static_cast<ArgType>(source), static_cast<ArgType>(target)};
+}
+
 }  // namespace statekit

@@ -39,8 +39,8 @@ std::optional<Value> convert_sequence(const Source& argument) {
 template <detail::IsArgumentSource Source = Value>
 constexpr auto get_converter_by_type(std::int64_t key) {
   if (!detail::is_converter_key(key)) detail::refuse_converter_key(key);
-  const auto cell = static_cast<std::size_t>(key >> 16) * detail::arg_type_end +
-                    static_cast<std::size_t>(key & 0xFFFF);
+  const auto cell = static_cast<std::size_t>(key >> type_cast_shift) * detail::arg_type_end +
+                    static_cast<std::size_t>(key & type_cast_mask);
   return detail::converter_table<typename detail::ArgumentSource<Source>::Argument>[cell];
 }
 

@@ -12,70 +12,13 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/convert/arg.hpp"  // IWYU pragma: export
+#include "statekit/convert/casts/operator_spec.hpp"
 #include "statekit/convert/converters.hpp"
 #include "statekit/value/deferred.hpp"
 #include "statekit/value/function.hpp"
 
 namespace statekit {
-
-/// One parameter of a `Signature`.
-struct Arg {
-  std::string name;
-  ArgType type = ArgType::Any;
-  /// The other types that it takes, tried in this order and cast to `type`.
-  std::vector<ArgType> casts{};
-  /// Converted as an argument would be. A default of None makes the parameter optional.
-  std::optional<Value> default_value{};
-  /// Whether it takes None, which is then its default unless there is another.
-  bool optional = false;
-  bool keyword_only = false;
-};
-
-namespace detail {
-
-struct OperatorSpec {
-  std::string name;
-  std::vector<Arg> parameters;
-  std::size_t positional = 0;
-
-  /// The parameter's position, or their number if there is none.
-  [[nodiscard]] std::size_t find(std::string_view parameter) const;
-
-  [[nodiscard]] std::string place(std::size_t index) const {
-    return concat(name, "(): ", parameters[index].name);
-  }
-
-  [[nodiscard, gnu::cold]] ErrorDetails unknown(std::string_view parameter) const;
-
-  [[noreturn, gnu::cold]] void fail(std::size_t index, std::string reason) const;
-};
-
-/// "tuple of int, int, tensor or None".
-[[gnu::cold]] std::string accepted_by(const Arg& parameter);
-
-template <class Source>
-Value convert_argument(const OperatorSpec& definition, std::size_t index, const Source& argument) {
-  const Arg& parameter = definition.parameters[index];
-  if (parameter.optional && ArgumentSource<Source>::kind(argument) == Kind::None) return {};
-  std::optional<Value> value = converting_argument(
-      [&] { return definition.place(index); },
-      [&] {
-        std::optional<Value> result = get_converter_by_type<Source>(parameter.type)(argument);
-        for (auto cast = parameter.casts.begin(); !result && cast != parameter.casts.end();
-             ++cast) {
-          const std::int32_t key = combine_types_for_type_cast(*cast, parameter.type);
-          result = get_converter_by_type<Source>(key)(argument);
-        }
-        return result;
-      });
-  if (!value) {
-    definition.fail(index, concat("expected ", accepted_by(parameter), ", found ",
-                                  ArgumentSource<Source>::describe(argument)));
-  }
-  return std::move(*value);
-}
-
-}  // namespace detail
 
 /// The converted arguments of one call: one for each parameter, in the signature's order.
 class Arguments {
@@ -132,8 +75,8 @@ class Arguments {
 /// (Its members are templates so that a file without signatures does not compile the table.)
 class Signature {
  public:
-  /// Throws for a cast that does not exist, a repeated name, a default that does not fit, or a
-  /// positional parameter that follows a keyword-only one.
+  /// Throws for a cast that does not exist, a repeated name, a default that does not fit, a length
+  /// of what is no sequence, or a positional parameter that follows a keyword-only one.
   template <class Source = Value>
   Signature(std::string name, std::vector<Arg> parameters) {
     auto made = std::make_shared<detail::OperatorSpec>(
@@ -145,6 +88,7 @@ class Signature {
         made->fail(index, "it is positional, but follows a keyword-only argument");
       }
       check_casts<Source>(*made, index);
+      made->complete(index);
       std::optional<Source>& fallback = parameter.default_value;
       if (fallback && fallback->is_none()) parameter.optional = true;
       if (parameter.optional && !fallback) fallback.emplace();
@@ -185,6 +129,8 @@ class Signature {
   }
 
  private:
+  friend detail::OperatorSpec;
+
   template <class Source>
   static void check_casts(const detail::OperatorSpec& definition, std::size_t index) {
     const Arg& parameter = definition.parameters[index];
@@ -193,6 +139,7 @@ class Signature {
       for (const ArgType cast : parameter.casts) {
         get_converter_by_type<Source>(combine_types_for_type_cast(cast, parameter.type));
       }
+      for (const OwnCast& cast : parameter.own_casts) get_converter_by_type<Source>(cast.from);
     } catch (NotFoundError& error) {
       ErrorDetails details = error.details();
       details.path = definition.place(index);
@@ -204,18 +151,8 @@ class Signature {
   template <class Source, class Positional>
   [[nodiscard]] Arguments bind_each(std::size_t count, const Positional& positional,
                                     const Source& keywords) const {
-    using detail::concat;
     const detail::OperatorSpec& definition = *operator_;
-    if (count > definition.positional) {
-      throw ConversionError(ErrorDetails{
-          .reason = concat("expected at most ", definition.positional, " positional argument",
-                           definition.positional == 1 ? "" : "s", ", found ", count),
-          .path = concat(definition.name, "()"),
-          .hint =
-              definition.positional == definition.parameters.size()
-                  ? ""
-                  : concat(definition.parameters[definition.positional].name, " is keyword-only")});
-    }
+    if (count > definition.positional) throw ConversionError(definition.too_many(count));
     Arguments result(operator_);
     for (std::size_t index = 0; index < count; ++index) {
       result.values_[index] =
@@ -226,7 +163,7 @@ class Signature {
         keywords, [&](std::string_view name, const Source& argument) {
           const std::size_t index = definition.find(name);
           if (index == result.size()) throw ConversionError(definition.unknown(name));
-          if (index < count) definition.fail(index, "it was given both by position and by name");
+          if (index < count) throw ConversionError(definition.given_twice(index));
           result.values_[index] = detail::convert_argument(definition, index, argument);
           named.resize(result.size());
           named[index] = true;
@@ -234,10 +171,7 @@ class Signature {
     for (std::size_t index = count; index < result.size(); ++index) {
       if (!named.empty() && named[index]) continue;
       const Arg& parameter = definition.parameters[index];
-      if (!parameter.default_value) {
-        definition.fail(index, concat("expected ", detail::accepted_by(parameter),
-                                      ", but this required argument is missing"));
-      }
+      if (!parameter.default_value) throw ConversionError(definition.missing(index));
       result.values_[index] = *parameter.default_value;
     }
     return result;
@@ -246,8 +180,8 @@ class Signature {
   std::shared_ptr<const detail::OperatorSpec> operator_;
 };
 
-}  // namespace statekit
+inline const detail::OperatorSpec& detail::OperatorSpec::of(const Signature& signature) {
+  return *signature.operator_;
+}
 
-#ifndef STATEKIT_COMPILED
-#include "statekit/convert/casts/signature.ipp"
-#endif
+}  // namespace statekit

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -113,6 +114,9 @@ class Value {
   [[nodiscard]] std::string_view type_name() const;
   [[nodiscard]] int version() const;
   [[nodiscard]] std::string_view member_name() const;
+  /// A tensor's dtype, or the one that a number was converted under; otherwise nothing. A number's
+  /// is neither compared nor stored.
+  [[nodiscard]] std::optional<DType> dtype() const noexcept;
   /// An int of any width, as `int_from_bytes` takes it.
   [[nodiscard]] Bytes int_to_bytes() const;
 

@@ -11,6 +11,7 @@
 #include <pybind11/pybind11.h>
 
 #include "host/host_values.hpp"
+#include "operators/definition.hpp"
 
 namespace statekit::python::detail {
 
@@ -100,7 +101,7 @@ class HostConversion {
       return *wrapped;
     }
     if (PyType_Check(object.ptr())) return opaque_of(allowed(object));
-    if (PyCFunction_Check(object.ptr())) return builtin(allowed(object));
+    if (PyCFunction_Check(object.ptr()) || is_operator(object)) return builtin(allowed(object));
     const AttributeProbe probe(object);
     if (is_future(object) || is_stub(object, probe)) {
       may_be_pending_ = true;
@@ -147,7 +148,7 @@ class HostConversion {
 
   /// It has no source to build a graph from. A method is a new object each time, so is not cached.
   Value builtin(py::handle object) {
-    PyObject* owner = PyCFunction_GET_SELF(object.ptr());
+    PyObject* owner = is_operator(object) ? nullptr : PyCFunction_GET_SELF(object.ptr());
     const bool is_method = owner != nullptr && !PyModule_Check(owner);
     return function_for(object, is_method, [&] { return python_function(setup_, object); }, false);
   }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -62,7 +63,8 @@ enum class CastRule : std::uint8_t {
   Direct,
   Sequence,    ///< Checks a sequence's elements, and may change its container.
   Wrap,        ///< One value to a sequence that holds it.
-  ToFloat,     ///< From an int.
+  ToFloat,     ///< From a number, or a sequence of them, to a float or a sequence of floats.
+  ToType,      ///< From a dtype's name.
   ToTensor,    ///< From a number, or a sequence of them.
   FromTensor,  ///< To a number, or a sequence of them.
 };
@@ -74,7 +76,11 @@ constexpr CastRule rule_for(ArgType from, ArgType to) {
   if (to == no_cast || from == to) return CastRule::Missing;
   if (from == no_cast) return to_sequence ? CastRule::Sequence : CastRule::Direct;
   if (to == ArgType::Tensor && is_number_type(element_arg_type(from))) return CastRule::ToTensor;
-  if (from == ArgType::Int && to == ArgType::Float) return CastRule::ToFloat;
+  if (from == ArgType::Str && to == ArgType::Type) return CastRule::ToType;
+  if (element == ArgType::Float && (to_sequence || sequence_kind(from) == Kind::None) &&
+      (element_arg_type(from) == ArgType::Int || element_arg_type(from) == ArgType::Number)) {
+    return CastRule::ToFloat;
+  }
   if (from == ArgType::Tensor &&
       (is_number_type(element) || (to_sequence && element == ArgType::Any))) {
     return CastRule::FromTensor;
@@ -89,23 +95,45 @@ constexpr KindSet kinds_widened_from(ArgType type) {
   return kinds_taken_by(type) | (type == ArgType::Int ? kind_set(Kind::Bool) : 0);
 }
 
+/// The equal double of a number of the `Kinds`, if there is one.
+template <KindSet Kinds, class Source>
+std::optional<Value> convert_to_float(const Source& argument) {
+  const std::optional<Value> number = convert_kinds(argument, Kinds);
+  if (!number || number->kind() == Kind::Float) return number;
+  const std::optional<double> real = promoted<double>(*number);
+  if (!real) return std::nullopt;
+  return Value(*real);
+}
+
+inline Value sequence_of_one(Kind container, Value element) {
+  return ValueAccess::adopt(container, ListNode::moved_from({&element, 1}));
+}
+
 template <ArgType From, ArgType To, class Source>
 std::optional<Value> convert_by_rule(const Source& argument) {
   constexpr CastRule rule = rule_for(From, To);
   constexpr Kind container = sequence_kind(To);
-  if constexpr (To == ArgType::Type) {
+  if constexpr (rule == CastRule::ToType) {
+    const std::optional<Value> name = convert_kinds(argument, kinds_taken_by(From));
+    const auto dtype = name ? try_parse_dtype(name->as<std::string_view>()) : std::nullopt;
+    if (!dtype) return std::nullopt;
+    return Value::enum_member("DType", dtype_name(*dtype));
+  } else if constexpr (To == ArgType::Type) {
     return ArgumentSource<Source>::dtype(argument);
   } else if constexpr (rule == CastRule::Direct) {
     return convert_kinds(argument, kinds_taken_by(To));
   } else if constexpr (rule == CastRule::Wrap) {
     std::optional<Value> element = convert_kinds(argument, kinds_taken_by(From));
     if (!element) return std::nullopt;
-    return ValueAccess::adopt(container, new ListNode({std::move(*element)}));
+    return sequence_of_one(container, std::move(*element));
+  } else if constexpr (rule == CastRule::ToFloat && sequence_kind(From) != Kind::None) {
+    constexpr KindSet numbers = kinds_taken_by(ArgType::Number);  // Floats may be among ints.
+    return convert_elements(argument, sequence_kind(From), container, numbers,
+                            &convert_to_float<numbers, Source>);
   } else if constexpr (rule == CastRule::ToFloat) {
-    const std::optional<Value> number = convert_kinds(argument, kinds_widened_from(From));
-    const std::optional<double> real = number ? promoted<double>(*number) : std::nullopt;
-    if (!real) return std::nullopt;
-    return Value(*real);
+    std::optional<Value> real = convert_to_float<kinds_widened_from(From)>(argument);
+    if (!real || container == Kind::None) return real;
+    return sequence_of_one(container, std::move(*real));
   } else if constexpr (rule == CastRule::FromTensor) {
     const std::optional<Value> tensor = convert_kinds(argument, kinds_taken_by(From));
     if (!tensor) return std::nullopt;
@@ -149,8 +177,8 @@ inline constexpr auto converter_table =
     make_converter_table<Source>(std::make_index_sequence<arg_type_end * arg_type_end>());
 
 constexpr bool is_converter_key(std::int64_t key) {
-  const std::int64_t from = key >> 16;
-  const std::int64_t to = key & 0xFFFF;
+  const std::int64_t from = key >> type_cast_shift;
+  const std::int64_t to = key & type_cast_mask;
   return (from == 0 || is_arg_type(from)) && is_arg_type(to) &&
          rule_for(static_cast<ArgType>(from), static_cast<ArgType>(to)) != CastRule::Missing;
 }
@@ -160,16 +188,17 @@ constexpr bool is_converter_key(std::int64_t key) {
     return is_arg_type(number) ? std::string(enum_name(static_cast<ArgType>(number)))
                                : concat(number);
   };
-  const std::int64_t to = key & 0xFFFF;
-  if (key >> 16 == 0) throw NotFoundError(concat("expected an ArgType, found the number ", key));
+  const std::int64_t to = key & type_cast_mask;
+  if (key >> type_cast_shift == 0)
+    throw NotFoundError(concat("expected an ArgType, found the number ", key));
   std::string sources;
   for (std::int64_t from = 1; is_arg_type(from); ++from) {
-    if (is_converter_key(from << 16 | to))
+    if (is_converter_key(from << type_cast_shift | to))
       sources += concat(sources.empty() ? "" : ", ", name(from));
   }
-  throw NotFoundError(
-      ErrorDetails{.reason = concat("there is no cast from ", name(key >> 16), " to ", name(to)),
-                   .hint = sources.empty() ? "" : concat(name(to), " can be cast from ", sources)});
+  throw NotFoundError(ErrorDetails{
+      .reason = concat("there is no cast from ", name(key >> type_cast_shift), " to ", name(to)),
+      .hint = sources.empty() ? "" : concat(name(to), " can be cast from ", sources)});
 }
 
 }  // namespace detail

@@ -102,7 +102,8 @@ std::optional<AnyValue> tensor_to_numbers(const AnyValue& argument, KindSet kind
 }
 
 /// An int or a float as `dtype` would hold it: a float rounds to a float type, and is truncated to
-/// an integer type. It is an error to leave the type's range or to change an int.
+/// an integer type. It is an error to leave the type's range or to change an int. The result
+/// remembers the dtype.
 template <class AnyValue>
 AnyValue number_in_dtype(const AnyValue& number, DType dtype) {
   const Kind wanted = kind_of_elements(dtype);
@@ -129,7 +130,7 @@ AnyValue number_in_dtype(const AnyValue& number, DType dtype) {
     }
     return {};
   });
-  if (!result.is_none()) return result;
+  if (!result.is_none()) return ValueAccess::with_dtype(result, dtype);
   throw ConversionError(
       concat("expected a number that ", dtype_name(dtype), " holds, found ", repr(number)));
 }

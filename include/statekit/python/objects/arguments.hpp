@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <pybind11/pybind11.h>
 
@@ -33,6 +34,12 @@ struct PythonArguments {
         return core::ValueAccess::integer(integer_of(object, storage));
       case Form::Float:
         return PyFloat_AS_DOUBLE(object);
+      case Form::None:
+        return {};
+      case Form::Str:
+        if (const std::string_view text = utf8_of(object); text.data() != nullptr)
+          return core::ValueAccess::text(Kind::Str, text);
+        [[fallthrough]];
       default:
         return package().value_of_argument(argument, kind(argument));
     }

@@ -14,6 +14,7 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -139,9 +140,25 @@ struct ValueAccess {
 
   static bool on_heap(const Value& value) noexcept { return value.on_heap(); }
 
-  /// Equal bits mean equal Values. For Values that are not on the heap, so does the converse.
+  /// A float, or an int of at most 64 bits, that remembers `dtype`.
+  static Value with_dtype(const Value& number, DType dtype) {
+    Value result = target(number);
+    result.raw_.bytes[dtype_byte] = static_cast<char>(static_cast<int>(dtype) + 1);
+    return result;
+  }
+
+  static std::optional<DType> number_dtype(const Value& value) noexcept {
+    if (!is_number(value) || value.raw_.bytes[dtype_byte] == 0) return std::nullopt;
+    return static_cast<DType>(value.raw_.bytes[dtype_byte] - 1);
+  }
+
+  /// Equal bits mean equal Values. For Values that are not on the heap, so does the converse. A
+  /// number's dtype does not count.
   static bool same_bits(const Value& left, const Value& right) noexcept {
-    return std::memcmp(&left.raw_, &right.raw_, sizeof left.raw_) == 0;
+    const auto ours = std::bit_cast<std::array<std::uint64_t, 2>>(left.raw_);
+    const auto theirs = std::bit_cast<std::array<std::uint64_t, 2>>(right.raw_);
+    return ours[0] == theirs[0] &&
+           (ours[1] == theirs[1] || ((ours[1] ^ theirs[1]) >> 8U == 0 && is_number(left)));
   }
 
   template <class Payload>
@@ -188,6 +205,13 @@ struct ValueAccess {
   }
 
  private:
+  /// The byte after a number's payload, which is the lowest of its second word.
+  static constexpr std::size_t dtype_byte = 8;
+
+  static bool is_number(const Value& value) noexcept {
+    return value.kind() == Kind::Int || value.kind() == Kind::Float;
+  }
+
   static Value& edit_wrapped(Value& value);
 };
 
@@ -272,5 +296,12 @@ inline const void* foreign_address(const Value& value) {
 }
 
 }  // namespace statekit::detail
+
+inline std::optional<statekit::DType> statekit::Value::dtype() const noexcept {
+  using detail::ValueAccess;
+  const Value& self = ValueAccess::target(*this);
+  if (kind() == Kind::Tensor) return ValueAccess::boxed<Tensor>(self).dtype();
+  return ValueAccess::number_dtype(self);
+}
 
 #endif
