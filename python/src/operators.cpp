@@ -80,7 +80,7 @@ PyObject* call_with_casts(const PreparedOverload& overload, const GivenArguments
 template <bool IsMethod>
 PyObject* call_operator(PyObject* callable, PyObject* const* values, std::size_t flagged_count,
                         PyObject* keywords) {
-  const auto call = [&] {
+  try {
     const PreparedOverload& first = *as_operator(callable).first;
     GivenArguments given{nullptr, values,
                          static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), keywords};
@@ -94,8 +94,10 @@ PyObject* call_operator(PyObject* callable, PyObject* const* values, std::size_t
     PyObject* result = attempt.run();
     if (!attempt.fits()) attempt.throw_misfit();
     return result;
-  };
-  return guarded([&] { return py::reinterpret_steal<py::object>(call()); });
+  } catch (...) {
+    raise_in_python();
+    return nullptr;
+  }
 }
 
 /// What a function of `statekit._operators` makes of all the overloads.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -36,12 +37,16 @@ constexpr bool needs_ml_dtypes(DType dtype) {
 
 inline std::optional<DType> find_numpy_dtype(const py::dtype& numpy_dtype) {
   constexpr int first_user_type = 256;
-  if (numpy_dtype.num() < first_user_type) {
+  if (numpy_dtype.num() >= 0 && numpy_dtype.num() < first_user_type) {
+    // One number always stands for one kind and, if that is a number's, for one size.
+    static std::array<std::optional<DType>, first_user_type> known{};
+    std::optional<DType>& found = known.at(static_cast<std::size_t>(numpy_dtype.num()));
+    if (found) return found;
     constexpr std::string_view kinds = "biufc";  // In the order of NumberKind.
     const std::size_t kind = kinds.find(numpy_dtype.kind());
     if (kind == std::string_view::npos) return std::nullopt;
-    return core::find_dtype(static_cast<core::NumberKind>(kind),
-                            static_cast<std::size_t>(numpy_dtype.itemsize()));
+    return found = core::find_dtype(static_cast<core::NumberKind>(kind),
+                                    static_cast<std::size_t>(numpy_dtype.itemsize()));
   }
   // ml_dtypes' numbers are given out at run time, and its kinds say nothing: only names tell.
   const py::object scalar_type = attribute<"type">(numpy_dtype);
@@ -109,21 +114,34 @@ inline Tensor from_numpy(PyObject* object) {
   const auto item = static_cast<std::int64_t>(item_size(dtype));
   const auto rank = static_cast<std::size_t>(array.ndim());
   auto* first = static_cast<std::byte*>(const_cast<void*>(array.data()));
-  Shape shape(std::span(array.shape(), rank));
-  Shape strides(std::span(array.strides(), rank));
+  Shape shape;
+  Shape strides;
+  shape.resize_for_overwrite(rank);
+  strides.resize_for_overwrite(rank);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    shape[axis] = array.shape()[axis];
+    strides[axis] = array.strides()[axis];
+  }
 
   const bool big_endian = numpy_dtype.byteorder() == '>';
   const auto splits_elements = [item](std::int64_t step) { return (step & (item - 1)) != 0; };
   if (big_endian || std::any_of(strides.begin(), strides.end(), splits_elements)) {
     return gathered({first, item, std::move(shape), std::move(strides)}, dtype, big_endian);
   }
-  for (std::int64_t& stride : strides) stride /= item;
+  for (std::int64_t& stride : strides) stride >>= std::countr_zero(item_size(dtype));
   const core::Reach reach = core::checked_reach(shape, strides, item_size(dtype));
   auto storage = std::make_shared<core::Storage>();
   storage->data = first + reach.begin;
   storage->size = reach.size();
   storage->read_only = !array.writeable();
   storage->owner = keep_alive(std::move(array));
+  // The storage was made to fit, so only memory that must be realigned needs the full checks.
+  const bool is_aligned =
+      (reinterpret_cast<std::uintptr_t>(first) & (core::item_alignment(dtype) - 1)) == 0;
+  if (is_aligned) {
+    return core::TensorAccess::assemble(std::move(storage), dtype, std::move(shape),
+                                        std::move(strides), -reach.begin);
+  }
   return core::make_tensor(std::move(storage), dtype, std::move(shape), std::move(strides),
                            -reach.begin);
 }

@@ -11,7 +11,7 @@
 #include <pybind11/pybind11.h>
 
 #include "statekit/convert/signature.hpp"
-#include "statekit/python/cpython/imports.hpp"
+#include "statekit/python/pybind11/instances.hpp"
 
 namespace statekit::python::detail {
 
@@ -71,6 +71,21 @@ class Overload {
   std::string doc;
   bool is_method = false;
 };
+
+/// Sets Python's error from the exception that is being handled, by this module's translators.
+[[gnu::cold, gnu::noinline, gnu::visibility("hidden")]] inline void raise_in_python() {
+  try {
+    throw;
+  } catch (py::error_already_set& error) {
+    error.restore();
+#ifdef __GLIBCXX__
+  } catch (abi::__forced_unwind&) {  // How Python ends a daemon thread.
+    throw;
+#endif
+  } catch (...) {
+    backend::raise_current_exception();
+  }
+}
 
 inline constexpr std::size_t max_operator_parameters = 64;
 

@@ -82,12 +82,12 @@ constexpr bool keeps_deferred() {
 template <class T>
 std::string operator_hint(bool input) {
   using enum core::Category;
-  [[maybe_unused]] const auto joined = [&]<class... Parts>(std::string_view separator,
-                                                           core::TypeList<Parts...>) {
-    std::string text;
-    (text.append(text.empty() ? "" : separator).append(operator_hint<Parts>(input)), ...);
-    return text.empty() ? "()" : text;
-  };
+  [[maybe_unused]] const auto joined =
+      [&]<class... Parts>([[maybe_unused]] std::string_view separator, core::TypeList<Parts...>) {
+        std::string text;
+        (text.append(text.empty() ? "" : separator).append(operator_hint<Parts>(input)), ...);
+        return text.empty() ? "()" : text;
+      };
   if constexpr (std::is_void_v<T>) {
     return "None";
   } else if constexpr (std::is_same_v<T, const char*>) {

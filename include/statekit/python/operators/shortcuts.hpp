@@ -107,13 +107,14 @@ template <PlainSequence T>
     std::fill(out.begin(), out.end(), element);
     return true;
   }
-  if constexpr (std::is_same_v<decltype(element), Tensor>) tensor_type();  // It may import.
   const core::KindSet kinds = is_tuple ? shortcuts.in_tuple : shortcuts.in_list;
   const auto size = static_cast<std::size_t>(Py_SIZE(object));
   if (kinds == 0 || (shortcuts.length != 0 && shortcuts.length != size) || !take_size(out, size))
     return false;
   auto to = out.begin();
-  for (PyObject* item : std::span(PySequence_Fast_ITEMS(object), size)) {
+  PyObject** items = is_tuple ? reinterpret_cast<PyTupleObject*>(object)->ob_item
+                              : reinterpret_cast<PyListObject*>(object)->ob_item;
+  for (PyObject* item : std::span(items, size)) {
     if (!read_plain(item, kinds, element)) return false;
     *to++ = std::move(element);  // NOLINT(bugprone-use-after-move): the next read assigns it.
   }

@@ -41,21 +41,6 @@ struct GuardIn<py::call_guard<Guards...>, Rest...>
     : py::call_guard<std::conditional_t<std::is_same_v<Guards, py::gil_scoped_release>, WithoutGil,
                                         Guards>...> {};
 
-/// Sets Python's error from the exception that is being handled, by this module's translators.
-[[gnu::cold, gnu::noinline, gnu::visibility("hidden")]] inline void raise_in_python() {
-  try {
-    throw;
-  } catch (py::error_already_set& error) {
-    error.restore();
-#ifdef __GLIBCXX__
-  } catch (abi::__forced_unwind&) {  // How Python ends a daemon thread.
-    throw;
-#endif
-  } catch (...) {
-    backend::raise_current_exception();
-  }
-}
-
 template <class Parameter>
 [[gnu::always_inline]] inline bool fill_slot(slot_t<Parameter>& slot, OperatorCall& call,
                                              std::size_t index) {
@@ -127,6 +112,8 @@ class TypedOverload final : public Overload {
     if constexpr (std::is_void_v<Result>) {
       guarded_call();
       return py::none().release().ptr();
+    } else if constexpr (std::is_arithmetic_v<Result>) {
+      return field_object(guarded_call()).release().ptr();  // The same, inlined.
     } else {
       return object_of_result(guarded_call()).release().ptr();
     }
@@ -136,13 +123,13 @@ class TypedOverload final : public Overload {
 };
 
 template <class Function, class Guard, bool IsMethod, class Plain>
-struct OverloadFor {
+struct OverloadFor;
+
+template <class Function, class Guard, bool IsMethod, class Result, class... Parameters>
+struct OverloadFor<Function, Guard, IsMethod, Result (*)(Parameters...)>
+    : std::type_identity<TypedOverload<Function, Guard, Result, void, Parameters...>> {
   static_assert(!IsMethod, "statekit: a method's function takes the object as its first parameter");
 };
-
-template <class Function, class Guard, class Result, class... Parameters>
-struct OverloadFor<Function, Guard, false, Result (*)(Parameters...)>
-    : std::type_identity<TypedOverload<Function, Guard, Result, void, Parameters...>> {};
 
 template <class Function, class Guard, class Result, class Self, class... Parameters>
 struct OverloadFor<Function, Guard, true, Result (*)(Self, Parameters...)>
@@ -157,11 +144,12 @@ struct ClassOfScope<Scope> : std::type_identity<typename Scope::type> {};
 
 template <class Extra>
 void apply_extra([[maybe_unused]] Overload& overload, [[maybe_unused]] const Extra& extra) {
-  if constexpr (!core::is_instance_of<Extra, py::call_guard>) {
-    static_assert(std::is_convertible_v<const Extra&, std::string_view>,
+  if constexpr (std::is_convertible_v<const Extra&, std::string_view>) {
+    overload.doc = std::string_view(extra);
+  } else {
+    static_assert(core::is_instance_of<Extra, py::call_guard>,
                   "statekit: after the function, def takes a docstring and a py::call_guard; names "
                   "and defaults belong in the Signature");
-    overload.doc = extra;
   }
 }
 
