@@ -71,6 +71,7 @@ auto conv(const sk::Tensor& x, Pair stride, std::span<const std::int64_t> paddin
 /// `name(x)`, and `name_by_bind(x)`, which takes the long way through a Value.
 template <class T, class Owned = T>
 void define_echo(py::module_& module, const sk::Signature& signature) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): arguments outlive the result.
   def(module, signature, [](const T& x) -> const T& { return x; });
   module.def((signature.name() + "_by_bind").c_str(), [signature](const py::args& args) {
     return sk::to_value(signature.bind(args).template get<Owned>(0));

@@ -98,7 +98,7 @@ constexpr KindSet kinds_widened_from(ArgType type) {
 /// The equal double of a number of the `Kinds`, if there is one.
 template <KindSet Kinds, class Source>
 std::optional<Value> convert_to_float(const Source& argument) {
-  const std::optional<Value> number = convert_kinds(argument, Kinds);
+  std::optional<Value> number = convert_kinds(argument, Kinds);
   if (!number || number->kind() == Kind::Float) return number;
   const std::optional<double> real = promoted<double>(*number);
   if (!real) return std::nullopt;
