@@ -33,6 +33,7 @@ native_sources = files(
   'src/formats.cpp',
   'src/inspection.cpp',
   'src/module.cpp',
+  'src/operators.cpp',
   'src/runtime.cpp',
   'src/state.cpp',
   'src/tensor.cpp',

@@ -10,6 +10,7 @@
 #include "statekit/python/bind.hpp"
 #include "statekit/python/casters.hpp"
 #include "statekit/python/data_converter.hpp"
+#include "statekit/python/def.hpp"
 #include "statekit/python/registry.hpp"
 #include "statekit/statekit.hpp"
 // IWYU pragma: end_exports

@@ -11,6 +11,7 @@
 #include "host/arguments.hpp"
 #include "live/calls.hpp"
 #include "live/functions.hpp"
+#include "operators/definition.hpp"
 #include "statekit/core/version.hpp"
 #include "statekit/python/casters.hpp"
 #include "statekit/python/classes/field_objects.hpp"
@@ -94,6 +95,7 @@ constexpr PackageInterface interface{
     .kind_of_argument = &kind_of_argument,
     .value_of_argument = &value_of_argument,
     .dtype_of_argument = &dtype_of_argument,
+    .define_operator = &define_operator,
 };
 
 void define_state_functions(py::module_& module) {

@@ -1,7 +1,7 @@
 """The Python side of pickling and deep copies.
 
-Pickles name `blank`, `storage`, `tensor` and `value`, so those and this module keep their names and
-their arguments for good.
+Pickles name `blank`, `number`, `storage`, `tensor` and `value`, so those and this module keep their
+names and their arguments for good.
 """
 
 from __future__ import annotations
@@ -74,7 +74,13 @@ def value(holder: Variable) -> Value:
     return DataConverter().convert_deferred(holder.get())
 
 
+def number(plain: float, dtype: _native.DType) -> Value:
+    return DataConverter().convert_data(plain, dtype=dtype)
+
+
 def reduce_value(self: Value) -> tuple[Any, ...]:
+    if self.dtype is not None and self.kind != "tensor":
+        return number, (self.to_python(), self.dtype)
     if value(Variable(self)) != self:
         raise EncodeError(
             f"expected a Value that holds data, found {self!r}; a function or a deferred value "

@@ -10,6 +10,7 @@ package_files = [
   '_live.py',
   '_methods.py',
   '_native.pyi',
+  '_operators.py',
   '_paths.py',
   '_pickling.py',
   '_plain.py',

@@ -15,7 +15,7 @@ pytest_depends += python.extension_module(
 )
 
 # Link-time optimisation merges and renames symbols, which sharing types between modules must survive.
-foreach name : ['bind_probe', 'derived_probe', 'edge_probe', 'runtime_probe']
+foreach name : ['bind_probe', 'def_probe', 'derived_probe', 'edge_probe', 'runtime_probe']
   pytest_depends += python.extension_module(
     name,
     name + '.cpp',
@@ -33,5 +33,21 @@ pytest_depends += python.extension_module(
   dependencies: [statekit_python_dep, statekit_compiled_dep],
   build_by_default: false,
 )
+pytest_depends += shared_module('counting_new', 'counting_new.cpp', build_by_default: false)
 subdir('public_api')
 subdir('sanitized')
+
+pybind11_folder = run_command(python, '-c', 'import pybind11; print(pybind11.get_include())', check: false)
+if pybind11_folder.returncode() == 0
+  test(
+    'def_compile_errors',
+    find_program('../reflect/expect_errors.sh'),
+    args: [
+      files('def_mistakes.cpp.in'),
+      cpp.cmd_array(),
+      ['-DSTATEKIT_COMPILED', '-I', meson.project_source_root() / 'include'],
+      ['-isystem', python.get_path('include'), '-isystem', pybind11_folder.stdout().strip()],
+    ],
+    timeout: 300,
+  )
+endif

@@ -166,6 +166,14 @@ class Tensor {
  private:
   friend struct detail::TensorAccess;
 
+  Tensor(std::shared_ptr<detail::Storage>&& storage, DType dtype, Shape&& shape, Shape&& strides,
+         std::int64_t byte_offset) noexcept
+      : storage_(std::move(storage)),
+        shape_(std::move(shape)),
+        strides_(std::move(strides)),
+        byte_offset_(byte_offset),
+        dtype_(dtype) {}
+
   static Tensor borrow_bytes(const void* data, bool read_only, const TensorProperties& properties,
                              const std::shared_ptr<const void>& owner);
   [[nodiscard]] std::int64_t item_step() const {

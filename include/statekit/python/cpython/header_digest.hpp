@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "89be4ac11a588d2f";
+inline constexpr std::string_view header_digest = "9be69f652cfef79f";
 
 }  // namespace statekit::python::detail

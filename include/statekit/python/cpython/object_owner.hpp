@@ -20,11 +20,13 @@ class ReleaseObject {
  public:
   void operator()(PyObject* object) const noexcept {
     if (object == nullptr || Py_IsInitialized() == 0) return;
-    if (has_gil()) {
+    if (!has_gil()) {
+      defer(object);
+    } else if (Py_REFCNT(object) > 1) {
+      Py_DECREF(object);
+    } else {
       // The object may hold another through C++, where Python's own guard on depth does not reach.
       core::release_without_recursion(py::reinterpret_steal<py::object>(object));
-    } else {
-      defer(object);
     }
   }
 

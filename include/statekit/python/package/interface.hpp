@@ -38,6 +38,7 @@ class FieldSink;
 struct HostSetup;
 class InstanceAccess;
 class LiveType;
+class Overload;
 struct StoredNames;
 enum class TensorStyle : std::uint8_t;
 
@@ -127,6 +128,7 @@ struct PackageInterface {
   Kind (*kind_of_argument)(py::handle argument);
   Value (*value_of_argument)(py::handle argument, Kind kind);
   std::optional<Value> (*dtype_of_argument)(py::handle argument);
+  void (*define_operator)(py::handle scope, std::unique_ptr<Overload> overload);
 };
 
 inline void translate_error(std::exception_ptr thrown);

@@ -8,13 +8,7 @@ namespace statekit::detail {
 STATEKIT_FUNC Tensor TensorAccess::assemble(std::shared_ptr<Storage> storage, DType dtype,
                                             Shape shape, Shape strides,
                                             std::int64_t byte_offset) noexcept {
-  Tensor tensor;
-  tensor.storage_ = std::move(storage);
-  tensor.shape_ = std::move(shape);
-  tensor.strides_ = std::move(strides);
-  tensor.byte_offset_ = byte_offset;
-  tensor.dtype_ = dtype;
-  return tensor;
+  return {std::move(storage), dtype, std::move(shape), std::move(strides), byte_offset};
 }
 
 STATEKIT_FUNC Tensor with_torch_strides(Tensor tensor, const Shape& strides) {
