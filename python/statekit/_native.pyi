@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal, Protocol, SupportsIndex, TypeAlias, f
 
 import numpy as np
 import numpy.typing as npt
-from typing_extensions import Self
+from typing_extensions import Self, disjoint_base
 
 from statekit._channels import Channel
 from statekit._classes.annotations import TensorLike
@@ -162,7 +162,7 @@ class ParamValue(metaclass=_Metaclass):
         layerwise_parallel: bool = False,
         value: TensorLike | None = None,
         cloned_index: int = 0,
-        be_cloned_index: Sequence[int] = (),
+        be_cloned_index: Sequence[int] = ...,
     ) -> None: ...
     def clone(self) -> Self: ...
     def _repr_html_(self) -> str: ...
@@ -489,6 +489,7 @@ class DataConverter(metaclass=_Metaclass):
     def make_proper_name(self, function: Callable[..., Any], name: str | None = None) -> Value: ...
     def convert_to_bprop_cut(self, obj: object) -> Value: ...
 
+@disjoint_base
 class _Handle: ...
 
 class _View(_Handle):
