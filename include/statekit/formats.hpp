@@ -38,7 +38,7 @@ template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);
-    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
+    const detail::OpenedFile checkpoint = detail::open_checkpoint(path, options, tracker);
     return detail::make_then([&] { return detail::checkpoint_as<T>(checkpoint, options); },
                              [&] { tracker.finish(checkpoint.file.bytes.size()); });
   });
@@ -49,7 +49,7 @@ template <class T = Value, detail::InputStream Stream>
 T load(Stream&& stream, const LoadOptions& options = {}) {
   detail::ProgressTracker tracker(options.progress);
   detail::StreamSource source(stream, tracker);
-  const detail::Checkpoint checkpoint = detail::take_checkpoint({}, source, options);
+  const detail::OpenedFile checkpoint = detail::take_checkpoint({}, source, options);
   return detail::make_then([&] { return detail::checkpoint_as<T>(checkpoint, options); },
                            [&] { tracker.finish(checkpoint.file.bytes.size()); });
 }
@@ -59,7 +59,7 @@ template <class T>
 void load_into(const std::filesystem::path& path, T& object, const LoadOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);
-    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
+    const detail::OpenedFile checkpoint = detail::open_checkpoint(path, options, tracker);
     const Value content = detail::read_checkpoint(checkpoint, options).content;
     tracker.finish(checkpoint.file.bytes.size());
     detail::restore_value(detail::nested_as<T>(content, options, checkpoint.format->keys), object,

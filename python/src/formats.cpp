@@ -43,7 +43,7 @@ bool holds_dict(const core::Input& input, LoadOptions options) {
   return core::Reader(input, options).kind() == Kind::Dict;
 }
 
-files::Checkpoint open_checkpoint(const Channel& channel, const LoadOptions& options,
+files::OpenedFile open_checkpoint(const Channel& channel, const LoadOptions& options,
                                   core::ProgressTracker& tracker) {
   if (!channel.is_stream()) return files::open_checkpoint(channel.name(), options, tracker);
   FileObjectSource source(channel, tracker);
@@ -56,7 +56,7 @@ py::tuple load(py::handle source, const py::dict& keywords) {
   const BuildOptions options = to_build_options(keywords);
   core::ProgressTracker tracker(channel.progress());
   return core::naming_file(channel.name().string(), [&] {
-    files::Checkpoint checkpoint{};
+    files::OpenedFile checkpoint{};
     std::optional<formats::Document> document;
     {
       const WithoutGil released;

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -16,6 +17,7 @@
 #include "statekit/core/os/byte_source.hpp"
 #include "statekit/core/os/descriptor.hpp"
 #include "statekit/core/os/memory.hpp"
+#include "statekit/core/os/pending_bytes.hpp"
 
 namespace statekit::detail {
 
@@ -26,6 +28,10 @@ class InputFile final : public ByteSource {
   /// With `map`, a private and writable mapping; what cannot be mapped, such as a pipe, is read. So
   /// is a small file, which is as quick, and uses up none of the mappings that a process may have.
   FileContent whole(bool map, const Limits& limits = {});
+
+  /// The same as pending content. Each part that is wanted is then mapped on its own if `map`, or
+  /// else read. It is an `IoError` if the file has been written to by then.
+  FileContent pending(bool map, const Limits& limits = {});
 
   /// Whether its name has been given to another file since it was opened.
   [[nodiscard]] bool is_replaced() const { return size_ != 0 && !file_.has_name(name_); }
@@ -38,10 +44,18 @@ class InputFile final : public ByteSource {
     return static_cast<std::size_t>(count);
   }
 
+  /// Null if the file cannot be mapped.
+  [[nodiscard]] std::shared_ptr<std::byte> mapping() const;
+
   std::string name_;
   Descriptor file_;
   std::size_t size_ = 0;  // 0 for what has none, such as a pipe.
 };
+
+/// Tells the system to read no more of a mapped file than is looked at.
+inline void expect_scattered_use(const FileContent& whole) noexcept {
+  ::madvise(whole.bytes.data(), whole.bytes.size(), MADV_RANDOM);
+}
 
 inline FileContent read_file(const std::filesystem::path& path, bool map) {
   ProgressTracker unwatched;

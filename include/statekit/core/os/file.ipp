@@ -2,6 +2,7 @@
 #pragma once
 
 #include "statekit/core/os/file.hpp"
+#include "statekit/core/os/file_parts.ipp"
 
 namespace statekit::detail {
 
@@ -20,18 +21,36 @@ namespace statekit::detail {
   expect(size_);
 }
 
+STATEKIT_FUNC std::shared_ptr<std::byte> InputFile::mapping() const {
+  if (size_ < smallest_mapped) return nullptr;
+  void* start = map_privately(file_, 0, size_);
+  if (start != MAP_FAILED) return adopt_mapping(start, size_);
+  if (errno == ENOMEM) throw_io_error(name_, "map", ENOMEM);
+  return nullptr;
+}
+
 [[gnu::noinline]] STATEKIT_FUNC FileContent InputFile::whole(bool map, const Limits& limits) {
-  constexpr std::size_t smallest_mapped = std::size_t{256} << 10U;
-  if (!map || size_ < smallest_mapped) return take(limits);
-  // Without MAP_NORESERVE, a file larger than memory is refused in case all of it gets written.
-  void* start =
-      ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file_.get(), 0);
-  if (start == MAP_FAILED) {
-    if (errno == ENOMEM) throw_io_error(name_, "map", ENOMEM);
+  if (const std::shared_ptr<std::byte> mapped = map ? mapping() : nullptr) {
+    tracker().expect(size_);
+    return FileImage::of_mapping(mapped, size_);
+  }
+  if (size_ <= 4 * ProgressTracker::step || size_ > limits.max_bytes.value_or(size_)) {
     return take(limits);
   }
   tracker().expect(size_);
-  return FileImage::of_mapping(adopt_mapping(start, size_), size_);
+  tracker().reach(0);
+  const std::shared_ptr<std::byte> block = allocate_aligned(size_, false);
+  read_at(file_, name_, 0, {block.get(), size_}, tracker());
+  return FileImage::of_block(block, size_, size_);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC FileContent InputFile::pending(bool map, const Limits& limits) {
+  const std::shared_ptr<std::byte> mapped = mapping();
+  if (!mapped) return as_pending(whole(false, limits));
+  tracker().expect(size_);
+  return pending_content(
+      PendingBytes::make(size_, PendingBytes::Access::Parts, FileParts(file_, name_, size_, map)),
+      {{mapped.get(), size_}, mapped});
 }
 
 }  // namespace statekit::detail

@@ -13,6 +13,9 @@ namespace statekit::detail {
 
 inline constexpr std::size_t memory_alignment = 64;
 
+/// Tensors of any dtype may view memory that is aligned to this.
+inline constexpr std::size_t widest_alignment = 8;
+
 struct Unmap {
   std::size_t size;  ///< 0 once the mapping has moved.
 

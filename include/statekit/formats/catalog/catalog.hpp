@@ -1,9 +1,17 @@
 // catalog.hpp: tells a file's format, and has that format's reader or writer do the work.
+//
+// A row of the table is one of three things:
+// - A format of files, with `read`. Files that one names are opened through `Siblings`.
+// - A format of folders, which also has `folder_entry`. A folder that has a file of that name is of
+//   that format, and `read` is given the file, whose siblings are the rest.
+// - A wrapper, with `unwrap` in the place of `read`. What that gives is told by its content in
+// turn.
 #pragma once
 
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -15,7 +23,7 @@
 
 namespace statekit::formats::detail {
 
-struct Checkpoint;
+struct OpenedFile;
 
 /// All that C++, Python and the command line know of a format.
 struct Format {
@@ -25,9 +33,13 @@ struct Format {
   /// Whether a file is of this format, if it is of none before it in the table. `has_suffix` may
   /// count only where the content cannot tell.
   bool (*recognises)(std::span<const std::byte> bytes, bool has_suffix);
+  /// The file that stands for a folder of this format. `recognises` is null if only folders are.
+  std::string_view folder_entry{};
   /// What a build needs for the functions below, which are null in one that lacks it.
   const Library* library = nullptr;
-  Document (*read)(const Checkpoint&, const LoadOptions&) = nullptr;
+  Document (*read)(const OpenedFile&, const LoadOptions&) = nullptr;
+  /// The file inside a compressed one. It keeps to the limits itself.
+  FileContent (*unwrap)(const FileContent&, const LoadOptions&) = nullptr;
   void (*write)(Output&, const Value&, const WriteOptions&) = nullptr;
   /// For a format of several files, in the place of `write`.
   void (*write_files)(const std::filesystem::path&, const Value&, const WriteOptions&) = nullptr;
@@ -37,6 +49,8 @@ struct Format {
   bool is_read_only = false;
   /// Other programs rewrite most formats in place, which a mapping would not survive.
   bool is_mapped = false;
+  /// Its structure lies in small pieces between the tensors, so reading ahead would read those.
+  bool is_scattered = false;
   bool may_be_shard = false;
   bool takes_metadata = false;
   bool needs_named_tensors = false;
@@ -51,13 +65,14 @@ struct Format {
   [[nodiscard]] bool is_own() const { return name == "statekit"; }
 };
 
-struct Checkpoint {
+struct OpenedFile {
   const Format* format = nullptr;
   std::filesystem::path path{};  ///< Where the shards of an index are looked for. It may be empty.
   FileContent file{};
   ProgressTracker* tracker = nullptr;
   std::shared_ptr<const InputFile> index{};  ///< Kept open while its shards are read.
   bool ends_stream = false;                  ///< What follows its content can then never be read.
+  bool is_member = false;                    ///< Of an archive of checkpoints.
 
   [[nodiscard]] Input message() const { return {file.bytes, file.owner, {}, tracker}; }
 };
@@ -74,15 +89,23 @@ const Format& format_by_content(const std::filesystem::path& path,
 /// The name's suffix if that stands for a format that statekit lacks; otherwise empty.
 std::string_view foreign_suffix_of(const std::filesystem::path& path);
 
-/// Opens the file once, so that its format and its content cannot be those of two saves.
-Checkpoint open_checkpoint(const std::filesystem::path& path, const LoadOptions& options,
-                           ProgressTracker& tracker);
+/// When a file's tensors are read.
+enum class Reading : std::uint8_t { Now, Later };
+
+/// Opens the file once, so that its format and its content cannot be those of two saves. For a
+/// folder, it is the file that stands for it.
+OpenedFile open_checkpoint(const std::filesystem::path& path, const LoadOptions& options,
+                           ProgressTracker& tracker, Reading reading = Reading::Now);
+
+/// Reads a member of `archive`, of any format that needs no other file. It may not have members.
+Document read_member(const OpenedFile& archive, std::string_view name, const FileContent& content,
+                     const LoadOptions& options);
 
 /// One statekit message, or else all that is left. `name` may be empty.
-Checkpoint take_checkpoint(const std::filesystem::path& name, ByteSource& source,
+OpenedFile take_checkpoint(const std::filesystem::path& name, ByteSource& source,
                            const LoadOptions& options);
 
-Document read_checkpoint(const Checkpoint& checkpoint, const LoadOptions& options);
+Document read_checkpoint(const OpenedFile& checkpoint, const LoadOptions& options);
 
 /// The format that the options or else the suffix name, if it can be written with these options.
 /// If the suffix names one that statekit lacks, its own takes that one's place as a loss. One that
@@ -108,7 +131,7 @@ void write_checkpoint(const std::filesystem::path& path, const Format& format, c
                       const WriteOptions& options);
 
 template <class T>
-T checkpoint_as(const Checkpoint& checkpoint, const LoadOptions& options) {
+T checkpoint_as(const OpenedFile& checkpoint, const LoadOptions& options) {
   const std::size_t size = checkpoint.file.bytes.size();
   if constexpr (std::same_as<T, Document>) {
     return read_checkpoint(checkpoint, options);

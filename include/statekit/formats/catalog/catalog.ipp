@@ -7,11 +7,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/catalog/catalog.hpp"
 #include "statekit/formats/catalog/format_table.ipp"
+#include "statekit/formats/common/siblings.hpp"
 
 namespace statekit::formats::detail {
 
@@ -66,7 +68,7 @@ STATEKIT_FUNC const Format& format_by_content(const std::filesystem::path& path,
   const bool has_known_suffix = named != nullptr || !foreign_suffix_of(path).empty();
   for (const Format& format : format_table) {
     if (format.is_text && has_known_suffix && &format != named) continue;
-    if (format.recognises(bytes, &format == named)) return format;
+    if (format.recognises != nullptr && format.recognises(bytes, &format == named)) return format;
   }
   refuse_unknown_file(bytes);
 }
@@ -82,36 +84,101 @@ inline const Format& format_by_name(std::string_view name) {
 
 inline bool is_index(const Format& format) { return format.name == "sharded"; }
 
-STATEKIT_FUNC Checkpoint open_checkpoint(const std::filesystem::path& path,
-                                         const LoadOptions& options, ProgressTracker& tracker) {
+/// Tells the format of `opened.file`, and takes a wrapper off it.
+inline void identify(OpenedFile& opened, const std::filesystem::path& name,
+                     const LoadOptions& options) {
+  opened.format = &format_by_content(name, opened.file.bytes);
+  if (opened.format->unwrap == nullptr) return;
+  const Format& wrapper = *opened.format;
+  const FileContent inner = wrapper.unwrap(opened.file, options);
+  opened.file = is_pending(opened.file) ? as_pending(inner) : inner;
+  const bool has_suffix = !find_suffix(name, wrapper.suffixes).empty();
+  opened.format = &format_by_content(has_suffix ? name.stem() : name, opened.file.bytes);
+  if (opened.format->unwrap != nullptr) {
+    throw DecodeError(
+        ErrorDetails{.reason = concat("expected a checkpoint in ", wrapper.description, ", found ",
+                                      opened.format->description),
+                     .hint = "decompress it first"});
+  }
+}
+
+inline OpenedFile open_file(const std::filesystem::path& path, const Format* known,
+                            const LoadOptions& options, ProgressTracker& tracker, Reading reading) {
   auto file = std::make_shared<InputFile>(path, tracker);
   const auto suits_mapping = [&] {
     file->fill(wire::header_size);
     for (const Format& format : format_table) {
-      if (format.is_mapped && format.recognises(file->bytes(), false)) return true;
+      if (format.is_mapped && format.recognises != nullptr &&
+          format.recognises(file->bytes(), false))
+        return true;
     }
     return false;
   };
-  FileContent content = file->whole(options.mmap ? *options.mmap : suits_mapping(), options.limits);
-  const Format& format = format_by_content(path, content.bytes);
-  return {&format, path, std::move(content), &tracker, is_index(format) ? file : nullptr};
+  const bool map = options.mmap ? *options.mmap : suits_mapping();
+  OpenedFile opened{known, path,
+                    reading == Reading::Now ? file->whole(map, options.limits)
+                                            : file->pending(map, options.limits),
+                    &tracker};
+  if (known == nullptr) identify(opened, path, options);
+  if (reading == Reading::Later && opened.format->is_scattered) expect_scattered_use(opened.file);
+  if (is_index(*opened.format)) opened.index = file;
+  return opened;
 }
 
-STATEKIT_FUNC Checkpoint take_checkpoint(const std::filesystem::path& name, ByteSource& source,
+STATEKIT_FUNC OpenedFile open_checkpoint(const std::filesystem::path& path,
+                                         const LoadOptions& options, ProgressTracker& tracker,
+                                         Reading reading) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) {
+    return open_file(path, nullptr, options, tracker, reading);
+  }
+  for (const Format& format : format_table) {
+    const std::filesystem::path entry = path / format.folder_entry;
+    if (format.folder_entry.empty() || !std::filesystem::is_regular_file(entry, error)) continue;
+    return open_file(entry, &format, options, tracker, reading);
+  }
+  return open_file(path, nullptr, options, tracker, reading);
+}
+
+inline void refuse_lone_index(const OpenedFile& opened) {
+  if (!is_index(*opened.format)) return;
+  throw DecodeError(ErrorDetails{.reason = "expected a checkpoint, found an index of shards",
+                                 .hint = "load it by its path, beside which the shards are"});
+}
+
+STATEKIT_FUNC OpenedFile take_checkpoint(const std::filesystem::path& name, ByteSource& source,
                                          const LoadOptions& options) {
   source.fill(wire::header_size);
-  FileContent content = has_state_magic(source.bytes()) && !looks_like_safetensors(source.bytes())
-                            ? take_message(source, options.limits)
-                            : source.take(options.limits);
-  const Format& format = format_by_content(name, content.bytes);
-  if (is_index(format)) {
-    throw DecodeError(ErrorDetails{.reason = "expected a checkpoint, found an index of shards",
-                                   .hint = "load it by its path, beside which the shards are"});
-  }
-  return {&format, name, std::move(content), &source.tracker(), nullptr, true};
+  OpenedFile opened{
+      .file = has_state_magic(source.bytes()) && !looks_like_safetensors(source.bytes())
+                  ? take_message(source, options.limits)
+                  : source.take(options.limits),
+      .tracker = &source.tracker(),
+      .ends_stream = true};
+  identify(opened, name, options);
+  refuse_lone_index(opened);
+  return opened;
 }
 
-STATEKIT_FUNC Document read_checkpoint(const Checkpoint& checkpoint, const LoadOptions& options) {
+STATEKIT_FUNC Document read_member(const OpenedFile& archive, std::string_view name,
+                                   const FileContent& content, const LoadOptions& options) {
+  if (archive.is_member) {
+    throw DecodeError(
+        ErrorDetails{.reason = "expected a checkpoint, found an archive in an archive",
+                     .hint = "unpack it first"});
+  }
+  OpenedFile member{.file = content, .is_member = true};
+  // A statekit file's tensors view it as it lies.
+  const auto address = reinterpret_cast<std::uintptr_t>(content.bytes.data());
+  if (!is_pending(content) && has_state_magic(content.bytes) && address % memory_alignment != 0) {
+    member.file = copy_content(content.bytes);
+  }
+  identify(member, name, options);
+  refuse_lone_index(member);
+  return read_checkpoint(member, options);
+}
+
+STATEKIT_FUNC Document read_checkpoint(const OpenedFile& checkpoint, const LoadOptions& options) {
   const Format& format = *checkpoint.format;
   if (format.read == nullptr)
     throw DecodeError(missing_library(format.description, *format.library));
@@ -131,7 +198,7 @@ STATEKIT_FUNC Document read_checkpoint(const Checkpoint& checkpoint, const LoadO
 STATEKIT_FUNC Document read_any_shard(const std::filesystem::path& path,
                                       const LoadOptions& options) {
   ProgressTracker tracker(options.progress);
-  const Checkpoint shard = open_checkpoint(path, options, tracker);
+  const OpenedFile shard = open_checkpoint(path, options, tracker);
   if (!shard.format->may_be_shard) {
     throw DecodeError(concat("expected a statekit, safetensors or torch file as a shard, found ",
                              shard.format->description));

@@ -37,7 +37,7 @@ bool by_content(FileBytes bytes, bool /*has_suffix*/) {
 }
 
 template <ReadFormat Read>
-Document from_content(const Checkpoint& checkpoint, const LoadOptions& options) {
+Document from_content(const OpenedFile& checkpoint, const LoadOptions& options) {
   return Read(checkpoint.file, options);
 }
 
@@ -102,7 +102,7 @@ inline constexpr std::array format_table{
            .suffixes = {".sk"},
            .recognises = &by_content<looks_like_message>,
            .read =
-               [](const Checkpoint& checkpoint, const LoadOptions& options) {
+               [](const OpenedFile& checkpoint, const LoadOptions& options) {
                  return Document{decode_input<Value>(checkpoint.message(), options)};
                },
            .checks = "checksums match",
@@ -142,6 +142,7 @@ inline constexpr std::array format_table{
            .read = &from_content<read_torch_legacy>,
 #endif
            .checks = "any checksums match",
+           .is_scattered = true,
            .may_be_shard = true,
            .is_pickled = true},
     Format{.name = "npz",
@@ -155,6 +156,7 @@ inline constexpr std::array format_table{
            .audit = &audit_npz,
 #endif
            .checks = "checksums match",
+           .is_scattered = true,
            .needs_named_tensors = true},
     Format{.name = "mindspore",
            .description = "a MindSpore checkpoint",
@@ -191,7 +193,7 @@ inline constexpr std::array format_table{
            .library = &json_library,
 #if STATEKIT_HAS_JSON
            .read =
-               [](const Checkpoint& index, const LoadOptions& options) {
+               [](const OpenedFile& index, const LoadOptions& options) {
                  return read_sharded(index.path, *index.index, index.file, options,
                                      &read_any_shard);
                },

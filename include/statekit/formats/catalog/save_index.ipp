@@ -40,7 +40,7 @@ inline std::string name_in_index(const std::filesystem::path& shard,
 inline Value shard_to_list(const std::filesystem::path& path) {
   const LoadOptions options{.verify_tensors = false, .mmap = true};
   ProgressTracker unwatched;
-  const Checkpoint shard = open_checkpoint(path, options, unwatched);
+  const OpenedFile shard = open_checkpoint(path, options, unwatched);
   if (!shard.format->may_be_shard) {
     throw EncodeError(
         concat("expected a statekit, safetensors or torch file as a shard, found the format ",

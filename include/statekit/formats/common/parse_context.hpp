@@ -1,9 +1,13 @@
 // parse_context.hpp: the path and the budget that all steps of reading one file share.
+//
+// One reader serves `load` and `open`. For `open` its file is pending (core/os/pending_bytes.hpp):
+// it can be parsed as ever, but what `storage` and `computed` make of it is read only when a tensor
+// is wanted. So a reader looks at no storage's `data`, and takes elements through `read_now`.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,9 +23,6 @@
 namespace statekit::formats::detail {
 
 inline constexpr std::string_view cut_short_hint = "was the file cut short?";
-
-/// Tensors of any dtype may view a storage.
-inline constexpr std::size_t widest_alignment = 8;
 
 inline constexpr std::string_view cycle_type = "statekit.Cycle";
 
@@ -77,28 +78,48 @@ class ParseContext : public WalkContext {
   /// Aligned memory, unspecified until written.
   FileContent allocate(std::size_t size) {
     budget.charge(size);
-    std::shared_ptr<std::byte> block = allocate_aligned(size, false);
-    return {{block.get(), size}, block};
+    return allocate_content(size);
   }
 
   FileContent copy(std::span<const std::byte> bytes) {
-    FileContent made = allocate(bytes.size());
-    if (!bytes.empty()) std::memcpy(made.bytes.data(), bytes.data(), bytes.size());
-    return made;
+    budget.charge(bytes.size());
+    return copy_content(bytes);
   }
 
   /// Views `content` if it is aligned and little-endian, or else a copy that is. `swap_unit` is
   /// the width of its big-endian numbers, or 1.
   std::shared_ptr<Storage> storage(FileContent content, std::size_t alignment,
                                    std::size_t swap_unit = 1) {
+    if (is_pending(content)) {
+      std::shared_ptr<PendingBytes> stored = pending_bytes_of(content);
+      return pending_storage(swap_unit > 1 ? swapped(stored, swap_unit) : std::move(stored));
+    }
     if (swap_unit > 1 || reinterpret_cast<std::uintptr_t>(content.bytes.data()) % alignment != 0) {
       content = copy(content.bytes);
     }
-    const std::span<std::byte> bytes = content.bytes;
-    if (swap_unit == 2) swap_each<std::uint16_t>(bytes);
-    if (swap_unit == 4) swap_each<std::uint32_t>(bytes);
-    if (swap_unit == 8) swap_each<std::uint64_t>(bytes);
+    swap_numbers(content.bytes, swap_unit);
     return storage_from_file(std::move(content));
+  }
+
+  /// The tensor that `compute()` gives, which has this dtype and shape. It is charged now. If
+  /// `file` is pending, `compute` is called whenever the tensor is wanted: perhaps never, or on
+  /// several threads at once, and after the reader has returned. So it captures by value, and best
+  /// a pending tensor rather than a `FileContent`, which keeps the file mapped. Otherwise it is
+  /// called now.
+  template <class Compute>
+  Tensor computed(const FileContent& file, DType dtype, const Shape& shape, Compute compute) {
+    const std::size_t size = checked_nbytes(shape, item_size(dtype));
+    budget.charge(size);
+    if (!is_pending(file)) return compute();
+    const auto fetch = [compute = std::move(compute)](std::size_t /*offset*/, std::size_t all) {
+      FileContent made = content_of_tensor(compute());
+      if (made.bytes.size() != all)
+        refuse(concat("expected ", all, " bytes, made ", made.bytes.size()));
+      return made;
+    };
+    return make_tensor(
+        pending_storage(PendingBytes::make(size, PendingBytes::Access::Whole, fetch)), dtype,
+        shape);
   }
 
   // NOLINTBEGIN(*-non-private-member-variables-in-classes)
@@ -107,6 +128,25 @@ class ParseContext : public WalkContext {
   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
+  static std::shared_ptr<PendingBytes> swapped(const std::shared_ptr<PendingBytes>& stored,
+                                               std::size_t unit) {
+    const auto fetch = [stored, unit](std::size_t offset, std::size_t size) {
+      const std::size_t begin = offset - offset % unit;
+      const std::size_t end = std::min(stored->size(), (offset + size + unit - 1) / unit * unit);
+      FileContent numbers = stored->read(begin, end - begin);
+      swap_numbers(numbers.bytes, unit);
+      numbers.bytes = numbers.bytes.subspan(offset - begin, size);
+      return numbers;
+    };
+    return PendingBytes::make(stored->size(), stored->access(), fetch);
+  }
+
+  static void swap_numbers(std::span<std::byte> bytes, std::size_t unit) {
+    if (unit == 2) swap_each<std::uint16_t>(bytes);
+    if (unit == 4) swap_each<std::uint32_t>(bytes);
+    if (unit == 8) swap_each<std::uint64_t>(bytes);
+  }
+
   template <class Word>
   static void swap_each(std::span<std::byte> bytes) {
     for (std::size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) {

@@ -205,14 +205,14 @@ class MindsporeReader {
 
   [[nodiscard]] Value value_of(const Array& array) const {
     const std::shared_ptr<Storage> storage = storage_of(array);
-    const std::string_view content = chars_of({storage->data, storage->size});
+    const Tensor bytes = make_tensor(storage, DType::UInt8, {storage->size});
     // Old versions give a scalar the dims [0].
-    const Shape shape = array.shape == Shape{0} && !content.empty() ? Shape() : array.shape;
+    const Shape shape = array.shape == Shape{0} && storage->size != 0 ? Shape() : array.shape;
     if (const std::optional<DType> dtype = try_parse_dtype(array.type)) {
       return tensor_of_all(storage, *dtype, shape);
     }
-    if (array.type == "str" && shape.numel() <= 1) return mindspore_text(content);
-    if (array.type == "random_op") return Value::bytes(content);
+    if (array.type == "str" && shape.numel() <= 1) return mindspore_text(chars_of(bytes.bytes()));
+    if (array.type == "random_op") return Value::bytes(bytes.bytes());
     const auto is_name_character = [](char each) {
       return is_identifier_character(each) && (each & 0x80) == 0;
     };
@@ -221,8 +221,7 @@ class MindsporeReader {
       throw DecodeError(concat("expected a dtype of MindSpore, found ", quote(array.type)));
     }
     return Value::record(concat("mindspore.", array.type),
-                         {{"shape", to_value(shape)},
-                          {"data", make_tensor(storage, DType::UInt8, {content.size()})}});
+                         {{"shape", to_value(shape)}, {"data", bytes}});
   }
 
   [[nodiscard]] Value value_of(const Entry& entry) const {

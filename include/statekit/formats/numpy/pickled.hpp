@@ -247,7 +247,8 @@ class NumpyObjects {
     Value value = array_value(context_, type, std::move(content), {});
     if (!type.dtype) return value;
     context_.tally.tensors = tensors;
-    const std::byte* at = first_element(ValueAccess::boxed<Tensor>(value));
+    const Tensor element = read_now(ValueAccess::boxed<Tensor>(value));
+    const std::byte* at = first_element(element);
     return visit_dtype(*type.dtype, [at]<class T>(std::type_identity<T>) -> Value {
       const T number = load_element<T>(at);
       if constexpr (is_complex_element<T>) {

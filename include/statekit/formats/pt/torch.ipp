@@ -46,7 +46,7 @@ class TorchArchive final : public torch::StorageSource {
   FileContent content(const torch::StorageId& id) override {
     const zip::Member& stored = member(concat("data/", id.key));
     id.require_size(stored.size);
-    return archive_.content(stored, big_endian_ ? zip::Use::Parsed : zip::Use::Viewed,
+    return archive_.content(stored, big_endian_ ? zip::Use::Swapped : zip::Use::Viewed,
                             verify_tensors_ && has_checksums_);
   }
   [[nodiscard]] bool big_endian() const override { return big_endian_; }

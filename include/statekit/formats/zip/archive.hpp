@@ -6,9 +6,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <span>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "statekit/core/os/parallel.hpp"
@@ -17,26 +20,21 @@
 
 namespace statekit::formats::detail::zip {
 
-/// zlib's CRC-32, on a few threads if there is much to read.
+/// Carries zlib's CRC-32 over more bytes.
+inline std::uint32_t extend_checksum(std::uint32_t so_far, std::span<const std::byte> bytes) {
+  const auto extend = [](std::uint32_t crc, std::span<const std::byte> part) {
+    if (part.empty()) return crc;  // zlib takes a null pointer as a wish to start afresh.
+    return static_cast<std::uint32_t>(
+        crc32(crc, reinterpret_cast<const Bytef*>(part.data()), static_cast<uInt>(part.size())));
+  };
+  const auto join = [](std::uint32_t first, std::uint32_t second, std::size_t size) {
+    return static_cast<std::uint32_t>(crc32_combine(first, second, static_cast<z_off_t>(size)));
+  };
+  return extend_crc(so_far, bytes, std::size_t{2} << 20U, extend, join);
+}
+
 inline std::uint32_t checksum(std::span<const std::byte> bytes) {
-  constexpr std::size_t piece_size = std::size_t{2} << 20U;
-  constexpr std::size_t most_threads = 4;
-  const auto piece = [&](std::size_t index) {
-    const std::size_t start = index * piece_size;
-    return bytes.subspan(start, std::min(piece_size, bytes.size() - start));
-  };
-  const auto crc_of = [](std::span<const std::byte> part) {
-    return crc32(0, reinterpret_cast<const Bytef*>(part.data()), static_cast<uInt>(part.size()));
-  };
-  if (bytes.size() <= piece_size) return static_cast<std::uint32_t>(crc_of(bytes));
-  std::vector<uLong> crcs((bytes.size() + piece_size - 1) / piece_size);
-  run_jobs(crcs.size(), std::min(most_threads, crcs.size()),
-           [&](std::size_t index) { crcs[index] = crc_of(piece(index)); });
-  uLong whole = crcs[0];
-  for (std::size_t index = 1; index < crcs.size(); ++index) {
-    whole = crc32_combine(whole, crcs[index], static_cast<z_off_t>(piece(index).size()));
-  }
-  return static_cast<std::uint32_t>(whole);
+  return extend_checksum(0, bytes);
 }
 
 /// Fills `out` as far as it can. False unless `in` inflates to exactly that size.
@@ -62,7 +60,10 @@ inline bool inflate_exactly(std::span<const std::byte> in, std::span<std::byte> 
 /// What becomes of a member's bytes.
 enum class Use : std::uint8_t {
   Parsed,
-  Viewed,  ///< They are a tensor's elements as they stand, so they grow no further.
+  /// They are a tensor's elements as they stand, so they grow no further. They go to
+  /// `ParseContext::storage` and are not looked at, as those of a pending archive are pending.
+  Viewed,
+  Swapped,  ///< The same, but big-endian, and so copied once more.
 };
 
 class Archive {
@@ -109,21 +110,42 @@ class Archive {
       const std::uint64_t allowed = use == Use::Viewed ? std::min(allowance_, member.size) : 0;
       allowance_ -= allowed;
       context_.budget.extend(allowed);
-      found = context_.allocate(member.size);
-      if (!inflate_exactly(stored_bytes(member), found.bytes)) {
-        refuse(concat("the zip member ", quote(member.name), " does not inflate to its ",
-                      member.size, " bytes"),
-               damaged_hint);
-      }
+      context_.budget.charge(member.size);
     }
-    if (verify && checksum(found.bytes) != member.crc) {
-      refuse(concat("the zip member ", quote(member.name), " does not match its checksum"),
-             "the file is damaged");
-    }
+    if (use != Use::Parsed && is_pending(found)) return pending_member(member, found, verify);
+    if (member.method == deflated_method) found = inflated(found.bytes, member.name, member.size);
+    if (verify && checksum(found.bytes) != member.crc) throw DecodeError(damage_of(member));
     return found;
   }
 
  private:
+  static FileContent inflated(std::span<const std::byte> stored, std::string_view name,
+                              std::size_t size) {
+    FileContent made = allocate_content(size);
+    if (inflate_exactly(stored, made.bytes)) return made;
+    refuse(concat("the zip member ", quote(name), " does not inflate to its ", size, " bytes"),
+           damaged_hint);
+  }
+
+  static ErrorDetails damage_of(const Member& member) {
+    return {.reason = concat("the zip member ", quote(member.name), " does not match its checksum"),
+            .hint = "the file is damaged"};
+  }
+
+  static FileContent pending_member(const Member& member, const FileContent& stored, bool verify) {
+    std::shared_ptr<PendingBytes> bytes = pending_bytes_of(stored);
+    const bool is_deflated = member.method == deflated_method;
+    if (is_deflated) {
+      const auto fetch = [packed = bytes, name = std::string(member.name)](std::size_t /*offset*/,
+                                                                           std::size_t size) {
+        return inflated(packed->read(0, packed->size()).bytes, name, size);
+      };
+      bytes = PendingBytes::make(member.size, PendingBytes::Access::Whole, fetch);
+    }
+    if (verify) bytes = with_checksum(bytes, &extend_checksum, member.crc, damage_of(member));
+    return pending_content(std::move(bytes), is_deflated ? FileContent{} : stored);
+  }
+
   [[nodiscard]] std::span<std::byte> stored_bytes(const Member& member) const {
     return file_.bytes.subspan(member.offset, member.stored_size);
   }
@@ -133,6 +155,7 @@ class Archive {
     if (size > saturating_add(allowance_, context_.budget.left())) {
       throw DecodeError(context_.budget.refusal(size, 1));
     }
+    if (is_pending(file_)) return;
     try {
       allocate_aligned(size, false);  // Its pages are never touched.
     } catch (const std::bad_alloc&) {

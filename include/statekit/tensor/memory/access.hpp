@@ -59,7 +59,32 @@ inline const Shape* torch_strides_of(const Tensor& tensor) noexcept {
 /// `tensor`, remembering the dense layout with the axis order of `strides`, which may be any.
 Tensor with_torch_strides(Tensor tensor, const Shape& strides);
 
-/// The address of the element whose indices are all 0, which may be on a device.
+/// Whether its elements have yet to be read. No user is given such a tensor. Its members and
+/// `for_each_chunk` work as on any other: views, `clone` and `to` a dtype of floats are pending
+/// too, and those that give out memory, such as `bytes`, pin the whole storage.
+inline bool is_pending(const Tensor& tensor) noexcept {
+  return tensor.defined() && storage_of(tensor)->pending != nullptr;
+}
+
+/// A pending tensor's elements, read now and checked, in memory of their own. Any other is itself.
+Tensor read_now(const Tensor& tensor);
+
+/// The same, but in the pinned memory of its storage.
+Tensor pinned(const Tensor& tensor);
+
+/// The begin and the end of what a pending tensor needs of its `PendingBytes`.
+std::pair<std::size_t, std::size_t> pending_range(const Tensor& tensor);
+
+/// A pending tensor as a view of `read`, which holds its `PendingBytes` from `start` on.
+Tensor viewing_read(const Tensor& tensor, std::shared_ptr<Storage> read, std::size_t start);
+
+/// A pending copy of a pending tensor, in C order and of this dtype.
+Tensor pending_copy(const Tensor& tensor, DType dtype);
+
+/// The elements in C order, which are copied only if they have another.
+FileContent content_of_tensor(const Tensor& tensor);
+
+/// The address of the element whose indices are all 0, which may be on a device, or pending.
 inline std::byte* first_element(const Tensor& tensor) noexcept {
   return tensor.defined() ? storage_of(tensor)->data + TensorAccess::byte_offset(tensor) : nullptr;
 }
@@ -123,7 +148,7 @@ void require_fillable(const Tensor& tensor);
 /// The strides in bytes.
 Shape byte_steps(const Tensor& tensor);
 
-/// For a host tensor that has elements.
+/// For a host tensor that has elements, and is not pending.
 inline StridedBytes strided_bytes_of(const Tensor& tensor) {
   return {first_element(tensor), static_cast<std::int64_t>(item_size(tensor.dtype())),
           tensor.shape(), byte_steps(tensor)};
@@ -153,18 +178,33 @@ inline Tensor make_tensor(std::shared_ptr<Storage> storage, DType dtype, Shape s
   return make_tensor(std::move(storage), dtype, std::move(shape), std::move(strides), byte_offset);
 }
 
+/// Yields a host tensor's elements in C order. Of a large pending one it reads a window at a time.
+class TensorChunks {
+ public:
+  explicit TensorChunks(const Tensor& tensor) : tensor_(tensor) {}
+
+  /// Empty at the end. A chunk is valid until the next call.
+  std::span<const std::byte> next();
+
+ private:
+  const Tensor& tensor_;
+  std::size_t done_ = 0;
+  Tensor window_;
+  std::optional<ChunkReader> reader_;
+};
+
 /// Passes a host tensor's bytes to `consume` in C order, as non-empty spans of whole elements: all
-/// at once and in place if it is contiguous, or else through a buffer of a mebibyte.
+/// at once and in place if it is contiguous and in memory, or else through a buffer.
 template <class Consume>
 void for_each_chunk(const Tensor& tensor, Consume&& consume) {
   if (!tensor.defined()) return;
   require_host(tensor);
   if (tensor.numel() == 0) return;
-  if (tensor.is_contiguous()) {
+  if (tensor.is_contiguous() && !is_pending(tensor)) {
     consume(std::span<const std::byte>(first_element(tensor), tensor.nbytes()));
     return;
   }
-  ChunkReader reader(strided_bytes_of(tensor));
+  TensorChunks reader(tensor);
   for (auto chunk = reader.next(); !chunk.empty(); chunk = reader.next()) consume(chunk);
 }
 

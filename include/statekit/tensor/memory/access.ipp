@@ -2,6 +2,7 @@
 #pragma once
 
 #include "statekit/tensor/memory/access.hpp"
+#include "statekit/tensor/memory/pending.ipp"
 
 namespace statekit::detail {
 
@@ -68,7 +69,9 @@ STATEKIT_FUNC Shape byte_steps(const Tensor& tensor) {
 STATEKIT_FUNC void copy_elements(const Tensor& tensor, std::byte* out) {
   require_host(tensor);
   if (tensor.numel() == 0) return;
-  if (tensor.is_contiguous()) {
+  if (is_pending(tensor)) {
+    copy_elements(read_now(tensor), out);
+  } else if (tensor.is_contiguous()) {
     std::memcpy(out, first_element(tensor), tensor.nbytes());
   } else {
     gather(strided_bytes_of(tensor), out);
@@ -111,8 +114,8 @@ STATEKIT_FUNC Tensor make_tensor(std::shared_ptr<Storage> storage, DType dtype, 
                          " does not fit in its storage of ", size, " bytes"));
   }
   const auto address = reinterpret_cast<std::uintptr_t>(storage->data + byte_offset);
-  const bool usable =
-      (address & (item_alignment(dtype) - 1)) == 0 || storage->device != Device::CPU;
+  const bool usable = (address & (item_alignment(dtype) - 1)) == 0 ||
+                      storage->device != Device::CPU || storage->pending != nullptr;
   Tensor tensor = TensorAccess::assemble(std::move(storage), dtype, std::move(shape),
                                          std::move(strides), byte_offset);
   if (!usable) tensor = realigned(tensor);
@@ -124,6 +127,7 @@ STATEKIT_FUNC Tensor make_tensor(std::shared_ptr<Storage> storage, DType dtype, 
   std::string text =
       concat("Tensor(shape=", to_text(tensor.shape()), ", dtype=", dtype_name(tensor.dtype()));
   if (tensor.device() != Device::CPU) return concat(text, ", device=GPU:", tensor.device_id(), ")");
+  if (is_pending(tensor)) return text + ")";
   constexpr std::int64_t most_shown = 6;
   const auto item = static_cast<std::int64_t>(item_size(tensor.dtype()));
   text += ", [";

@@ -35,10 +35,13 @@ STATEKIT_FUNC void* Tensor::data_ptr() const {
                        " of a buffer that its device knows only by a handle"),
         "to_dlpack gives the handle and the offset");
   }
+  if (detail::is_pending(*this)) return detail::pinned(*this).data_ptr();
   return detail::first_element(*this);
 }
 
 STATEKIT_FUNC void Tensor::copy_from(const Tensor& other) {
+  if (detail::is_pending(*this)) return detail::pinned(*this).copy_from(other);
+  if (detail::is_pending(other)) return copy_from(detail::read_now(other));
   detail::require_fillable(*this);
   detail::require_dtype(other, dtype_);
   if (other.shape_ != shape_) {
@@ -76,6 +79,7 @@ STATEKIT_FUNC Tensor Tensor::borrow_bytes(const void* data, bool read_only,
 
 STATEKIT_FUNC std::span<std::byte> Tensor::packed_bytes(bool for_writing) const {
   detail::require_host(*this);
+  if (detail::is_pending(*this)) return detail::pinned(*this).packed_bytes(for_writing);
   if (!is_contiguous()) {
     detail::refuse_tensor(
         detail::concat("expected a contiguous tensor, found the shape ", detail::to_text(shape_),
@@ -89,6 +93,7 @@ STATEKIT_FUNC std::span<std::byte> Tensor::packed_bytes(bool for_writing) const 
 STATEKIT_FUNC Tensor Tensor::clone() const {
   if (!defined()) return {};
   detail::require_host(*this);
+  if (detail::is_pending(*this)) return detail::pending_copy(*this, dtype_);
   Tensor copy = detail::allocate_tensor(dtype_, shape_);
   copy.storage_->device_id = device_id();
   copy.torch_facts_ = torch_facts_;
@@ -99,6 +104,9 @@ STATEKIT_FUNC Tensor Tensor::clone() const {
 STATEKIT_FUNC Tensor Tensor::to(DType dtype) const {
   if (!defined() || dtype == dtype_) return *this;
   detail::require_host(*this);
+  if (detail::is_pending(*this) && detail::dtype_info(dtype).kind == detail::NumberKind::Float) {
+    return detail::pending_copy(*this, dtype);
+  }
   Tensor result = detail::allocate_tensor(dtype, shape_);
   result.storage_->device_id = device_id();
   result.torch_facts_ = torch_facts_;
@@ -151,6 +159,9 @@ STATEKIT_FUNC bool Tensor::equals(const Tensor& other) const {
       (detail::first_element(*this) == detail::first_element(other) &&
        detail::same_address_space(*storage_, *other.storage_) && strides_ == other.strides_)) {
     return true;
+  }
+  if (detail::is_pending(*this) || detail::is_pending(other)) {
+    return detail::read_now(*this) == detail::read_now(other);
   }
   return device() == Device::CPU &&
          detail::same_elements(detail::strided_bytes_of(*this), detail::strided_bytes_of(other));

@@ -8,6 +8,7 @@
 
 #include "statekit/core/os/file_image.hpp"
 #include "statekit/core/os/memory.hpp"
+#include "statekit/core/os/pending_bytes.hpp"
 #include "statekit/tensor/device.hpp"
 
 namespace statekit::detail {
@@ -24,6 +25,8 @@ struct Storage {
   /// Whether `data` names a device's buffer, rather than being an address.
   bool is_handle = false;
   bool is_fleeting = false;  ///< See the function of that name.
+  /// If set, the bytes are in no memory yet, and `data` is one of its addresses.
+  std::shared_ptr<PendingBytes> pending{};
 };
 
 inline std::shared_ptr<Storage> allocate_storage(std::size_t size, bool zeroed) {
@@ -32,8 +35,15 @@ inline std::shared_ptr<Storage> allocate_storage(std::size_t size, bool zeroed) 
   return std::make_shared<Storage>(Storage{.data = data, .size = size, .owner = std::move(memory)});
 }
 
-/// A storage for a part of a file, which does not keep the rest in memory.
+inline std::shared_ptr<Storage> pending_storage(std::shared_ptr<PendingBytes> bytes) {
+  return std::make_shared<Storage>(
+      Storage{.data = bytes->address(), .size = bytes->size(), .pending = std::move(bytes)});
+}
+
+/// A storage for a part of a file, which does not keep the rest in memory. It is pending if that
+/// is.
 inline std::shared_ptr<Storage> storage_from_file(FileContent part) {
+  if (is_pending(part)) return pending_storage(pending_bytes_of(part));
   part = FileImage::keep(std::move(part));
   return std::make_shared<Storage>(Storage{
       .data = part.bytes.data(), .size = part.bytes.size(), .owner = std::move(part.owner)});
