@@ -13,6 +13,7 @@
 
 // IWYU pragma: begin_exports
 #include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats/checkpoint.hpp"
 #include "statekit/formats/npy.hpp"
 #include "statekit/formats/pdparams.hpp"
 #include "statekit/statekit.hpp"
@@ -33,7 +34,7 @@
 namespace statekit::formats {
 
 /// Tells the format by the content. Dotted keys, such as `layers.3.weight`, nest as `T` does.
-/// Nothing that the file names is run.
+/// Nothing that the file names is run. It takes all that `open` does, a model's folder too.
 template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {

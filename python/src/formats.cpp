@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -44,10 +46,128 @@ bool holds_dict(const core::Input& input, LoadOptions options) {
 }
 
 files::OpenedFile open_checkpoint(const Channel& channel, const LoadOptions& options,
-                                  core::ProgressTracker& tracker) {
-  if (!channel.is_stream()) return files::open_checkpoint(channel.name(), options, tracker);
+                                  core::ProgressTracker& tracker,
+                                  files::Reading reading = files::Reading::Now) {
+  if (!channel.is_stream())
+    return files::open_checkpoint(channel.name(), options, tracker, reading);
   FileObjectSource source(channel, tracker);
-  return files::take_checkpoint(channel.name(), source, options);
+  return files::take_checkpoint(channel.name(), source, options, reading);
+}
+
+py::object metadata_object(const Value& metadata, const BuildOptions& options) {
+  return content_object(metadata,
+                        {.tensors = options.tensors, .classes = false, .load = options.load});
+}
+
+template <class Action>
+decltype(auto) without_gil(const Action& action) {
+  const WithoutGil released;
+  return action();
+}
+
+/// `_Contents`, behind a `Checkpoint`. `_native.pyi` describes its methods.
+class OpenContents {
+ public:
+  OpenContents(const Channel& channel, py::dict keywords, core::ProgressTracker& tracker)
+      : keywords_(std::move(keywords)), options_(to_build_options(keywords_)) {
+    const std::string file = channel.name().string();
+    contents_ = core::naming_file(file, [&] {
+      const WithoutGil released;
+      return files::contents_of(
+          open_checkpoint(channel, options_.load, tracker, files::Reading::Later), file,
+          options_.load);
+    });
+  }
+
+  [[nodiscard]] std::uint64_t size() const { return contents_->size; }
+  [[nodiscard]] std::string_view format() const { return contents_->format->name; }
+
+  [[nodiscard]] py::list names() const {
+    py::list all;
+    for (const std::string& name : *without_gil([&] { return &contents_->names(); })) {
+      all.append(checked(PyUnicode_DecodeUTF8(name.data(), std::ssize(name), "surrogateescape")));
+    }
+    return all;
+  }
+
+  [[nodiscard]] bool contains(const std::string& name) const {
+    return without_gil([&] { return contents_->contains(name); });
+  }
+
+  [[nodiscard]] py::object metadata() const {
+    return metadata_object(without_gil([&] { return contents_->metadata(); }), options_);
+  }
+
+  [[nodiscard]] TensorProperties properties(const std::string& name) const {
+    return without_gil([&] { return files::properties_of(*contents_, name); });
+  }
+
+  [[nodiscard]] py::object read(const std::string& name) const {
+    return object([&] { return files::read_leaf(*contents_, name); });
+  }
+
+  [[nodiscard]] py::object read_part(const std::string& name,
+                                     core::ProgressTracker& tracker) const {
+    return object([&] { return files::read_part(*contents_, name, tracker); });
+  }
+
+  [[nodiscard]] py::object read_view(const std::string& name, const py::list& runs,
+                                     const py::list& shape) const {
+    const Value leaf = without_gil([&] { return files::pending_leaf(*contents_, name); });
+    if (core::is_packed_tensor(leaf)) {
+      throw ConversionError(
+          ErrorDetails{.reason = "expected a tensor to slice, found a quantized one",
+                       .path = core::printable(name),
+                       .hint = "open it with a dtype"});
+    }
+    const auto tensor = leaf.as<Tensor>();
+    Shape counts = tensor.shape();
+    Shape strides = tensor.strides();
+    std::int64_t offset = tensor.offset();
+    for (std::size_t axis = 0; axis < counts.rank(); ++axis) {
+      const auto [start, count, step] =
+          runs[axis].cast<std::tuple<std::int64_t, std::int64_t, std::int64_t>>();
+      if (count != 0) offset += start * strides[axis];
+      counts[axis] = count;
+      strides[axis] *= step;
+    }
+    Shape wanted;
+    for (const py::handle length : shape) wanted.push_back(length.cast<std::int64_t>());
+    return object(
+        [&] { return core::read_packed(tensor.view(counts, strides, offset)).reshape(wanted); });
+  }
+
+ private:
+  template <class Read>
+  py::object object(const Read& read) const {
+    return core::naming_file(contents_->file, [&] {
+      return content_object(without_gil(read), options_, contents_->format->keys);
+    });
+  }
+
+  py::dict keywords_;  ///< Keeps what the options borrow.
+  BuildOptions options_;
+  std::shared_ptr<const files::Contents> contents_;
+};
+
+OpenContents open(py::handle source, const py::dict& keywords) {
+  const Channel channel(source);
+  core::ProgressTracker tracker(channel.progress());
+  OpenContents contents(channel, keywords, tracker);
+  tracker.finish(contents.size());
+  return contents;
+}
+
+/// The part of this name, and none of the other parts' tensors.
+py::object load_part(py::handle source, const py::dict& keywords, const std::string& name) {
+  const Channel channel(source);
+  core::ProgressTracker unwatched;
+  core::ProgressTracker tracker(channel.progress());
+  // A stream is read whole, and a file only where the part lies.
+  const OpenContents contents(channel, keywords, channel.is_stream() ? tracker : unwatched);
+  py::object part = contents.read_part(name, channel.is_stream() ? unwatched : tracker);
+  tracker.finish(0);
+  return part;
 }
 
 /// The content, the metadata and the format's name.
@@ -61,18 +181,18 @@ py::tuple load(py::handle source, const py::dict& keywords) {
     {
       const WithoutGil released;
       checkpoint = open_checkpoint(channel, options.load, tracker);
-      if (!checkpoint.format->is_own() ||
+      if (!checkpoint.is_direct() ||
           (options.type && holds_dict(checkpoint.message(), options.load))) {
         document = files::read_checkpoint(checkpoint, options.load);
       }
     }
     const std::string_view format = checkpoint.format->name;
     const core::Input input = checkpoint.message();
-    const BuildOptions plain{.tensors = options.tensors, .classes = false, .load = options.load};
     const py::object content =
         document ? content_object(document->content, options, checkpoint.format->keys)
                  : read_message(input, options);
-    const py::object metadata = document ? content_object(document->metadata, plain) : py::dict();
+    const py::object metadata =
+        document ? metadata_object(document->metadata, options) : py::dict();
     tracker.finish(checkpoint.file.bytes.size());
     return py::tuple(py::make_tuple(content, metadata, format));
   });
@@ -142,20 +262,26 @@ void save_index(const std::string& path, const py::list& shards, const py::dict&
   formats::save_index(path, paths, options);
 }
 
-/// The content as a `_Node`, of which no Python object has been made yet; the rest as from `load`.
+/// The content as a `_Node`, whose tensors are pending; the metadata and the format, as from
+/// `load`; the file that stands for it; and whether its structure had checksums that matched.
 py::tuple open_tree(py::handle source, const py::dict& keywords) {
   const Channel channel(source);
   BuildOptions options = to_build_options(keywords);
   options.classes = false;
-  options.load.progress = channel.progress();
-  formats::Document document;
-  {
+  const std::uint64_t matched = core::checksums_matched();
+  std::string path;
+  const formats::Document document = core::naming_file(channel.name().string(), [&] {
+    core::ProgressTracker tracker(channel.progress());
     const WithoutGil released;
-    document = formats::load_document(channel.name(), options.load);
-  }
-  options.load.progress = {};
+    const files::OpenedFile opened =
+        open_checkpoint(channel, options.load, tracker, files::Reading::Later);
+    path = opened.path.string();
+    return files::read_checkpoint(opened, options.load);
+  });
+  options.load.dtype = {};
   return py::make_tuple(root_node(document.content, options),
-                        content_object(document.metadata, options), document.format);
+                        metadata_object(document.metadata, options), document.format,
+                        py::bytes(path), core::checksums_matched() != matched);
 }
 
 /// The table of formats, by their names.
@@ -168,6 +294,7 @@ py::dict format_facts() {
     }
     all[py::str(format.name)] = py::module_::import("types").attr("SimpleNamespace")(
         py::arg("suffixes") = suffixes, py::arg("checks") = format.checks,
+        py::arg("is_read_only") = format.is_read_only,
         py::arg("takes_metadata") = format.takes_metadata,
         py::arg("needs_named_tensors") = format.needs_named_tensors,
         py::arg("is_pickled") = format.is_pickled);
@@ -183,6 +310,16 @@ py::object format_of_name(const std::string& name) {
 
 void define_formats(py::module_& module) {
   module.def("_load", &load);
+  py::class_<OpenContents>(module, "_Contents")
+      .def("format", &OpenContents::format)
+      .def("names", &OpenContents::names)
+      .def("contains", &OpenContents::contains)
+      .def("metadata", &OpenContents::metadata)
+      .def("properties", &OpenContents::properties)
+      .def("read", &OpenContents::read)
+      .def("read_view", &OpenContents::read_view);
+  module.def("_open", &open);
+  module.def("_load_part", &load_part);
   module.def("_open_tree", &open_tree);
   module.def("_save", &save);
   module.def("_save_index", &save_index);

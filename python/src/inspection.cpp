@@ -1,7 +1,10 @@
 // inspection.cpp: `_Node`, through which the command line looks into a checkpoint.
+//
+// Its tensors are pending, so the `statekit.Tensor` of one is only for describing it and saving it.
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,8 +13,11 @@
 
 #include "errors.hpp"
 #include "objects/conversion.hpp"
+#include "reshaping.hpp"
+#include "statekit/formats/torch/state_dict.hpp"
 #include "statekit/python/registry.hpp"
 #include "tensors_only.hpp"
+#include "verifying.hpp"
 
 namespace statekit::python::detail {
 
@@ -80,6 +86,65 @@ py::tuple tensors_and_others(const Node& self) {
   return py::make_tuple(self.as_root(tensors), names);
 }
 
+Node keeping(const Node& self, const py::list& flags) {
+  std::vector<bool> is_kept;
+  for (const py::handle flag : flags) is_kept.push_back(flag.cast<bool>());
+  return self.as_root(Pruner(std::move(is_kept)).prune(self.value).value_or(Value::dict()));
+}
+
+Node renamed(const Node& self, py::handle rename) {
+  const auto new_name = [&](const std::string& name) {
+    const py::object shown = lenient_str(name);
+    const py::object given = rename(shown);
+    return given.equal(shown)
+               ? name
+               : attribute<"encode">(given)("utf-8", "surrogateescape").cast<std::string>();
+  };
+  return self.as_root(
+      flat_state(self.tree->listing, [](const auto& /*part*/) { return true; }, new_name));
+}
+
+py::tuple with_state_dicts(const Node& self) {
+  std::size_t count = 0;
+  const auto replace = [&](const Value& record) {
+    std::optional<Value> state = formats::detail::state_dict_of(record, self.tree->limits);
+    count += state ? 1U : 0U;
+    return state;
+  };
+  core::WalkContext context(core::Activity::Converting, core::any_depth);
+  const std::optional<Value> made =
+      core::LeafReplacer(context, Kind::Record, replace).replace(self.value);
+  return py::make_tuple(self.as_root(made.value_or(self.value)), count);
+}
+
+/// Is the same for the names of one tensor, and empty for all else.
+std::string view_of(const Node& self) {
+  const bool is_tensor = self.value.kind() == Kind::Tensor;
+  const Tensor tensor = is_tensor ? self.value.as<Tensor>() : Tensor();
+  if (tensor.numel() == 0) return {};
+  return core::concat(reinterpret_cast<std::uintptr_t>(core::first_element(tensor)),
+                      dtype_name(tensor.dtype()), core::to_text(tensor.shape()),
+                      core::to_text(core::used_strides(tensor.shape(), tensor.strides())));
+}
+
+bool verify(const Node& self) {
+  const WithoutGil released;
+  return verify_tensors(self.value, [] {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+}
+
+py::tuple not_finite(const Node& self) {
+  const NotFinite found = count_not_finite(self.value.as<Tensor>());
+  return py::make_tuple(found.nans, found.infinities);
+}
+
+py::object packed_type(const Node& self) {
+  const bool is_packed = core::is_packed_tensor(self.value);
+  return lenient_str(is_packed ? core::key_text(self.value.items()[0].second) : "");
+}
+
 py::list differences(const Node& self, const Node& other, double atol, double rtol,
                      py::handle progress) {
   const auto report = [progress](std::uint64_t done, std::uint64_t total) {
@@ -89,7 +154,7 @@ py::list differences(const Node& self, const Node& other, double atol, double rt
   std::vector<Difference> found;
   {
     const WithoutGil released;
-    found = diff(self.value, other.value, {atol, rtol, self.tree->limits, report});
+    found = diff(self.value, other.value, {atol, rtol, self.tree->limits, report, true});
   }
   const auto side = [](const Node& root, const std::optional<Value>& part) {
     return part ? py::cast(Node{root.tree, *part}) : py::none();
@@ -104,11 +169,20 @@ py::list differences(const Node& self, const Node& other, double atol, double rt
 void define_inspection(py::module_& module) {
   py::class_<Node>(module, "_Node")
       .def("children", &children)
-      .def("child_count", [](const Node& self) { return core::children_of(self.value).size(); })
+      .def("child_count", [](const Node& self) { return core::child_count(self.value); })
       .def("leaves", &leaves)
       .def("totals", &totals_of)
       .def("attribute_names", &attribute_names)
       .def("only_tensors", &tensors_and_others)
+      .def("keeping", &keeping)
+      .def("renamed", &renamed)
+      .def("with_state_dicts", &with_state_dicts)
+      .def("view", &view_of)
+      .def("verify", &verify)
+      .def("count_not_finite", &not_finite)
+      .def("packed_type", &packed_type)
+      .def("read",
+           [](const Node& self) { return wrap_tensor(core::read_now(self.value.as<Tensor>())); })
       .def("diff", &differences)
       .def("select", [](const Node& self,
                         const std::string& name) { return self.as_root(select(self.value, name)); })

@@ -10,9 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/python/cpython/imports.hpp"
-#include "statekit/value/tree/listing.hpp"
-#include "statekit/value/tree/selection.hpp"
+#include "reshaping.hpp"
 
 namespace statekit::python::detail {
 
@@ -47,6 +45,7 @@ class HiddenWeights {
     if (node.kind() == Kind::Tensor || !core::ValueAccess::on_heap(node) ||
         !checked_.insert(&core::ValueAccess::node(node)).second)
       return {};
+    if (core::is_packed_tensor(node)) return "a quantized tensor, which --dtype converts";
     if (node.kind() == Kind::Record && is_opaque_array(node))
       return "what may be weights in this " + core::printable(node.type_name());
     std::vector<Value> unnamed;
@@ -102,31 +101,18 @@ class HiddenWeights {
 
 /// The tensors by dotted name. The names of all other leaves are added to `others`.
 inline Value only_tensors(core::Listing& tree, std::vector<std::string>& others) {
-  Value tensors = Value::dict();
-  Value versions = Value::dict();
   HiddenWeights hidden;
-  std::uint64_t versions_size = 0;
-  tree.walk([&](const core::Listing::Part& part) {
+  const auto keeps = [&](const core::Listing::Part& part) {
     if (const std::string found = hidden.find_in(part.value, part.is_leaf); !found.empty()) {
       throw EncodeError(
           ErrorDetails{.reason = "--tensors-only would drop " + found,
                        .path = core::printable(part.name),
                        .hint = "convert to .sk without that option, or --select another part"});
     }
-    const Value own = core::versions_of(part.value);
-    for (const auto& [module, about] : own.items()) {
-      const std::string name = core::concat(
-          part.name, part.is_root || module.size() == 0 ? "" : ".", module.as<std::string_view>());
-      versions.set(name, about);
-      tree.require_listable(versions_size += name.size() + core::cost::name);
-    }
-    if (!part.is_leaf) return;
-    if (part.value.kind() != Kind::Tensor) return others.push_back(part.name);
-    if (tensors.contains(part.name))
-      throw EncodeError("two tensors have the name " + core::quote(part.name));
-    tensors.set(part.name, part.value);
-  });
-  return core::as_state_dict(tensors, versions);
+    if (part.is_leaf && part.value.kind() != Kind::Tensor) others.push_back(part.name);
+    return part.value.kind() == Kind::Tensor;
+  };
+  return flat_state(tree, keeps, [](const std::string& name) { return name; });
 }
 
 }  // namespace statekit::python::detail

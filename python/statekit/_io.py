@@ -66,6 +66,13 @@ def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
+def _encoded_name(name: str) -> bytes:
+    try:
+        return name.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return name.encode(errors="surrogatepass")
+
+
 def dumps(obj: Any, *, limits: LimitsLike = None, strict: bool = False) -> bytes:
     """The state encoding of ``obj``. Equal state with the same sharing gives the same bytes.
 
@@ -201,8 +208,9 @@ def load(
     rebuild: bool = False,
     dtype: object = None,
     progress: ProgressCallback | None = None,
+    select: str | None = None,
 ) -> Any:
-    """The state in a file of any format. Nothing that the file names is imported or run.
+    """The state in a file of any format, or in a model's folder. Nothing in it is imported or run.
 
     A record becomes a `Record` unless its class is bound, registered, or is ``type`` or in its
     annotations. ``tensors`` chooses the kind of array. ``strict`` makes every missing or unknown
@@ -211,12 +219,17 @@ def load(
     instead of mapping it. ``progress`` is as in `save`. ``rebuild`` turns a pickle's paths, dates,
     decimals, UUIDs, namespaces and sparse or quantized tensors from records into real objects.
     ``dtype`` is a dtype of floats, or its name, to which all tensors of floats are converted.
+    ``select`` is the dotted name of the one part to give; no other part's tensors are read.
 
     From a binary file object it reads one statekit message, and no byte after it, or in another
     format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
     """
     keywords = _keywords(dict(locals()))
-    return _native._load(source(path, progress), keywords)[0]
+    if select is None:
+        return _native._load(source(path, progress), keywords)[0]
+    if not isinstance(select, str):
+        raise ConversionError(f"expected select to be a dotted name, found {brief(select)}")
+    return _native._load_part(source(path, progress), keywords, _encoded_name(select))
 
 
 class Document(NamedTuple):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 
 #include "statekit/formats/common/loading.hpp"
 #include "statekit/formats/safetensors.hpp"
@@ -12,8 +13,9 @@ namespace detail {
 using ReadShard = Document (*)(const std::filesystem::path&, const LoadOptions&);
 
 /// What the shards hold beyond the index's list comes last, so that nothing is left out.
-Document read_sharded(const std::filesystem::path& path, const InputFile& opened,
-                      const FileContent& file, const LoadOptions& options, ReadShard read_shard);
+Document read_sharded(const std::filesystem::path& path,
+                      const std::shared_ptr<const InputFile>& opened, const FileContent& file,
+                      const LoadOptions& options, ReadShard read_shard);
 void write_sharded(const std::filesystem::path& path, const Value& state,
                    const WriteOptions& options);
 
@@ -32,8 +34,8 @@ T load_sharded(const std::filesystem::path& path, const LoadOptions& options = {
   };
   return detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);
-    detail::InputFile file(path, tracker);
-    const detail::FileContent index = file.whole(false, options.limits);
+    const auto file = std::make_shared<detail::InputFile>(path, tracker);
+    const detail::FileContent index = file->whole(false, options.limits);
     const Document whole = detail::read_sharded(path, file, index, options, read_shard);
     return detail::make_then(
         [&] { return detail::content_as<T>(whole.content, options, index.bytes.size()); },

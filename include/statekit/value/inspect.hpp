@@ -41,14 +41,17 @@ struct DiffOptions {
   Limits limits{};
   /// Follows the bytes of the tensors in `before`, and may throw to cancel.
   Progress progress{};
+  /// Compares the numbers in tensors of one shape and two dtypes. With a tolerance, those within it
+  /// are alike. Without one the dtype is a difference, whose summary tells what else is.
+  bool across_dtypes = false;
 };
 
 struct Difference {
   std::string name;             ///< `(root)` for a tree that is one leaf.
   std::optional<Value> before;  ///< Empty if it was added.
   std::optional<Value> after;   ///< Empty if it was removed.
-  /// For tensors of one dtype and shape, how many elements differ and by how much. For records of
-  /// two types, their names. Otherwise empty.
+  /// For tensors whose elements were compared, how many differ and by how much. For records of two
+  /// types, their names. Otherwise empty.
   std::string summary{};
 };
 

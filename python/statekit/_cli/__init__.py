@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import resource
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,11 +15,12 @@ from typing import Any
 from rich.console import Console
 
 import statekit
-from statekit._cli.common import read, totals, warn, working
+from statekit._cli.common import read, warn, working
 from statekit._cli.convert import convert
 from statekit._cli.diff import diff
 from statekit._cli.inspect import as_json, show_tree
-from statekit._display.summary import counted
+from statekit._cli.names import filtered
+from statekit._cli.verify import verify
 from statekit._native import _formats
 from statekit._text import printable
 
@@ -27,33 +29,31 @@ MOST_EXTRA_CALLS = 8000
 
 def _inspect(args: argparse.Namespace) -> int:
     document = read(args.file, args, verify=False)
+    with working("Listing", args.file):
+        content, notes = filtered(document.content, args.include, args.exclude)
+        document = document._replace(content=content)
+        listing = as_json(args.file, document) if args.json else None
+    for note in notes:
+        warn(note)
     if args.json:
-        with working("Listing", args.file):
-            listing = as_json(args.file, document)
         print(json.dumps(listing, indent=2))
     else:
-        show_tree(args.file, document, Console())
+        show_tree(args.file, document, Console(), args.depth, args.fold)
     return 0
 
 
-def _verify(args: argparse.Namespace) -> int:
-    status = 0
-    for file in args.files:
-        try:
-            content, metadata, format_name = read(file, args)
-            with working("Reading", file):
-                content.object()  # Python refuses some state that C++ takes: keys 1 and True.
-        except statekit.Error as error:
-            warn(error)
-            status = 1
-            continue
-        if isinstance(metadata.get("unread_bytes"), int):  # `read` has said so.
-            status = 1
-            continue
-        checked = _formats[format_name].checks
-        tensors = counted(totals(content).tensors, "tensor")
-        print(printable(f"{file}: ok ({format_name}, {tensors}; {checked})"))
-    return status
+def _dtype(text: str) -> statekit.DType:
+    with contextlib.suppress(statekit.Error):
+        dtype = statekit.Tensor([], text).dtype
+        if "Float" in dtype.name:
+            return dtype
+    raise argparse.ArgumentTypeError(f"expected a dtype of floats, such as bf16, found {text!r}")
+
+
+def _levels(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"expected a number of 1 or more, found {text!r}")
+    return int(text)
 
 
 def _size(text: str) -> int:
@@ -99,17 +99,34 @@ def _parser() -> argparse.ArgumentParser:
         added.add_argument("--max-depth", type=int, default=depth, metavar="LEVELS", help=text)
         return added.add_argument
 
+    def patterns(add: Any, *aliases: str) -> None:
+        many = {"action": "append", "default": [], "metavar": "PATTERN"}
+        text = "keep only the names that match, such as '*.weight', and all below them"
+        add("--include", *aliases, help=text, **many)
+        add("--exclude", help="leave out the names that match, and all below them", **many)
+
     add = command(_inspect, "show names, dtypes, shapes, sizes and totals")
-    add("file")
+    add("file", help="or a model's folder, as in every command")
+    add("--depth", type=_levels, metavar="LEVELS", help="sum up what has more parts in its name")
+    patterns(add, "--filter")
+    add("--no-fold", dest="fold", action="store_false", help="list each of the repeated layers")
     add("--json", action="store_true", help="list everything as JSON")
 
-    add = command(_verify, "check each file's structure, and its checksums if it has any")
+    add = command(verify, "check each file's structure, and its checksums if it has any")
     add("files", nargs="+", metavar="file")
+    add("--finite", action="store_true", help="also find tensors that have a NaN or an infinity")
 
     add = command(convert, "rewrite a checkpoint in the format of the target's suffix")
     add("source")
-    add("target", help="such as m.sk, m.safetensors or m.safetensors.index.json")
+    add("target", help="such as m.sk, m.safetensors, m.safetensors.index.json or a folder/")
+    writable = [name for name, format in _formats.items() if not format.is_read_only]
+    add("--format", choices=writable, help="write this format, whatever the suffix")
+    add("--dtype", type=_dtype, help="convert floats and quantized tensors to this, such as bf16")
     add("--select", metavar="NAME", help="keep only the part with this dotted name")
+    patterns(add)
+    text = "replace these parts of each name; ^ stands for its start"
+    add("--rename", type=_pair, action="append", default=[], metavar="OLD=NEW", help=text)
+    add("--drop-tied", action="store_true", help="keep only the first name of a tied tensor")
     add("--tensors-only", action="store_true", help="keep only tensors, under dotted names")
     add("--strict", action="store_true", help="write nothing if anything is changed or left out")
     add("--max-shard-size", type=_size, metavar="SIZE", help="for an index; 5GB by default")
@@ -145,8 +162,16 @@ def _room_to_nest(levels: int) -> Iterator[None]:
         sys.setrecursionlimit(usual)
 
 
+def _allow_many_files() -> None:
+    """Each shard of a checkpoint stays open."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard), hard))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parse(sys.argv[1:] if argv is None else argv)
+    _allow_many_files()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

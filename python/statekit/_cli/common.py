@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 import statekit
 from statekit._channels import source
-from statekit._display.summary import counted, size_text
+from statekit._display.summary import counted, describe, size_text
 from statekit._hints import on_command_line
 from statekit._native import _Node, _open_tree
 from statekit._text import printable
@@ -21,6 +21,10 @@ class Checkpoint(NamedTuple):
     content: _Node
     metadata: dict[Any, Any]
     format: str
+    path: bytes
+    """Of the file, which may be in the folder that was named."""
+    had_checksums: bool
+    """Whether any were checked already."""
 
 
 class Totals(NamedTuple):
@@ -36,6 +40,12 @@ class Totals(NamedTuple):
 
 def totals(node: _Node) -> Totals:
     return Totals(*node.totals())
+
+
+def described(leaf: _Node) -> str:
+    if kind := leaf.packed_type():
+        return f"{kind} {list(leaf.object()['shape'])}"
+    return describe(leaf.object())
 
 
 def warn(message: object) -> None:
@@ -55,14 +65,17 @@ def progress_bar() -> Progress:
 
 
 @contextlib.contextmanager
-def working(verb: str, file: str) -> Iterator[None]:
-    """Shows that work goes on, and turns any fault that the file can cause into an Error."""
+def working(verb: str, file: str, source: str | None = None) -> Iterator[None]:
+    """Shows that work goes on, and turns any fault that the file can cause into an Error.
+
+    ``source`` is another file, whose tensors are read meanwhile.
+    """
     try:
         with progress_bar() as progress:
             progress.add_task(printable(f"{verb} {file}"), total=None)
             yield
     except statekit.Error as error:
-        if isinstance(error, OSError) or file in str(error):
+        if isinstance(error, OSError) or file in str(error) or (source and source in str(error)):
             raise
         raise statekit.Error(f"{file}: {error}") from error
     except (MemoryError, RecursionError) as error:
@@ -70,11 +83,13 @@ def working(verb: str, file: str) -> Iterator[None]:
         raise statekit.Error(f"{file}: {cause}") from error
 
 
-def read(file: str, args: argparse.Namespace, verify: bool = True) -> Checkpoint:
-    # Mapping reads only the parts that are looked at.
+def read(
+    file: str, args: argparse.Namespace, verify: bool = True, dtype: object = None
+) -> Checkpoint:
+    """Reads the structure. Each tensor is read, and verified, only when its elements are needed."""
     with working("Reading", file):
         limits = statekit.Limits(max_depth=args.max_depth, max_bytes=args.max_bytes)
-        keywords = {"verify_tensors": verify, "mmap": None if verify else True, "limits": limits}
+        keywords = {"verify_tensors": verify, "limits": limits, "dtype": dtype}
         document = Checkpoint(*_open_tree(source(file, None), keywords))
     if isinstance(unread := document.metadata.get("unread_bytes"), int):
         warn(f"{file}: read only its first object, and not the {counted(unread, 'byte')} after it")

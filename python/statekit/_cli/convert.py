@@ -11,8 +11,10 @@ from typing import Any
 
 import statekit
 from statekit._cli.common import Checkpoint, Totals, read, totals, warn, working
+from statekit._cli.names import filtered, renamed, without_ties
 from statekit._display.summary import counted
-from statekit._native import _default_budget, _format_of_name, _formats
+from statekit._errors import io_error
+from statekit._native import _default_budget, _format_of_name, _formats, _Node
 from statekit._text import brief, printable
 
 # The attribute in which a state dict has its modules' versions.
@@ -31,14 +33,14 @@ def _metadata(
     document: Checkpoint, target: str | None, args: argparse.Namespace
 ) -> tuple[dict[str, str], list[Any]]:
     """What to write, and the keys of what is left out."""
-    content, given, source = document
+    content, given, source = document.content, dict(document.metadata), document.format
     if source == "sharded":
         given.pop("total_size", None)  # It describes the shards.
     noted = content.attribute_names()
     kept: dict[str, str] = {}
     if target and _formats[target].takes_metadata:
         is_torchs = source == "torch" or VERSIONS in noted
-        if is_torchs or (source == "sharded" and _has_torch_shards(args.source)):
+        if is_torchs or (source == "sharded" and _has_torch_shards(os.fsdecode(document.path))):
             kept["format"] = "pt"  # transformers asks for it.
         kept |= {k: v for k, v in given.items() if isinstance(k, str) and isinstance(v, str)}
     kept |= dict(args.metadata)
@@ -63,13 +65,20 @@ def _refusal(losses: Iterable[str], args: argparse.Namespace) -> statekit.Error:
 
 
 def _write(
-    content: object, counts: Totals, metadata: dict[str, str], args: argparse.Namespace
+    content: object,
+    counts: Totals,
+    metadata: dict[str, str],
+    source: bytes,
+    args: argparse.Namespace,
 ) -> list[str]:
     """Returns the save's losses."""
     # The default for saving is meant for a program's own state, and this is a file's.
-    max_bytes = args.max_bytes or _default_budget(os.stat(args.source).st_size)
+    max_bytes = args.max_bytes or _default_budget(os.stat(source).st_size)
     try:
-        with working("Writing", args.target), warnings.catch_warnings(record=True) as caught:
+        with (
+            working("Writing", args.target, args.source),
+            warnings.catch_warnings(record=True) as caught,
+        ):
             warnings.simplefilter("ignore")
             warnings.simplefilter("error" if args.strict else "always", statekit.LossWarning)
             statekit.save(
@@ -78,6 +87,7 @@ def _write(
                 limits=statekit.Limits(max_depth=args.max_depth, max_bytes=max_bytes),
                 metadata=metadata,
                 max_shard_size=args.max_shard_size,
+                format=args.format,
             )
     except statekit.LossWarning as warning:
         raise _refusal(_lines(warning), args) from None
@@ -95,29 +105,105 @@ def _unknown_suffix(target: str) -> str:
     return f"{note}; did you mean {close[0]}?" if close else note
 
 
+def _selected(node: _Node, name: str) -> _Node:
+    try:
+        return node.select(os.fsencode(name))
+    except statekit.NotFoundError:
+        flat, modules = node.with_state_dicts()
+        if not modules:
+            raise
+        return flat.select(os.fsencode(name))
+
+
+def _reshaped(
+    node: _Node, needs_names: bool, args: argparse.Namespace
+) -> tuple[_Node, list[str], list[str]]:
+    """What is to be written, with the notes and the losses."""
+    notes, losses = [], []
+    if args.select is not None:
+        node = _selected(node, args.select)
+    goes_by_names = args.include or args.exclude or args.rename or args.drop_tied
+    if needs_names or goes_by_names or args.tensors_only:
+        node, modules = node.with_state_dicts()
+        if modules:
+            notes.append(f"took the state dict of {counted(modules, 'whole module')}")
+    node, unmatched = filtered(node, args.include, args.exclude)
+    notes += unmatched
+    if args.tensors_only and node.kind() != "tensor":
+        node, left_out = node.only_tensors()
+        if left_out:
+            losses.append(f"left out {counted(len(left_out), 'value')}: {brief(left_out)}")
+    if args.drop_tied:
+        node, dropped = without_ties(node)
+        notes += dropped
+    if args.rename:
+        node, unmatched = renamed(node, args.rename)
+        notes += unmatched
+    if needs_names and (packed := sum(bool(leaf.packed_type()) for _, leaf in node.leaves())):
+        losses.append(f"kept {counted(packed, 'quantized tensor')} as bytes; --dtype converts them")
+    return node, notes, losses
+
+
+def _into_folder(args: argparse.Namespace) -> pathlib.Path | None:
+    """The target, if that is a folder. The file of weights in it then takes its place."""
+    if not (args.target.endswith(os.sep) or os.path.isdir(args.target)):
+        return None
+    folder = pathlib.Path(args.target)
+    names = {"safetensors": "model.safetensors", "sharded": "model.safetensors.index.json"}
+    args.format = args.format or ("safetensors" if args.max_shard_size is None else "sharded")
+    if args.format not in names:
+        raise statekit.EncodeError(f"{folder}: a folder is written as safetensors; name a file")
+    args.target = str(folder / names.pop(args.format))
+    if (other := folder / names.popitem()[1]).exists():
+        raise statekit.EncodeError(
+            f"{other}: it would be read in the new weights' place; remove it"
+        )
+    return folder
+
+
+def _make_folder(folder: pathlib.Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise io_error(error.errno, f"{folder}: cannot create: {error.strerror}") from None
+
+
+def _config_for(config: dict[str, Any], dtype: statekit.DType | None) -> dict[str, Any]:
+    """transformers loads weights in the dtype that the config names."""
+    if dtype is None:
+        return config
+    name = dtype.name.lower().replace("float8", "float8_")
+    return config | {key: name for key in ("dtype", "torch_dtype") if key in config}
+
+
 def convert(args: argparse.Namespace) -> int:
-    document = read(args.source, args)
-    node, target = document.content, _format_of_name(os.fsencode(args.target))
-    notes = [_unknown_suffix(args.target)] if target is None else []
-    losses = []
+    folder = _into_folder(args)
+    document = read(args.source, args, dtype=args.dtype)
+    config = document.metadata.get("config") if folder else None
+    if isinstance(config, dict):
+        del document.metadata["config"]
+    target = args.format or _format_of_name(os.fsencode(args.target))
+    needs_names = bool(target and _formats[target].needs_named_tensors)
     with working("Selecting from", args.source):
-        if args.select is not None:
-            node = node.select(os.fsencode(args.select))
-        if args.tensors_only and node.kind() != "tensor":
-            node, left_out = node.only_tensors()
-            if left_out:
-                losses.append(f"left out {counted(len(left_out), 'value')}: {brief(left_out)}")
+        node, notes, losses = _reshaped(document.content, needs_names, args)
         content = node.object()
-        if node.kind() == "tensor" and target and _formats[target].needs_named_tensors:
+        if node.kind() == "tensor" and needs_names:
             name = args.select or printable(pathlib.Path(args.source).stem)
             content = {name: content}
             notes.append(f"named the tensor {name!r}")
         metadata, lost = _metadata(document, target, args)
+    if target is None:
+        notes.insert(0, _unknown_suffix(args.target))
     if lost:
         losses.append(f"left out the metadata {brief(lost)}")
     if losses and args.strict:
         raise _refusal(losses, args)
-    for line in (*notes, *losses, *_write(content, totals(node), metadata, args)):
+    if folder:
+        _make_folder(folder)
+    losses += _write(content, totals(node), metadata, document.path, args)
+    if folder and isinstance(config, dict):
+        statekit.save(folder / "config.json", _config_for(config, args.dtype))
+    for line in (*notes, *losses):
         warn(line)
     print(printable(f"{args.target}: {totals(node)}"))
     return 0

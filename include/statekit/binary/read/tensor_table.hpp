@@ -20,10 +20,15 @@ namespace statekit::detail {
 class TensorInput {
  public:
   /// Checks all checksums at once, if asked to; a damaged storage is reported by the first tensor
-  /// that uses it, so that the error has a path.
+  /// that uses it, so that the error has a path. Those of a pending message wait for their
+  /// storages.
   [[gnu::noinline]] TensorInput(const Input& input, const Frame& frame, TableCursor table,
                                 ReadContext& context)
-      : input_(input), frame_(frame), repeats_(context.options().limits) {
+      : input_(input),
+        frame_(frame),
+        repeats_(context.options().limits),
+        is_pending_(is_pending(FileContent{{}, input.owner})),
+        verifies_(context.options().verify_tensors) {
     const std::uint64_t storage_count = table.count();
     context.charge(storage_count, sizeof(Stored) + sizeof(Storage));
     storages_.resize(storage_count);
@@ -39,7 +44,7 @@ class TensorInput {
     }
     if (!table.done()) table.refuse("expected its end");
     frame.detached ? check_attachments(table) : locate_storages(table);
-    if (!frame.detached && context.options().verify_tensors) verify();
+    if (!frame.detached && verifies_ && !is_pending_) verify();
   }
 
   /// Checks a tensor that nobody wants.
@@ -76,9 +81,13 @@ class TensorInput {
   }
 
  private:
+  /// What one thread sums at a time.
+  static constexpr std::uint64_t piece_size = std::uint64_t{8} << 20U;
+
   struct Stored {
     std::uint64_t size = 0;
     std::uint64_t start = 0;
+    std::uint64_t padding = 0;  ///< Before its start.
     std::size_t alignment = 1;  ///< What its views need.
     bool damaged = false;
     std::shared_ptr<Storage> storage;
@@ -152,14 +161,19 @@ class TensorInput {
       if (saturating_add(stored.start, stored.size) > bytes.size()) {
         table.refuse(concat("a storage of ", stored.size, " bytes runs past the end"));
       }
-      for (; offset < stored.start; ++offset) {
-        if (bytes[offset] != std::byte{0})
-          refuse_at(offset, "expected padding of zeros", damage_hint);
-      }
-      offset += stored.size;
+      stored.padding = stored.start - offset;
+      if (!is_pending_) require_zeros(bytes.subspan(offset, stored.padding), offset);
+      offset = stored.start + stored.size;
     }
     if (offset + wire::checksum_size * storages_.size() != bytes.size()) {
       table.refuse("expected storages and checksums that fill the message");
+    }
+  }
+
+  static void require_zeros(std::span<const std::byte> padding, std::uint64_t start) {
+    for (std::size_t at = 0; at < padding.size(); ++at) {
+      if (padding[at] != std::byte{0})
+        refuse_at(start + at, "expected padding of zeros", damage_hint);
     }
   }
 
@@ -184,7 +198,6 @@ class TensorInput {
   }
 
   void verify() {
-    constexpr std::uint64_t piece_size = std::uint64_t{8} << 20U;
     constexpr std::size_t most_threads = 8;
     struct Piece {
       std::span<const std::byte> bytes;
@@ -234,27 +247,55 @@ class TensorInput {
       adopted->size = stored.size;
       return adopted;
     }
+    if (is_pending_) return pending_storage(pending_bytes(index));
+    if (input_.owner) return storage_from_file(part(stored.start, stored.size));
     const std::byte* data = input_.bytes.data() + stored.start;
-    if (input_.owner) {
-      // NOLINTNEXTLINE(*-const-cast): an input that has an owner is writable.
-      return storage_from_file({{const_cast<std::byte*>(data), stored.size}, input_.owner});
-    }
     std::shared_ptr<Storage> copy = allocate_storage(stored.size, false);
     if (stored.size != 0) std::memcpy(copy->data, data, stored.size);
     return copy;
   }
 
+  [[nodiscard]] FileContent part(std::uint64_t start, std::uint64_t size) const {
+    // NOLINTNEXTLINE(*-const-cast): an input that has an owner is writable.
+    return {{const_cast<std::byte*>(input_.bytes.data()) + start, size}, input_.owner};
+  }
+
+  [[nodiscard, gnu::noinline]] std::shared_ptr<PendingBytes> pending_bytes(
+      std::size_t index) const {
+    const Stored& stored = storages_[index];
+    std::shared_ptr<PendingBytes> bytes = pending_bytes_of(part(stored.start, stored.size));
+    if (const std::uint64_t start = stored.start - stored.padding; stored.padding != 0) {
+      bytes = checked_by(bytes, [start, padding = pending_bytes_of(part(start, stored.padding))] {
+        require_zeros(padding->read(0, padding->size()).bytes, start);
+      });
+    }
+    if (!verifies_) return bytes;
+    const auto extend = [](std::uint32_t so_far, std::span<const std::byte> more) {
+      const auto on_one_thread = [](std::uint32_t crc, auto piece) { return crc32c(piece, crc); };
+      return extend_crc(so_far, more, piece_size, on_one_thread, &crc32c_combine);
+    };
+    const std::byte* expected =
+        input_.bytes.last(wire::checksum_size * (storages_.size() - index)).data();
+    return with_checksum(std::move(bytes), extend, load_raw<std::uint32_t>(expected),
+                         damage_of(stored));
+  }
+
+  static ErrorDetails damage_of(const Stored& stored) {
+    return {.reason = concat("the tensor's ", stored.size, " bytes do not match their checksum"),
+            .offset = stored.start,
+            .hint = std::string(damage_hint)};
+  }
+
   [[noreturn, gnu::cold]] static void refuse_damaged(const ReadContext& context,
                                                      const Stored& stored) {
-    context.fail(ErrorDetails{
-        .reason = concat("the tensor's ", stored.size, " bytes do not match their checksum"),
-        .offset = stored.start,
-        .hint = std::string(damage_hint)});
+    context.fail(damage_of(stored));
   }
 
   const Input& input_;
   Frame frame_;
   RepeatAllowance repeats_;
+  bool is_pending_;
+  bool verifies_;
   std::vector<Stored> storages_;
   std::vector<const char*> views_;
 };

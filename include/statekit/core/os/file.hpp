@@ -33,8 +33,10 @@ class InputFile final : public ByteSource {
   /// else read. It is an `IoError` if the file has been written to by then.
   FileContent pending(bool map, const Limits& limits = {});
 
-  /// Whether its name has been given to another file since it was opened.
-  [[nodiscard]] bool is_replaced() const { return size_ != 0 && !file_.has_name(name_); }
+  /// Whether `path`, which led to it when it was opened, has been given to another file since.
+  [[nodiscard]] bool is_replaced(const std::filesystem::path& path) const {
+    return size_ != 0 && !file_.has_name(path.native());
+  }
 
  private:
   std::size_t read_some(std::span<std::byte> room) override {

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "statekit/core/error.hpp"
 #include "statekit/core/os/file_image.hpp"
@@ -100,6 +101,27 @@ FileContent read_now(const FileContent& content);
 FileContent allocate_content(std::size_t size);
 
 FileContent copy_content(std::span<const std::byte> bytes);
+
+/// The parts in a row.
+std::shared_ptr<PendingBytes> joined(std::vector<std::shared_ptr<PendingBytes>> parts);
+
+/// `source`, each read of which comes after `check()`, which may throw.
+template <class Check>
+std::shared_ptr<PendingBytes> checked_by(const std::shared_ptr<PendingBytes>& source, Check check) {
+  return PendingBytes::make(
+      source->size(), source->access(),
+      [source, check = std::move(check)](std::size_t offset, std::size_t size) {
+        check();
+        return source->read(offset, size);
+      });
+}
+
+/// How often this thread has found that the checksum of a tensor or of a zip member matches. By
+/// this the command line learns whether a file had any, however it nests.
+inline std::uint64_t& checksums_matched() noexcept {
+  thread_local std::uint64_t count = 0;
+  return count;
+}
 
 /// Carries the checksum of what came before, which starts as 0, over more bytes.
 using ExtendChecksum = std::uint32_t (*)(std::uint32_t, std::span<const std::byte>);

@@ -107,6 +107,28 @@ STATEKIT_FUNC FileContent allocate_content(std::size_t size) {
   return {{block.get(), size}, block};
 }
 
+STATEKIT_FUNC std::shared_ptr<PendingBytes> joined(
+    std::vector<std::shared_ptr<PendingBytes>> parts) {
+  std::vector<std::size_t> starts{0};
+  for (const auto& part : parts) starts.push_back(starts.back() + part->size());
+  const std::size_t all = starts.back();
+  auto fetch = [parts = std::move(parts), starts = std::move(starts)](std::size_t offset,
+                                                                      std::size_t size) {
+    FileContent made = allocate_content(size);
+    for (std::size_t at = offset; at < offset + size;) {
+      const auto next = std::upper_bound(starts.begin(), starts.end(), at);
+      const std::size_t count =
+          std::min({*next, offset + size, at + PendingBytes::window_size}) - at;
+      const FileContent piece =
+          parts[static_cast<std::size_t>(next - starts.begin()) - 1]->read(at - *(next - 1), count);
+      std::copy(piece.bytes.begin(), piece.bytes.end(), &made.bytes[at - offset]);
+      at += count;
+    }
+    return made;
+  };
+  return PendingBytes::make(all, PendingBytes::Access::Parts, std::move(fetch));
+}
+
 STATEKIT_FUNC std::shared_ptr<PendingBytes> with_checksum(std::shared_ptr<PendingBytes> source,
                                                           ExtendChecksum extend,
                                                           std::uint32_t expected,
@@ -119,6 +141,7 @@ STATEKIT_FUNC std::shared_ptr<PendingBytes> with_checksum(std::shared_ptr<Pendin
     const auto require = [&](std::uint32_t found) {
       if (found != expected) throw DecodeError(damage);
       *has_matched = true;
+      ++checksums_matched();
     };
     if (size >= all / 2) {
       FileContent whole = source->read(0, all);

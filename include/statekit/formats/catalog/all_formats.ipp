@@ -3,10 +3,12 @@
 
 #include "statekit/formats.hpp"
 #include "statekit/formats/catalog/catalog.ipp"
+#include "statekit/formats/catalog/contents.ipp"
 #include "statekit/formats/catalog/save_index.ipp"
 #include "statekit/formats/npy/npy.ipp"
 #include "statekit/formats/pkl/pickle.ipp"
 #include "statekit/formats/pt/torch_legacy.ipp"
+#include "statekit/value/tree/pending_tensors.ipp"
 #if STATEKIT_HAS_JSON
 #include "statekit/formats/json/json.ipp"
 #include "statekit/formats/safetensors/safetensors.ipp"

@@ -65,6 +65,9 @@ struct Format {
   [[nodiscard]] bool is_own() const { return name == "statekit"; }
 };
 
+/// When a file's tensors are read.
+enum class Reading : std::uint8_t { Now, Later };
+
 struct OpenedFile {
   const Format* format = nullptr;
   std::filesystem::path path{};  ///< Where the shards of an index are looked for. It may be empty.
@@ -73,6 +76,13 @@ struct OpenedFile {
   std::shared_ptr<const InputFile> index{};  ///< Kept open while its shards are read.
   bool ends_stream = false;                  ///< What follows its content can then never be read.
   bool is_member = false;                    ///< Of an archive of checkpoints.
+  Reading reading = Reading::Now;
+  std::filesystem::path folder{};  ///< The model's, if it was that which was opened.
+
+  /// Whether it is a statekit message that can be read with no Value in between.
+  [[nodiscard]] bool is_direct() const {
+    return format->is_own() && folder.empty() && !is_pending(file);
+  }
 
   [[nodiscard]] Input message() const { return {file.bytes, file.owner, {}, tracker}; }
 };
@@ -89,9 +99,6 @@ const Format& format_by_content(const std::filesystem::path& path,
 /// The name's suffix if that stands for a format that statekit lacks; otherwise empty.
 std::string_view foreign_suffix_of(const std::filesystem::path& path);
 
-/// When a file's tensors are read.
-enum class Reading : std::uint8_t { Now, Later };
-
 /// Opens the file once, so that its format and its content cannot be those of two saves. For a
 /// folder, it is the file that stands for it.
 OpenedFile open_checkpoint(const std::filesystem::path& path, const LoadOptions& options,
@@ -103,8 +110,9 @@ Document read_member(const OpenedFile& archive, std::string_view name, const Fil
 
 /// One statekit message, or else all that is left. `name` may be empty.
 OpenedFile take_checkpoint(const std::filesystem::path& name, ByteSource& source,
-                           const LoadOptions& options);
+                           const LoadOptions& options, Reading reading = Reading::Now);
 
+/// For `Reading::Later`, its tensors are pending.
 Document read_checkpoint(const OpenedFile& checkpoint, const LoadOptions& options);
 
 /// The format that the options or else the suffix name, if it can be written with these options.
@@ -135,7 +143,7 @@ T checkpoint_as(const OpenedFile& checkpoint, const LoadOptions& options) {
   const std::size_t size = checkpoint.file.bytes.size();
   if constexpr (std::same_as<T, Document>) {
     return read_checkpoint(checkpoint, options);
-  } else if (!checkpoint.format->is_own()) {
+  } else if (!checkpoint.is_direct()) {
     return content_as<T>(read_checkpoint(checkpoint, options).content, options, size,
                          checkpoint.format->keys);
   } else {

@@ -12,8 +12,10 @@
 
 #include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats/catalog/folders.ipp"
 #include "statekit/formats/catalog/format_table.ipp"
 #include "statekit/formats/common/siblings.hpp"
+#include "statekit/value/tree/pending_tensors.hpp"
 
 namespace statekit::formats::detail {
 
@@ -115,12 +117,16 @@ inline OpenedFile open_file(const std::filesystem::path& path, const Format* kno
     return false;
   };
   const bool map = options.mmap ? *options.mmap : suits_mapping();
-  OpenedFile opened{known, path,
-                    reading == Reading::Now ? file->whole(map, options.limits)
-                                            : file->pending(map, options.limits),
-                    &tracker};
+  // Converting tensor by tensor spares holding both the file and the result.
+  const bool is_lazy = reading == Reading::Later || (options.dtype && options.mmap == false);
+  OpenedFile opened{
+      .format = known,
+      .path = path,
+      .file = is_lazy ? file->pending(map, options.limits) : file->whole(map, options.limits),
+      .tracker = &tracker,
+      .reading = reading};
   if (known == nullptr) identify(opened, path, options);
-  if (reading == Reading::Later && opened.format->is_scattered) expect_scattered_use(opened.file);
+  if (is_lazy && opened.format->is_scattered) expect_scattered_use(opened.file);
   if (is_index(*opened.format)) opened.index = file;
   return opened;
 }
@@ -137,7 +143,13 @@ STATEKIT_FUNC OpenedFile open_checkpoint(const std::filesystem::path& path,
     if (format.folder_entry.empty() || !std::filesystem::is_regular_file(entry, error)) continue;
     return open_file(entry, &format, options, tracker, reading);
   }
-  return open_file(path, nullptr, options, tracker, reading);
+  const std::filesystem::path weights = weights_in(path);
+  return naming_file(weights.string(), [&] {
+    require_regular_file(weights, "a model's weights", "was its download cut short?");
+    OpenedFile opened = open_file(weights, nullptr, options, tracker, reading);
+    opened.folder = path;
+    return opened;
+  });
 }
 
 inline void refuse_lone_index(const OpenedFile& opened) {
@@ -147,14 +159,16 @@ inline void refuse_lone_index(const OpenedFile& opened) {
 }
 
 STATEKIT_FUNC OpenedFile take_checkpoint(const std::filesystem::path& name, ByteSource& source,
-                                         const LoadOptions& options) {
+                                         const LoadOptions& options, Reading reading) {
   source.fill(wire::header_size);
   OpenedFile opened{
       .file = has_state_magic(source.bytes()) && !looks_like_safetensors(source.bytes())
                   ? take_message(source, options.limits)
                   : source.take(options.limits),
       .tracker = &source.tracker(),
-      .ends_stream = true};
+      .ends_stream = true,
+      .reading = reading};
+  if (reading == Reading::Later) opened.file = as_pending(opened.file);
   identify(opened, name, options);
   refuse_lone_index(opened);
   return opened;
@@ -182,7 +196,8 @@ STATEKIT_FUNC Document read_checkpoint(const OpenedFile& checkpoint, const LoadO
   const Format& format = *checkpoint.format;
   if (format.read == nullptr)
     throw DecodeError(missing_library(format.description, *format.library));
-  Document document = format.read(checkpoint, options);
+  const std::string file = checkpoint.path.string();
+  Document document = naming_file(file, [&] { return format.read(checkpoint, options); });
   const Value* unread = document.metadata.find("unread_bytes");
   if (checkpoint.ends_stream && unread != nullptr && unread->kind() == Kind::Int) {
     throw DecodeError(
@@ -192,18 +207,15 @@ STATEKIT_FUNC Document read_checkpoint(const OpenedFile& checkpoint, const LoadO
   }
   document.format = format.name;
   document.content = with_wanted_dtype(document.content, options, checkpoint.file.bytes.size());
-  return document;
-}
-
-STATEKIT_FUNC Document read_any_shard(const std::filesystem::path& path,
-                                      const LoadOptions& options) {
-  ProgressTracker tracker(options.progress);
-  const OpenedFile shard = open_checkpoint(path, options, tracker);
-  if (!shard.format->may_be_shard) {
-    throw DecodeError(concat("expected a statekit, safetensors or torch file as a shard, found ",
-                             shard.format->description));
+  document.metadata =
+      merged(std::move(document.metadata), folder_metadata(checkpoint.folder, options));
+  // An archive does this for its members, and each shard for itself.
+  if (is_pending(checkpoint.file) && !checkpoint.is_member && !is_index(format)) {
+    const bool is_later = checkpoint.reading == Reading::Later;
+    prepare_pending(document.content, document.metadata, file, is_later);
+    if (!is_later) document.content = read_tensors(document.content, *checkpoint.tracker);
   }
-  return read_checkpoint(shard, options);
+  return document;
 }
 
 inline std::string own_format_instead_of(std::string_view suffix) {

@@ -46,7 +46,16 @@ void without_options(Output& output, const Value& state, const WriteOptions& /*o
   Write(output, state);
 }
 
-Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options);
+template <Reading When>
+Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options) {
+  ProgressTracker tracker(options.progress);
+  const OpenedFile shard = open_checkpoint(path, options, tracker, When);
+  if (!shard.format->may_be_shard) {
+    throw DecodeError(concat("expected a statekit, safetensors or torch file as a shard, found ",
+                             shard.format->description));
+  }
+  return read_checkpoint(shard, options);
+}
 
 /// The reader knows what a statekit file starts with when it is damaged.
 inline bool looks_like_message(FileBytes bytes) {
@@ -194,8 +203,10 @@ inline constexpr std::array format_table{
 #if STATEKIT_HAS_JSON
            .read =
                [](const OpenedFile& index, const LoadOptions& options) {
-                 return read_sharded(index.path, *index.index, index.file, options,
-                                     &read_any_shard);
+                 return read_sharded(index.path, index.index, index.file, options,
+                                     index.reading == Reading::Now
+                                         ? &read_any_shard<Reading::Now>
+                                         : &read_any_shard<Reading::Later>);
                },
            .write_files = &write_sharded,
            .audit = &audit_flat,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "statekit/formats.hpp"
+#include "statekit/formats/catalog/catalog.ipp"
 #if STATEKIT_HAS_JSON
 #include "statekit/formats/sharded/index.hpp"
 #endif
@@ -36,11 +37,11 @@ inline std::string name_in_index(const std::filesystem::path& shard,
   return name.string();
 }
 
-/// It is mapped and not verified, so the tensors' bytes stay unread.
+/// The tensors' bytes stay unread.
 inline Value shard_to_list(const std::filesystem::path& path) {
-  const LoadOptions options{.verify_tensors = false, .mmap = true};
+  const LoadOptions options{.verify_tensors = false};
   ProgressTracker unwatched;
-  const OpenedFile shard = open_checkpoint(path, options, unwatched);
+  const OpenedFile shard = open_file(path, nullptr, options, unwatched, Reading::Later);
   if (!shard.format->may_be_shard) {
     throw EncodeError(
         concat("expected a statekit, safetensors or torch file as a shard, found the format ",

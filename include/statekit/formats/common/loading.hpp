@@ -37,6 +37,12 @@ inline void mark_as_torch(const Value& state, std::map<std::string, std::string>
   if (namesake == nullptr) metadata.emplace("format", "pt");
 }
 
+/// The dict `items`, with those of `more` added or put in their place.
+inline Value merged(Value items, const Value& more) {
+  for (const auto& [key, value] : more.items()) items.set(key, value);
+  return items;
+}
+
 /// Whether a dot in a format's keys stands for a level of nesting.
 enum class Keys : std::uint8_t { Dotted, Whole };
 

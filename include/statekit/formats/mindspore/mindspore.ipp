@@ -172,7 +172,7 @@ class MindsporeReader {
   }
 
   /// The mark is followed by the checksum in ten bytes, highest first.
-  void verify_trailer(std::string_view trailer) const {
+  void verify_trailer(std::string_view trailer) {
     const std::size_t size = trailer_mark.size() + 10;
     if (trailer.size() > size && trailer.starts_with(trailer_mark)) {
       throw DecodeError(
@@ -186,21 +186,48 @@ class MindsporeReader {
           .hint = "was the file cut short?"});
     }
     if (!options_.verify_tensors) return;
+    const auto expected = __builtin_bswap32(load_raw<std::uint32_t>(&trailer[size - 4]));
+    const ErrorDetails damage{.reason = "the checksum does not match the content",
+                              .hint = "is the file damaged?"};
+    if (trailer.substr(trailer_mark.size(), 6).find_first_not_of('\0') != std::string_view::npos) {
+      throw DecodeError(damage);
+    }
+    if (is_pending(file_)) {
+      const auto extend = [](std::uint32_t crc, std::span<const std::byte> bytes) {
+        return extend_crc32(crc, chars_of(bytes));
+      };
+      checked_records_ = with_checksum(pending_run(summed_), extend, expected, damage);
+      return;
+    }
     std::uint32_t crc = 0;
     for (const std::string_view record : summed_) crc = extend_crc32(crc, record);
-    std::string expected = std::string(trailer_mark) + std::string(6, '\0');
-    for (const unsigned shift : {24U, 16U, 8U, 0U}) expected += static_cast<char>(crc >> shift);
-    if (trailer != expected) {
-      throw DecodeError(ErrorDetails{.reason = "the checksum does not match the content",
-                                     .hint = "is the file damaged?"});
-    }
+    if (crc != expected) throw DecodeError(damage);
+  }
+
+  [[nodiscard]] FileContent part(std::string_view bytes) const {
+    if (bytes.empty()) return {file_.bytes.first(0), file_.owner};
+    const auto start = static_cast<std::size_t>(bytes.data() - chars_of(file_.bytes).data());
+    return {file_.bytes.subspan(start, bytes.size()), file_.owner};
+  }
+
+  [[nodiscard]] std::shared_ptr<PendingBytes> pending_run(
+      const std::vector<std::string_view>& slices) const {
+    std::vector<std::shared_ptr<PendingBytes>> parts;
+    parts.reserve(slices.size());
+    for (const std::string_view slice : slices) parts.push_back(pending_bytes_of(part(slice)));
+    return parts.size() == 1 ? parts[0] : joined(std::move(parts));
   }
 
   [[nodiscard]] std::shared_ptr<Storage> storage_of(const Array& array) const {
+    if (is_pending(file_)) {
+      // One checksum covers all, so the first tensor that is read pays for it.
+      return pending_storage(checked_by(pending_run(array.slices), [all = checked_records_] {
+        if (all != nullptr) static_cast<void>(all->read(0, 0));
+      }));
+    }
     const std::string_view first = array.slices[0];
-    if (array.slices.size() > 1 || first.empty()) return join_storage(array.slices);
-    std::byte* data = file_.bytes.data() + (first.data() - chars_of(file_.bytes).data());
-    return storage_from_file({{data, first.size()}, file_.owner});
+    return array.slices.size() > 1 || first.empty() ? join_storage(array.slices)
+                                                    : storage_from_file(part(first));
   }
 
   [[nodiscard]] Value value_of(const Array& array) const {
@@ -237,6 +264,7 @@ class MindsporeReader {
   ProtobufPlace place_;
   std::vector<Entry> entries_;
   std::vector<std::string_view> summed_;
+  std::shared_ptr<PendingBytes> checked_records_;  ///< Of a pending file that has a checksum.
 };
 
 STATEKIT_FUNC Document read_mindspore(const FileContent& file, const LoadOptions& options) {

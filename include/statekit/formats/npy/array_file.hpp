@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "statekit/core/base/foreign_file.hpp"
@@ -14,10 +15,13 @@
 
 namespace statekit::formats::detail {
 
-[[gnu::noinline]] inline Document read_npy_under(ParseContext& context, const FileContent& file) {
+/// `head` is a copy of its start, for a pending array of numbers whose bytes cannot be looked at.
+[[gnu::noinline]] inline Document read_npy_under(ParseContext& context, const FileContent& file,
+                                                 std::span<const std::byte> head = {}) {
   return context.locating([&] {
-    if (!looks_like_npy(file.bytes)) refuse_foreign_file("an npy file", file.bytes);
-    const auto [type, layout, start] = npy::parse_npy_header(file.bytes, context);
+    if (head.empty()) head = file.bytes;
+    if (!looks_like_npy(head)) refuse_foreign_file("an npy file", head);
+    const auto [type, layout, start] = npy::parse_npy_header(head, context);
     Document document;
     std::size_t end = start;
     if (type.has_objects) {

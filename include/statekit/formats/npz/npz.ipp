@@ -20,24 +20,37 @@ namespace statekit::formats::detail {
 
 inline constexpr std::string_view npy_suffix = ".npy";
 
-/// Goes by the array's header, so that a member is inflated only as far as its use allows.
-[[gnu::noinline]] inline zip::Use use_of_npz_member(const zip::Archive& archive,
+/// Goes by the `head` of a member, so that it is inflated only as far as its use allows.
+[[gnu::noinline]] inline zip::Use use_of_npz_member(std::span<const std::byte> head,
                                                     const zip::Member& member) {
-  constexpr std::size_t longest_usual_header = 512;
-  if (member.method != zip::deflated_method || !member.name.ends_with(npy_suffix))
-    return zip::Use::Parsed;
-  const std::vector<std::byte> head = archive.preview(member, longest_usual_header);
   if (!looks_like_npy(head)) return zip::Use::Parsed;
   try {
     ParseContext context({}, head.size());
     const auto [type, layout, start] = npy::parse_npy_header(head, context);
-    const bool viewed = (type.dtype || type.kind == 'M' || type.kind == 'm') && !type.big_endian &&
-                        start % 16 == 0 &&
-                        start + checked_nbytes(layout.shape, type.size) == member.size;
-    return viewed ? zip::Use::Viewed : zip::Use::Parsed;
+    if ((!type.dtype && type.kind != 'M' && type.kind != 'm') ||
+        start + checked_nbytes(layout.shape, type.size) != member.size) {
+      return zip::Use::Parsed;
+    }
+    return !type.big_endian && start % 16 == 0 ? zip::Use::Viewed : zip::Use::Swapped;
   } catch (const Error&) {
     return zip::Use::Parsed;  // The header is longer, or the reader proper reports its fault.
   }
+}
+
+inline Document read_npz_member(zip::Archive& archive, const zip::Member& member,
+                                ParseContext& context, bool is_lazy, bool verify) {
+  constexpr std::size_t longest_usual_header = 512;
+  const bool named_as_array = member.name.ends_with(npy_suffix);
+  std::vector<std::byte> head;
+  if (named_as_array && (is_lazy || member.method == zip::deflated_method)) {
+    head = archive.preview(member, longest_usual_header);
+  }
+  const zip::Use use = use_of_npz_member(head, member);
+  const FileContent content = archive.content(member, use, verify);
+  if (use != zip::Use::Parsed) return read_npy_under(context, content, head);
+  if (named_as_array || looks_like_npy(content.bytes)) return read_npy_under(context, content);
+  context.grow(content.bytes.size());
+  return Document{Value::bytes(content.bytes)};
 }
 
 inline bool holds_array(const zip::Archive& archive, const zip::Member& member) {
@@ -72,15 +85,10 @@ STATEKIT_FUNC Document read_npz(const FileContent& file, const LoadOptions& opti
   for (const zip::Member& member : archive.members()) {
     name = member.name;
     if (is_left_by_archiver(archive, member)) continue;
-    const bool named_as_array = name.ends_with(npy_suffix);
-    if (named_as_array) name.remove_suffix(npy_suffix.size());
+    if (name.ends_with(npy_suffix)) name.remove_suffix(npy_suffix.size());
     if (document.content.contains(name)) context.fail("expected one array of this name, found two");
     const Document array = context.locating([&] {
-      const FileContent content =
-          archive.content(member, use_of_npz_member(archive, member), options.verify_tensors);
-      if (named_as_array || looks_like_npy(content.bytes)) return read_npy_under(context, content);
-      context.grow(content.bytes.size());
-      return Document{Value::bytes(content.bytes)};
+      return read_npz_member(archive, member, context, is_pending(file), options.verify_tensors);
     });
     document.content.set(name, array.content);
     if (array.metadata.size() != 0) document.metadata.set(name, array.metadata);

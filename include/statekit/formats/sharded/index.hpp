@@ -1,7 +1,6 @@
 // index.hpp: the JSON file that lists the shards of a checkpoint.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -13,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/formats/common/siblings.hpp"
 #include "statekit/formats/common/signatures.hpp"
 #include "statekit/formats/json/tokens.hpp"
 #include "statekit/formats/safetensors/writer.hpp"
@@ -41,17 +41,15 @@ inline Value parse_index_file(std::span<const std::byte> bytes, const Limits& li
 }
 
 /// A shard's name in its one spelling. Only the text is judged, as the folder's links are its
-/// owner's doing and the text is a stranger's. Even `a/../b` can leave, if `a` is a link.
+/// owner's doing and the text is a stranger's.
 inline std::string checked_shard_name(const Value& key, const Value& name) {
   const std::string_view text = name.kind() == Kind::Str ? name.as<std::string_view>() : "";
-  const std::filesystem::path path(text);
-  if (text.empty() || text.find('\0') != std::string_view::npos || path.is_absolute() ||
-      std::find(path.begin(), path.end(), "..") != path.end()) {
+  if (!is_name_in_folder(text)) {
     throw DecodeError(ErrorDetails{
         .reason = concat("expected a shard inside the index's folder, found ", repr(name)),
         .path = printable(key.as<std::string_view>())});
   }
-  return path.lexically_normal().string();
+  return std::filesystem::path(text).lexically_normal().string();
 }
 
 /// None if there is no index at `path`. One that cannot be read is an `IoError`.

@@ -63,7 +63,7 @@ enum class Use : std::uint8_t {
   /// They are a tensor's elements as they stand, so they grow no further. They go to
   /// `ParseContext::storage` and are not looked at, as those of a pending archive are pending.
   Viewed,
-  Swapped,  ///< The same, but big-endian, and so copied once more.
+  Swapped,  ///< The same, but big-endian or misaligned, and so copied once more.
 };
 
 class Archive {
@@ -115,6 +115,7 @@ class Archive {
     if (use != Use::Parsed && is_pending(found)) return pending_member(member, found, verify);
     if (member.method == deflated_method) found = inflated(found.bytes, member.name, member.size);
     if (verify && checksum(found.bytes) != member.crc) throw DecodeError(damage_of(member));
+    if (verify) ++checksums_matched();
     return found;
   }
 

@@ -69,7 +69,10 @@ inline bool is_pending(const Tensor& tensor) noexcept {
 /// A pending tensor's elements, read now and checked, in memory of their own. Any other is itself.
 Tensor read_now(const Tensor& tensor);
 
-/// The same, but in the pinned memory of its storage.
+/// The same in C order. Of a view that skips elements, it reads few more than it gives.
+Tensor read_packed(const Tensor& tensor);
+
+/// As `read_now`, but in the pinned memory of its storage.
 Tensor pinned(const Tensor& tensor);
 
 /// The begin and the end of what a pending tensor needs of its `PendingBytes`.

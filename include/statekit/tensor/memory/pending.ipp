@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <span>
 #include <utility>
@@ -35,6 +36,32 @@ STATEKIT_FUNC Tensor read_now(const Tensor& tensor) {
   const auto [begin, end] = pending_range(tensor);
   return viewing_read(
       tensor, storage_from_file(storage_of(tensor)->pending->read(begin, end - begin)), begin);
+}
+
+/// Fills `out` from a pending view, a window of its storage at a time.
+// NOLINTNEXTLINE(misc-no-recursion): each level halves the view.
+inline void gather_pending(const Tensor& view, Tensor out) {
+  if (extent_of(view).size() <= PendingBytes::window_size) return out.copy_from(view);
+  const Shape strides = used_strides(view.shape(), view.strides());
+  const auto is_nearer = [](std::int64_t left, std::int64_t right) {
+    return std::abs(left) < std::abs(right);
+  };
+  const std::int64_t axis =
+      std::max_element(strides.begin(), strides.end(), is_nearer) - strides.begin();
+  const std::int64_t length = view.shape()[static_cast<std::size_t>(axis)];
+  gather_pending(view.slice(axis, 0, length / 2), out.slice(axis, 0, length / 2));
+  gather_pending(view.slice(axis, length / 2, length), out.slice(axis, length / 2, length));
+}
+
+STATEKIT_FUNC Tensor read_packed(const Tensor& tensor) {
+  if (!is_pending(tensor)) return tensor.clone();
+  if (tensor.is_contiguous() ||
+      storage_of(tensor)->pending->access() == PendingBytes::Access::Whole) {
+    return read_now(tensor).contiguous();
+  }
+  Tensor packed = allocate_tensor(tensor.dtype(), tensor.shape());
+  gather_pending(tensor, packed);
+  return packed;
 }
 
 STATEKIT_FUNC Tensor pinned(const Tensor& tensor) {

@@ -11,44 +11,10 @@
 #include "statekit/core/base/progress_tracker.hpp"
 #include "statekit/value/inspect.hpp"
 #include "statekit/value/tree/leaf_comparison.ipp"
-#include "statekit/value/tree/listing.hpp"
+#include "statekit/value/tree/named_parts.hpp"
 #include "statekit/value/tree/selection.hpp"
 
 namespace statekit {
-
-namespace detail {
-
-/// The leaves of a tree, and its records that are none, by their dotted names.
-struct NamedParts {
-  static constexpr std::string_view root_name = "(root)";
-
-  NamedParts(const Value& tree, const Limits& limits) {
-    Value repeats = Value::dict();
-    Listing(tree, limits).walk([&](const Listing::Part& part) {
-      const std::string_view own = part.is_root ? root_name : part.name;
-      if (!part.is_leaf)
-        return part.value.kind() == Kind::Record ? records.set(own, part.value) : void();
-      std::string name(own);
-      while (leaves.contains(name)) {  // The keys 1 and "1" have one name.
-        const Value* count = repeats.find(name);
-        const int number = count != nullptr ? count->as<int>() + 1 : 2;
-        repeats.set(name, number);
-        name += concat(" #", number);
-      }
-      leaves.set(name, part.value);
-    });
-  }
-
-  [[nodiscard]] bool is_lone_tensor() const {
-    const Value* root = leaves.find(root_name);
-    return root != nullptr && root->kind() == Kind::Tensor;
-  }
-
-  Value leaves = Value::dict();
-  Value records = Value::dict();
-};
-
-}  // namespace detail
 
 STATEKIT_FUNC Totals totals(const Value& tree) {
   const detail::Listing::Count all = detail::Listing(tree).totals_of(tree);
@@ -62,12 +28,14 @@ STATEKIT_FUNC Value select(const Value& tree, std::string_view name) {
 STATEKIT_FUNC std::vector<Difference> diff(const Value& before, const Value& after,
                                            const DiffOptions& options) {
   using namespace detail;  // NOLINT(*-using-namespace)
-  NamedParts old(before, options.limits);
-  NamedParts fresh(after, options.limits);
+  Listing old_listing(before, options.limits);
+  Listing fresh_listing(after, options.limits);
+  NamedParts old(old_listing, "(root)", &after);
+  NamedParts fresh(fresh_listing, "(root)", &before);
   if (old.leaves.size() == 1 && fresh.leaves.size() == 1 &&
-      (old.is_lone_tensor() || fresh.is_lone_tensor())) {
+      (before.kind() == Kind::Tensor || after.kind() == Kind::Tensor)) {
     // A tensor with no name stands for the other side's only value, whatever that is called.
-    const Value name = (old.is_lone_tensor() ? fresh : old).leaves.items()[0].first;
+    const Value name = (before.kind() == Kind::Tensor ? fresh : old).leaves.items()[0].first;
     for (NamedParts* side : {&old, &fresh})
       side->leaves = Value::dict({{name, side->leaves.items()[0].second}});
   }
@@ -81,7 +49,7 @@ STATEKIT_FUNC std::vector<Difference> diff(const Value& before, const Value& aft
         {std::string(name.as<std::string_view>()), held(left), held(right), std::move(summary)});
   };
   ProgressTracker tracker(options.progress);
-  tracker.expect(totals(before).bytes);
+  tracker.expect(old_listing.totals_of(before).bytes);
   std::uint64_t done = 0;
   for (const auto& [name, left] : old.leaves.items()) {
     const Value* right = fresh.leaves.find(name);

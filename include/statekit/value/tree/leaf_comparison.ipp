@@ -11,24 +11,27 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "statekit/value/inspect.hpp"
+#include "statekit/value/tree/names.hpp"
 #include "statekit/value/walk/note.hpp"
 
 namespace statekit::detail {
 
 inline bool is_exact(const DiffOptions& options) { return options.atol == 0 && options.rtol == 0; }
 
-inline bool is_nan(std::complex<double> number) {
-  return std::isnan(number.real()) || std::isnan(number.imag());
-}
-
-inline bool are_close(std::complex<double> before, std::complex<double> after,
-                      const DiffOptions& options) {
+/// `Number` is real or complex.
+template <class Number>
+bool are_close(Number before, Number after, const DiffOptions& options) {
+  const auto is_nan = [](Number number) {
+    return std::isnan(std::real(number)) || std::isnan(std::imag(number));
+  };
   if (before == after || (is_nan(before) && is_nan(after))) return true;
-  const double size = std::abs(before);
+  const auto size = std::abs(before);
   return std::isfinite(size) && std::abs(after - before) <= options.atol + options.rtol * size;
 }
 
@@ -50,6 +53,10 @@ struct ElementGaps {
       if (!is_exact(options) && are_close(Wide(before), Wide(after), options)) return;
       gap = std::abs(Wide(after) - Wide(before));
     }
+    note(gap);
+  }
+
+  void note(double gap) {
     ++count;
     std::isnan(gap) ? void(++nans) : void(largest = std::max(largest, gap));
   }
@@ -70,23 +77,96 @@ struct ElementGaps {
   double largest = 0;
 };
 
+/// Passes the elements of two tensors of one shape to `compare`, in short runs of equal length.
+template <class Compare>
+void for_each_run(const Tensor& before, const Tensor& after, const Compare& compare) {
+  constexpr std::size_t longest_run = 4096;
+  require_host(before);
+  require_host(after);
+  const std::size_t left_item = item_size(before.dtype());
+  const std::size_t right_item = item_size(after.dtype());
+  TensorChunks lefts(before);
+  TensorChunks rights(after);
+  std::span<const std::byte> left;
+  std::span<const std::byte> right;
+  for (auto rest = static_cast<std::size_t>(before.numel()); rest != 0;) {
+    if (left.empty()) left = lefts.next();
+    if (right.empty()) right = rights.next();
+    const std::size_t count =
+        std::min({left.size() / left_item, right.size() / right_item, longest_run});
+    compare(left.data(), right.data(), count);
+    left = left.subspan(count * left_item);
+    right = right.subspan(count * right_item);
+    rest -= count;
+  }
+}
+
+/// `Wide` holds the elements of both dtypes exactly.
+template <class Wide>
+ElementGaps gaps_across_dtypes(const Tensor& before, const Tensor& after,
+                               const DiffOptions& options) {
+  const auto widen = [](DType dtype, const std::byte* elements, std::size_t count,
+                        std::vector<Wide>& out) {
+    out.resize(count);
+    visit_dtype(dtype, [&]<class T>(std::type_identity<T>) {
+      for (std::size_t at = 0; at < count; ++at) {
+        const T element = load_element<T>(elements + at * sizeof(T));
+        if constexpr (std::is_integral_v<T>) {
+          out[at] = static_cast<decltype(std::abs(Wide()))>(element);
+        } else if constexpr (!is_complex_element<T>) {
+          out[at] = static_cast<double>(element);
+        } else if constexpr (!std::is_same_v<Wide, double>) {
+          out[at] = element;
+        }
+      }
+    });
+  };
+  ElementGaps gaps;
+  std::vector<Wide> olds;
+  std::vector<Wide> news;
+  for_each_run(before, after,
+               [&](const std::byte* left, const std::byte* right, std::size_t count) {
+                 widen(before.dtype(), left, count, olds);
+                 widen(after.dtype(), right, count, news);
+                 for (std::size_t at = 0; at < count; ++at) {
+                   if (!are_close(olds[at], news[at], options))
+                     gaps.note(static_cast<double>(std::abs(news[at] - olds[at])));
+                 }
+               });
+  return gaps;
+}
+
+inline std::optional<std::string> compare_across_dtypes(const Tensor& before, const Tensor& after,
+                                                        const DiffOptions& options) {
+  const auto is_float = [](const Tensor& tensor) {
+    return dtype_info(tensor.dtype()).kind == NumberKind::Float;
+  };
+  const ElementGaps gaps =
+      is_float(before) && is_float(after)
+          ? gaps_across_dtypes<double>(before, after, options)
+          : gaps_across_dtypes<std::complex<long double>>(before, after, options);
+  if (gaps.count != 0) return gaps.summary(static_cast<std::uint64_t>(before.numel()));
+  return is_exact(options) ? std::optional<std::string>("the numbers are the same") : std::nullopt;
+}
+
 /// Empty if they are alike; otherwise a `Difference::summary`.
 inline std::optional<std::string> compare_tensors(const Tensor& before, const Tensor& after,
                                                   const DiffOptions& options) {
-  if (before == after) return std::nullopt;
-  if (!before.defined() || !after.defined() || before.dtype() != after.dtype() ||
-      before.shape() != after.shape())
-    return "";
-  const Tensor packed = after.contiguous();
-  const std::byte* right = packed.bytes().data();
+  // Pending tensors are compared a window at a time, and not read twice.
+  if (!is_pending(before) && !is_pending(after) && before == after) return std::nullopt;
+  if (!before.defined() || !after.defined() || before.shape() != after.shape()) return "";
+  if (before.dtype() != after.dtype()) {
+    return options.across_dtypes ? compare_across_dtypes(before, after, options) : "";
+  }
   ElementGaps gaps;
-  for_each_chunk(before, [&](std::span<const std::byte> chunk) {
-    visit_dtype(before.dtype(), [&]<class T>(std::type_identity<T>) {
-      for (std::size_t at = 0; at < chunk.size(); at += sizeof(T))
-        gaps.add<T>(&chunk[at], right + at, options);
-    });
-    right += chunk.size();
-  });
+  for_each_run(before, after,
+               [&](const std::byte* left, const std::byte* right, std::size_t count) {
+                 if (std::memcmp(left, right, count * item_size(before.dtype())) == 0) return;
+                 visit_dtype(before.dtype(), [&]<class T>(std::type_identity<T>) {
+                   for (std::size_t at = 0; at < count * sizeof(T); at += sizeof(T))
+                     gaps.add<T>(left + at, right + at, options);
+                 });
+               });
   if (gaps.count == 0) return std::nullopt;
   return gaps.summary(static_cast<std::uint64_t>(before.numel()));
 }
@@ -103,6 +183,7 @@ inline bool are_alike(const Value& before, const Value& after, const DiffOptions
   const auto both_in = [&](KindSet kinds) {
     return includes(kinds, kind) && includes(kinds, after.kind());
   };
+  if (is_packed_tensor(before) || is_packed_tensor(after)) return before == after;
   // These are empty, and not every format tells a list from a tuple, or a record from a dict.
   if (both_in(kind_set(Kind::List, Kind::Tuple))) return true;
   if (both_in(kind_set(Kind::Record)))

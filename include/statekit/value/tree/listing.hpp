@@ -33,6 +33,8 @@ class Listing {
   explicit Listing(Value root, const Limits& limits = {})
       : root_(std::move(root)), limits_(limits) {}
 
+  [[nodiscard]] const Value& root() const { return root_; }
+
   /// `node` is a part of the root.
   Count totals_of(const Value& node) { return count(node); }
 
@@ -59,6 +61,13 @@ class Listing {
   }
 
  private:
+  static void add(Count& sum, const Count& part, std::uint64_t key_length) {
+    sum.name_length = saturating_add(saturating_add(sum.name_length, part.name_length),
+                                     saturating_multiply(part.leaves, key_length));
+    for (const auto field : {&Count::leaves, &Count::tensors, &Count::elements, &Count::bytes})
+      sum.*field = saturating_add(sum.*field, part.*field);
+  }
+
   // NOLINTBEGIN(misc-no-recursion): the frames check the stack.
   Count count(const Value& node) {
     if (node.kind() == Kind::Tensor) {
@@ -66,21 +75,28 @@ class Listing {
       return {1, 1, static_cast<std::uint64_t>(tensor.numel()), tensor.nbytes()};
     }
     if (!includes(branch_kinds, node.kind())) return {1};
+    if (is_packed_tensor(node)) {
+      Count packed{1, 1, 1, node.at("data").as<Tensor>().nbytes()};
+      for (const Value& length : node.at("shape").elements()) {
+        packed.elements = saturating_multiply(packed.elements, length.as<std::uint64_t>());
+      }
+      return packed;
+    }
     const auto [id, is_new] = counts_.meet({&ValueAccess::node(node)});
     if (!is_new) return counts_[id];
     const PathFrame frame(context_);
     Count sum;
-    for (const auto& [key, child] : children_of(node)) {
-      const Count part = count(child);
+    Count plain;  // Of the children that hold nothing, which are many and cannot overflow it.
+    for_each_child(node, [&](const Value& key, const Value& child) {
       const std::uint64_t length = 1 + (key.kind() == Kind::Str     ? key.size()
                                         : ValueAccess::on_heap(key) ? key_text(key).size()
                                                                     : 0);
       distinct_size_ += cost::name + length;
-      sum.name_length = saturating_add(saturating_add(sum.name_length, part.name_length),
-                                       saturating_multiply(part.leaves, length));
-      for (const auto field : {&Count::leaves, &Count::tensors, &Count::elements, &Count::bytes})
-        sum.*field = saturating_add(sum.*field, part.*field);
-    }
+      if (ValueAccess::on_heap(child)) return add(sum, count(child), length);
+      ++plain.leaves;
+      plain.name_length += length;
+    });
+    add(sum, plain, 0);
     if (sum.leaves == 0) sum.leaves = 1;
     return counts_[id] = sum;
   }

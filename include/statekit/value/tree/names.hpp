@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,8 +44,37 @@ inline constexpr std::string_view versions_attribute = "_metadata";
 inline constexpr KindSet branch_kinds =
     keyed_kinds | kind_set(Kind::List, Kind::Tuple, Kind::Slice);
 
-/// The keys and values inside a container, and then its attributes. A leaf has none. A slice is
-/// one, unless it holds more than single values.
+/// Whether it is the record of a tensor whose elements no dtype stands for, such as quantized
+/// blocks. That has its type first, then a `shape` and its bytes as `data`, and counts as one leaf.
+bool is_packed_tensor(const Value& value);
+
+/// Calls `visit` with the keys and values inside a container, and then with its attributes. A leaf
+/// has none. A slice is one, unless it holds more than single values.
+template <class Visit>
+void for_each_child(const Value& node, const Visit& visit) {
+  if (includes(keyed_kinds, node.kind())) {
+    if (is_packed_tensor(node)) return;
+    const Value keyed = entries_or_self(node);
+    for (const auto& [key, child] : keyed.items()) visit(key, child);
+    for (const auto& [key, child] : attributes_of(node)) {
+      if (node.kind() != Kind::Dict || key != versions_attribute) visit(key, child);
+    }
+  } else if (node.kind() == Kind::Slice) {
+    const std::span<const Value> parts = node.elements();
+    const auto holds_more = [](const Value& part) { return includes(branch_kinds, part.kind()); };
+    if (std::none_of(parts.begin(), parts.end(), holds_more)) return;
+    std::size_t index = 0;
+    for (const char* key : {"start", "stop", "step"}) visit(Value(key), parts[index++]);
+  } else if (includes(branch_kinds, node.kind())) {
+    std::size_t index = 0;
+    for (const Value& element : node.elements()) visit(Value(index++), element);
+  }
+}
+
+std::size_t child_count(const Value& node);
+
+inline bool has_children(const Value& node) { return child_count(node) != 0; }
+
 std::vector<Value::Item> children_of(const Value& node);
 
 }  // namespace statekit::detail

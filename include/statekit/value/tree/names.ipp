@@ -57,23 +57,35 @@ STATEKIT_FUNC std::string member_in_key(const Value& member) {
   return std::string(is_text ? value->as<std::string_view>() : member.member_name());
 }
 
+STATEKIT_FUNC bool is_packed_tensor(const Value& value) {
+  if (value.kind() != Kind::Record || value.size() != 3 ||
+      (value.type_name() != "gguf.Quantized" && value.type_name() != "onnx.raw_tensor")) {
+    return false;
+  }
+  const std::span<const Value::Item> fields = value.items();
+  const Value& shape = fields[1].second;
+  const auto is_dimension = [](const Value& part) {
+    return part.kind() == Kind::Int && !ValueAccess::on_heap(part) &&
+           ValueAccess::integer(part).bits >> 63U == 0;
+  };
+  return !includes(branch_kinds | kind_set(Kind::Tensor), fields[0].second.kind()) &&
+         fields[1].first == "shape" && includes(kind_set(Kind::List, Kind::Tuple), shape.kind()) &&
+         shape.size() <= max_rank &&
+         std::all_of(shape.elements().begin(), shape.elements().end(), is_dimension) &&
+         fields[2].first == "data" && fields[2].second.kind() == Kind::Tensor;
+}
+
+STATEKIT_FUNC std::size_t child_count(const Value& node) {
+  if (node.kind() == Kind::List || node.kind() == Kind::Tuple) return node.size();
+  std::size_t count = 0;
+  for_each_child(node, [&](const Value& /*key*/, const Value& /*child*/) { ++count; });
+  return count;
+}
+
 STATEKIT_FUNC std::vector<Value::Item> children_of(const Value& node) {
   std::vector<Value::Item> children;
-  if (includes(keyed_kinds, node.kind())) {
-    const Value keyed = entries_or_self(node);
-    children.assign(keyed.items().begin(), keyed.items().end());
-    for (const Value::Item& attribute : attributes_of(node)) {
-      if (node.kind() != Kind::Dict || attribute.first != versions_attribute)
-        children.push_back(attribute);
-    }
-  } else if (node.kind() == Kind::Slice) {
-    const std::span<const Value> parts = node.elements();
-    if (std::any_of(parts.begin(), parts.end(),
-                    [](const Value& part) { return includes(branch_kinds, part.kind()); }))
-      children = {{"start", parts[0]}, {"stop", parts[1]}, {"step", parts[2]}};
-  } else if (includes(branch_kinds, node.kind())) {
-    for (const Value& element : node.elements()) children.emplace_back(children.size(), element);
-  }
+  for_each_child(node,
+                 [&](const Value& key, const Value& child) { children.emplace_back(key, child); });
   return children;
 }
 
