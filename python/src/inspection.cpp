@@ -140,6 +140,18 @@ py::tuple not_finite(const Node& self) {
   return py::make_tuple(found.nans, found.infinities);
 }
 
+/// None if far more than the tensor would have to be inflated or computed for it.
+py::object read_if_cheap(const Node& self) {
+  const auto tensor = self.value.as<Tensor>();
+  const core::PendingBytes* bytes =
+      core::is_pending(tensor) ? core::storage_of(tensor)->pending.get() : nullptr;
+  constexpr std::size_t most_fetched = 4096;
+  if (bytes != nullptr && bytes->access() == core::PendingBytes::Access::Whole &&
+      bytes->size() > most_fetched)
+    return py::none();
+  return wrap_tensor(core::read_now(tensor));
+}
+
 py::object packed_type(const Node& self) {
   const bool is_packed = core::is_packed_tensor(self.value);
   return lenient_str(is_packed ? core::key_text(self.value.items()[0].second) : "");
@@ -181,8 +193,7 @@ void define_inspection(py::module_& module) {
       .def("verify", &verify)
       .def("count_not_finite", &not_finite)
       .def("packed_type", &packed_type)
-      .def("read",
-           [](const Node& self) { return wrap_tensor(core::read_now(self.value.as<Tensor>())); })
+      .def("read", &read_if_cheap)
       .def("diff", &differences)
       .def("select", [](const Node& self,
                         const std::string& name) { return self.as_root(select(self.value, name)); })

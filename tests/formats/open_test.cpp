@@ -128,6 +128,11 @@ TEST_CASE("A computed tensor is made when it is wanted, and works as any other")
   written.data<float>()[0] = 9;
   CHECK(detail::read_now(written).data<float>()[0] == 9);
   CHECK(tensor == grid_of_six());
+
+  *calls = 0;
+  const Tensor corner = tensor.slice(0, 1, 2).slice(1, 2, 3);
+  for (int repeat = 0; repeat < 100; ++repeat) CHECK(corner.to_vector<float>()[0] == 5);
+  CHECK(*calls < 10);
 }
 
 TEST_CASE("A sibling lies in its folder, or in the blobs of a hub's cache") {

@@ -412,3 +412,18 @@ def test_it_does_not_hide_the_built_in():
     namespace = {}
     exec("from statekit import *", namespace)
     assert "open" not in namespace
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_damaged_file_is_refused_or_read_as_by_load(path):
+    def outcome(content, **options):
+        try:
+            return statekit.dumps(statekit.load(io.BytesIO(content), **options))
+        except statekit.Error:
+            return None
+
+    numbers = random.Random(path.name)
+    for _ in range(20):
+        content = bytearray(path.read_bytes())
+        content[numbers.randrange(len(content))] ^= 1 << numbers.randrange(8)
+        assert outcome(content, select="") == outcome(content)

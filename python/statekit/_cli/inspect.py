@@ -109,7 +109,9 @@ def _scalar_text(node: _Node) -> str:
     try:
         tensor = node.read()
     except Error:
-        return ""  # It is for verify to report.
+        tensor = None  # It is for verify to report.
+    if tensor is None:
+        return ""
     value = tensor.item()
     # A float's digits beyond its dtype's are those of the double that holds it.
     is_narrow = isinstance(value, float) and tensor.nbytes < 8

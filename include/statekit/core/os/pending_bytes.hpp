@@ -45,11 +45,12 @@ class PendingBytes {
   /// memory has such an address.
   [[nodiscard]] std::byte* address() const noexcept { return address_; }
 
-  /// A part, aligned for any element, in writable memory that no other read shares.
+  /// A part, aligned for any element, in writable memory that no other read shares. What can
+  /// only be fetched whole is pinned once that has been done for several small parts.
   [[nodiscard]] FileContent read(std::size_t offset, std::size_t size) const;
 
   /// All the bytes, which from now on stay in memory. Later reads see what is written to them.
-  [[nodiscard]] const FileContent& pin();
+  [[nodiscard]] const FileContent& pin() const;
 
   /// Has errors name the file and the path, unless it has a name. It must not be shared yet.
   void name(const std::shared_ptr<const std::string>& file, std::string path);
@@ -63,7 +64,8 @@ class PendingBytes {
   std::size_t size_;
   Access access_;
   std::byte* address_;
-  std::atomic<const FileContent*> pinned_{nullptr};
+  mutable std::atomic<const FileContent*> pinned_{nullptr};
+  mutable std::atomic<std::size_t> wasted_reads_{0};
   std::shared_ptr<const std::string> file_;
   std::string path_;
 };

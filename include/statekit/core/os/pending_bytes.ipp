@@ -40,6 +40,10 @@ STATEKIT_STRUCTOR PendingBytes::PendingBytes(std::size_t size, Access access)
 }
 
 STATEKIT_FUNC FileContent PendingBytes::read(std::size_t offset, std::size_t size) const {
+  constexpr std::size_t most_wasted_reads = 8;
+  if (access_ == Access::Whole && size < size_ / 2 && ++wasted_reads_ > most_wasted_reads) {
+    static_cast<void>(pin());
+  }
   if (const FileContent* pinned = pinned_) return copy_content(pinned->bytes.subspan(offset, size));
   try {
     FileContent found =
@@ -56,7 +60,7 @@ STATEKIT_FUNC FileContent PendingBytes::read(std::size_t offset, std::size_t siz
   }
 }
 
-STATEKIT_FUNC const FileContent& PendingBytes::pin() {
+STATEKIT_FUNC const FileContent& PendingBytes::pin() const {
   const FileContent* known = pinned_;
   if (known != nullptr) return *known;
   auto made = std::make_unique<const FileContent>(read(0, size_));

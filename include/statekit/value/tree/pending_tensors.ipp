@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,16 +38,17 @@ class PendingSurvey {
     if (!met_[is_named ? 1 : 0].meet({&ValueAccess::node(value)}).second) return;
     const PathFrame frame(context_);
     if (note != nullptr) visit(*note, is_named && has_parts);
-    const std::size_t length = name_.size();
-    for (std::size_t index = 0; has_parts && index < value.size(); ++index) {
-      const bool is_keyed = includes(keyed_kinds, kind);
-      const Value& child = is_keyed ? value.items()[index].second : value.elements()[index];
-      const Value key = is_keyed ? value.items()[index].first : Value(index);
-      if (ValueAccess::on_heap(key)) visit(key, false);
-      if (!ValueAccess::on_heap(child)) continue;
-      extend_name(key);
-      visit(child, is_named && kind != Kind::Set);
-      name_.resize(length);
+    if (includes(keyed_kinds, kind)) {
+      for (const auto& [key, child] : value.items()) {
+        if (ValueAccess::on_heap(key)) visit(key, false);
+        if (ValueAccess::on_heap(child)) visit_child(key, child, is_named);
+      }
+    } else if (has_parts) {
+      const std::span<const Value> elements = value.elements();
+      for (std::size_t index = 0; index < elements.size(); ++index) {
+        if (!ValueAccess::on_heap(elements[index])) continue;
+        visit_child(index, elements[index], is_named && kind != Kind::Set);
+      }
     }
   }
 
@@ -87,8 +89,15 @@ class PendingSurvey {
  private:
   static constexpr std::size_t longest_name = 256;
 
-  void extend_name(const Value& key) {
-    if (name_.size() >= longest_name) return;
+  // NOLINTNEXTLINE(misc-no-recursion)
+  void visit_child(const Value& key, const Value& child, bool is_named) {
+    const std::size_t length = name_.size();
+    if (length < longest_name) extend_name(key);
+    visit(child, is_named);
+    name_.resize(length);
+  }
+
+  [[gnu::noinline]] void extend_name(const Value& key) {
     if (!name_.empty()) name_ += '.';
     if (key.kind() == Kind::Str) {
       name_ += key.as<std::string_view>().substr(0, longest_name);
