@@ -10,8 +10,6 @@
 namespace statekit::formats {
 namespace detail {
 
-using ReadShard = Document (*)(const std::filesystem::path&, const LoadOptions&);
-
 /// What the shards hold beyond the index's list comes last, so that nothing is left out.
 Document read_sharded(const std::filesystem::path& path,
                       const std::shared_ptr<const InputFile>& opened, const FileContent& file,

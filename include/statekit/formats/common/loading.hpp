@@ -19,6 +19,7 @@ namespace statekit::formats::detail {
 using namespace statekit::detail;  // NOLINT(*-using-namespace)
 
 using ReadFormat = Document (*)(const FileContent&, const LoadOptions&);
+using ReadShard = Document (*)(const std::filesystem::path&, const LoadOptions&);
 using WriteFormat = void (*)(Output&, const Value&);
 /// Tells a save's `Losses` what the format's writer will change. It may refuse as the writer would.
 using AuditFormat = void (*)(const Value&, Losses&);

@@ -15,7 +15,6 @@
 
 #include "statekit/formats/common/on_demand.hpp"
 #include "statekit/formats/common/siblings.hpp"
-#include "statekit/formats/sharded.hpp"
 #include "statekit/formats/sharded/index.hpp"
 
 namespace statekit::formats::detail {

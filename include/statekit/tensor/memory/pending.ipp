@@ -9,7 +9,7 @@
 #include <span>
 #include <utility>
 
-#include "statekit/core/os/pending_bytes.ipp"
+#include "statekit/core/os/pending_bytes.hpp"
 #include "statekit/tensor/memory/access.hpp"
 
 namespace statekit::detail {
