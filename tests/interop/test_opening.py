@@ -80,7 +80,8 @@ def test_transformers_loads_what_convert_publishes(tmp_path, options):
 def test_convert_gives_a_whole_module_the_keys_of_its_state_dict(tmp_path):
     model = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3))
     torch.save({"model": model}, source := tmp_path / "a.pt")
-    assert command("convert", source, target := tmp_path / "a.safetensors") == 0
+    target = tmp_path / "a.safetensors"
+    assert command("convert", source, target) == 0
     assert list(statekit.open(target)) == [f"model.{name}" for name in model.state_dict()]
     assert command("diff", source, target) == 0
     assert command("convert", source, target, "--select=model.1") == 0
