@@ -13,6 +13,7 @@
 
 // IWYU pragma: begin_exports
 #include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats/checkpoint.hpp"
 #include "statekit/formats/npy.hpp"
 #include "statekit/formats/pdparams.hpp"
 #include "statekit/statekit.hpp"
@@ -33,12 +34,12 @@
 namespace statekit::formats {
 
 /// Tells the format by the content. Dotted keys, such as `layers.3.weight`, nest as `T` does.
-/// Nothing that the file names is run.
+/// Nothing that the file names is run. It takes all that `open` does, a model's folder too.
 template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);
-    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
+    const detail::OpenedFile checkpoint = detail::open_checkpoint(path, options, tracker);
     return detail::make_then([&] { return detail::checkpoint_as<T>(checkpoint, options); },
                              [&] { tracker.finish(checkpoint.file.bytes.size()); });
   });
@@ -49,7 +50,7 @@ template <class T = Value, detail::InputStream Stream>
 T load(Stream&& stream, const LoadOptions& options = {}) {
   detail::ProgressTracker tracker(options.progress);
   detail::StreamSource source(stream, tracker);
-  const detail::Checkpoint checkpoint = detail::take_checkpoint({}, source, options);
+  const detail::OpenedFile checkpoint = detail::take_checkpoint({}, source, options);
   return detail::make_then([&] { return detail::checkpoint_as<T>(checkpoint, options); },
                            [&] { tracker.finish(checkpoint.file.bytes.size()); });
 }
@@ -59,7 +60,7 @@ template <class T>
 void load_into(const std::filesystem::path& path, T& object, const LoadOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
     detail::ProgressTracker tracker(options.progress);
-    const detail::Checkpoint checkpoint = detail::open_checkpoint(path, options, tracker);
+    const detail::OpenedFile checkpoint = detail::open_checkpoint(path, options, tracker);
     const Value content = detail::read_checkpoint(checkpoint, options).content;
     tracker.finish(checkpoint.file.bytes.size());
     detail::restore_value(detail::nested_as<T>(content, options, checkpoint.format->keys), object,

@@ -37,7 +37,7 @@ bool by_content(FileBytes bytes, bool /*has_suffix*/) {
 }
 
 template <ReadFormat Read>
-Document from_content(const Checkpoint& checkpoint, const LoadOptions& options) {
+Document from_content(const OpenedFile& checkpoint, const LoadOptions& options) {
   return Read(checkpoint.file, options);
 }
 
@@ -46,7 +46,16 @@ void without_options(Output& output, const Value& state, const WriteOptions& /*o
   Write(output, state);
 }
 
-Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options);
+template <Reading When>
+Document read_any_shard(const std::filesystem::path& path, const LoadOptions& options) {
+  ProgressTracker tracker(options.progress);
+  const OpenedFile shard = open_checkpoint(path, options, tracker, When);
+  if (!shard.format->may_be_shard) {
+    throw DecodeError(concat("expected a statekit, safetensors or torch file as a shard, found ",
+                             shard.format->description));
+  }
+  return read_checkpoint(shard, options);
+}
 
 /// The reader knows what a statekit file starts with when it is damaged.
 inline bool looks_like_message(FileBytes bytes) {
@@ -102,7 +111,7 @@ inline constexpr std::array format_table{
            .suffixes = {".sk"},
            .recognises = &by_content<looks_like_message>,
            .read =
-               [](const Checkpoint& checkpoint, const LoadOptions& options) {
+               [](const OpenedFile& checkpoint, const LoadOptions& options) {
                  return Document{decode_input<Value>(checkpoint.message(), options)};
                },
            .checks = "checksums match",
@@ -142,6 +151,7 @@ inline constexpr std::array format_table{
            .read = &from_content<read_torch_legacy>,
 #endif
            .checks = "any checksums match",
+           .is_scattered = true,
            .may_be_shard = true,
            .is_pickled = true},
     Format{.name = "npz",
@@ -155,6 +165,7 @@ inline constexpr std::array format_table{
            .audit = &audit_npz,
 #endif
            .checks = "checksums match",
+           .is_scattered = true,
            .needs_named_tensors = true},
     Format{.name = "mindspore",
            .description = "a MindSpore checkpoint",
@@ -191,9 +202,11 @@ inline constexpr std::array format_table{
            .library = &json_library,
 #if STATEKIT_HAS_JSON
            .read =
-               [](const Checkpoint& index, const LoadOptions& options) {
-                 return read_sharded(index.path, *index.index, index.file, options,
-                                     &read_any_shard);
+               [](const OpenedFile& index, const LoadOptions& options) {
+                 return read_sharded(index.path, index.index, index.file, options,
+                                     index.reading == Reading::Now
+                                         ? &read_any_shard<Reading::Now>
+                                         : &read_any_shard<Reading::Later>);
                },
            .write_files = &write_sharded,
            .audit = &audit_flat,

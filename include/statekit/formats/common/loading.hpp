@@ -19,6 +19,7 @@ namespace statekit::formats::detail {
 using namespace statekit::detail;  // NOLINT(*-using-namespace)
 
 using ReadFormat = Document (*)(const FileContent&, const LoadOptions&);
+using ReadShard = Document (*)(const std::filesystem::path&, const LoadOptions&);
 using WriteFormat = void (*)(Output&, const Value&);
 /// Tells a save's `Losses` what the format's writer will change. It may refuse as the writer would.
 using AuditFormat = void (*)(const Value&, Losses&);
@@ -35,6 +36,12 @@ inline SaveOptions save_options(const WriteOptions& options) {
 inline void mark_as_torch(const Value& state, std::map<std::string, std::string>& metadata) {
   const Value* namesake = includes(keyed_kinds, state.kind()) ? state.find("format") : nullptr;
   if (namesake == nullptr) metadata.emplace("format", "pt");
+}
+
+/// The dict `items`, with those of `more` added or put in their place.
+inline Value merged(Value items, const Value& more) {
+  for (const auto& [key, value] : more.items()) items.set(key, value);
+  return items;
 }
 
 /// Whether a dot in a format's keys stands for a level of nesting.
