@@ -45,4 +45,7 @@ AIMS: dict[str, float] = {
     "many/save/safetensors": 4,
     "many/load to NumPy/safetensors": 3,
     "many/load .pt/torch": 15,
+    "opening/one verified tensor to NumPy/safe_open": 1 / 1.5,
+    "opening/one verified tensor to torch/safe_open": 1 / 1.5,
+    "commands/diff a million ints/load": 1 / 5,
 }

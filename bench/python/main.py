@@ -23,6 +23,8 @@ WORKLOADS: dict[str, tuple[str, tuple[int, ...], int]] = {
     "large": ("checkpoints", (), 7),
     "many": ("checkpoints", (), 7),
     "many x10": ("checkpoints", (10,), 3),
+    "opening": ("opening", (), 51),
+    "commands": ("opening", (), 3),
 }
 
 

@@ -27,6 +27,7 @@
 #include "statekit/core/os/file.ipp"
 #include "statekit/core/os/file_image.ipp"
 #include "statekit/core/os/memory.ipp"
+#include "statekit/core/os/pending_bytes.ipp"
 #include "statekit/core/walk/context.ipp"
 #include "statekit/core/walk/losses.ipp"
 #include "statekit/reflect/walk/fit_scalar.ipp"

@@ -1,6 +1,7 @@
 """The state layer of an ML runtime: tensors, parameters and checkpoints, shared with C++."""
 
 from statekit import _methods
+from statekit._checkpoint import open as open  # Not in __all__, where it would hide the built-in.
 from statekit._classes.annotations import TensorLike
 from statekit._classes.registry import register
 from statekit._errors import (
@@ -124,7 +125,7 @@ __all__ = [
 _methods.add_methods()
 
 # Pickles, signatures and messages then name each class and function as users do.
-for _name in __all__:
+for _name in (*__all__, "open"):
     if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
 del _name

@@ -2,6 +2,7 @@ package_files = [
   '__init__.py',
   '__main__.py',
   '_channels.py',
+  '_checkpoint.py',
   '_converter.py',
   '_elements.py',
   '_errors.py',

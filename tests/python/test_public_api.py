@@ -24,7 +24,10 @@ def again(value, **options):
 
 def test_the_public_names_are_listed_and_belong_to_the_package():
     public = {name: value for name, value in vars(statekit).items() if not name.startswith("_")}
-    assert public.keys() == {name for name in statekit.__all__ if not name.startswith("_")}
+    assert public.keys() == {
+        "open",
+        *(name for name in statekit.__all__ if not name.startswith("_")),
+    }
     assert {value.__module__ for value in public.values() if callable(value)} == {"statekit"}
 
 
