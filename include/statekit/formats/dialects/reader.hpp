@@ -1,6 +1,8 @@
 // reader.hpp: the one reader behind pickles, torch's and Paddle's files, and arrays of objects.
 #pragma once
 
+#include <array>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -16,9 +18,13 @@ namespace statekit::formats::detail::dialects {
 
 using namespace pickle;  // NOLINT(*-using-namespace)
 
+/// Gives a call or a persistent id the meaning that it has in one format only, or none.
+using Interpreter = std::function<std::optional<Value>(Resolver&, Slot)>;
+
 struct Dialect {
   torch::StorageSource* storages = nullptr;
   bool paddle = false;
+  Interpreter interpret{};
 };
 
 class Reader final : public Resolver {
@@ -29,11 +35,15 @@ class Reader final : public Resolver {
         paddle_numpy_(*this, true),
         wrapped_(*this, numpy_),
         torch_(*this, dialect.storages),
-        own_(*this) {}
+        own_(*this),
+        dialect_(dialect) {}
 
  private:
   Value interpret(Slot slot) override {
     if (slot.type == Type::Global) return global(slot);
+    if (dialect_.interpret) {
+      if (std::optional<Value> value = dialect_.interpret(*this, slot)) return std::move(*value);
+    }
     if (slot.type == Type::External) return external(slot);
     const Call call = without_copyreg(graph(), graph().call(slot));
     std::optional<Value> value = known_object(slot, call);
@@ -58,6 +68,7 @@ class Reader final : public Resolver {
       const bool wraps = call.is_bare() && !call.arguments.empty() && call.arguments.size() <= 2;
       return wraps ? std::optional(torch_.inner(call.arguments[0])) : std::nullopt;
     }
+    if (call.known() == Known::JoblibArray) return joblib_array(call);
     std::optional<Value> value = torch_.storage(slot);
     if (!value) value = torch_.object(call);
     if (!value) value = numpy_.object(slot, call);
@@ -65,6 +76,14 @@ class Reader final : public Resolver {
     if (!value) value = own_.object(call);
     if (!value) value = paddle_tensor(call);
     return value ? std::move(value) : python_object(*this, slot, call);
+  }
+
+  [[gnu::noinline]] std::optional<Value> joblib_array(const Call& call) {
+    if (!call.has_states(2)) return std::nullopt;
+    if (call.states[1].type != Type::Bytes) return convert_wrapped(call.states[1]);
+    const JoblibArray array = JoblibArray::of(graph(), call.states[0]);
+    const Slot fortran{.type = Type::Bool, .payload = array.fortran ? 1U : 0U};
+    return numpy_.from_state(std::array{array.shape, array.dtype, fortran, call.states[1]}, false);
   }
 
   [[gnu::noinline]] std::optional<Value> paddle_tensor(const Call& call) {
@@ -102,6 +121,7 @@ class Reader final : public Resolver {
   numpy::WrappedArrays wrapped_;
   torch::TorchObjects torch_;
   OwnObjects own_;
+  const Dialect& dialect_;
 };
 
 [[gnu::noinline]] inline Document read_graph(const Graph& graph, ParseContext& context,

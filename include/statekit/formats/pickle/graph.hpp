@@ -123,7 +123,8 @@ class Graph {
     if (slot.repeated || bytes.size() < smallest_viewed || offset >= input_.bytes.size()) {
       return context.copy(bytes);
     }
-    context.budget.charge(bytes.size());  // Many arrays can have one state.
+    // The input has been charged for one use, but many arrays can have one state.
+    if (!viewed_texts_.insert(slot.payload).second) context.budget.charge(bytes.size());
     return {input_.bytes.subspan(offset, bytes.size()), input_.owner};
   }
 
@@ -203,6 +204,7 @@ class Graph {
   std::vector<Additions> additions_{1};  // The first stays empty.
   std::vector<std::string_view> texts_;
   std::set<std::uint64_t> recurring_texts_;
+  mutable std::set<std::uint64_t> viewed_texts_;
   std::vector<std::vector<char>> decoded_;  // The texts that are not in the input as they stand.
 };
 

@@ -16,7 +16,7 @@ enum class Known : std::uint8_t {
   Dict, DefaultDict, List, Deque, Tuple, Set, FrozenSet, Bytes, Encode, Complex, Slice, Ellipsis,
   Reconstructor, NewObject, GetAttribute, Eval, PaddleTensor,
   NumpyArray, NumpyFromBuffer, NumpyScalar, NumpyDtype,
-  JaxArray, DillArray, MaskedArray, PythonArray, BuiltinByName, Repr,
+  JaxArray, DillArray, MaskedArray, PythonArray, BuiltinByName, Repr, JoblibArray,
   OwnTensor, OwnStorage, OwnValue, OwnBlank, OwnRecord, OwnMember, OwnDType,
   Tensor, TensorWithDtype, OldTensor, Parameter, ParameterWithState, OldParameter, FromType,
   FromHost, MetaTensor, WrapperTensor, SparseTensor, QuantizedTensor, NestedTensor,
@@ -58,6 +58,18 @@ inline constexpr std::array<StorageClass, 18> storage_classes{{
     {"QUInt2x4", DType::UInt8, "quint2x4", true},
 }};
 
+/// Only TorchScript names a class for these. torch itself has none, so no writer may use them.
+inline constexpr std::array<StorageClass, 8> script_storage_classes{{
+    {"UInt16", DType::UInt16},
+    {"UInt32", DType::UInt32},
+    {"UInt64", DType::UInt64},
+    {"Float8_e4m3fn", DType::Float8E4M3FN},
+    {"Float8_e5m2", DType::Float8E5M2},
+    {"Float8_e4m3fnuz", DType::Float8E4M3FNUZ},
+    {"Float8_e5m2fnuz", DType::Float8E5M2FNUZ},
+    {"Float8_e8m0fnu", DType::Float8E8M0FNU},
+}};
+
 /// The class for a name such as `torch.cuda.FloatStorage`, which ends in `suffix`; or null.
 inline const StorageClass* find_storage_class(std::string_view name, std::string_view suffix) {
   if (!name.starts_with("torch.") || !name.ends_with(suffix)) return nullptr;
@@ -66,6 +78,9 @@ inline const StorageClass* find_storage_class(std::string_view name, std::string
     if (name.starts_with(module)) name.remove_prefix(module.size());
   }
   for (const StorageClass& storage : storage_classes) {
+    if (storage.stem == name) return &storage;
+  }
+  for (const StorageClass& storage : script_storage_classes) {
     if (storage.stem == name) return &storage;
   }
   return nullptr;
@@ -160,6 +175,8 @@ inline Known find_known(std::string_view name) {
   for (const auto& [spelling, known] : table) {
     if (spelling == name) return known;
   }
+  // Other libraries have had their own copies of joblib.
+  if (name.ends_with("joblib.numpy_pickle.NumpyArrayWrapper")) return JoblibArray;
   if (find_storage_class(name, "Storage") != nullptr) return ListedStorage;
   return find_storage_class(name, "Tensor") != nullptr ? OldTensor : Unknown;
 }

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "statekit/formats/pickle/graph.hpp"
+#include "statekit/formats/pickle/joblib.hpp"
 #include "statekit/formats/pickle/literals.hpp"
 #include "statekit/formats/pickle/opcodes.hpp"
 
@@ -66,13 +67,19 @@ class Parser {
     return *this;
   }
 
+  /// For TorchScript, whose strings are any bytes.
+  Parser& allow_any_text() {
+    allows_any_text_ = true;
+    return *this;
+  }
+
   /// Reads up to the first STOP. Call it once.
   [[gnu::noinline]] Graph parse() {
     try {
       for (;;) {
         instruction_ = at_;
         const auto op = number<Op>();
-        if (op == Op::Stop) break;
+        if (op == Op::Stop && suspended_.empty()) break;
         budget_.charge(sizeof(Slot));
         follow(op);
       }
@@ -92,6 +99,13 @@ class Parser {
 
  private:
   using Added = std::vector<Slot> Additions::*;
+
+  /// A pickle that waits while one inside it is read.
+  struct Suspended {
+    std::vector<Slot> stack;
+    std::vector<std::size_t> marks;
+    Memo memo;
+  };
 
   void follow(Op op) {
     using std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
@@ -164,12 +178,14 @@ class Parser {
       case Op::Reduce: case Op::NewObj: return push_call(last(2));
       case Op::NewObjEx: return push_call(last(3));
       case Op::Inst: case Op::Obj: return push_instance(op == Op::Inst);
-      case Op::Build: return add(Type::Call, &Additions::states, last(1));
+      case Op::Build:
+        add_state();
+        return JoblibArray::awaits_elements(graph_, top()) ? take_joblib_elements() : void();
       case Op::PersId: push_text(Type::OldStr, line()); [[fallthrough]];
       case Op::BinPersId:
         gather(Type::External, last(1));
         return graph_.externals_.push_back(top());
-      case Op::Stop: break;
+      case Op::Stop: return resume();
     }
     // clang-format on
     refuse(concat("expected a pickle instruction, found ", quote(input_.substr(at_ - 1, 1))),
@@ -321,8 +337,9 @@ class Parser {
   void push_text(Type type, std::string_view text) { push(make_text(type, text)); }
 
   void push_str(std::string_view text) {
-    if (!is_python_text(text)) refuse(concat("expected UTF-8, found ", quote(text, 40)));
-    push_text(Type::Str, text);
+    if (is_python_text(text)) return push_text(Type::Str, text);
+    if (!allows_any_text_) refuse(concat("expected UTF-8, found ", quote(text, 40)));
+    push_text(Type::OldStr, text);
   }
 
   void push_quoted(std::string_view text) {
@@ -340,10 +357,6 @@ class Parser {
     budget_.charge(cost::pickled_record);  // For the search among the known names.
     const std::string_view joined = keep(concat(module, ".", name));
     if (!is_utf8(joined)) refuse(concat("expected a name in UTF-8, found ", quote(joined)));
-    if (joined.ends_with("joblib.numpy_pickle.NumpyArrayWrapper")) {
-      refuse("expected a pickle, found a joblib file, which has arrays between the instructions",
-             "load it with joblib, and save it with pickle");
-    }
     Slot global = make_text(Type::Global, joined);
     global.known = find_known(joined);
     return global;
@@ -411,6 +424,33 @@ class Parser {
     move_into(target, where, start);
   }
 
+  void add_state() { add(Type::Call, &Additions::states, last(1)); }
+
+  [[gnu::noinline]] void take_joblib_elements() {
+    const JoblibArray array = JoblibArray::of(graph_, graph_.call(top()).states[0]);
+    budget_.charge(cost::rebuilding);
+    const std::optional<std::uint64_t> size = array.byte_count(graph_);
+    if (!size) {
+      suspended_.push_back(
+          {std::exchange(stack_, {}), std::exchange(marks_, {}), std::exchange(memo_, {})});
+      return;
+    }
+    if (array.is_padded) counted<std::uint8_t>();
+    push_text(Type::Bytes, take(*size));
+    add_state();
+  }
+
+  /// The pickle of an array of objects has ended.
+  [[gnu::noinline]] void resume() {
+    const Slot array = pop();
+    stack_ = std::move(suspended_.back().stack);
+    marks_ = std::move(suspended_.back().marks);
+    memo_ = std::move(suspended_.back().memo);
+    suspended_.pop_back();
+    push(array);
+    add_state();
+  }
+
   void push_call(std::size_t start) {
     const Slot callee = stack_[start];
     if (stack_[start + 1].type != Type::Tuple) {
@@ -450,6 +490,8 @@ class Parser {
   std::vector<Slot> stack_;
   std::vector<std::size_t> marks_;
   Memo memo_;
+  std::vector<Suspended> suspended_;
+  bool allows_any_text_ = false;
   bool ran_out_ = false;
 };
 

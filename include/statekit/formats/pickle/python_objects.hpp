@@ -175,10 +175,15 @@ inline std::optional<Value> python_object(Resolver& resolver, Slot slot, const C
   }
 }
 
-/// The class in `("module", class, file, source)`, as torch's legacy layout names one; else `slot`.
+/// The class in `("module", class, file, source)`, as torch's legacy layout names one, or in the
+/// same without "module", as its tar layout does; else `slot`.
 inline Slot without_source(const Graph& graph, Slot slot) {
   if (slot.type != Type::External) return slot;
   const std::optional<Slots> id = graph.sequence(graph.id(slot));
+  if (id && id->size() == 3 && (*id)[0].type == Type::Global && (*id)[1].type == (*id)[2].type &&
+      ((*id)[1].is_text() || (*id)[1].type == Type::None)) {
+    return (*id)[0];
+  }
   return id && id->size() == 4 && graph.is_text((*id)[0], "module") ? (*id)[1] : slot;
 }
 

@@ -69,6 +69,7 @@ class TorchObjects {
         if (!takes(4, 4)) break;
         return parts("torch.nested_tensor", {"values", "shapes", "strides", "offsets"}, arguments);
       case Known::SparseTensor:
+        if (takes(6, 7)) return script_sparse(arguments);
         return takes(2, 2) ? sparse(arguments) : std::nullopt;
       case Known::QuantizedTensor:
         if (takes(7, 7)) return quantized(arguments);
@@ -149,7 +150,7 @@ class TorchObjects {
     if (count == 5) return inner((*state)[0]);
     // A state of three is about the gradient.
     const Slots given = call.arguments;
-    const bool wraps = given.size() == 2 || (given.size() == 1 && given[0].type == Type::Call);
+    const bool wraps = given.size() == 2 || (given.size() == 1 && given[0].type >= Type::Call);
     if (wraps && (call.is_bare() || count == 3)) return inner(given[0]);
     return std::nullopt;
   }
@@ -201,6 +202,16 @@ class TorchObjects {
       return parts(name, {"ccol_indices", "row_indices", "values", "shape"}, *slots);
     }
     return std::nullopt;
+  }
+
+  /// `(layout, shape, requires_grad, indices..., values, hooks)`, where the layout is a number.
+  [[gnu::noinline]] std::optional<Value> script_sparse(Slots given) {
+    const bool is_coo = given.size() == 6;
+    if (given[0].type != Type::Int || given[0].payload != (is_coo ? 1U : 2U)) return std::nullopt;
+    return is_coo ? parts("torch.sparse_coo", {"indices", "values", "shape"},
+                          std::array{given[3], given[4], given[1]})
+                  : parts("torch.sparse_csr", {"crow_indices", "col_indices", "values", "shape"},
+                          std::array{given[3], given[4], given[5], given[1]});
   }
 
   /// `(storage, offset, shape, strides, (scheme, scale, zero point[, axis]), ...)`.
