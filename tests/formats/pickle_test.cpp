@@ -102,7 +102,7 @@ TEST_CASE("Bad pickles are refused by their cause") {
       {"\x80\x04\x8E\0\0\0\0\0\x20\0\0"s, "needs 35184372088832 more bytes, 0 remain"},
       {"\x80\x05\x97.", "out-of-band buffer"},
       {"\x78\x9C\x01", "joblib"},
-      {"cjoblib.numpy_pickle\nNumpyArrayWrapper\n", "a joblib file"},
+      {"cjoblib.numpy_pickle\nNumpyArrayWrapper\n)RNb.", "one of joblib's arrays"},
       {"h\x05.", "a reference to an earlier value"},
       {"N(\x85.", "lacks a value"},
       {"Nt.", "lacks the MARK"},

@@ -11,10 +11,12 @@
 namespace statekit::formats {
 namespace detail {
 
-/// True also for the compressed ones that `read_pickle` refuses by name.
 bool looks_like_pickle(std::span<const std::byte> bytes);
-/// Also reads torch's legacy layout, and Paddle's files that have its marks.
+/// Also reads joblib's raw files, torch's legacy layout, and Paddle's files that have its marks.
 Document read_pickle(const FileContent& file, const LoadOptions& options);
+/// `read_pickle`, with the arrays that an old joblib put in files beside `path`, if that is given.
+Document read_pickle_at(const FileContent& file, const std::filesystem::path& path,
+                        const LoadOptions& options);
 /// `read_pickle` for a file that is known to be Paddle's, where uint16 arrays hold bfloat16.
 Document read_pdparams(const FileContent& file, const LoadOptions& options);
 

@@ -1,4 +1,4 @@
-// torch.hpp: PyTorch's checkpoints, zip and legacy. Needs zlib.
+// torch.hpp: PyTorch's checkpoints in all their layouts, and TorchScript. Needs zlib.
 #pragma once
 
 #include <filesystem>

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/formats/common/siblings.hpp"
 #include "statekit/formats/distributed/boxes.hpp"
 #include "statekit/formats/torch/modules.hpp"
 #include "statekit/formats/torch/tensors.hpp"
@@ -72,6 +74,8 @@ class Metadata {
   static void about(const Item& item, const Action& action) {
     try {
       action();
+    } catch (const IoError&) {
+      throw;
     } catch (const Error& error) {
       ErrorDetails details = error.details();
       details.path = printable(text_of(item.name), 200);
@@ -169,7 +173,11 @@ class Metadata {
     }
     const std::string_view file = text_of(field(place, "relative_path", Kind::Str));
     context_.budget.charge(file.size() + sizeof(Extent));
-    Extent extent{std::string(file), count(place, "offset"), count(place, "length")};
+    if (!is_name_in_folder(file)) {
+      refuse(concat("expected a file inside the folder, found ", quote(file)));
+    }
+    Extent extent{std::filesystem::path(file).lexically_normal().string(), count(place, "offset"),
+                  count(place, "length")};
     // This bounds a tensor by its files' sizes, before it is given memory.
     const std::uint64_t size = item.dtype ? element_count(box.sizes) * item_size(*item.dtype) : 0;
     if (size > extent.length) {
@@ -187,10 +195,12 @@ class Metadata {
   }
 
   void merge(const Item& item) {
-    const auto [position, is_new] = positions_.try_emplace(item.name.as<std::string>(), items_.size());
+    const auto [position, is_new] =
+        positions_.try_emplace(item.name.as<std::string>(), items_.size());
     if (is_new) return items_.push_back(item);
     Item& known = items_[position->second];
-    if (known.dtype != item.dtype || known.raw_dtype != item.raw_dtype || known.shape != item.shape) {
+    if (known.dtype != item.dtype || known.raw_dtype != item.raw_dtype ||
+        known.shape != item.shape) {
       refuse("expected the ranks to agree on its dtype and shape, found that they differ");
     }
     known.boxes.insert(known.boxes.end(), item.boxes.begin(), item.boxes.end());

@@ -16,7 +16,7 @@ enum class Known : std::uint8_t {
   Dict, DefaultDict, List, Deque, Tuple, Set, FrozenSet, Bytes, Encode, Complex, Slice, Ellipsis,
   Reconstructor, NewObject, GetAttribute, Eval, PaddleTensor,
   NumpyArray, NumpyFromBuffer, NumpyScalar, NumpyDtype,
-  JaxArray, DillArray, MaskedArray, PythonArray, BuiltinByName, Repr, JoblibArray,
+  JaxArray, DillArray, MaskedArray, PythonArray, BuiltinByName, Repr, JoblibArray, JoblibFile,
   OwnTensor, OwnStorage, OwnValue, OwnBlank, OwnRecord, OwnMember, OwnDType,
   Tensor, TensorWithDtype, OldTensor, Parameter, ParameterWithState, OldParameter, FromType,
   FromHost, MetaTensor, WrapperTensor, SparseTensor, QuantizedTensor, NestedTensor,
@@ -177,6 +177,10 @@ inline Known find_known(std::string_view name) {
   }
   // Other libraries have had their own copies of joblib.
   if (name.ends_with("joblib.numpy_pickle.NumpyArrayWrapper")) return JoblibArray;
+  if (name.ends_with("joblib.numpy_pickle.NDArrayWrapper") ||
+      name.ends_with("joblib.numpy_pickle.ZNDArrayWrapper")) {
+    return JoblibFile;
+  }
   if (find_storage_class(name, "Storage") != nullptr) return ListedStorage;
   return find_storage_class(name, "Tensor") != nullptr ? OldTensor : Unknown;
 }

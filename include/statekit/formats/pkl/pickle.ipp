@@ -8,8 +8,10 @@
 #include <string_view>
 
 #include "statekit/core/base/foreign_file.hpp"
+#include "statekit/formats/compressed/signatures.hpp"
 #include "statekit/formats/dialects/reader.hpp"
 #include "statekit/formats/pickle.hpp"
+#include "statekit/formats/pkl/companions.hpp"
 #include "statekit/formats/pkl/writer.hpp"
 #include "statekit/formats/torch_legacy.hpp"
 
@@ -17,13 +19,6 @@ namespace statekit::formats::detail {
 namespace pkl {
 
 using namespace pickle;  // NOLINT(*-using-namespace)
-
-/// zlib and LZ4 streams, and joblib's own old container.
-inline bool is_compressed_like_joblib(std::string_view head) {
-  return head.starts_with("ZF0x") || head.starts_with("\x04\x22\x4D\x18") ||
-         (head.size() > 1 && head[0] == '\x78' &&
-          std::string_view("\x01\x5E\x9C\xDA").find(head[1]) != std::string_view::npos);
-}
 
 inline bool has_protocol(std::string_view head) {
   return head.size() > 2 && head[0] == '\x80' && head[1] >= 2 &&
@@ -48,12 +43,12 @@ inline bool starts_like_old_pickle(std::span<const std::byte> bytes) {
   }
 }
 
-inline Document read_document(const FileContent& file, const LoadOptions& options, bool paddle) {
+inline Document read_document(const FileContent& file, const LoadOptions& options, bool paddle,
+                              const dialects::Interpreter& interpret = {}) {
   if (looks_like_torch_legacy(file.bytes)) return read_torch_legacy(file, options);
   const std::string_view head = chars_of(file.bytes);
-  if (is_compressed_like_joblib(head)) {
-    refuse("expected a pickle, found compressed data such as joblib writes",
-           "load it with joblib, and save it with pickle");
+  if (compressed::is_zlib(head) || compressed::is_old_joblib(head)) {
+    refuse("expected a pickle, found compressed data such as joblib writes", other_format_hint);
   }
   ParseContext context(options.limits, file.bytes.size());
   Parser parser(file, 0, context.budget);
@@ -65,8 +60,8 @@ inline Document read_document(const FileContent& file, const LoadOptions& option
     if (head.starts_with('\x80') || found.hint.empty()) throw;
     refuse(concat("expected a pickle, found ", found.description), found.hint);
   }
-  Document document =
-      dialects::read_graph(graph, context, {.paddle = paddle || paddle::has_paddle_keys(graph)});
+  Document document = dialects::read_graph(
+      graph, context, {.paddle = paddle || paddle::has_paddle_keys(graph), .interpret = interpret});
   note_unread(document, file.bytes.subspan(graph.end()));
   return document;
 }
@@ -77,12 +72,21 @@ STATEKIT_FUNC bool looks_like_pickle(std::span<const std::byte> bytes) {
   const std::string_view head = chars_of(bytes);
   // The length of a safetensors header can begin with any bytes.
   if (head.size() > 9 && head[8] == '{' && load_raw<std::uint32_t>(&head[4]) == 0) return false;
-  return pkl::has_protocol(head) || pkl::is_compressed_like_joblib(head) ||
-         pkl::starts_like_old_pickle(bytes);
+  return pkl::has_protocol(head) || pkl::starts_like_old_pickle(bytes);
 }
 
 STATEKIT_FUNC Document read_pickle(const FileContent& file, const LoadOptions& options) {
   return pkl::read_document(file, options, false);
+}
+
+STATEKIT_FUNC Document read_pickle_at(const FileContent& file, const std::filesystem::path& path,
+                                      const LoadOptions& options) {
+  if (path.empty()) return read_pickle(file, options);
+  pkl::Companions companions(file, path, options);
+  return pkl::read_document(file, options, false,
+                            [&](pickle::Resolver& resolver, pickle::Slot slot) {
+                              return companions.array(resolver, slot);
+                            });
 }
 
 STATEKIT_FUNC void write_pickle(Output& file, const Value& state) {

@@ -33,8 +33,10 @@ class TarFile {
     for (const auto& [name, content] : members) {
       if (!content) refuse(concat("the archive lacks its member ", quote(name)));
     }
-    read_storages(*members["storages"]);
-    read_tensors(*members["tensors"]);
+    context.locating([&] {
+      read_storages(*members["storages"]);
+      read_tensors(*members["tensors"]);
+    });
     object_ = Parser(*members["pickle"], 0, context.budget).parse();
   }
 
@@ -145,8 +147,8 @@ class TarFile {
       const Shape strides = stream.numbers(rank);
       const auto offset = stream.number<std::int64_t>();
       // An empty tensor had no axes in those days, and often no storage.
-      const bool is_empty = rank == 0 && (parts[1].type == Type::None ||
-                                          storage(graph, parts[1]).numel() <= offset);
+      const bool is_empty =
+          rank == 0 && (parts[1].type == Type::None || storage(graph, parts[1]).numel() <= offset);
       add(graph, parts[0],
           is_empty ? Tensor::zeros({0}, dtype_of(graph, parts[2], "Tensor"))
                    : view_of(storage(graph, parts[1]), shape, strides, offset));

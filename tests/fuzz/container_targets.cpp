@@ -1,0 +1,151 @@
+// container_targets.cpp: the readers of torch's programs and folders, and of files that wrap
+// others.
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fuzz/harness.hpp"
+#include "statekit/formats/bundle/reader.hpp"
+#include "statekit/formats/compressed/unwrap.hpp"
+#include "statekit/formats/distributed/reader.hpp"
+#include "statekit/formats/pickle.hpp"
+#include "statekit/formats/pt2/reader.hpp"
+#include "statekit/formats/torch.hpp"
+#include "statekit/formats/torch/state_dict.hpp"
+#include "statekit/formats/torch/tar.hpp"
+#include "statekit/formats/zip/writer.hpp"
+#include "support/temp_dir.hpp"
+
+namespace statekit::fuzz {
+namespace {
+
+using namespace formats::detail;  // NOLINT(*-using-namespace)
+using formats::Document;
+
+const std::string models = STATEKIT_SOURCE_DIR "/tests/formats/data/models/";
+
+template <ReadFormat read>
+bool check(std::string_view input, const LoadOptions& options) {
+  const FileContent file = copy_content(bytes_of(input));
+  Value content;
+  if (!decodes([&] { content = read(file, options).content; })) return false;
+  require(chars_of(file.bytes) == input, "reading leaves the input as it is");
+  require_round_trip(content, options);
+  require(read(as_pending(file), {.verify_tensors = options.verify_tensors}).content == content,
+          "reading lazily gives the same");
+  try {
+    state_dict_of(content, options.limits);
+  } catch (const ConversionError&) {  // NOLINT(bugprone-empty-catch): a refusal is right.
+  }
+  return true;
+}
+
+Document read_compressed(const FileContent& file, const LoadOptions& options) {
+  LoadOptions within = options;
+  const FileContent inner = compressed::unwrap(file, within.limits);
+  return read_pickle(inner, within);
+}
+
+Document read_bundle(const FileContent& file, const LoadOptions& options) {
+  const auto role_of = [](std::string_view name, std::span<const std::byte> bytes) {
+    if (zip::has_signature(bytes) || looks_like_pickle(bytes)) return bundle::Role::Checkpoint;
+    return name.ends_with(".json") ? bundle::Role::Text : bundle::Role::Other;
+  };
+  const auto read = [](std::string_view name, const FileContent& member,
+                       const LoadOptions& within) {
+    if (zip::has_signature(member.bytes)) return read_torch(member, within);
+    return name.ends_with(".json") ? read_json(member, within) : read_pickle(member, within);
+  };
+  return bundle::read(file, options, {role_of, read});
+}
+
+/// The input is the metadata of the fixture's folder.
+Document read_distributed(const FileContent& file, const LoadOptions& options) {
+  try {
+    return distributed::read(file, models + "distributed/.metadata", options);
+  } catch (const IoError&) {
+    throw DecodeError("it names a file that is not there");
+  }
+}
+
+/// Gives each header the checksum of its bytes.
+std::string repair_tar(std::string input) {
+  constexpr std::size_t checksum_at = 148;
+  for (std::size_t at = 0; at < input.size(); at += tar::block_size) {
+    if (!tar::has_header(std::string_view(input).substr(at))) continue;
+    input.replace(at + checksum_at, 8, 8, ' ');
+    unsigned sum = 0;
+    for (const char byte : input.substr(at, tar::block_size))
+      sum += static_cast<unsigned char>(byte);
+    std::snprintf(&input[at + checksum_at], 8, "%06o", sum & 0777777U);
+  }
+  return input;
+}
+
+/// Without the zeros that fill up its last record.
+std::vector<std::string> tar_seeds() {
+  std::vector<std::string> seeds = seeds_of({"", nullptr, nullptr, {".tar"}});
+  for (std::string& seed : seeds) {
+    seed.resize((seed.find_last_not_of('\0') / tar::block_size + 2) * tar::block_size);
+  }
+  return seeds;
+}
+
+std::string zip_of(const std::vector<std::pair<std::string, std::string>>& members) {
+  const testing::TempDir folder;
+  AtomicFile file(folder / "file");
+  zip::Writer archive(file);
+  for (const auto& [name, content] : members) archive.add(name, content);
+  archive.finish();
+  file.commit(false);
+  return testing::read_whole(folder / "file");
+}
+
+std::string saved(const Value& state) {
+  const testing::TempDir folder;
+  formats::save_torch(folder / "file", state, {.durable = false});
+  return testing::read_whole(folder / "file");
+}
+
+std::vector<std::string> pt2_seeds() {
+  const Tensor row = Tensor::from<float>({1, 2, 3});
+  return {zip_of({{"serialized_exported_program.json", ""},
+                  {"serialized_state_dict.pt", saved(Value::dict({{"w", row}}))},
+                  {"serialized_constants.pt", ""}}),
+          zip_of({{"a/archive_format", "pt2"},
+                  {"a/data/aotinductor/m/weights_config.json", R"({"v": ["0", [2], [1], 1]})"},
+                  {"a/data/weights/0", saved(row)}})};
+}
+
+std::vector<std::string> bundle_seeds() {
+  return {zip_of({{"a.pt", saved(Tensor::from<float>({1}))}, {"b.json", "[1]"}, {"c/", ""}}),
+          zip_of({{"a", testing::read_whole(models + "raw.joblib")}, {"b", "text"}})};
+}
+
+std::vector<std::string> distributed_seeds() {
+  return {testing::read_whole(models + "distributed/.metadata"),
+          "\x80\x02}(Vstate_dict_metadata\n}Vstorage_data\n}u."};
+}
+
+}  // namespace
+
+std::vector<Target> container_targets() {
+  return {
+      {"joblib", &check<read_pickle>, nullptr, {".joblib"}},
+      {"gzip", &check<read_compressed>, nullptr, {".gz", ".z"}},
+      {"tar", &check<read_torch_legacy>, &repair_tar, {}, &tar_seeds},
+      {"script", &check<read_torch>, &repair_zip, {".jit", ".pth"}},
+      {"pt2", &check<pt2::read>, &repair_zip, {".pt2"}, &pt2_seeds},
+      {"zip", &check<read_bundle>, &repair_zip, {}, &bundle_seeds},
+      {"distributed", &check<read_distributed>, nullptr, {}, &distributed_seeds},
+  };
+}
+
+}  // namespace statekit::fuzz
