@@ -77,7 +77,7 @@ class Folder {
     const std::string file = concat("part", count_++);
     const std::string archive = written_with(formats::detail::write_torch, value);
     write_whole(dir_ / file, "before" + archive);
-    places_ += object("Index", "Vfqn\nV" + name + "\n" + offset) +
+    places_ += object("Index", concat("Vfqn\nV", name, "\nVindex\nI", count_, "\n", offset)) +
                object("Info", concat("Vrelative_path\nV", file, "\nVoffset\nI6\nVlength\nI",
                                      archive.size(), "\n"));
   }

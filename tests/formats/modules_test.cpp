@@ -94,7 +94,7 @@ TEST_CASE("A str of TorchScript may be any bytes") {
 TEST_CASE("A .pt2 archive gives its weights, and then its constants") {
   const formats::Document document = document_at(model_path("net.pt2"));
   CHECK(document.format == "pt2");
-  CHECK(keys_of(document.content) == "scale fc.weight again.weight steps mask plain");
+  CHECK(keys_of(document.content) == "scale fc.weight again.weight steps plain mask");
   CHECK(document.content.at("fc.weight") == grid_of_six());
   CHECK(document.content.at("steps") == Tensor::from<std::int64_t>({7}, Shape{}));
   CHECK(tensor_in(document.content.at("fc.weight"))

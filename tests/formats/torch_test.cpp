@@ -105,7 +105,7 @@ TEST_CASE("Bad torch files are refused by their cause") {
     return archive_of({{"a/data.pkl", "(Vw\n" + tensor + "d."}, {"a/data/0", data}});
   };
   const auto [bytes, expected] = GENERATE_COPY(values<Case>({
-      {pickle_fixture("tar.pt"), "was the file cut short?"},
+      {pickle_fixture("tar.pt"), "lacks its member 'pickle'"},
       {archive_of({{"a/data.pkl", "ctorch._utils\n_rebuild_tensor_v3\n(" + storage +
                                       "I0\n))I00\n)ctorch\nfloat3\ntR."},
                    {"a/data/0", "12345678"}}),

@@ -1,4 +1,4 @@
-"""Writes the files here with the real torch and joblib. Run it in .venv-interop, from this folder."""
+"""Writes the files here with torch and joblib. Run it in .venv-interop, from this folder."""
 
 import io
 import os
