@@ -1,6 +1,7 @@
 """Files from the real joblib, among them those that its own tests keep from its old versions."""
 
 import importlib.util
+import io
 import pickle
 import random
 import zipfile
@@ -53,7 +54,7 @@ def test_random_trees_load_as_joblib_loads_them(path, seed):
 )
 def test_unusual_arrays_load_as_from_a_pickle(path, array):
     joblib.dump([array, "after"], path)
-    assert statekit.load(path) == statekit.loads(pickle.dumps([array, "after"]))
+    assert statekit.load(path) == statekit.load(io.BytesIO(pickle.dumps([array, "after"])))
 
 
 @pytest.mark.parametrize(("method", "name"), [("bz2", "bzip2"), ("xz", "xz"), ("lzma", "LZMA")])

@@ -200,7 +200,9 @@ def test_quantized_torchscript_opens(path):
 def test_an_exported_program_has_its_state_dict_and_its_constants(tmp_path, seed):
     model, rng = random_model(seed), random.Random(seed)
     for at in range(8):
-        model.register_buffer(f"view{at}", random_tensor(rng))
+        model.register_buffer(f"view{at}", random_tensor(rng).clone())
+    model.register_buffer("whole", torch.randn(4, 3))
+    model.register_buffer("part", model.whole[1:, ::2])
     torch.export.save(program := torch.export.export(model, (torch.ones(1),)), tmp_path / "a.pt2")
     wanted = program.state_dict | program.constants
     assert wanted.keys() >= model.state_dict().keys()

@@ -70,10 +70,24 @@ inline Document read_entry(const Entry& entry, const Formats& formats, const Loa
   return {chars_of(read_now(entry.content).bytes)};
 }
 
+/// It has a pickle, but its weights would be nameless bytes.
+inline void refuse_earliest_script(const zip::Archive& archive) {
+  for (const zip::Member& member : archive.members()) {
+    const std::string_view folder = member.name.substr(0, member.name.find('/') + 1);
+    if (member.name.substr(folder.size()).starts_with("code/") &&
+        archive.find(concat(folder, "model.json")) != nullptr &&
+        archive.find(concat(folder, "version")) != nullptr) {
+      refuse("expected a checkpoint, found TorchScript in the layout of torch 1.0 to 1.2",
+             "load it with torch 1.3, and save it again");
+    }
+  }
+}
+
 inline Document read(const FileContent& file, const LoadOptions& options, const Formats& formats) {
   ParseContext context(options.limits, file.bytes.size());
   const PathFrame frame(context);
   zip::Archive archive(file, context, options.limits);
+  refuse_earliest_script(archive);
   std::vector<Entry> entries;
   double total_size = 1;
   for (const zip::Member& member : archive.members()) {

@@ -152,7 +152,8 @@ inline ModuleParts ordinary_parts(const Value& record, const Value& attributes) 
   return parts;
 }
 
-/// The reader has put the parameters before the buffers.
+/// The reader has put the parameters before the buffers. A tensor that is not dense is a record, or
+/// opaque if Python has rebuilt it.
 inline ModuleParts script_parts(const Value& record) {
   ModuleParts parts;
   ModuleParts::Named fields;
@@ -165,7 +166,7 @@ inline ModuleParts script_parts(const Value& record) {
     }
     if (is_script_object(value)) {
       parts.children.emplace_back(name, value);
-    } else if (value.kind() == Kind::Tensor ||
+    } else if (value.kind() == Kind::Tensor || value.kind() == Kind::Opaque ||
                (value.kind() == Kind::Record && value.type_name().starts_with("torch."))) {
       parts.own.emplace_back(name, value);
     }
