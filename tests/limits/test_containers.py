@@ -137,7 +137,7 @@ def test_a_container_stops_expanding_near_the_limit(confined, name):
 
 
 def test_gzip_past_the_default_limit_is_refused_without_its_memory(confined):
-    outcome = confined(gzipped(b.npy("'|u1'", (6 * 2**30,)), mebibytes=6 * 2**10))
+    outcome = confined(gzipped(b.npy("'|u1'", (2 * 2**30,)), mebibytes=2 * 2**10))
     assert re.search(hostile.BYTES, outcome["error"])
     assert outcome["memory"] < 32 * MIB
 

@@ -40,6 +40,12 @@ class Inflater {
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] std::size_t consumed() const { return at_; }
 
+  void skip_checksums() {
+#if ZLIB_VERNUM >= 0x1290
+    inflateValidate(&stream_, 0);
+#endif
+  }
+
   /// Fills `out`, unless the content ends first, and returns how much it wrote.
   std::size_t read(std::span<std::byte> out) {
     constexpr std::size_t longest_step = std::size_t{1} << 30U;
@@ -102,6 +108,7 @@ class Inflater {
 /// The size of what is left, found without keeping it; or any size past `most`.
 inline std::uint64_t size_of_rest(Inflater inflater, std::uint64_t most) {
   std::vector<std::byte> scratch(std::size_t{256} << 10U);
+  inflater.skip_checksums();
   std::uint64_t size = 0;
   while (!inflater.ended() && size <= most) size += inflater.read(scratch);
   return size;

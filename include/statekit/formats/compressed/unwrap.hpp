@@ -26,9 +26,11 @@ inline std::span<const std::byte> without_old_header(std::span<const std::byte> 
 inline FileContent unwrap(const FileContent& file, Limits& limits) {
   Budget budget(limits, file.bytes.size());
   budget.charge(file.bytes.size());
+  // Less than an archive's, whose sizes are declared: finding that it is exceeded takes time.
+  const std::uint64_t allowance = inflation_allowance(limits) / 4;
   FileContent content =
       inflated(is_old_joblib(chars_of(file.bytes)) ? without_old_header(file.bytes) : file.bytes,
-               budget, inflation_allowance(limits));
+               budget, allowance);
   limits.max_bytes = saturating_add(budget.left(), content.bytes.size());
   return content;
 }
