@@ -116,7 +116,10 @@ std::string saved(const Value& state) {
 
 std::vector<std::string> pt2_seeds() {
   const Tensor row = Tensor::from<float>({1, 2, 3});
-  return {zip_of({{"serialized_exported_program.json", ""},
+  return {zip_of({{"archive_format", "pt2"},
+                  {"data/aotinductor/one/weights_config.json", "{}"},
+                  {"data/aotinductor/two/weights_config.json", "{}"}}),
+          zip_of({{"serialized_exported_program.json", ""},
                   {"serialized_state_dict.pt", saved(Value::dict({{"w", row}}))},
                   {"serialized_constants.pt", ""}}),
           zip_of({{"a/archive_format", "pt2"},
@@ -125,7 +128,8 @@ std::vector<std::string> pt2_seeds() {
 }
 
 std::vector<std::string> bundle_seeds() {
-  return {zip_of({{"a.pt", saved(Tensor::from<float>({1}))}, {"b.json", "[1]"}, {"c/", ""}}),
+  return {zip_of({{"a.pkl", "\x80\x02]."}, {"b.json", "[1]"}, {"__MACOSX/._a.pkl", "x"}}),
+          zip_of({{"a.pt", saved(Tensor::from<float>({1}))}, {"b.json", "[1]"}, {"c/", ""}}),
           zip_of({{"a", testing::read_whole(models + "raw.joblib")}, {"b", "text"}})};
 }
 

@@ -111,7 +111,7 @@ inline void add_output_quantization(const Value& scale, const Value& zero_point,
 }
 
 /// What the `__getstate__` of a C++ object of torch gave.
-inline const Value& unpacked(const Value& object) {
+inline Value unpacked(const Value& object) {
   const Value* state = first_in(object, "__state__");
   return state != nullptr ? *state : object;
 }
