@@ -34,6 +34,7 @@ native_sources = files(
   'src/inspection.cpp',
   'src/module.cpp',
   'src/operators.cpp',
+  'src/modules.cpp',
   'src/runtime.cpp',
   'src/state.cpp',
   'src/tensor.cpp',

@@ -6,7 +6,10 @@ fuzz_words() {
   local sources
   case $1 in
     value | struct) sources=(include/statekit/runtime/*.hpp tests/fuzz/state_targets.cpp) ;;
-    pickle | torch) sources=(include/statekit/formats/{pickle,torch,numpy}/*.hpp) ;;
+    pickle | torch | joblib | script | tar)
+      sources=(include/statekit/formats/{pickle,torch,numpy}/*.hpp)
+      ;;
+    pt2 | distributed) sources=(include/statekit/formats/"$1"/*.hpp) ;;
     npy | npz) sources=(include/statekit/formats/numpy/*.hpp) ;;
     json) sources=(include/statekit/formats/json/*.hpp) ;;
     *) sources=(include/statekit/formats/{safetensors,mindspore}*.hpp) ;;

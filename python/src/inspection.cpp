@@ -108,6 +108,8 @@ py::tuple with_state_dicts(const Node& self) {
   std::size_t count = 0;
   const auto replace = [&](const Value& record) {
     std::optional<Value> state = formats::detail::state_dict_of(record, self.tree->limits);
+    // Frozen TorchScript has an empty state dict, as all its weights are constants.
+    if (state && state->size() == 0 && record.contains("__constants__")) state.reset();
     count += state ? 1U : 0U;
     return state;
   };

@@ -14,6 +14,7 @@ from statekit._errors import (
     NotFoundError,
 )
 from statekit._io import Document, Limits, dumps, load, load_document, loads, save, save_index
+from statekit._modules import state_dict
 from statekit._native import (
     ClassInstanceType,
     DataConverter,
@@ -120,6 +121,7 @@ __all__ = [
     "register",
     "save",
     "save_index",
+    "state_dict",
 ]
 
 _methods.add_methods()

@@ -10,6 +10,7 @@ package_files = [
   '_io.py',
   '_live.py',
   '_methods.py',
+  '_modules.py',
   '_native.pyi',
   '_operators.py',
   '_paths.py',

@@ -3,6 +3,9 @@ format_tests += files('open_test.cpp')
 if zlib.found()
   format_tests += files('pickle_fidelity_test.cpp', 'torch_test.cpp')
 endif
+if zlib.found() and json.found()
+  format_tests += files('containers_test.cpp', 'distributed_test.cpp', 'modules_test.cpp')
+endif
 if json.found()
   format_tests += files('json_test.cpp', 'safetensors_test.cpp')
 endif

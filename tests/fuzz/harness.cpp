@@ -12,6 +12,7 @@ namespace statekit::fuzz {
 
 std::vector<Target> all_targets() {
   std::vector<Target> targets = format_targets();
+  for (const Target& target : container_targets()) targets.push_back(target);
   for (const Target& target : state_targets()) targets.push_back(target);
   return targets;
 }

@@ -65,7 +65,7 @@ inline ForeignFile identify_foreign_text(std::string_view head) {
     std::string_view hint;
   };
   constexpr std::string_view compressed_hint = "decompress it first";
-  static constexpr std::array<Signature, 11> signatures{{
+  static constexpr std::array<Signature, 13> signatures{{
       {"version https://git-lfs.", "a Git LFS pointer", "run `git lfs pull` to fetch the file"},
       {"/annex/objects/", "a git-annex pointer", "run `git annex get` to fetch the file"},
       {"PK\x03\x04", "a zip archive", other_format_hint},
@@ -73,12 +73,14 @@ inline ForeignFile identify_foreign_text(std::string_view head) {
       {"\x93NUMPY", "an npy file", other_format_hint},
       {"\x89HDF", "an HDF5 file", ""},
       {"GGUF", "a GGUF file", ""},
-      {"\x1F\x8B\x08", "gzip data", compressed_hint},
+      {"\x1F\x8B\x08", "gzip data", other_format_hint},
       {"\x28\xB5\x2F\xFD", "Zstandard data", compressed_hint},
       {"\xFD"
        "7zXZ",
        "xz data", compressed_hint},
       {"BZh", "bzip2 data", compressed_hint},
+      {"\x04\x22\x4D\x18", "LZ4 data", compressed_hint},
+      {{"\x5D\0\0", 3}, "LZMA data", compressed_hint},
   }};
 
   if (content.empty()) return {"an empty file", "did a download or a copy fail?"};

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -38,8 +39,8 @@ struct Format {
   /// What a build needs for the functions below, which are null in one that lacks it.
   const Library* library = nullptr;
   Document (*read)(const OpenedFile&, const LoadOptions&) = nullptr;
-  /// The file inside a compressed one. It keeps to the limits itself.
-  FileContent (*unwrap)(const FileContent&, const LoadOptions&) = nullptr;
+  /// The file inside a compressed one. It keeps to the limits, and leaves those for that file.
+  FileContent (*unwrap)(const FileContent&, Limits&) = nullptr;
   void (*write)(Output&, const Value&, const WriteOptions&) = nullptr;
   /// For a format of several files, in the place of `write`.
   void (*write_files)(const std::filesystem::path&, const Value&, const WriteOptions&) = nullptr;
@@ -78,10 +79,16 @@ struct OpenedFile {
   bool is_member = false;                    ///< Of an archive of checkpoints.
   Reading reading = Reading::Now;
   std::filesystem::path folder{};  ///< The model's, if it was that which was opened.
+  std::optional<Limits> limits{};  ///< What a wrapper has left of them.
+
+  [[nodiscard]] LoadOptions narrowed(LoadOptions options) const {
+    options.limits = limits.value_or(options.limits);
+    return options;
+  }
 
   /// Whether it is a statekit message that can be read with no Value in between.
   [[nodiscard]] bool is_direct() const {
-    return format->is_own() && folder.empty() && !is_pending(file);
+    return format->is_own() && folder.empty() && !limits && !is_pending(file);
   }
 
   [[nodiscard]] Input message() const { return {file.bytes, file.owner, {}, tracker}; }

@@ -92,9 +92,9 @@ inline void identify(OpenedFile& opened, const std::filesystem::path& name,
   opened.format = &format_by_content(name, opened.file.bytes);
   if (opened.format->unwrap == nullptr) return;
   const Format& wrapper = *opened.format;
-  const FileContent inner = wrapper.unwrap(opened.file, options);
+  const FileContent inner = wrapper.unwrap(opened.file, opened.limits.emplace(options.limits));
   opened.file = is_pending(opened.file) ? as_pending(inner) : inner;
-  const bool has_suffix = !find_suffix(name, wrapper.suffixes).empty();
+  const bool has_suffix = format_by_suffix(name) == nullptr;  // Such as .gz, or .z.
   opened.format = &format_by_content(has_suffix ? name.stem() : name, opened.file.bytes);
   if (opened.format->unwrap != nullptr) {
     throw DecodeError(
@@ -197,7 +197,8 @@ STATEKIT_FUNC Document read_checkpoint(const OpenedFile& checkpoint, const LoadO
   if (format.read == nullptr)
     throw DecodeError(missing_library(format.description, *format.library));
   const std::string file = checkpoint.path.string();
-  Document document = naming_file(file, [&] { return format.read(checkpoint, options); });
+  Document document =
+      naming_file(file, [&] { return format.read(checkpoint, checkpoint.narrowed(options)); });
   const Value* unread = document.metadata.find("unread_bytes");
   if (checkpoint.ends_stream && unread != nullptr && unread->kind() == Kind::Int) {
     throw DecodeError(

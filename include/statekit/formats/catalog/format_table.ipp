@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats/catalog/containers.ipp"
 #include "statekit/formats/common/signatures.hpp"
 #include "statekit/formats/json/tokens.hpp"
 #include "statekit/formats/npy.hpp"
@@ -86,13 +87,11 @@ inline bool looks_like_torch(FileBytes bytes) {
 #endif
 }
 
-/// NumPy reads arrays of any name. Any other archive is refused.
+/// NumPy reads arrays of any name.
 inline bool recognise_npz(FileBytes bytes, [[maybe_unused]] bool has_suffix) {
   if (!looks_like_zip(bytes)) return false;
 #if STATEKIT_HAS_MINIZIP
-  const std::vector<zip::Member> members = zip::list_members(bytes);
-  if (!has_suffix && zip::kind_of(members) != ZipKind::Npz)
-    throw DecodeError(concat("expected a checkpoint, found ", zip::describe(members)));
+  if (zip::kind_of(zip::list_members(bytes)) != ZipKind::Npz) return has_suffix;
 #endif
   return true;
 }
@@ -167,6 +166,11 @@ inline constexpr std::array format_table{
            .checks = "checksums match",
            .is_scattered = true,
            .needs_named_tensors = true},
+    pt2_format,
+    zip_format,
+    compressed_format,
+    distributed_format("distributed", ".metadata"),
+    distributed_format("distributed-ranks", "__0.metadata"),
     Format{.name = "mindspore",
            .description = "a MindSpore checkpoint",
            .suffixes = {".ckpt"},
@@ -226,7 +230,10 @@ inline constexpr std::array format_table{
            .description = "a pickle",
            .suffixes = {".pkl", ".pickle"},
            .recognises = &by_content<looks_like_any_pickle>,
-           .read = &from_content<read_pickle>,
+           .read =
+               [](const OpenedFile& opened, const LoadOptions& options) {
+                 return read_pickle_at(opened.file, opened.path, options);
+               },
            .write = &without_options<write_pickle>,
            .audit = &audit_pickle,
            .is_pickled = true},

@@ -96,7 +96,7 @@ inline std::optional<Ending> last_ending(std::string_view bytes) {
                          " more bytes", is_archive ? ", which start another archive" : ""),
         .offset = first->stop,
         .hint = is_archive ? "archives that lie end to end, as in a .distcp file of "
-                             "torch.distributed.checkpoint, are not one checkpoint"
+                             "torch.distributed.checkpoint, are not one checkpoint; open its folder"
                            : "was something appended to the file?"});
   }
   if (before != 0) {
