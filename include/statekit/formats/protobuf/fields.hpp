@@ -55,15 +55,19 @@ class ProtobufFields : protozero::pbf_reader {
     return get_float();
   }
 
-  /// Appends the part of a repeated field that is here, be it packed or not.
+  /// Passes on the part of a repeated field that is here, be it packed or not.
+  template <class Take>
+  void each_integer(const Take& take) {
+    if (wire_type() != Wire::length_delimited) return take(integer());
+    for (const std::int64_t number : get_packed_int64()) take(number);
+  }
+
   template <class Out>
   void append_integers(Out& out, Budget& budget) {
-    const auto append = [&](std::int64_t number) {
+    each_integer([&](std::int64_t number) {
       budget.charge(sizeof(std::int64_t) + sizeof(Value));
       out.push_back(number);
-    };
-    if (wire_type() != Wire::length_delimited) return append(integer());
-    for (const std::int64_t number : get_packed_int64()) append(number);
+    });
   }
 
   void append_string(std::vector<std::string>& out, Budget& budget) {
@@ -71,19 +75,23 @@ class ProtobufFields : protozero::pbf_reader {
     out.emplace_back(bytes());
   }
 
-  /// Appends floats or doubles, packed or not, as their bytes.
+  /// The bytes of floats or doubles, packed or not.
   template <class Real>
-  void append_reals(std::string& out) {
+  std::string_view reals() {
     if (wire_type() == Wire::length_delimited) {
       const std::string_view packed = bytes();
       if (packed.size() % sizeof(Real) != 0) throw protozero::invalid_length_exception();
-      out += packed;
-      return;
+      return packed;
     }
     require(sizeof(Real) == 4 ? Wire::fixed32 : Wire::fixed64);
     const char* start = rest().data();
     skip();
-    out.append(start, sizeof(Real));
+    return {start, sizeof(Real)};
+  }
+
+  template <class Real>
+  void append_reals(std::string& out) {
+    out += reals<Real>();
   }
 
  private:
@@ -96,29 +104,54 @@ class ProtobufFields : protozero::pbf_reader {
   }
 };
 
+/// Calls `read(fields)` at each field of `message` that has this number.
+template <class Read>
+void each_field(std::string_view message, std::uint32_t number, const Read& read) {
+  for (ProtobufFields fields(message); fields.next();)
+    fields.tag() == number ? static_cast<void>(read(fields)) : fields.skip();
+}
+
+/// A field of text or bytes. The last counts if there are several, and none is an empty one.
+inline std::string_view text_field(std::string_view message, std::uint32_t number) {
+  std::string_view text;
+  each_field(message, number, [&](ProtobufFields& field) { text = field.bytes(); });
+  return text;
+}
+
 /// Where a reader of a protobuf file stands.
 struct ProtobufPlace {
   std::string_view name{};
   std::uint64_t offset = 0;
 };
 
-/// Runs `read`, which keeps `place` up to date. Any fault becomes a `DecodeError` there.
+/// Runs `read`. A fault that protozero finds becomes a `DecodeError`.
 template <class Read>
-auto reading_protobuf(const ProtobufPlace& place, Read read) {
-  ErrorDetails details;
+auto reading_protobuf(Read read) {
   try {
     return read();
-  } catch (const Error& error) {
-    details = error.details();
   } catch (const protozero::end_of_buffer_exception&) {
-    details = {.reason = "a field runs past the end", .hint = "was the file cut short?"};
+    throw DecodeError(
+        ErrorDetails{.reason = "a field runs past the end", .hint = "was the file cut short?"});
   } catch (const protozero::exception& error) {
-    details = {.reason = concat("expected a protobuf field, found a fault: ", error.what()),
-               .hint = "is the file damaged?"};
+    throw DecodeError(
+        ErrorDetails{.reason = concat("expected a protobuf field, found a fault: ", error.what()),
+                     .hint = "is the file damaged?"});
   }
-  details.path = printable(place.name);
-  details.offset = place.offset;
-  throw DecodeError(std::move(details));
+}
+
+/// Runs `read`, which keeps `place` up to date. Any fault of the input becomes a `DecodeError` there.
+template <class Read>
+auto reading_protobuf(const ProtobufPlace& place, Read read) {
+  try {
+    return reading_protobuf(std::move(read));
+  } catch (const IoError&) {
+    throw;
+  } catch (const Error& error) {
+    ErrorDetails details = error.details();
+    details.path = printable(place.name);
+    details.offset = place.offset;
+    throw DecodeError(std::move(details));
+  }
 }
 
 /// A tensor whose elements are all of `storage`.

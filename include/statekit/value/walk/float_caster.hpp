@@ -1,4 +1,4 @@
-// float_caster.hpp: converts the floats of a load to the dtype that its options ask for.
+// float_caster.hpp: converts a load's floats and quantized tensors to the dtype that it asks for.
 
 // That header includes this one after its class, so it must come before the guard.
 #include "statekit/value/value.hpp"
@@ -13,6 +13,7 @@
 
 #include "statekit/reflect/walk/read_context.hpp"
 #include "statekit/value/walk/leaf_replacer.hpp"
+#include "statekit/value/walk/quantized.hpp"
 
 namespace statekit::detail {
 
@@ -52,6 +53,8 @@ class FloatCaster final : public LoadCaster {
 
   Value cast_all(const Value& tree, ReadContext& context) override {
     const auto replace = [&](const Value& leaf) -> std::optional<Value> {
+      if (is_quantized(leaf)) return dequantize(leaf, dtype_, context);
+      if (leaf.kind() != Kind::Tensor) return std::nullopt;
       const auto& tensor = ValueAccess::boxed<Tensor>(leaf);
       if (!needs_cast(tensor)) return std::nullopt;
       return cast(tensor, context);

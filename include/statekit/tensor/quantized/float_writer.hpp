@@ -1,0 +1,44 @@
+// float_writer.hpp: a new tensor of floats of any width, from numbers that are worked out as floats.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include "statekit/core/os/parallel.hpp"
+#include "statekit/tensor/elements/cast.hpp"
+#include "statekit/tensor/tensor.hpp"
+
+namespace statekit::detail {
+
+/// A multiple of the size of every block.
+inline constexpr std::size_t floats_a_step = 2048;
+
+/// `compute(first, count, out)` writes `count` elements in C order, from one whose index is a
+/// multiple of `floats_a_step`. It must not throw, and several threads may call it at once.
+template <class Compute>
+Tensor tensor_of_floats(DType dtype, const Shape& shape, const Compute& compute) {
+  // A job fills whole huge pages, which take longer to get than the numbers take to work out.
+  constexpr std::size_t job_size = std::size_t{1} << 20U;
+  constexpr std::size_t most_threads = 8;
+  Tensor result = allocate_tensor(dtype, shape);
+  const auto total = static_cast<std::size_t>(result.numel());
+  std::byte* const start = first_element(result);
+  const std::size_t jobs = (total + job_size - 1) / job_size;
+  run_jobs(jobs, std::min(jobs, most_threads), [&](std::size_t job) {
+    std::size_t first = job * job_size;
+    const std::size_t end = std::min(total, first + job_size);
+    if (dtype == DType::Float32)
+      return compute(first, end - first, reinterpret_cast<float*>(start) + first);
+    Cast<> cast(DType::Float32, dtype, start + first * item_size(dtype));
+    for (std::array<float, floats_a_step> step; first < end; first += step.size()) {
+      const std::span<float> floats(step.data(), std::min(step.size(), end - first));
+      compute(first, floats.size(), floats.data());
+      cast.append(std::as_bytes(floats));
+    }
+  });
+  return result;
+}
+
+}  // namespace statekit::detail
