@@ -18,7 +18,8 @@ namespace gguf {
 
 class ModelReader {
  public:
-  ModelReader(const FileContent& file, const std::filesystem::path& path, const LoadOptions& options)
+  ModelReader(const FileContent& file, const std::filesystem::path& path,
+              const LoadOptions& options)
       : file_(file), path_(path), options_(options), context_(options.limits, file.bytes.size()) {}
 
   Document read() && {
@@ -34,7 +35,8 @@ class ModelReader {
       naming_file((path_.parent_path() / name).string(),
                   [&] { read_other_part(siblings.open(name), split.at(index)); });
     }
-    if (const std::size_t found = document_.content.size(); split.tensor_count.value_or(found) != found) {
+    if (const std::size_t found = document_.content.size();
+        split.tensor_count.value_or(found) != found) {
       refuse(concat("expected ", *split.tensor_count, " tensors in all parts, found ", found),
              mixed_hint);
     }
@@ -74,17 +76,17 @@ class ModelReader {
   Value value_of(const FileContent& part, const TensorInfo& tensor, bool big_endian) {
     const DType dtype = tensor.stored_dtype();
     const std::size_t item = item_size(dtype);
-    Tensor data = make_tensor(
-        context_.storage({part.bytes.subspan(tensor.start, tensor.size()), part.owner}, item,
-                         big_endian ? item : 1),
-        dtype, tensor.stored_shape);
+    Tensor data =
+        make_tensor(context_.storage({part.bytes.subspan(tensor.start, tensor.size()), part.owner},
+                                     item, big_endian ? item : 1),
+                    dtype, tensor.stored_shape);
     if (plain_dtype(tensor.type)) return data;
     context_.require_room(2);
     const ggml::BlockType* type = ggml::find_block_type(tensor.type);
-    Value record = Value::record(gguf_quantized_type,
-                                 {{"type", type != nullptr ? concat(type->name) : concat(tensor.type)},
-                                  {"shape", to_value(tensor.shape)},
-                                  {"data", std::move(data)}});
+    Value record = Value::record(
+        gguf_quantized_type, {{"type", type != nullptr ? concat(type->name) : concat(tensor.type)},
+                              {"shape", to_value(tensor.shape)},
+                              {"data", std::move(data)}});
     if (big_endian) record.set("big_endian", true);
     return record;
   }

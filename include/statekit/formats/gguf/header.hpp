@@ -68,6 +68,11 @@ class HeaderReader {
 
   Header read() && {
     if (!looks_like_gguf(file_)) refuse_foreign_file("a GGUF file", file_);
+    if (file_.size() < fixed_size) {
+      refuse(
+          concat("expected a GGUF file of at least ", fixed_size, " bytes, found ", file_.size()),
+          cut_short_hint);
+    }
     try {
       take(4);
       read_version();
@@ -85,6 +90,7 @@ class HeaderReader {
   }
 
  private:
+  static constexpr std::size_t fixed_size = 24;  ///< The magic, the version and two counts.
   static constexpr std::uint32_t string_type = 8;
   static constexpr std::uint32_t array_type = 9;
   /// The fewest bytes that a value of each type takes.
@@ -93,7 +99,8 @@ class HeaderReader {
   void require_left(std::uint64_t count, std::uint64_t unit) const {
     const std::uint64_t size = saturating_multiply(count, unit);
     if (size > file_.size() - at_)
-      refuse(concat("needs ", size, " more bytes, ", file_.size() - at_, " remain"), cut_short_hint);
+      refuse(concat("needs ", size, " more bytes, ", file_.size() - at_, " remain"),
+             cut_short_hint);
   }
 
   std::span<const std::byte> take(std::uint64_t size) {

@@ -47,7 +47,8 @@ struct Split {
   [[nodiscard]] std::string name_of(std::uint64_t other, const std::filesystem::path& path) const {
     std::string name = path.filename().string();
     const std::size_t start = name.rfind(numbers());
-    if (start != std::string::npos) return name.replace(start, numbers().size(), at(other).numbers());
+    if (start != std::string::npos)
+      return name.replace(start, numbers().size(), at(other).numbers());
     refuse(concat("expected a whole model, found ", text()),
            concat("load it by its path, with its name ending in ", numbers(),
                   ".gguf and the other parts beside it"));

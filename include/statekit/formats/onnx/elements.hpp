@@ -70,7 +70,8 @@ inline void read_typed_field(const StoredTensor& tensor, std::size_t width,
     if (tensor.type()->field == TypedField::Doubles) return append(field.reals<double>());
     field.each_integer(append_integer);
   });
-  if (size != room.size()) refuse_size(tensor, room.size() / width, "numbers", concat(size / width));
+  if (size != room.size())
+    refuse_size(tensor, room.size() / width, "numbers", concat(size / width));
 }
 
 /// For a tensor of numbers that has no raw bytes.
@@ -114,7 +115,8 @@ inline std::vector<std::size_t> sparse_positions(const Tensor& indices, std::siz
     for (const std::int64_t bound : bounds) {
       if (*index < 0 || *index >= bound)
         refuse(concat("expected an index from 0 to ", bound - 1, ", found ", *index));
-      positions[at] = positions[at] * static_cast<std::size_t>(bound) + static_cast<std::size_t>(*index++);
+      positions[at] =
+          positions[at] * static_cast<std::size_t>(bound) + static_cast<std::size_t>(*index++);
     }
     if (at != 0 && positions[at] <= positions[at - 1])
       refuse(concat("expected indices that ascend, found one that does not, number ", at));
@@ -128,7 +130,8 @@ inline Tensor scatter(const Tensor& values, std::span<const std::size_t> positio
   Tensor dense = allocate_tensor(values.dtype(), shape, true);
   const std::size_t size = item_size(values.dtype());
   for (std::size_t at = 0; at < positions.size(); ++at)
-    std::memcpy(first_element(dense) + positions[at] * size, first_element(values) + at * size, size);
+    std::memcpy(first_element(dense) + positions[at] * size, first_element(values) + at * size,
+                size);
   return dense;
 }
 

@@ -54,7 +54,8 @@ class ModelReader {
   class Within {
    public:
     template <class... Parts>
-    explicit Within(std::string& prefix, const Parts&... parts) : prefix_(prefix), size_(prefix.size()) {
+    explicit Within(std::string& prefix, const Parts&... parts)
+        : prefix_(prefix), size_(prefix.size()) {
       prefix += concat(parts...);
     }
     Within(const Within&) = delete;
@@ -139,7 +140,8 @@ class ModelReader {
 
   /// Starts an entry, which errors then name.
   Entry& add(std::string_view name) {
-    context_.budget.charge(3 * (prefix_.size() + name.size()) + 2 * sizeof(Entry) + cost::written_record);
+    context_.budget.charge(3 * (prefix_.size() + name.size()) + 2 * sizeof(Entry) +
+                           cost::written_record);
     Entry& entry = model_.entries.emplace_back(Entry{concat(prefix_, name), place_.offset});
     place_.name = entry.name;
     if (!is_utf8(entry.name))
@@ -156,7 +158,8 @@ class ModelReader {
   void add_sparse(std::string_view name, std::string_view sparse) {
     Entry& entry = add(name);
     entry.values = read_stored_tensor(text_field(sparse, 1), context_.budget);
-    each_field(sparse, 3, [&](ProtobufFields& dims) { dims.append_integers(entry.shape, context_.budget); });
+    each_field(sparse, 3,
+               [&](ProtobufFields& dims) { dims.append_integers(entry.shape, context_.budget); });
     const std::string_view indices = text_field(sparse, 2);
     // One with no values need have no indices.
     entry.indices = indices.empty() ? StoredTensor{.shape = {0}, .type_number = 7}
@@ -168,16 +171,18 @@ class ModelReader {
                     entry.values.type_number, " of shape ", to_text(entry.values.shape),
                     " and indices of type ", entry.indices->type_number));
     }
-    entry.values.type()->raw_size(entry.shape);
+    checked_nbytes(entry.shape, item_size(entry.values.type()->dtype));
   }
 
   void add_literal(std::string_view attribute, const Literal& literal) {
-    StoredTensor tensor{.type_number = literal.type_number, .message = attribute, .field = literal.field};
+    StoredTensor tensor{
+        .type_number = literal.type_number, .message = attribute, .field = literal.field};
     std::size_t count = 0;
     each_field(attribute, literal.field, [&](ProtobufFields& field) {
       const TypedField kind = tensor.type()->field;
       if (kind == TypedField::Int64s) return field.each_integer([&](std::int64_t) { ++count; });
-      count += kind == TypedField::Floats ? field.reals<float>().size() / sizeof(float) : (field.bytes(), 1);
+      count += kind == TypedField::Floats ? field.reals<float>().size() / sizeof(float)
+                                          : (field.bytes(), 1);
     });
     if (literal.is_list) tensor.shape = {count};
     if (!literal.is_list && count == 0) tensor.message = {};
@@ -187,7 +192,8 @@ class ModelReader {
   }
 
   void read_initializers(std::string_view graph) {
-    each_message(graph, 5, [&](std::string_view tensor) { add_dense(text_field(tensor, 8), tensor); });
+    each_message(graph, 5,
+                 [&](std::string_view tensor) { add_dense(text_field(tensor, 8), tensor); });
     each_message(graph, 15, [&](std::string_view sparse) {
       add_sparse(text_field(text_field(sparse, 1), 8), sparse);
     });
@@ -213,7 +219,8 @@ class ModelReader {
       return each_message(node, 5, [&](std::string_view value) { read_constant(value); });
     }
     const std::string_view name = text_field(node, 3);
-    const Within within(prefix_, "nodes.", name.empty() ? concat(op_type, "_", index) : std::string(name));
+    const Within within(prefix_, "nodes.",
+                        name.empty() ? concat(op_type, "_", index) : std::string(name));
     read_attributes(node, 5);
   }
 
@@ -268,8 +275,8 @@ class ModelReader {
     }
   }
 
-  /// A name that is taken gets `#2`, `#3` and so on. The main graph's initializers choose first, and
-  /// from the last back, since that is the one of a name which runtimes use.
+  /// A name that is taken gets `#2`, `#3` and so on. The main graph's initializers choose first,
+  /// and from the last back, since that is the one of a name which runtimes use.
   void make_names_distinct(std::size_t main_count) {
     place_ = {};
     std::map<std::string, std::size_t> uses;

@@ -41,11 +41,13 @@ class ContentReader {
     if (type->is_text()) return strings(entry);
     const Tensor values = numbers(entry.values);
     if (!entry.indices) return values;
-    return context_.computed(
-        file_, type->dtype, entry.shape, [values, indices = indices_of(entry), shape = entry.shape] {
-          const auto count = static_cast<std::size_t>(values.numel());
-          return scatter(read_now(values), sparse_positions(read_now(indices), count, shape), shape);
-        });
+    return context_.computed(file_, type->dtype, entry.shape,
+                             [values, indices = indices_of(entry), shape = entry.shape] {
+                               const auto count = static_cast<std::size_t>(values.numel());
+                               return scatter(read_now(values),
+                                              sparse_positions(read_now(indices), count, shape),
+                                              shape);
+                             });
   }
 
   Tensor indices_of(const Entry& entry) {

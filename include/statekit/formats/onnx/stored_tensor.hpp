@@ -85,7 +85,8 @@ struct StoredTensor {
   // The elements are in the first of these three that there is.
   std::optional<ExternalData> external{};
   std::optional<std::string_view> raw{};
-  std::string_view message{};  ///< Empty for a scalar of zero or of no text, which proto3 leaves out.
+  std::string_view
+      message{};            ///< Empty for a scalar of zero or of no text, which proto3 leaves out.
   std::uint32_t field = 0;  ///< That of `message` which has them.
 
   /// Null if it is newer than statekit.

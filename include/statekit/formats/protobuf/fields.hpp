@@ -139,7 +139,8 @@ auto reading_protobuf(Read read) {
   }
 }
 
-/// Runs `read`, which keeps `place` up to date. Any fault of the input becomes a `DecodeError` there.
+/// Runs `read`, which keeps `place` up to date. Any fault of the input becomes a `DecodeError`
+/// there.
 template <class Read>
 auto reading_protobuf(const ProtobufPlace& place, Read read) {
   try {

@@ -1,7 +1,8 @@
 // block_decoders.hpp: one block of each of ggml's quantized types, as floats.
 //
 // A scale has 11 significant bits, and the integers that multiply it before a sum have at most 11
-// between them. Those products are exact, so a compiler that fuses them with the sum changes no bit.
+// between them. Those products are exact, so a compiler that fuses them with the sum changes no
+// bit.
 #pragma once
 
 #include <array>
@@ -39,7 +40,8 @@ class Codes {
       STATEKIT_UNROLL(8)
       for (unsigned shift = 0; shift < 8; shift += Width, code += Run) {
         for (std::size_t at = 0; at < Run; ++at) {
-          const unsigned field = static_cast<unsigned>(packed[run + at]) >> shift & ((1U << Width) - 1);
+          const unsigned field =
+              static_cast<unsigned>(packed[run + at]) >> shift & ((1U << Width) - 1);
           code[at] = static_cast<std::uint8_t>(Place == 0 ? field : code[at] | field << Place);
         }
       }
@@ -108,7 +110,8 @@ inline void decode_q2_k(const std::byte* block, float* __restrict out) {
   for (std::size_t group = 0; group < 16; ++group, out += 16) {
     const float scale = scale_unit * groups.number(group);
     const float offset = offset_unit * groups.number(16 + group);
-    for (std::size_t at = 0; at < 16; ++at) out[at] = scale * codes.number(16 * group + at) - offset;
+    for (std::size_t at = 0; at < 16; ++at)
+      out[at] = scale * codes.number(16 * group + at) - offset;
   }
 }
 
@@ -137,8 +140,8 @@ inline void decode_q6_k(const std::byte* block, float* __restrict out) {
   scale_groups(half_at(block + 208), scales, 0, codes, 32, out);
 }
 
-/// Eight groups of 32, each with a scale and an offset of 6 bits. Those of the first four are in the
-/// low bits of 8 bytes, and the others' in the top bits of those bytes and in 4 more.
+/// Eight groups of 32, each with a scale and an offset of 6 bits. Those of the first four are in
+/// the low bits of 8 bytes, and the others' in the top bits of those bytes and in 4 more.
 STATEKIT_INLINE void scale_and_offset_groups(const std::byte* block, const Codes<256>& codes,
                                              float* __restrict out) {
   const float scale_unit = half_at(block);
@@ -151,7 +154,8 @@ STATEKIT_INLINE void scale_and_offset_groups(const std::byte* block, const Codes
     };
     const float scale = scale_unit * six_bits(0);
     const float offset = offset_unit * six_bits(1);
-    for (std::size_t at = 0; at < 32; ++at) out[at] = scale * codes.number(32 * group + at) - offset;
+    for (std::size_t at = 0; at < 32; ++at)
+      out[at] = scale * codes.number(32 * group + at) - offset;
   }
 }
 

@@ -1,4 +1,5 @@
-// float_writer.hpp: a new tensor of floats of any width, from numbers that are worked out as floats.
+// float_writer.hpp: a new tensor of floats of any width, from numbers that are worked out as
+// floats.
 #pragma once
 
 #include <algorithm>

@@ -18,29 +18,34 @@ namespace statekit::detail {
 /// Checks a record's fields against each other before any element is read.
 class QuantizedRecord {
  public:
-  explicit QuantizedRecord(Value record) : record_(std::move(record)), shape_(dimensions("shape")) {}
+  explicit QuantizedRecord(Value record)
+      : record_(std::move(record)), shape_(dimensions("shape")) {}
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] bool has_blocks() const { return record_.type_name() == gguf_quantized_type; }
 
   /// The tensor that holds the quantized elements.
   [[nodiscard]] const Tensor& stored() const {
-    return ValueAccess::boxed<Tensor>(field(has_blocks() ? "data" : "values", kind_set(Kind::Tensor)));
+    return ValueAccess::boxed<Tensor>(
+        field(has_blocks() ? "data" : "values", kind_set(Kind::Tensor)));
   }
 
   /// Beside the result. A tensor of a few bytes can repeat one number any number of times.
   [[nodiscard]] std::uint64_t working_memory() const {
     const Value* scales = record_.find("scale");
     const bool has_many = scales != nullptr && scales->kind() == Kind::Tensor;
-    const std::int64_t count = has_many ? ValueAccess::boxed<Tensor>(ValueAccess::target(*scales)).numel() : 0;
-    return saturating_add(saturating_multiply(static_cast<std::uint64_t>(count), 4 * sizeof(double)),
-                          stored().is_contiguous() ? 0 : stored().nbytes());
+    const std::int64_t count =
+        has_many ? ValueAccess::boxed<Tensor>(ValueAccess::target(*scales)).numel() : 0;
+    return saturating_add(
+        saturating_multiply(static_cast<std::uint64_t>(count), 4 * sizeof(double)),
+        stored().is_contiguous() ? 0 : stored().nbytes());
   }
 
   /// The elements [begin, end) in C order. Of blocks, only those that hold them are read.
   [[nodiscard]] Tensor elements(std::int64_t begin, std::int64_t end, DType dtype) const {
     if (begin == end) return allocate_tensor(dtype, {0});
-    if (!has_blocks()) return dequantize(affine_tensor(), {shape_.numel()}, dtype).slice(0, begin, end);
+    if (!has_blocks())
+      return dequantize(affine_tensor(), {shape_.numel()}, dtype).slice(0, begin, end);
     const ggml::BlockType& type = ggml::decodable_type(text("type"));
     const Tensor data = stored_as(DType::UInt8).reshape({-1});
     const std::int64_t wanted = ggml::shape_of_blocks(type, shape_).numel();
@@ -48,13 +53,15 @@ class QuantizedRecord {
       refuse_tensor(concat("expected ", wanted, " bytes for ", type.name, " of shape ",
                            to_text(shape_), ", found ", data.numel()));
     }
-    const bool big_endian = has("big_endian") && field("big_endian", kind_set(Kind::Bool)).as<bool>();
+    const bool big_endian =
+        has("big_endian") && field("big_endian", kind_set(Kind::Bool)).as<bool>();
     const auto width = static_cast<std::int64_t>(type.elements);
     const auto size = static_cast<std::int64_t>(type.bytes);
     const std::int64_t first = begin / width;
     const std::int64_t last = (end + width - 1) / width;
     const Tensor blocks = read_now(data.slice(0, first * size, last * size));
-    return ggml::dequantize(type, first_element(blocks), big_endian, {(last - first) * width}, dtype)
+    return ggml::dequantize(type, first_element(blocks), big_endian, {(last - first) * width},
+                            dtype)
         .slice(0, begin - first * width, end - first * width);
   }
 
@@ -119,7 +126,8 @@ class QuantizedRecord {
     if (tensor != nullptr) return read_now(*tensor).to(DType::Float64).to_vector<double>();
     std::vector<double> result;
     result.reserve(list.size());
-    for (const Value& each : list) result.push_back(checked(&each, number_kinds, name).as<double>());
+    for (const Value& each : list)
+      result.push_back(checked(&each, number_kinds, name).as<double>());
     return result;
   }
 
@@ -129,17 +137,21 @@ class QuantizedRecord {
                                     [&](const IntegerType& each) { return each.name == name; });
     if (type == integer_types.end())
       refuse_tensor(concat("expected a quantized dtype of torch, found ", quote(name, 40)));
-    AffineTensor result{.integers = read_now(stored_as(type->dtype)).contiguous(), .packing = type->packing};
+    AffineTensor result{.integers = read_now(stored_as(type->dtype)).contiguous(),
+                        .packing = type->packing};
     require_all_elements(result);
 
     const std::string_view scheme = text("qscheme");
-    const bool by_channel = scheme == "torch.per_channel_affine" ||
-                            scheme == "torch.per_channel_affine_float_qparams";
+    const bool by_channel =
+        scheme == "torch.per_channel_affine" || scheme == "torch.per_channel_affine_float_qparams";
     if (!by_channel && scheme != "torch.per_tensor_affine")
       refuse_tensor(concat("expected an affine qscheme, found ", quote(scheme, 60)));
     std::int64_t channels = 1;
     if (by_channel) {
-      const std::size_t axis = resolve_axis(shape_, integer(record_.find("axis"), "axis"));
+      const std::int64_t given = integer(record_.find("axis"), "axis");
+      const auto axis = static_cast<std::size_t>(given);
+      if (axis >= shape_.rank())
+        refuse_tensor(concat("expected an axis of the shape ", to_text(shape_), ", found ", given));
       channels = shape_[axis];
       result.run = static_cast<std::size_t>(contiguous_strides(shape_)[axis]);
     }
@@ -151,8 +163,9 @@ class QuantizedRecord {
 
   void require_all_elements(const AffineTensor& tensor) const {
     const bool is_packed = tensor.packing > 1;
-    if (is_packed ? static_cast<std::size_t>(shape_.numel()) > tensor.integers.nbytes() * tensor.packing
-                  : shape_ != tensor.integers.shape()) {
+    if (is_packed
+            ? static_cast<std::size_t>(shape_.numel()) > tensor.integers.nbytes() * tensor.packing
+            : shape_ != tensor.integers.shape()) {
       refuse_tensor(concat("expected the values of shape ", to_text(shape_), ", found ",
                            to_text(tensor.integers.shape())));
     }
