@@ -109,6 +109,7 @@ inline void read_external_entry(std::string_view entry, ExternalData& external) 
   if (key == "location") external.location = value;
   if (key == "offset") external.offset = parse_byte_count(key, value);
   if (key == "length") external.length = parse_byte_count(key, value);
+  if (external.length == 0U) external.length.reset();  // Runtimes take that for no length.
 }
 
 [[noreturn, gnu::cold]] inline void refuse_size(const StoredTensor& tensor, std::uint64_t wanted,
