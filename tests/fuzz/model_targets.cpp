@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fuzz/harness.hpp"
+#include "statekit/binary/encoding.hpp"
 #include "statekit/formats/gguf.hpp"
 #include "statekit/formats/onnx.hpp"
 #include "support/model_files.hpp"

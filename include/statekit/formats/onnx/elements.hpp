@@ -90,7 +90,7 @@ inline std::vector<std::string_view> string_elements(const StoredTensor& tensor,
   std::vector<std::string_view> strings;
   each_field(tensor.message, tensor.field, [&](ProtobufFields& field) {
     const std::string_view text = field.bytes();
-    budget.charge(text.size() + 2 * sizeof text);
+    budget.charge(text.size() + 2 * sizeof(std::string_view));
     strings.push_back(text);
   });
   const auto wanted = static_cast<std::size_t>(tensor.shape.numel());
