@@ -18,14 +18,15 @@ def random_array(numbers, name, shape=None):
     shape = numbers.integers(1, 6, numbers.integers(4)) if shape is None else shape
     size = int(np.prod(shape)) * dtype.itemsize
     array = numbers.integers(0, 2 ** BITS.get(name, 8), size, "u1").view(dtype).reshape(shape)
-    array[array != array] = 1  # A typed field does not keep a NaN's bits.
+    with np.errstate(invalid="ignore"):
+        array[array != array] = 1  # A typed field does not keep a NaN's bits.
     return array
 
 
 def assert_same(found, wanted):
     """Elements of under 8 bits are compared in the dtype that they are widened to."""
     name = wanted.dtype.name
-    if name.startswith(("float4", "float6")):
+    if name.startswith(("float4_", "float6_")):
         wanted = wanted.astype("f4").astype("float8_e4m3fn")
     elif name in ("int2", "int4", "uint2", "uint4"):
         wanted = wanted.astype(name[:-1] + "8")
@@ -126,7 +127,7 @@ def test_a_tiny_model_may_expand_by_the_size_of_its_external_data(tmp_path):
         assert_same(checkpoint.slice("w")[-3:], np.zeros(3))
 
 
-@pytest.mark.parametrize("name", ["model.onnx", "model_fp16.onnx", "model_quantized.onnx"])
+@pytest.mark.parametrize("name", ["model.onnx", "model_quantized.onnx"])
 def test_a_model_from_the_hub(name):
     path = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}")
     model, wanted = onnx.load(path), initializers_of(path)

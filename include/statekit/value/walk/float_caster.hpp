@@ -54,12 +54,11 @@ class FloatCaster final : public LoadCaster {
   Value cast_all(const Value& tree, ReadContext& context) override {
     const auto replace = [&](const Value& leaf) -> std::optional<Value> {
       if (is_quantized(leaf)) return dequantize(leaf, dtype_, context);
-      if (leaf.kind() != Kind::Tensor) return std::nullopt;
       const auto& tensor = ValueAccess::boxed<Tensor>(leaf);
       if (!needs_cast(tensor)) return std::nullopt;
       return cast(tensor, context);
     };
-    return LeafReplacer(context, Kind::Tensor, replace).replace(tree).value_or(tree);
+    return LeafReplacer(context, Kind::Tensor, replace, &is_quantized).replace(tree).value_or(tree);
   }
 
  private:
