@@ -47,5 +47,5 @@ def quantized() -> Iterator[Contest]:
             stored = gguf.GGUFReader(path).tensors[0]
             theirs = partial(gguf.dequantize, np.array(stored.data), stored.tensor_type)
             check(load(path).tobytes() == theirs().tobytes(), name)
-            contestants = {"statekit": partial(load, path), "gguf": theirs}
-            yield Contest(f"quantized/dequantize {name}", contestants)
+            ours = partial(load, path)
+            yield Contest(f"quantized/dequantize {name}", {"statekit": ours, "gguf": theirs})
