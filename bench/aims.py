@@ -48,4 +48,7 @@ AIMS: dict[str, float] = {
     "opening/one verified tensor to NumPy/safe_open": 1 / 1.5,
     "opening/one verified tensor to torch/safe_open": 1 / 1.5,
     "commands/diff a million ints/load": 1 / 5,
+    "quantized/dequantize Q4_K/gguf": 5,
+    "quantized/dequantize Q6_K/gguf": 5,
+    "quantized/dequantize Q8_0/gguf": 5,
 }

@@ -11,6 +11,7 @@ fuzz_words() {
       ;;
     pt2 | distributed) sources=(include/statekit/formats/"$1"/*.hpp) ;;
     npy | npz) sources=(include/statekit/formats/numpy/*.hpp) ;;
+    gguf | onnx) sources=(include/statekit/formats/"$1"/*.hpp) ;;
     json) sources=(include/statekit/formats/json/*.hpp) ;;
     *) sources=(include/statekit/formats/{safetensors,mindspore}*.hpp) ;;
   esac

@@ -14,6 +14,7 @@
 // IWYU pragma: begin_exports
 #include "statekit/formats/catalog/catalog.hpp"
 #include "statekit/formats/checkpoint.hpp"
+#include "statekit/formats/gguf.hpp"
 #include "statekit/formats/npy.hpp"
 #include "statekit/formats/pdparams.hpp"
 #include "statekit/statekit.hpp"
@@ -27,6 +28,7 @@
 #endif
 #if STATEKIT_HAS_PROTOZERO
 #include "statekit/formats/mindspore.hpp"
+#include "statekit/formats/onnx.hpp"
 #include "statekit/formats/paddle_meta.hpp"
 #endif
 // IWYU pragma: end_exports

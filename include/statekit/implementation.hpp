@@ -58,4 +58,5 @@
 #include "statekit/value/walk/equality.ipp"
 #include "statekit/value/walk/members.ipp"
 #include "statekit/value/walk/note.ipp"
+#include "statekit/value/walk/quantized.ipp"
 #include "statekit/value/walk/source.ipp"

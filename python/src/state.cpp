@@ -131,6 +131,8 @@ void save_message(const Channel& channel, py::handle object, const SaveOptions& 
 }
 
 py::object read_message(const core::Input& input, const BuildOptions& options) {
+  if (core::needs_dequantizing(input, options.load))
+    return object_of(core::decode_input<Value>(input, options.load), options);
   std::optional<core::Reader> reader;
   {
     std::optional<WithoutGil> released;

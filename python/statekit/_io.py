@@ -220,7 +220,7 @@ def load(
     so. ``verify_tensors=False`` skips the tensors' checksums, and ``mmap=False`` reads the file
     instead of mapping it. ``progress`` is as in `save`. ``rebuild`` turns a pickle's paths, dates,
     decimals, UUIDs, namespaces and sparse or quantized tensors from records into real objects.
-    ``dtype`` is a dtype of floats, or its name, to which all tensors of floats are converted.
+    ``dtype`` is a dtype of floats, or its name, to which floats and quantized tensors convert.
     ``check_types`` holds ``type``, and the values of classes written in Python, to the annotations.
     ``select`` is the dotted name of the one part to give; no other part's tensors are read.
 

@@ -14,6 +14,7 @@ std::vector<Target> all_targets() {
   std::vector<Target> targets = format_targets();
   for (const Target& target : container_targets()) targets.push_back(target);
   for (const Target& target : state_targets()) targets.push_back(target);
+  for (const Target& target : model_targets()) targets.push_back(target);
   return targets;
 }
 

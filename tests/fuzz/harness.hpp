@@ -29,6 +29,7 @@ struct Target {
 std::vector<Target> state_targets();
 std::vector<Target> format_targets();
 std::vector<Target> container_targets();
+std::vector<Target> model_targets();
 std::vector<Target> all_targets();
 std::vector<std::string> seeds_of(const Target& target);
 

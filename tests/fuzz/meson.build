@@ -2,7 +2,7 @@ if not (zlib.found() and json.found() and protozero.found())
     subdir_done()
 endif
 
-harness = files('container_targets.cpp', 'format_targets.cpp', 'state_targets.cpp')
+harness = files('container_targets.cpp', 'format_targets.cpp', 'model_targets.cpp', 'state_targets.cpp')
 support = files('harness.cpp', 'repair.cpp')
 cpp_tests += {'fuzz': [harness, support, files('replay_test.cpp')]}
 

@@ -19,7 +19,7 @@ struct Document {
   /// A dict of what the file says about itself, which is no part of the content.
   Value metadata = Value::dict();
   /// Set by `load_document`: "statekit", "safetensors", "sharded", "torch", "pickle", "npy", "npz",
-  /// "pdparams", "paddle-meta", "mindspore" or "json".
+  /// "pdparams", "paddle-meta", "mindspore", "gguf", "onnx" or "json".
   std::string_view format{};
 };
 

@@ -24,7 +24,7 @@ struct LoadOptions {
   bool allow_unknown_tensors = false;
   /// Follows `load` as it reads or verifies the bytes, and may throw to cancel it.
   Progress progress{};
-  /// A `DType` of floats, to which all tensors of floats are converted. The rest stay as they are.
+  /// A `DType` of floats, to which tensors of floats and quantized ones are converted.
   detail::WantedDType dtype{};
 };
 

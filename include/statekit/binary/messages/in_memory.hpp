@@ -15,8 +15,19 @@ namespace statekit::detail {
 /// Completes the message in `buffer`, which the writer was made with.
 void finish_in_memory(Writer& writer, Bytes& buffer);
 
+/// Whether `options.dtype` is set and the message has quantized records. It must then be read as a
+/// Value, since a reader that casts each tensor as it comes would round their scales.
+bool needs_dequantizing(const Input& input, const LoadOptions& options);
+
 template <class T>
 T decode_input(const Input& input, const LoadOptions& options) {
+  if constexpr (std::is_same_v<T, Value>) {
+    if (needs_dequantizing(input, options)) {
+      LoadOptions as_stored = options;
+      as_stored.dtype = std::nullopt;
+      return with_wanted_dtype(decode_input<T>(input, as_stored), options, input.bytes.size());
+    }
+  }
   Reader reader(input, options);
   return reader.read_body([&] { return make_whole<T>(reader); });
 }

@@ -5,6 +5,13 @@
 
 namespace statekit::detail {
 
+STATEKIT_FUNC bool needs_dequantizing(const Input& input, const LoadOptions& options) {
+  if (!options.dtype) return false;
+  const LoadOptions unverified{.verify_tensors = false, .limits = options.limits};
+  const Input unwatched{input.bytes, input.owner, input.attachments};
+  return Reader(unwatched, unverified).has_type(&is_quantized_type);
+}
+
 STATEKIT_FUNC void finish_in_memory(Writer& writer, Bytes& buffer) {
   const std::uint64_t length = writer.finish();
   if (!writer.has_storages()) return;

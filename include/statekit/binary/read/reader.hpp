@@ -63,6 +63,14 @@ class Reader : public Cursor {
 
   StoredType stored_type();
 
+  /// Whether the message names a record or an enum of such a type.
+  bool has_type(bool (*is_wanted)(std::string_view)) {
+    for (std::size_t id = 0; id < symbols_.size(); ++id) {
+      if (is_wanted(SymbolParts(symbols_.checked(context_, id).bytes()).type())) return true;
+    }
+    return false;
+  }
+
   std::vector<std::string_view> stored_fields() {
     return SymbolParts(symbols_.checked(context_, symbol_at(peek()).first).bytes()).rest();
   }

@@ -72,8 +72,8 @@ inline ForeignFile identify_foreign_text(std::string_view head) {
       {"PK\x05\x06", "an empty zip archive", ""},
       {"\x93NUMPY", "an npy file", other_format_hint},
       {"\x89HDF", "an HDF5 file", ""},
-      {"GGUF", "a GGUF file", ""},
       {"\x1F\x8B\x08", "gzip data", other_format_hint},
+      {"GGUF", "a GGUF file", other_format_hint},
       {"\x28\xB5\x2F\xFD", "Zstandard data", compressed_hint},
       {"\xFD"
        "7zXZ",

@@ -5,6 +5,7 @@
 #include "statekit/formats/catalog/catalog.ipp"
 #include "statekit/formats/catalog/contents.ipp"
 #include "statekit/formats/catalog/save_index.ipp"
+#include "statekit/formats/gguf/gguf.ipp"
 #include "statekit/formats/npy/npy.ipp"
 #include "statekit/formats/pkl/pickle.ipp"
 #include "statekit/formats/pt/torch_legacy.ipp"
@@ -20,5 +21,6 @@
 #endif
 #if STATEKIT_HAS_PROTOZERO
 #include "statekit/formats/mindspore/mindspore.ipp"
+#include "statekit/formats/onnx/onnx.ipp"
 #include "statekit/formats/paddle_meta/paddle_meta.ipp"
 #endif

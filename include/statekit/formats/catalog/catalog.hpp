@@ -150,7 +150,7 @@ T checkpoint_as(const OpenedFile& checkpoint, const LoadOptions& options) {
   const std::size_t size = checkpoint.file.bytes.size();
   if constexpr (std::same_as<T, Document>) {
     return read_checkpoint(checkpoint, options);
-  } else if (!checkpoint.is_direct()) {
+  } else if (!checkpoint.is_direct() || needs_dequantizing(checkpoint.message(), options)) {
     return content_as<T>(read_checkpoint(checkpoint, options).content, options, size,
                          checkpoint.format->keys);
   } else {

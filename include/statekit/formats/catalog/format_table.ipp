@@ -10,8 +10,11 @@
 #include "statekit/formats/catalog/catalog.hpp"
 #include "statekit/formats/catalog/containers.ipp"
 #include "statekit/formats/common/signatures.hpp"
+#include "statekit/formats/gguf.hpp"
+#include "statekit/formats/gguf/signature.hpp"
 #include "statekit/formats/json/tokens.hpp"
 #include "statekit/formats/npy.hpp"
+#include "statekit/formats/onnx/signature.hpp"
 #include "statekit/formats/pickle.hpp"
 #include "statekit/formats/zip/directory.hpp"
 #if STATEKIT_HAS_JSON
@@ -25,6 +28,7 @@
 #endif
 #if STATEKIT_HAS_PROTOZERO
 #include "statekit/formats/mindspore.hpp"
+#include "statekit/formats/onnx.hpp"
 #include "statekit/formats/paddle_meta.hpp"
 #endif
 
@@ -137,6 +141,17 @@ inline constexpr std::array format_table{
            .read = &from_content<read_npy>,
            .write = &without_options<write_npy>,
            .audit = &audit_npy},
+    Format{.name = "gguf",
+           .description = "a GGUF file",
+           .suffixes = {".gguf"},
+           .recognises = &by_content<looks_like_gguf>,
+           .read =
+               [](const OpenedFile& opened, const LoadOptions& options) {
+                 return read_gguf(opened.file, opened.path, options);
+               },
+           .is_read_only = true,
+           .is_mapped = true,
+           .shares_suffix = true},
     Format{.name = "torch",
            .description = "a torch archive",
            .suffixes = {".pt", ".pth", ".bin", ".pth.tar", ".pt.tar"},
@@ -237,6 +252,20 @@ inline constexpr std::array format_table{
            .write = &without_options<write_pickle>,
            .audit = &audit_pickle,
            .is_pickled = true},
+    Format{.name = "onnx",
+           .description = "an ONNX model",
+           .suffixes = {".onnx"},
+           .recognises = &looks_like_onnx,
+           .library = &protobuf_library,
+#if STATEKIT_HAS_PROTOZERO
+           .read =
+               [](const OpenedFile& opened, const LoadOptions& options) {
+                 return read_onnx(opened.file, opened.path, options);
+               },
+#endif
+           .is_read_only = true,
+           .is_scattered = true,
+           .shares_suffix = true},
     Format{.name = "json",
            .description = "a JSON file",
            .suffixes = {".json"},

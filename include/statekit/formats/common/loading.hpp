@@ -78,8 +78,8 @@ T content_as(const Value& content, const LoadOptions& options, std::uint64_t fil
 }
 
 /// The whole of a public `load_X<T>`. `mapped` is the format's default for `options.mmap`.
-template <class T>
-T load_with(ReadFormat read, const std::filesystem::path& path, const LoadOptions& options,
+template <class T, class Read>
+T load_with(const Read& read, const std::filesystem::path& path, const LoadOptions& options,
             bool mapped = false, Keys keys = Keys::Dotted) {
   return naming_file(path.string(), [&] {
     ProgressTracker tracker(options.progress);

@@ -48,7 +48,8 @@ inline void require_within(const Box& box, const Shape& shape) {
     fits = box.sizes[axis] <= shape[axis] - box.offsets[axis];
   }
   if (fits) return;
-  refuse(concat("expected boxes within the shape ", to_text(shape), ", found one ", box.describe()));
+  refuse(
+      concat("expected boxes within the shape ", to_text(shape), ", found one ", box.describe()));
 }
 
 /// The axis along which the boxes start in the most places.

@@ -22,7 +22,8 @@ struct Placed {
   Value value;
 };
 
-/// The container of `items`, whose paths agree before `level`. A gap in a list is None, as in torch.
+/// The container of `items`, whose paths agree before `level`. A gap in a list is None, as in
+/// torch.
 // NOLINTNEXTLINE(misc-no-recursion): the frames check the stack.
 inline Value nested(const std::vector<const Placed*>& items, std::size_t level,
                     ParseContext& context) {

@@ -63,7 +63,8 @@ struct JoblibArray {
 
     // The state has -1 for a size that the code, such as `f4`, gives.
     std::optional<std::uint64_t> size;
-    if (state[size_at].type == Type::Int && static_cast<std::int64_t>(state[size_at].payload) >= 0) {
+    if (state[size_at].type == Type::Int &&
+        static_cast<std::int64_t>(state[size_at].payload) >= 0) {
       size = state[size_at].payload;
     } else if (call.arguments[0].is_text() && !graph.text(call.arguments[0]).empty()) {
       size = parse_number<std::uint32_t>(graph.text(call.arguments[0]).substr(1, 10));

@@ -131,7 +131,8 @@ class Objects {
     fields.insert(fields.end(), buffers.begin(), buffers.end());
     fields.insert(fields.end(), others.begin(), others.end());
     if (!unregistered.empty()) {
-      if (record.contains(torch::unregistered_field)) refuse("expected no attribute __unregistered__");
+      if (record.contains(torch::unregistered_field))
+        refuse("expected no attribute __unregistered__");
       context_.require_room(2);
       context_.grow(unregistered.size() * sizeof(Value) + cost::pickled_record);
       fields.emplace_back(torch::unregistered_field, Value::set_of(std::move(unregistered)));

@@ -67,7 +67,8 @@ class StateDictWalk {
 
   /// A module that is shared is spelled out wherever it occurs.
   void charge(std::uint64_t size) {
-    if (!budget_.try_charge(size + cost::name)) context_.fail(budget_.refusal(size + cost::name, 1));
+    if (!budget_.try_charge(size + cost::name))
+      context_.fail(budget_.refusal(size + cost::name, 1));
   }
 
   WalkContext context_;

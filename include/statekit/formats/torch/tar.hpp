@@ -39,7 +39,8 @@ inline bool has_right_checksum(std::string_view header) {
   return octal(header.substr(start, length)) == sum;
 }
 
-/// The size in a pax header, whose lines are `LENGTH key=value`. One of 8 GiB or more is only there.
+/// The size in a pax header, whose lines are `LENGTH key=value`. One of 8 GiB or more is only
+/// there.
 inline std::optional<std::uint64_t> pax_size(std::string_view lines) {
   constexpr std::string_view key = " size=";
   const std::size_t found = lines.find(key);

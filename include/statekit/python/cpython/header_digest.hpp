@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "9be69f652cfef79f";
+inline constexpr std::string_view header_digest = "93bffdfc734eef9f";
 
 }  // namespace statekit::python::detail

@@ -58,11 +58,13 @@ STATEKIT_FUNC std::string member_in_key(const Value& member) {
 }
 
 STATEKIT_FUNC bool is_packed_tensor(const Value& value) {
-  if (value.kind() != Kind::Record || value.size() != 3 ||
+  if (value.kind() != Kind::Record || value.size() < 3 ||
       (value.type_name() != "gguf.Quantized" && value.type_name() != "onnx.raw_tensor")) {
     return false;
   }
   const std::span<const Value::Item> fields = value.items();
+  const bool has_byte_order = fields.back() == Value::Item("big_endian", true);
+  if (fields.size() != (has_byte_order ? 4U : 3U)) return false;
   const Value& shape = fields[1].second;
   const auto is_dimension = [](const Value& part) {
     return part.kind() == Kind::Int && !ValueAccess::on_heap(part) &&

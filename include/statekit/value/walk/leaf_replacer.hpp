@@ -30,8 +30,13 @@ struct DerivedIdentity {
 template <class Replace>
 class LeafReplacer {
  public:
-  LeafReplacer(WalkContext& context, Kind kind, Replace replace_leaf)
-      : context_(context), kind_(kind), replace_leaf_(std::move(replace_leaf)) {}
+  /// `is_leaf_too` picks values of other kinds that `replace_leaf` is given whole.
+  LeafReplacer(WalkContext& context, Kind kind, Replace replace_leaf,
+               bool (*is_leaf_too)(const Value&) = nullptr)
+      : context_(context),
+        kind_(kind),
+        replace_leaf_(std::move(replace_leaf)),
+        is_leaf_too_(is_leaf_too) {}
 
   /// Empty if nothing in `value` is replaced.
   std::optional<Value> replace(const Value& value) {
@@ -67,7 +72,8 @@ class LeafReplacer {
       return ValueAccess::ref(std::move(*target),
                               std::shared_ptr<const char>(new char(), DerivedIdentity{ref.token}));
     }
-    if (value.kind() == Kind::Tensor) return replace_leaf_(value);
+    if (value.kind() == Kind::Tensor || (is_leaf_too_ != nullptr && is_leaf_too_(value)))
+      return replace_leaf_(value);
     PathFrame frame(context_);
     if (value.kind() == kind_) {
       const std::optional<Value> result = replace_leaf_(value);
@@ -108,6 +114,7 @@ class LeafReplacer {
   WalkContext& context_;
   Kind kind_;
   Replace replace_leaf_;
+  bool (*is_leaf_too_)(const Value&);
   SharedWalk<Seen> seen_;
 };
 
