@@ -37,6 +37,10 @@ class Counter {
  public:
   std::int64_t add(std::int64_t amount) noexcept { return count_ += amount; }
   [[nodiscard]] std::int64_t count() const { return count_; }
+  void reset() & { count_ = 0; }
+  [[nodiscard]] std::unique_ptr<Counter> fork() const& {
+    return count_ != 0 ? std::make_unique<Counter>(*this) : nullptr;
+  }
 
  private:
   std::int64_t count_ = 0;
@@ -154,6 +158,7 @@ void define_objects(py::module_& module) {
   def(module, {"shared", {{.name = "options", .optional = true}}},
       [](std::shared_ptr<Options> options) { return options; });
   def(module, {"made", {}}, [] { return std::vector{Options{2}}; });
+  def(module, {"owned", {}}, [] { return std::make_unique<Options>(Options{3}); });
   def(module, {"variables", {{"scope"}}}, [](const sk::Scope& scope) { return scope.size(); });
   def(module, {"same", {{"x"}}}, [](const py::object& x) { return x; });
   sk::python::bind<Holder>(module);
@@ -164,6 +169,8 @@ void define_objects(py::module_& module) {
   def(counter, {"add", {{"other"}}},
       [](Counter& self, const Counter* other) { return self.add(other->count()); });
   def(counter, {"count", {}}, &Counter::count);
+  def(counter, {"reset", {}}, &Counter::reset);
+  def(counter, {"fork", {}}, &Counter::fork);
 }
 
 }  // namespace
@@ -210,6 +217,14 @@ PYBIND11_MODULE(def_probe, module) {
   def(module, {"value", {{"x"}}}, [](const Value& x) { return std::pair(x.kind(), x.dtype()); });
   def(module, {"width", {{"x", Number}}}, [](const Value& x) { return x.dtype(); });
   def(module, {"either", {{"x"}}}, [](std::variant<std::int64_t, std::string> x) { return x; });
+  def(module, {"c_text", {{"x", Str}}}, [](const char* x) { return x; });
+  def(module, {"twins", {{.name = "x", .type = TupleAny, .length = 2}}},
+      [](const Value& x) { return x; });
+  def(
+      module, {"after", {{"texts", ListStr}, {"numbers", ListInt}, {"x", Tensor}}},
+      [](std::span<const std::string> texts, std::span<const std::int64_t> numbers,
+         const sk::Tensor& /*x*/) { return std::pair(texts, numbers); },
+      py::call_guard<py::gil_scoped_release>());
   def(module, {"table", {{"x"}}}, [](std::map<std::string, int> x) { return x; });
   def(module, {"fill", {{"out", Tensor}, {"from", Float}}}, [](sk::Tensor& out, double from) {
     for (double& element : out.data<double>()) element = from++;

@@ -68,6 +68,51 @@ def test_a_name_that_is_a_keyword_of_python():
         probe.fill(out, **{"from": 5.0, "from_": 5.0})
 
 
+def test_an_output_is_never_a_copy():
+    unaligned = np.zeros(17, np.uint8)[1:].view(np.float64)
+    swapped = np.zeros(2, ">f8")
+    packed = np.zeros(2, "f8,i1")["f0"]
+    for out in (unaligned, swapped, packed, swapped.view(np.recarray)):
+        with pytest.raises(ConversionError, match=r"fill\(\): out: expected an array to write to"):
+            probe.fill(out, 1.0)
+        assert probe.conv(out)[0].tolist() == [0, 0]  # To read, a copy will do.
+    probe.fill(swapped[:0], 1.0)
+    out = np.zeros(2)
+    probe.fill(out.view(np.recarray), 1.0)
+    assert out.tolist() == [1, 2]
+
+
+def test_a_sequence_is_not_repeated_as_one_element():
+    assert probe.twins("ab") == ("ab", "ab")
+    assert probe.twins(([1], 2)) == ([1], 2)
+    for wrong in ([1, 2], [1], (1,)):
+        with pytest.raises(ConversionError, match="x: expected tuple of 2 values"):
+            probe.twins(wrong)
+
+
+def test_a_c_string_is_not_cut_short():
+    for text in ("", "é", "a text of more than 15 bytes"):
+        assert probe.c_text(text) == probe.c_text(np.str_(text)) == text
+    with pytest.raises(ConversionError, match=r"c_text\(\): x: .* found a null character"):
+        probe.c_text("a\0b")
+
+
+def test_a_list_may_change_while_a_later_argument_is_converted():
+    texts, numbers = ["a" * size for size in (3, 30)], list(range(1000, 1010))
+    expected = copy.deepcopy((texts, numbers))
+
+    class Stub:
+        stub = True
+
+        def stub_sync(self):
+            texts.clear()
+            numbers.clear()
+            return ARRAY
+
+    assert probe.after(texts, numbers, Stub()) == expected
+    assert texts == numbers == []
+
+
 @pytest.mark.parametrize(
     ("args", "kwargs", "message"),
     [
@@ -257,6 +302,16 @@ def test_methods():
         probe.Counter.count(3)
     with pytest.raises(ConversionError, match="expected the object as the first argument"):
         probe.Counter.count()
+
+
+def test_a_unique_ptr_hands_its_object_over():
+    assert probe.owned() == probe.Options(steps=3)
+    counter = probe.Counter()
+    counter.add(2)
+    fork = counter.fork()
+    counter.reset()
+    assert (fork.add(), counter.count(), counter.fork()) == (3, 0, None)
+    assert probe.Counter.fork.__doc__ == "fork(self) -> def_probe.Counter | None\n"
 
 
 def test_a_callable_keeps_its_state_and_may_run_without_the_gil():

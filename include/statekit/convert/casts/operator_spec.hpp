@@ -70,7 +70,13 @@ std::optional<Value> convert_by_table(const Arg& parameter, const Source& argume
     result =
         get_converter_by_type<Source>(combine_types_for_type_cast(from, parameter.type))(argument);
   }
-  if (!result || parameter.length == 0 || result->size() == parameter.length) return result;
+  if (!result || parameter.length == 0) return result;
+  // The cast from `Any` would take a whole sequence for one element.
+  if (from == ArgType::Any &&
+      includes(kind_set(Kind::Tuple, Kind::List), ArgumentSource<Source>::kind(argument))) {
+    return std::nullopt;
+  }
+  if (result->size() == parameter.length) return result;
   if (!is_single(parameter, from, argument)) return std::nullopt;
   std::vector<Value> copies(parameter.length, result->elements()[0]);
   return ValueAccess::adopt(result->kind(), ListNode::moved_from(copies));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +26,8 @@ constexpr core::KindSet kinds_fitting() {
   using core::kind_set;
   if constexpr (AnyObject<T> || InstancePointer<T>) {
     return kinds_of_objects | kind_set(Kind::None);
+  } else if constexpr (std::is_same_v<T, const char*>) {
+    return kinds_fitting<std::string, Elements>();
   } else if constexpr (is_span<T>) {
     return kinds_fitting<SpanOwner<typename T::value_type, T::extent>, Elements>();
   } else if constexpr (core::In<T, Unsupported>) {
@@ -97,6 +100,8 @@ std::string operator_hint(bool input) {
   } else if constexpr (InstancePointer<T>) {
     return operator_hint<std::remove_const_t<typename PointedAt<T>::type>>(input) +
            (input ? "" : " | None");
+  } else if constexpr (OwnedInstance<T>) {
+    return operator_hint<std::shared_ptr<typename T::element_type>>(input);
   } else if constexpr (InstanceType<T>) {
     if (const py::handle cls = find_class<T>()) return package().qualified_name(cls);
     if constexpr (core::Encodable<T>) return hint_for<T>(input);
@@ -120,6 +125,8 @@ template <class T>
 constexpr std::string_view parameter_type_name() {
   if constexpr (InstancePointer<T>) {
     return core::type_name<std::remove_const_t<typename PointedAt<T>::type>>;
+  } else if constexpr (std::is_same_v<T, const char*>) {
+    return core::held_name<std::string>;
   } else if constexpr (is_span<T>) {
     return core::held_name<std::vector<typename T::value_type>>;
   } else if constexpr (core::is_instance_of<T, std::optional>) {
@@ -131,7 +138,7 @@ constexpr std::string_view parameter_type_name() {
 
 template <class Parameter, class T = std::remove_cvref_t<Parameter>>
 constexpr ParameterType parameter_type() {
-  constexpr bool is_reference = !std::is_same_v<slot_t<Parameter>, ArgumentSlot<T>>;
+  constexpr bool is_reference = core::is_instance_of<slot_t<Parameter>, ReferenceSlot>;
   return {.name = parameter_type_name<T>(),
           .kinds = is_reference ? kinds_of_objects : kinds_fitting<T>(),
           .element_kinds = kinds_fitting<T, true>(),

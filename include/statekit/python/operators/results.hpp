@@ -41,7 +41,7 @@ py::object object_of_result(Result&& result) {
   } else if constexpr (std::is_pointer_v<T>) {
     static_assert(!std::is_pointer_v<T>,
                   "statekit: a raw pointer does not say who owns it; return a value or a "
-                  "std::shared_ptr");
+                  "smart pointer");
     return {};
   } else if constexpr (std::is_same_v<T, Tensor>) {
     return wrap_tensor(std::forward<Result>(result));
@@ -55,6 +55,18 @@ py::object object_of_result(Result&& result) {
     }
     if (!find_class<Target>()) return object_of_result(*result);
     return as_object(std::const_pointer_cast<Target>(result));
+  } else if constexpr (OwnedInstance<T> && std::is_same_v<Result, T>) {
+    using Target = std::remove_const_t<typename T::element_type>;
+    if (!result) return py::none();
+    if constexpr (core::Encodable<T>) {
+      if (find_bound<Target>() != nullptr || !find_class<Target>())
+        return package().plain_object_of(to_value(result));
+    }
+    // A pointer suits every holder. It is given up only once the instance has it.
+    py::object instance =
+        checked(py::cast(result.get(), py::return_value_policy::take_ownership).release().ptr());
+    std::ignore = result.release();
+    return instance;
   } else if constexpr (InstanceType<T>) {
     if constexpr (core::Encodable<T>) {
       if (!find_class<T>()) return package().plain_object_of(to_value(result));

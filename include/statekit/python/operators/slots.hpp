@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -45,6 +46,10 @@ struct PointedAt<std::shared_ptr<T>> : std::type_identity<T> {};
 
 template <class T, class Target = std::remove_const_t<typename PointedAt<T>::type>>
 concept InstancePointer = std::is_class_v<Target> && InstanceType<Target>;
+
+template <class T>
+concept OwnedInstance = std::is_same_v<T, std::unique_ptr<typename T::element_type>> &&
+                        InstanceType<typename T::element_type>;
 
 /// For any type that a Value converts to.
 template <class T>
@@ -97,6 +102,30 @@ class ArgumentSlot<std::string_view> {
   Value owner_;
 };
 
+template <>
+class ArgumentSlot<const char*> {
+ public:
+  bool read(PyObject* object, const Shortcuts& shortcuts) {
+    return read_plain(object, shortcuts.alone, text_) && is_whole();
+  }
+
+  void take(const Value& converted) {
+    text_ = converted.as<std::string>();
+    if (!is_whole())
+      throw ConversionError("expected a str that a C string can hold, found a null character");
+  }
+
+  template <class Parameter>
+  const char* get() {
+    return text_.c_str();
+  }
+
+ private:
+  [[nodiscard]] bool is_whole() const { return text_.find('\0') == std::string::npos; }
+
+  std::string text_;
+};
+
 /// A `statekit.Tensor` is lent as it is to a parameter that is a const reference.
 template <>
 class ArgumentSlot<Tensor> {
@@ -135,6 +164,34 @@ class ArgumentSlot<Tensor> {
 
   const Tensor* tensor_ = nullptr;
   std::optional<Tensor> own_;
+};
+
+/// For a `Tensor&`. It refuses an array that can only be copied, as writes to it would be lost.
+class OutputSlot : public ArgumentSlot<Tensor> {
+ public:
+  bool read(PyObject* object, const Shortcuts& shortcuts) {
+    given_ = object;
+    return ArgumentSlot::read(object, shortcuts) && !is_copy();
+  }
+
+  void take(const Value& converted) {
+    ArgumentSlot::take(converted);
+    if (!is_copy()) return;
+    throw ConversionError(
+        ErrorDetails{.reason = "expected an array to write to, found one that cannot be viewed",
+                     .hint = "pass one that is aligned and in the machine's byte order"});
+  }
+
+ private:
+  /// Two views of an array overlap, and two copies do not. A capsule can be converted only once.
+  bool is_copy() {
+    if (is_tensor_object(given_) || PyCapsule_CheckExact(given_) || !package().is_array(given_))
+      return false;
+    const Tensor& tensor = get<const Tensor&>();
+    return tensor.numel() != 0 && !tensor.shares_storage(package().to_tensor(given_, false));
+  }
+
+  PyObject* given_ = nullptr;
 };
 
 template <class T>
@@ -295,8 +352,11 @@ class ArgumentSlot<T> {
 template <class Parameter>
 struct SlotFor : std::type_identity<ArgumentSlot<std::remove_cvref_t<Parameter>>> {};
 
+template <>
+struct SlotFor<Tensor&> : std::type_identity<OutputSlot> {};
+
 template <class T>
-  requires(!std::is_const_v<T> && !std::is_same_v<T, Tensor>)
+  requires(!std::is_const_v<T>)
 struct SlotFor<T&> : std::type_identity<ReferenceSlot<T>> {
   static_assert(InstanceType<T>,
                 "statekit: Python would not see a change to this parameter; take it by value or by "

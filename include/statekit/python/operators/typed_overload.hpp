@@ -23,6 +23,11 @@ auto plain_type_of(Result (Class::*)(Parameters...)) -> Result (*)(Self&, Parame
 template <class Self, class Result, class Class, class... Parameters>
 auto plain_type_of(Result (Class::*)(Parameters...) const)
     -> Result (*)(const Self&, Parameters...);
+template <class Self, class Result, class Class, class... Parameters>
+auto plain_type_of(Result (Class::*)(Parameters...) &) -> Result (*)(Self&, Parameters...);
+template <class Self, class Result, class Class, class... Parameters>
+auto plain_type_of(Result (Class::*)(Parameters...) const&)
+    -> Result (*)(const Self&, Parameters...);
 template <class Result, class... Parameters>
 auto plain_type_in(std::function<Result(Parameters...)>) -> Result (*)(Parameters...);
 template <class Self, class Function>
