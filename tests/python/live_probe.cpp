@@ -180,6 +180,8 @@ void define_containers(py::module_& module) {
   module.def("grow", [](Part& part) { ++part.size; });
   module.def("size_after",
              [](const Part& part, const py::function& callback) { return callback(), part.size; });
+  sk::python::def(module, {"mark", {{"part", sk::ArgType::Any}, {"marks", sk::ArgType::ListInt}}},
+                  [](Part& part, const std::vector<int>& marks) { part.marks = marks; });
   module.def("share", [](const std::shared_ptr<Part>& part) { return part->size; });
 }
 

@@ -193,6 +193,12 @@ def test_a_function_takes_a_handle_by_reference_but_cannot_share_it():
         live_probe.grow(gone)
 
 
+def test_an_operator_takes_handles_and_views():
+    engine = with_parts(1, tokens=[2, 3])
+    live_probe.mark(engine.parts[0], engine.tokens)
+    assert engine.parts.pop() == Part(1, [2, 3])
+
+
 def test_no_function_gets_a_shared_pointer_to_an_element():
     with pytest.raises(TypeError, match="incompatible"):
         live_probe.share(with_parts(1).parts[0])

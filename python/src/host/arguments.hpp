@@ -6,6 +6,7 @@
 #include <pybind11/pybind11.h>
 
 #include "host/host_conversion.hpp"
+#include "live/handles.hpp"
 #include "statekit/python/objects/arguments.hpp"
 
 namespace statekit::python::detail {
@@ -16,6 +17,9 @@ inline Kind kind_of_argument(py::handle argument) {
   if (PyTuple_Check(object)) return Kind::Tuple;
   if (PyList_Check(object)) return Kind::List;
   if (const Value* wrapped = value_in(object)) return wrapped->kind();
+  if (const Place* place = place_in(object);
+      place != nullptr && place->type().role == Role::Sequence)
+    return Kind::List;
   if (is_future(argument) || is_stub(argument, AttributeProbe(argument))) return Kind::Deferred;
   if (is_array(object)) return Kind::Tensor;
   if (PyUnicode_Check(object)) return Kind::Str;

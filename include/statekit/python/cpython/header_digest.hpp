@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "93bffdfc734eef9f";
+inline constexpr std::string_view header_digest = "fff664a95283cc1e";
 
 }  // namespace statekit::python::detail

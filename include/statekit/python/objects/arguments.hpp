@@ -53,13 +53,17 @@ struct PythonArguments {
   static std::size_t size(py::handle sequence) {
     keep_gil_on();
     if (is_builtin(sequence)) return static_cast<std::size_t>(Py_SIZE(sequence.ptr()));
-    return package().value_in(sequence.ptr())->size();
+    const Value* wrapped = package().value_in(sequence.ptr());
+    return wrapped != nullptr ? wrapped->size() : py::len(sequence);
   }
 
   /// It is held, since converting it may run code that changes a list.
   static py::object element(py::handle sequence, std::size_t index) {
-    if (!is_builtin(sequence))
-      return package().wrap_converted(nullptr, package().value_in(sequence.ptr())->at(index));
+    if (!is_builtin(sequence)) {
+      const Value* wrapped = package().value_in(sequence.ptr());
+      if (wrapped != nullptr) return package().wrap_converted(nullptr, wrapped->at(index));
+      return checked(PySequence_GetItem(sequence.ptr(), static_cast<Py_ssize_t>(index)));
+    }
     return py::reinterpret_borrow<py::object>(
         PySequence_Fast_GET_ITEM(sequence.ptr(), static_cast<Py_ssize_t>(index)));
   }

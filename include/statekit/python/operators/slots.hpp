@@ -279,8 +279,8 @@ class ArgumentSlot<Pointer> {
  public:
   bool read(PyObject* object, const Shortcuts& shortcuts) {
     if (object == Py_None) return core::includes(shortcuts.alone, Kind::None);
-    if (!shortcuts.is_any || !is_instance(object, find_class<std::remove_const_t<Target>>()))
-      return false;
+    if (!shortcuts.is_any) return false;
+    if (!is_instance(object, find_class<std::remove_const_t<Target>>())) return read_handle(object);
     is_frozen_ = !std::is_const_v<Target> && Frozen::is_on(object);
     if (!is_frozen_) pointer_ = py::handle(object).cast<Pointer>();
     return !is_frozen_;
@@ -299,7 +299,18 @@ class ArgumentSlot<Pointer> {
   }
 
  private:
+  /// An element of a live container is lent, but never shared.
+  bool read_handle([[maybe_unused]] PyObject* object) {
+    if constexpr (std::is_pointer_v<Pointer>) {
+      if (const BoundClass* bound = find_bound<std::remove_const_t<Target>>())
+        pointer_ =
+            static_cast<Pointer>(package().address_of_element(object, *bound->info, keeper_));
+    }
+    return pointer_ != nullptr;
+  }
+
   Pointer pointer_{};
+  py::object keeper_;
   bool is_frozen_ = false;
 };
 
