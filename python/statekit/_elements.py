@@ -63,7 +63,7 @@ class Element(_native._Handle):
     def __setattr__(self, name: str, value: Any) -> None:
         member = inspect.getattr_static(self.__bound__, name, None)
         if name in vars(type(self)) and _is_field(member):
-            member.__set__(self, value)  # type: ignore[union-attr]
+            member.__set__(self, value)
         elif isinstance(member, property) and member.fset:
             _with_instances(member.fset)(self, value)
         else:

@@ -65,7 +65,7 @@ inline PyTypeObject* class_for(const LiveType& type) {
   if (!cls) {
     cls = type.role == Role::Object
               ? attribute<"element_class">(py::module_::import("statekit._elements"))(
-                    static_cast<const LiveObject&>(type).bound.info->cls())
+                    static_cast<const LiveClass&>(type).bound.info->cls())
               : py::getattr(py::module_::import("statekit._live"),
                             type.role == Role::Sequence ? "LiveList"
                             : type.role == Role::Map    ? "LiveDict"

@@ -22,10 +22,10 @@ namespace statekit::python::detail {
 using Role = LiveType::Role;
 
 /// The `LiveType` of a bound class.
-class LiveObject final : public LiveType {
+class LiveClass final : public LiveType {
  public:
   /// The methods of statekit's own classes keep pointers to their object, so it must not move.
-  explicit LiveObject(const BoundClass& its_class)
+  explicit LiveClass(const BoundClass& its_class)
       : LiveType(its_class.refuses_writes_itself ? Role::Copied : Role::Object, its_class.size),
         bound(its_class) {}
 
@@ -39,7 +39,7 @@ class LiveObject final : public LiveType {
 };
 
 inline const LiveType* live_type_of(const BoundClass& bound) {
-  static auto& types = *new std::map<const BoundClass*, LiveObject>();
+  static auto& types = *new std::map<const BoundClass*, LiveClass>();
   return &types.try_emplace(&bound, bound).first->second;
 }
 
@@ -135,7 +135,7 @@ class Place {
   }
   [[nodiscard]] const LiveTable& table() const { return static_cast<const LiveTable&>(type_); }
   [[nodiscard]] const BoundClass& bound() const {
-    return static_cast<const LiveObject&>(type_).bound;
+    return static_cast<const LiveClass&>(type_).bound;
   }
 
   /// For errors, as `.stages[0].tags`.
