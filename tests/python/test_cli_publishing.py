@@ -1,6 +1,7 @@
 """The command line's part in publishing a model: choosing, renaming, converting and checking."""
 
 import collections
+import gzip
 import json
 import random
 from pathlib import Path
@@ -16,6 +17,13 @@ TABLE = np.linspace(0, 1, 6, dtype="f4").reshape(3, 2)
 LAYERS = {f"model.layers.{index}.{name}": TABLE + index for index in range(4) for name in "kq"}
 MODEL = {"model.embed": TABLE, **LAYERS, "head": TABLE}
 QUANTIZED = Record("gguf.Quantized", {"type": "Q8_0", "shape": (1, 32), "data": np.ones(34, "u1")})
+MODELS = Path(__file__).parents[1] / "formats/data/models"
+
+
+def blocks(scale, kind="Q8_0"):
+    """The numbers 0 to 31, times ``scale``."""
+    data = np.concatenate([np.array([scale], "f2").view("u1"), np.arange(32, dtype="u1")])
+    return Record("gguf.Quantized", {"type": kind, "shape": (1, 32), "data": data})
 
 
 @pytest.fixture
@@ -209,7 +217,7 @@ def test_a_quantized_tensor_is_one_leaf(run):
     assert json.loads(run("inspect", "--json", "a.sk")[1])["tensors"][0]["dtype"] == "Q8_0"
     assert "--dtype converts" in run("convert", "a.sk", "b.safetensors")[2]
     assert run("convert", "a.sk", "b.sk", "--tensors-only")[0] == 1
-    assert run("verify", "--finite", "a.sk")[0] == 1
+    assert run("verify", "--finite", "a.sk")[0] == 0
     statekit.save(
         "b.sk", {"w": Record(QUANTIZED.type_name, {**QUANTIZED, "data": np.zeros(34, "u1")})}
     )
@@ -309,3 +317,91 @@ def test_finite_finds_nan_and_infinity(run):
         "",
         "statekit: a.sk: h: 1 NaN and 2 infinite elements\nstatekit: a.sk: c: 1 NaN\n",
     )
+
+
+def test_finite_looks_at_each_tensor_beside_quantized_ones(run):
+    state = {"odd": blocks(1, "IQ3_S"), "nan": blocks(np.nan), "wide": np.array([1e300])}
+    statekit.save("a.sk", state | {"good": blocks(1)})
+    assert run("verify", "--finite", "a.sk")[2].splitlines() == [
+        "statekit: a.sk: odd: cannot look into the IQ3_S elements",
+        "statekit: a.sk: nan: 32 NaNs",
+    ]
+
+
+def test_verify_counts_the_checksum_of_a_gzipped_file(run):
+    statekit.save("a.pkl", MODEL)
+    Path("a.pkl.gz").write_bytes(gzip.compress(Path("a.pkl").read_bytes()))
+    assert run("verify", "a.pkl.gz")[1].endswith("; checksums match)\n")
+
+
+RAMP = np.arange(32, dtype="f2").reshape(1, 32)
+
+
+@pytest.mark.parametrize(
+    ("new", "options", "line"),
+    [
+        (RAMP, [], "Q8_0 [1, 32] -> float16 [1, 32]; the numbers are the same"),
+        (RAMP.astype("f4"), [], "Q8_0 [1, 32] -> float32 [1, 32]; the numbers are the same"),
+        (RAMP + 0.25, ["--atol=0.3"], None),
+        (blocks(2), ["--atol=29"], "2 of 32 elements differ, by at most 31"),
+        (blocks(2), ["--atol=31"], None),
+        (RAMP[0], ["--atol=1"], "Q8_0 [1, 32] -> float16 [32]"),
+        (blocks(1, "IQ3_S"), ["--atol=1"], "Q8_0 [1, 32] -> IQ3_S [1, 32]"),
+        (7, ["--atol=1"], "Q8_0 [1, 32] -> 7"),
+    ],
+)
+def test_diff_compares_a_quantized_tensor_by_its_numbers(run, new, options, line):
+    statekit.save("a.sk", {"w": blocks(1)})
+    statekit.save("b.sk", {"w": new})
+    expected = (1, f"~ w: {line}\n1 difference\n") if line else (0, "no differences\n")
+    assert run("diff", "a.sk", "b.sk", *options)[:2] == expected
+    assert run("diff", "b.sk", "a.sk", *options)[0] == expected[0]
+
+
+@pytest.mark.parametrize("suffix", ["safetensors", "npz", "pt", "pkl"])
+def test_a_whole_module_gives_its_state_dict_and_names_its_other_tensors(run, suffix):
+    source, target = MODELS / "whole.pth", Path(f"m.{suffix}")
+    assert (run("convert", source, target, "--strict")[0], target.exists()) == (1, False)
+    loss = "left out 2 tensors that no state dict has: ['_buffers.mask', 'plain']"
+    assert loss in run("convert", source, target)[2]
+    assert list(statekit.load(target)) == list(statekit.state_dict(statekit.load(source)))
+    assert run("diff", source, target)[0] == run("diff", target, source)[0] == 0
+
+
+def test_diff_matches_a_whole_module_with_its_attributes_too(run):
+    source = MODELS / "whole.pth"
+    statekit.save("paths.sk", dict(statekit.open(source)))
+    assert run("diff", source, "paths.sk")[:2] == (0, "no differences\n")
+    changed = statekit.load(source)
+    statekit.save("b.sk", Record(changed.type_name, {**changed, "training": False}))
+    assert run("diff", source, "b.sk")[1] == "~ training: True -> False\n1 difference\n"
+
+
+def test_a_module_whose_keys_cannot_be_told_keeps_its_attributes(run):
+    child = Record("user.Custom", {"__state__": (TABLE,)})
+    statekit.save("a.sk", Record("user.Net", {"_parameters": {}, "_modules": {"fc": child}}))
+    status, _, err = run("convert", "a.sk", "m.safetensors", "--tensors-only")
+    assert (status, list(statekit.load("m.safetensors"))) == (0, ["_modules.fc.__state__.0"])
+    assert "kept the attributes of a whole module" in err
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float8_e4m3fn"])
+def test_an_element_past_the_range_of_the_dtype_is_a_loss(run, dtype):
+    mask, large = np.array([0, -np.inf], "f4"), np.array([1e6, np.inf], "f4")
+    statekit.save("a.sk", {"net": {"mask": mask, "large": large, "small": TABLE}})
+    command = "convert", "a.sk", "b.sk", f"--dtype={dtype}", "--rename=net="
+    assert (run(*command, "--strict")[0], Path("b.sk").exists()) == (1, False)
+    assert run(*command)[2].endswith("become infinite or NaN: ['large']\n")
+    assert run(*command, "--strict", "--exclude=*.large")[::2] == (0, "")
+
+
+@pytest.mark.parametrize("stem", ["model", "diffusion_pytorch_model", "adapter_model"])
+def test_a_folder_keeps_the_name_that_its_library_reads(run, stem):
+    Path("hub").mkdir()
+    index = Path(f"hub/{stem}.safetensors.index.json")
+    statekit.save(index, LAYERS, max_shard_size=100)
+    listed = json.loads(index.read_text())
+    listed["metadata"]["total_parameters"] = 48  # As transformers writes it.
+    index.write_text(json.dumps(listed))
+    assert run("convert", "hub", "out/", "--strict")[::2] == (0, "")
+    assert [path.name for path in Path("out").iterdir()] == [f"{stem}.safetensors"]

@@ -2,8 +2,9 @@
 
 import argparse
 import contextlib
+import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from rich.console import Console
@@ -94,3 +95,24 @@ def read(
     if isinstance(unread := document.metadata.get("unread_bytes"), int):
         warn(f"{file}: read only its first object, and not the {counted(unread, 'byte')} after it")
     return document
+
+
+def unpacker(file: str, args: argparse.Namespace) -> Callable[[str, _Node], _Node | None]:
+    """Makes a tensor of a quantized leaf of the file, given its name: None if it has an unknown
+    type. Any other leaf stays as it is.
+    """
+
+    @functools.cache
+    def converted() -> dict[str, _Node]:
+        return dict(read(file, args, dtype="float32").content.leaves())
+
+    def unpack(name: str, leaf: _Node) -> _Node | None:
+        if not leaf.packed_type():
+            return leaf
+        with contextlib.suppress(statekit.DecodeError):
+            if (floats := converted().get(name)) and floats.kind() == "tensor":
+                floats.verify()  # An unknown type fails at the first block.
+                return floats
+        return None
+
+    return unpack

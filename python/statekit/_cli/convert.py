@@ -11,7 +11,7 @@ from typing import Any
 
 import statekit
 from statekit._cli.common import Checkpoint, Totals, read, totals, warn, working
-from statekit._cli.names import filtered, renamed, without_ties
+from statekit._cli.names import filtered, renamed, with_state_dicts, without_ties
 from statekit._display.summary import counted
 from statekit._errors import io_error
 from statekit._native import _default_budget, _format_of_name, _formats, _Node
@@ -19,6 +19,9 @@ from statekit._text import brief, printable
 
 # The attribute in which a state dict has its modules' versions.
 VERSIONS = "_metadata"
+
+# The names under which diffusers and PEFT look for weights, where transformers has "model".
+OTHER_STEMS = "diffusion_pytorch_model", "adapter_model"
 
 
 def _has_torch_shards(index: str) -> bool:
@@ -35,7 +38,8 @@ def _metadata(
     """What to write, and the keys of what is left out."""
     content, given, source = document.content, dict(document.metadata), document.format
     if source == "sharded":
-        given.pop("total_size", None)  # It describes the shards.
+        for total in "total_size", "total_parameters":
+            given.pop(total, None)  # It describes the shards.
     noted = content.attribute_names()
     kept: dict[str, str] = {}
     if target and _formats[target].takes_metadata:
@@ -116,17 +120,18 @@ def _selected(node: _Node, name: str) -> _Node:
 
 
 def _reshaped(
-    node: _Node, needs_names: bool, args: argparse.Namespace
+    node: _Node, target: str | None, args: argparse.Namespace
 ) -> tuple[_Node, list[str], list[str]]:
     """What is to be written, with the notes and the losses."""
-    notes, losses = [], []
+    notes: list[str] = []
+    losses: list[str] = []
+    needs_names = bool(target and _formats[target].needs_named_tensors)
+    is_pickled = bool(target and _formats[target].is_pickled)  # No class is written to it.
     if args.select is not None:
         node = _selected(node, args.select)
     goes_by_names = args.include or args.exclude or args.rename or args.drop_tied
-    if needs_names or goes_by_names or args.tensors_only:
-        node, modules = node.with_state_dicts()
-        if modules:
-            notes.append(f"took the state dict of {counted(modules, 'whole module')}")
+    if needs_names or is_pickled or goes_by_names or args.tensors_only:
+        node, notes, losses = with_state_dicts(node)
     node, unmatched = filtered(node, args.include, args.exclude)
     notes += unmatched
     if args.tensors_only and node.kind() != "tensor":
@@ -144,12 +149,34 @@ def _reshaped(
     return node, notes, losses
 
 
-def _into_folder(args: argparse.Namespace) -> pathlib.Path | None:
+def _overflows(node: _Node, target: str | None, args: argparse.Namespace) -> list[str]:
+    """A loss, if ``node`` has elements that are finite only in the source.
+
+    Looking takes a pass of its own, so it is done only for the dtypes that weights can exceed.
+    """
+
+    def not_finite(leaf: _Node | None) -> int:
+        return sum(leaf.count_not_finite()) if leaf and leaf.kind() == "tensor" else 0
+
+    if args.dtype is None or not args.dtype.name.startswith(("Float16", "Float8")):
+        return []
+    found = {name: count for name, leaf in node.leaves() if (count := not_finite(leaf))}
+    if not found:
+        return []
+    stored = dict(_reshaped(read(args.source, args).content, target, args)[0].leaves())
+    names = [name for name, count in found.items() if count > not_finite(stored.get(name))]
+    loss = f"elements of {counted(len(names), 'tensor')} are past the range of {args.dtype.name}"
+    return [f"{loss}, and become infinite or NaN: {brief(names)}"] if names else []
+
+
+def _into_folder(source: bytes, args: argparse.Namespace) -> pathlib.Path | None:
     """The target, if that is a folder. The file of weights in it then takes its place."""
     if not (args.target.endswith(os.sep) or os.path.isdir(args.target)):
         return None
     folder = pathlib.Path(args.target)
-    names = {"safetensors": "model.safetensors", "sharded": "model.safetensors.index.json"}
+    stem = os.fsdecode(os.path.basename(source)).partition(".")[0]
+    stem = stem if stem in OTHER_STEMS else "model"
+    names = {"safetensors": f"{stem}.safetensors", "sharded": f"{stem}.safetensors.index.json"}
     args.format = args.format or ("safetensors" if args.max_shard_size is None else "sharded")
     if args.format not in names:
         raise statekit.EncodeError(f"{folder}: a folder is written as safetensors; name a file")
@@ -177,15 +204,16 @@ def _config_for(config: dict[str, Any], dtype: statekit.DType | None) -> dict[st
 
 
 def convert(args: argparse.Namespace) -> int:
-    folder = _into_folder(args)
     document = read(args.source, args, dtype=args.dtype)
+    folder = _into_folder(document.path, args)
     config = document.metadata.get("config") if folder else None
     if isinstance(config, dict):
         del document.metadata["config"]
     target = args.format or _format_of_name(os.fsencode(args.target))
     needs_names = bool(target and _formats[target].needs_named_tensors)
     with working("Selecting from", args.source):
-        node, notes, losses = _reshaped(document.content, needs_names, args)
+        node, notes, losses = _reshaped(document.content, target, args)
+        losses += _overflows(node, target, args)
         content = node.object()
         if node.kind() == "tensor" and needs_names:
             name = args.select or printable(pathlib.Path(args.source).stem)

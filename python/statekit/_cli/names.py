@@ -5,7 +5,9 @@ import re
 from collections.abc import Sequence
 
 import statekit
+from statekit._display.summary import counted
 from statekit._native import _Node
+from statekit._text import brief
 
 
 def _matcher(pattern: str) -> re.Pattern[str]:
@@ -27,6 +29,21 @@ def filtered(
         raise statekit.NotFoundError("the patterns leave nothing; statekit inspect shows the names")
     notes = [f"no name matches {pattern!r}" for pattern, found in matches.items() if not found]
     return tree.keeping([name in chosen for name in names]), notes
+
+
+def with_state_dicts(tree: _Node) -> tuple[_Node, list[str], list[str]]:
+    """Each whole module as its state dict, with the notes and the losses."""
+    try:
+        flat, modules = tree.with_state_dicts()
+    except statekit.ConversionError as error:
+        return tree, [f"kept the attributes of a whole module, and not its keys: {error}"], []
+    if not modules:
+        return tree, [], []
+    kept = {"", *(leaf.view() for _, leaf in flat.leaves())}
+    lost = [name for name, leaf in tree.leaves() if leaf.view() not in kept]
+    loss = f"left out {counted(len(lost), 'tensor')} that no state dict has: {brief(lost)}"
+    note = f"took the state dict of {counted(modules, 'whole module')}"
+    return flat, [note], [loss] if lost else []
 
 
 def without_ties(tree: _Node) -> tuple[_Node, list[str]]:

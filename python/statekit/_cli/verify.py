@@ -1,21 +1,24 @@
 """``statekit verify``: checks each file's structure, its checksums, and if asked its numbers."""
 
 import argparse
+from collections.abc import Callable
 
 import statekit
-from statekit._cli.common import read, totals, warn, working
+from statekit._cli.common import read, totals, unpacker, warn, working
 from statekit._display.summary import counted
 from statekit._native import _formats, _Node
 from statekit._text import printable
 
 
-def _not_finite(content: _Node) -> list[str]:
+def _not_finite(content: _Node, unpack: Callable[[str, _Node], _Node | None]) -> list[str]:
     """A line for each tensor that has a NaN or an infinity."""
     lines = []
-    for name, node in content.leaves():
-        if node.packed_type():
-            lines.append(f"{name}: cannot look into the {node.packed_type()} elements")
-        elif node.kind() == "tensor" and any(found := node.count_not_finite()):
+    for name, leaf in content.leaves():
+        if leaf.kind() != "tensor" and not leaf.packed_type():
+            continue
+        if (floats := unpack(name, leaf)) is None:
+            lines.append(f"{name}: cannot look into the {leaf.packed_type()} elements")
+        elif any(found := floats.count_not_finite()):
             nans, infinite = found
             parts = [counted(nans, "NaN")] if nans else []
             parts += [counted(infinite, "infinite element")] if infinite else []
@@ -29,16 +32,14 @@ def _is_sound(file: str, args: argparse.Namespace) -> bool:
     with working("Reading", file):
         has_checksums = content.verify() or document.had_checksums
         content.object()  # Python refuses some state that C++ takes: keys 1 and True.
-        if args.finite and any(node.packed_type() for _, node in content.leaves()):
-            content = read(file, args, dtype="float32").content
-        faults = _not_finite(content) if args.finite else []
+        faults = _not_finite(content, unpacker(file, args)) if args.finite else []
     for fault in faults:
         warn(f"{file}: {fault}")
     if faults or isinstance(document.metadata.get("unread_bytes"), int):  # `read` has said so.
         return False
-    checked = _formats[document.format].checks
+    checked = "checksums match" if has_checksums else _formats[document.format].checks
     if checked.startswith("any "):  # The format leaves it to the file.
-        checked = "checksums match" if has_checksums else "it has no checksums"
+        checked = "it has no checksums"
     checked += "; all are finite" if args.finite else ""
     tensors = counted(totals(content).tensors, "tensor")
     print(printable(f"{file}: ok ({document.format}, {tensors}; {checked})"))

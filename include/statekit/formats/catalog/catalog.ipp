@@ -93,6 +93,7 @@ inline void identify(OpenedFile& opened, const std::filesystem::path& name,
   if (opened.format->unwrap == nullptr) return;
   const Format& wrapper = *opened.format;
   const FileContent inner = wrapper.unwrap(opened.file, opened.limits.emplace(options.limits));
+  ++checksums_matched();  // gzip and zlib always have one.
   opened.file = is_pending(opened.file) ? as_pending(inner) : inner;
   const bool has_suffix = format_by_suffix(name) == nullptr;  // Such as .gz, or .z.
   opened.format = &format_by_content(has_suffix ? name.stem() : name, opened.file.bytes);
