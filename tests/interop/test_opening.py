@@ -86,5 +86,7 @@ def test_convert_gives_a_whole_module_the_keys_of_its_state_dict(tmp_path):
     assert command("diff", source, target) == 0
     assert command("convert", source, target, "--select=model.1") == 0
     model[1].load_state_dict(statekit.load(target, "torch"))
+    assert command("convert", source, tmp_path / "b.pt", "--select=model", "--strict") == 0
+    model.load_state_dict(torch.load(tmp_path / "b.pt", weights_only=True))
     assert command("convert", source, tmp_path / "a.sk", "--select=model") == 0
     assert statekit.load(tmp_path / "a.sk").type_name.endswith("Sequential")
