@@ -79,7 +79,8 @@ def test_a_real_file_opens_as_it_loads(path, dtype):
     expected = statekit.dumps(whole.content)
     assert statekit.dumps(statekit.load(path, dtype=dtype, select="")) == expected
     assert statekit.dumps(statekit.load(path, dtype=dtype, mmap=False)) == expected
-    listed = _open_tree(source(path, None), {"limits": statekit.Limits()})[0].leaves()
+    keywords = {"limits": statekit.Limits(), "dtype": dtype}
+    listed = _open_tree(source(path, None), keywords)[0].leaves()
     with statekit.open(path, dtype=dtype) as checkpoint:
         assert (checkpoint.format, repr(checkpoint.metadata)) == (
             whole.format,
