@@ -1,6 +1,8 @@
 // containers_test.cpp: joblib's files, compressed ones, torch's tar layout, and zips of
 // checkpoints.
+#include <array>
 #include <cstdint>
+#include <random>
 #include <string>
 #include <utility>
 
@@ -94,6 +96,77 @@ TEST_CASE("Zeros that are measured before they are kept load whole") {
   CHECK(document_of(gzipped(saved_as("a.pkl", zeros))).content == zeros);
 }
 
+/// With runs, repeats from all distances, and noise.
+std::string varied_content(std::mt19937& random) {
+  std::string content = "a";
+  for (std::size_t parts = random() % 300; parts != 0; --parts) {
+    content += content.substr(random() % content.size(), random() % 300);
+    content.append(random() % 8 == 0 ? random() % 2000 : 0, '\0');
+    for (std::size_t noise = random() % 400; noise != 0; --noise) {
+      content += static_cast<char>(random() % (1 + noise));
+    }
+  }
+  return content;
+}
+
+std::string deflated(std::string content, int level, int strategy, gz_header* header) {
+  z_stream stream{};
+  REQUIRE(deflateInit2(&stream, level, Z_DEFLATED, header != nullptr ? 31 : 15, 4, strategy) ==
+          Z_OK);
+  if (header != nullptr) deflateSetHeader(&stream, header);
+  std::string out(2 * content.size() + 100, '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(content.data());
+  stream.avail_in = static_cast<uInt>(content.size());
+  stream.next_out = reinterpret_cast<Bytef*>(out.data());
+  stream.avail_out = static_cast<uInt>(out.size());
+  REQUIRE(deflate(&stream, Z_FINISH) == Z_STREAM_END);
+  out.resize(stream.total_out);
+  deflateEnd(&stream);
+  return out;
+}
+
+std::uint64_t measured(const std::string& bytes, std::uint64_t most = UINT64_MAX) {
+  return formats::detail::compressed::Measurer(bytes, most).measure();
+}
+
+TEST_CASE("The codes of any stream that zlib writes tell its size") {
+  const int level = GENERATE(0, 1, 6, 9);
+  const int strategy = GENERATE(Z_DEFAULT_STRATEGY, Z_HUFFMAN_ONLY, Z_RLE, Z_FIXED);
+  std::mt19937 random(static_cast<unsigned>(10 * level + strategy));
+  const std::string content = varied_content(random);
+  CHECK(measured(deflated(content, level, strategy, nullptr)) == content.size());
+
+  std::array<Bytef, 4> text{'a', 'b', 'c', 0};
+  gz_header header{};
+  header.extra = header.name = header.comment = text.data();
+  header.extra_len = text.size();
+  header.hcrc = 1;
+  const std::string member = deflated(content, level, strategy, &header);
+  const std::string members = member + gzipped("") + "\0\0"s + member + member;
+  CHECK(measured(members) == 3 * content.size());
+  CHECK(measured(members, content.size()) > content.size());
+  CHECK(measured(members, content.size()) <= 2 * content.size());
+}
+
+TEST_CASE("A stream that is measured may be cut or damaged anywhere") {
+  std::mt19937 random(GENERATE(1U));
+  const std::string content = varied_content(random).substr(0, 1500);
+  const std::string bytes = gzipped(content);
+  std::size_t refusals = 0;
+  for (std::size_t at = 3; at < bytes.size(); ++at) {
+    CHECK_THAT(message_of<DecodeError>([&] { measured(bytes.substr(0, at)); }),
+               ContainsSubstring("found the end of the file"));
+    std::string damaged = bytes;
+    damaged[at] = static_cast<char>(random());
+    try {
+      measured(damaged);
+    } catch (const DecodeError&) {
+      ++refusals;
+    }
+  }
+  CHECK(refusals != 0);
+}
+
 TEST_CASE("torch's tar layout gives tensors over shared storages") {
   const formats::Document document = document_at(model_path("state.tar"));
   CHECK(document.format == "torch");
@@ -167,6 +240,7 @@ TEST_CASE("Bad containers are refused by their cause") {
       {zip_of({{"a.txt", "text"}, {"b.json", "{}"}}), "found a zip archive of 'a.txt', 'b.json'"},
       {zip_of({{"a.zip", zip}}),
        "in the member 'a.zip': expected a checkpoint, found an archive in"},
+      {zip_of({{"a/.data/extern_modules", "torch"}, {"a/m.pkl", "\x80\x02N."}}), "torch.package"},
       {zip_of({{"a.gz", gzipped(zip)}}), "an archive in an archive"},
       {zip_of({{"a.pt", torch.substr(0, 300)}}), "in the member 'a.pt': expected a zip archive's"},
       {replaced(zip, three, "1234"), "'a.pt' does not match its checksum"},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <optional>
 #include <string>
@@ -49,7 +50,13 @@ bool check(std::string_view input, const LoadOptions& options) {
 
 Document read_compressed(const FileContent& file, const LoadOptions& options) {
   LoadOptions within = options;
+  // A load measures only what inflates far, which small inputs never do.
+  const std::string_view input = chars_of(file.bytes);
+  std::uint64_t size = 0;
+  decodes([&] { size = compressed::Measurer(input, UINT64_MAX).measure(); });
   const FileContent inner = compressed::unwrap(file, within.limits);
+  require(compressed::is_old_joblib(input) || size == inner.bytes.size(),
+          "measuring gives the size that inflating does");
   return read_pickle(inner, within);
 }
 

@@ -1,5 +1,6 @@
 """Modules that were pickled whole, scripted, traced or exported, beside torch's own state dicts."""
 
+import enum
 import random
 
 import numpy as np
@@ -219,3 +220,28 @@ def test_the_tar_layout_loads_as_torch_loads_it(path, seed):
     state["tied"] = state["net"]["weight"][1:]
     save_as_tar(state, path)
     assert same(statekit.load(path, tensors="torch"), torch.load(path, weights_only=False))
+
+
+class Mode(enum.Enum):
+    FAST = 1
+
+
+class Padding(enum.Enum):
+    SAME = "same"
+
+
+class WithEnums(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mode, self.padding, self.fc = Mode.FAST, Padding.SAME, nn.Linear(2, 2)
+
+    def forward(self, x):
+        return self.fc(x)
+
+
+def test_a_scripted_module_may_have_enum_members(path):
+    model = torch.jit.script(WithEnums())
+    model.save(path)
+    assert same(loaded_state(path), model.state_dict())
+    record = statekit.load(path)
+    assert (record.mode["__args__"], record.padding["__args__"]) == ((1,), ("same",))

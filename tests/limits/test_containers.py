@@ -142,6 +142,12 @@ def test_gzip_past_the_default_limit_is_refused_without_its_memory(confined):
     assert outcome["memory"] < 32 * MIB
 
 
+def test_gzip_that_inflates_far_and_is_cut_short_is_refused_without_its_memory(confined):
+    outcome = confined(gzipped(b.npy("'|u1'", (2**29,)), mebibytes=2**9)[:-100])
+    assert "was the file cut short" in outcome["error"]
+    assert outcome["memory"] < 32 * MIB
+
+
 def test_gzip_past_the_memory_of_the_process_is_an_error(confined):
     content = gzipped(b.npy("'|u1'", (2**30,)), mebibytes=2**10, checked=True)
     assert "this process's memory" in confined(content)["error"]

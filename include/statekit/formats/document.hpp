@@ -19,7 +19,8 @@ struct Document {
   /// A dict of what the file says about itself, which is no part of the content.
   Value metadata = Value::dict();
   /// Set by `load_document`: "statekit", "safetensors", "sharded", "torch", "pickle", "npy", "npz",
-  /// "pdparams", "paddle-meta", "mindspore", "gguf", "onnx" or "json".
+  /// "pdparams", "paddle-meta", "mindspore", "gguf", "onnx", "pt2", "zip", "distributed",
+  /// "distributed-ranks" or "json". A compressed file has the format of what it holds.
   std::string_view format{};
 };
 

@@ -10,15 +10,15 @@
 #include <new>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "statekit/core/base/foreign_file.hpp"
 #include "statekit/formats/common/parse_context.hpp"
+#include "statekit/formats/compressed/measure.hpp"
 #include "statekit/formats/compressed/signatures.hpp"
 
 namespace statekit::formats::detail::compressed {
 
-/// Verifies each checksum as it comes to it. A copy goes on from the same place.
+/// Verifies each checksum as it comes to it.
 class Inflater {
  public:
   explicit Inflater(std::span<const std::byte> input)
@@ -28,23 +28,12 @@ class Inflater {
       throw std::bad_alloc();
     }
   }
-  Inflater(const Inflater& other)
-      : input_(other.input_), at_(other.at_), is_gzip_(other.is_gzip_), ended_(other.ended_) {
-    if (inflateCopy(&stream_, const_cast<z_stream*>(&other.stream_)) != Z_OK) {
-      throw std::bad_alloc();
-    }
-  }
+  Inflater(const Inflater&) = delete;
   Inflater& operator=(const Inflater&) = delete;
   ~Inflater() { inflateEnd(&stream_); }
 
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] std::size_t consumed() const { return at_; }
-
-  void skip_checksums() {
-#if ZLIB_VERNUM >= 0x1290
-    inflateValidate(&stream_, 0);
-#endif
-  }
 
   /// Fills `out`, unless the content ends first, and returns how much it wrote.
   std::size_t read(std::span<std::byte> out) {
@@ -88,14 +77,10 @@ class Inflater {
 
   [[noreturn, gnu::cold]] void fail(int status) const {
     if (status == Z_MEM_ERROR) throw std::bad_alloc();
-    if (status == Z_BUF_ERROR) {
-      refuse(concat("expected more ", name(), " data, found the end of the file"), cut_short_hint);
-    }
+    if (status == Z_BUF_ERROR) refuse_cut(is_gzip_);
     const std::string_view cause = stream_.msg != nullptr ? stream_.msg : "it needs a dictionary";
-    refuse(cause == "incorrect data check"
-               ? concat("the ", name(), " data does not match its checksum")
-               : concat("the ", name(), " data does not inflate: ", cause),
-           "the file is damaged");
+    if (cause != "incorrect data check") refuse_damage(is_gzip_, cause);
+    refuse(concat("the ", name(), " data does not match its checksum"), "the file is damaged");
   }
 
   z_stream stream_{};
@@ -105,17 +90,8 @@ class Inflater {
   bool ended_ = false;
 };
 
-/// The size of what is left, found without keeping it; or any size past `most`.
-inline std::uint64_t size_of_rest(Inflater inflater, std::uint64_t most) {
-  std::vector<std::byte> scratch(std::size_t{256} << 10U);
-  inflater.skip_checksums();
-  std::uint64_t size = 0;
-  while (!inflater.ended() && size <= most) size += inflater.read(scratch);
-  return size;
-}
-
 /// Charges `budget` for the content, but for as much of it as `allowance` covers. What expands as
-/// no weights do is measured before it is given memory, so a bomb costs only time.
+/// no weights do is measured before it is given memory, so a bomb costs little.
 inline FileContent inflated(std::span<const std::byte> input, Budget& budget,
                             std::uint64_t allowance) {
   constexpr std::size_t unsuspected_size = std::size_t{8} << 20U;
@@ -134,8 +110,10 @@ inline FileContent inflated(std::span<const std::byte> input, Budget& budget,
         if (head.find_first_not_of(head[0]) == std::string_view::npos) {
           refuse_foreign_file("a checkpoint in the compressed data", bytes_of(head));
         }
-        capacity = size + size_of_rest(inflater, most - size) + 1;  // One more, to meet the end.
-        if (capacity - 1 > most) break;
+        const std::uint64_t whole = Measurer(chars_of(input), most).measure();
+        if (whole > most) break;
+        if (whole < size) refuse_damage(is_gzip(chars_of(input)), "invalid length");
+        capacity = whole + 1;  // One more, to meet the end.
       }
       reallocate_aligned(block, size, capacity);
       size += inflater.read({block.get() + size, capacity - size});

@@ -67,9 +67,9 @@ class Parser {
     return *this;
   }
 
-  /// For TorchScript, whose strings are any bytes.
-  Parser& allow_any_text() {
-    allows_any_text_ = true;
+  /// For TorchScript, whose strings are any bytes, and which calls an enum with a bare value.
+  Parser& as_script() {
+    is_script_ = true;
     return *this;
   }
 
@@ -338,7 +338,7 @@ class Parser {
 
   void push_str(std::string_view text) {
     if (is_python_text(text)) return push_text(Type::Str, text);
-    if (!allows_any_text_) refuse(concat("expected UTF-8, found ", quote(text, 40)));
+    if (!is_script_) refuse(concat("expected UTF-8, found ", quote(text, 40)));
     push_text(Type::OldStr, text);
   }
 
@@ -454,7 +454,10 @@ class Parser {
   void push_call(std::size_t start) {
     const Slot callee = stack_[start];
     if (stack_[start + 1].type != Type::Tuple) {
-      graph_.refuse_slot("a tuple of arguments", stack_[start + 1]);
+      if (!is_script_ || stack_.size() != start + 2) {
+        graph_.refuse_slot("a tuple of arguments", stack_[start + 1]);
+      }
+      gather(Type::Tuple, start + 1);
     }
     gather(Type::Call, start);
     if (callee.type == Type::Global) stack_.back().known = graph_.call(top()).known();
@@ -491,7 +494,7 @@ class Parser {
   std::vector<std::size_t> marks_;
   Memo memo_;
   std::vector<Suspended> suspended_;
-  bool allows_any_text_ = false;
+  bool is_script_ = false;
   bool ran_out_ = false;
 };
 

@@ -110,7 +110,7 @@ class Pickled final : public torch::StorageSource {
     pickle::Parser parser(archive_.parsed(concat(name_, ".pkl")), 0, context.budget);
     dialects::Dialect dialect{.storages = this};
     if (objects != nullptr) {
-      parser.allow_any_text();
+      parser.as_script();
       dialect.interpret = [objects](pickle::Resolver& resolver, pickle::Slot slot) {
         return objects->module(resolver, slot);
       };
@@ -157,6 +157,21 @@ class Pickled final : public torch::StorageSource {
   }
   document.content.set(field, Value::dict(std::move(named)));
   return document;
+}
+
+/// False for a folder of someone's files, one of which is called `data.pkl`. To read that as
+/// torch's archive would lose the others.
+inline bool is_torch_archive(const std::vector<zip::Member>& members) {
+  const std::optional<std::string_view> folder = zip::torch_folder(members);
+  const auto is_mark = [&](const zip::Member& member) {
+    if (!member.name.starts_with(*folder)) return false;
+    const std::string_view name = member.name.substr(folder->size());
+    return name == "version" || name == ".data/version" || name == "byteorder" ||
+           name == "constants.pkl" ||
+           (name.starts_with("data/") && name.find('.') == std::string_view::npos &&
+            !name.ends_with('/'));
+  };
+  return folder && (members.size() == 1 || std::any_of(members.begin(), members.end(), is_mark));
 }
 
 inline std::string_view folder_of_pickle(const std::vector<zip::Member>& members) {
