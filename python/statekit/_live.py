@@ -93,7 +93,7 @@ class LiveList(_View, MutableSequence[Any]):
         return _native._live_iterator(self)
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(self.copy())
+        return iter(self.copy()[::-1])
 
     def index(self, value: Any, start: int = 0, stop: int = sys.maxsize) -> int:
         within = range(len(self))[start:stop]
@@ -199,7 +199,7 @@ class _Values(ValuesView[Any]):
         return iter(_native._live_contents(self._mapping, False))
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        return iter(list(self)[::-1])
 
 
 class _Items(ItemsView[Any, Any]):
@@ -210,7 +210,7 @@ class _Items(ItemsView[Any, Any]):
         return zip(self._mapping, self._mapping.values(), strict=True)
 
     def __reversed__(self) -> Iterator[tuple[Any, Any]]:
-        return reversed(list(self))
+        return iter(list(self)[::-1])
 
 
 class LiveDict(_Table, MutableMapping[Any, Any]):
@@ -229,7 +229,7 @@ class LiveDict(_Table, MutableMapping[Any, Any]):
         return _Items(self)
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        return iter(list(self)[::-1])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         _live_update(self, [], [(key, value)])

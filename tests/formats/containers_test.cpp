@@ -199,6 +199,31 @@ TEST_CASE("A zip of checkpoints is a dict by the members' names") {
                                          {"picture", Value::bytes("\xFF\xD8")}}));
 }
 
+TEST_CASE("A member that only starts as a checkpoint does is kept as it is") {
+  const std::string log = gzipped("started");
+  const Members others{{"note", "x^2 + y"}, {"list", "(lp is no pickle"}, {"log.gz", log}};
+  Members members = others;
+  members.emplace_back("a.z", model_bytes("zlib.z"));
+  const Value content = document_of(zip_of(members)).content;
+  CHECK(content.at("note") == "x^2 + y");
+  CHECK(content.at("list") == "(lp is no pickle");
+  CHECK(content.at("log.gz") == Value::bytes(log));
+  CHECK(content.at("a.z").at("grid") == grid_of_six());
+  CHECK_THAT(load_refusal(zip_of(others)), ContainsSubstring("in the member 'log.gz'"));
+
+  const std::string cut = gzipped(saved_as("a.pt")).substr(0, 200);
+  members.emplace_back(GENERATE_COPY(values<Case>({{"b.gz", cut}, {"b.pkl", "(lp0\n"}})));
+  CHECK_THAT(load_refusal(zip_of(members)), ContainsSubstring("in the member 'b."));
+}
+
+TEST_CASE("A file called data.pkl does not hide the other members of a zip") {
+  const formats::Document document = document_of(zip_of({{"run/data.pkl", saved_as("a.pkl")},
+                                                         {"run/a.pt", saved_as("a.pt")},
+                                                         {"run/version.txt", "one"}}));
+  CHECK(keys_of(document.content) == "run/data.pkl run/a.pt run/version.txt");
+  CHECK(document.content.at("run/a.pt") == weights);
+}
+
 TEST_CASE("The members of a zip share one budget") {
   const std::string nones = "\x80\x04(" + std::string(1000, 'N') + "l.";
   const LoadOptions options{.limits = {.max_bytes = 400'000}};
@@ -233,6 +258,7 @@ TEST_CASE("Bad containers are refused by their cause") {
       {"\x5D\0\0\x40\0"s, "LZMA"},
       {raw.substr(0, raw.find(three)), "needs 24 more bytes, 4 remain"},
       {replaced(raw, "\x8C\x01\x46", "\x8C\x01K"), "the order C or F"},
+      {"weights" + tar.substr(7, 505) + torch, "found a tar archive of other files"},
       {tar.substr(0, 5000), "was the file cut short?"},
       {replaced(tar, "tensors", "tensorz"), "a tar header does not match its checksum"},
       {replaced(tar, "\6\0\0\0\0\0\0\0"s, "\xFF\0\0\0\0\0\0\0"s), "needs 1020 more bytes"},

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import bind_probe
@@ -32,3 +33,13 @@ def test_only_the_gated_headers_use_the_internals():
     users = sorted(path for path in sources if pattern.search(path.read_text()))
     assert [path.name for path in users] == ["array_view.hpp", "internals.hpp"]
     assert all("#if STATEKIT_DETAIL_PYBIND11_INTERNALS" in path.read_text() for path in users)
+
+
+def test_no_two_headers_of_the_package_define_one_class():
+    """They share a namespace, and the linker would merge the classes' members without a word."""
+    root = HERE.parent.parent
+    headers = [*root.glob("include/statekit/python/**/*.hpp"), *root.glob("python/src/**/*.hpp")]
+    pattern = re.compile(r"^(?:class|struct) (\w+)(?: final| :| \{)", re.M)
+    names = Counter(name for path in headers for name in set(pattern.findall(path.read_text())))
+    # Each backend has this one in a namespace of its own.
+    assert [name for name, count in names.items() if count > 1] == ["Class"]

@@ -15,6 +15,7 @@
 #include "statekit/formats/catalog/folders.ipp"
 #include "statekit/formats/catalog/format_table.ipp"
 #include "statekit/formats/common/siblings.hpp"
+#include "statekit/formats/torch/tar.hpp"
 #include "statekit/value/tree/pending_tensors.hpp"
 
 namespace statekit::formats::detail {
@@ -56,6 +57,9 @@ STATEKIT_FUNC std::string_view foreign_suffix_of(const std::filesystem::path& pa
 }
 
 [[noreturn, gnu::cold]] inline void refuse_unknown_file(std::span<const std::byte> bytes) {
+  if (tar::has_header(chars_of(bytes))) {
+    refuse("expected a checkpoint, found a tar archive of other files", "unpack it first");
+  }
   // This says so if an archive has something before it.
   if (zip::last_ending(chars_of(bytes))) zip::list_members(bytes);
   ForeignFile found = identify_foreign_file(bytes);

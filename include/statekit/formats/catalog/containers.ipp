@@ -26,8 +26,10 @@ namespace statekit::formats::detail {
 inline bundle::Role role_of_member(std::string_view name, std::span<const std::byte> bytes) {
   try {
     const Format& format = format_by_content(name, bytes);
-    return format.is_text || format.name == "sharded" ? bundle::Role::Text
-                                                      : bundle::Role::Checkpoint;
+    if (format.is_text || format.name == "sharded") return bundle::Role::Text;
+    return format_by_suffix(name) != nullptr || bundle::is_unmistakable(bytes)
+               ? bundle::Role::Checkpoint
+               : bundle::Role::Guess;
   } catch (const DecodeError&) {
     // An archive that was cut short before it was packed is still meant as a checkpoint.
     return zip::has_signature(bytes) ? bundle::Role::Checkpoint : bundle::Role::Other;

@@ -23,6 +23,7 @@
 #endif
 #if STATEKIT_HAS_MINIZIP
 #include "statekit/formats/npz.hpp"
+#include "statekit/formats/pt/archive.hpp"
 #include "statekit/formats/torch.hpp"
 #include "statekit/formats/zip/kind.hpp"
 #endif
@@ -83,9 +84,12 @@ inline std::string_view name_of_first_zip_member(std::span<const std::byte> byte
 inline bool looks_like_torch(FileBytes bytes) {
   if (!looks_like_zip(bytes)) return looks_like_torch_legacy(bytes);
 #if STATEKIT_HAS_MINIZIP
-  // torch writes its pickle first, which spares a walk of the directory.
-  return zip::torch_folder({{.name = name_of_first_zip_member(bytes)}}) ||
-         zip::torch_folder(zip::list_members(bytes));
+  // torch writes its pickle first and its version near the end, which spares a walk of the
+  // directory.
+  const auto folder = zip::torch_folder({{.name = name_of_first_zip_member(bytes)}});
+  const std::string_view end = chars_of(bytes.last(std::min<std::size_t>(bytes.size(), 1024)));
+  return (folder && end.find(concat(*folder, "versionPK")) != std::string_view::npos) ||
+         pt::is_torch_archive(zip::list_members(bytes));
 #else
   throw DecodeError(missing_library("a zip archive, as torch and npz files are,", zip_library));
 #endif
