@@ -28,7 +28,7 @@ struct Options {
   int steps = 1;
 };
 
-struct Holder {
+struct Keeper {
   std::shared_ptr<const Options> options = std::make_shared<Options>();
 };
 
@@ -161,7 +161,7 @@ void define_objects(py::module_& module) {
   def(module, {"owned", {}}, [] { return std::make_unique<Options>(Options{3}); });
   def(module, {"variables", {{"scope"}}}, [](const sk::Scope& scope) { return scope.size(); });
   def(module, {"same", {{"x"}}}, [](const py::object& x) { return x; });
-  sk::python::bind<Holder>(module);
+  sk::python::bind<Keeper>(module);
 
   py::class_<Counter> counter(module, "Counter");
   counter.def(py::init());

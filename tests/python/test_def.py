@@ -276,7 +276,7 @@ def test_bound_objects_pass_as_themselves():
     for wrong in (None, {"steps": 7}, 3):
         with pytest.raises(ConversionError, match="options: expected an instance of Options"):
             probe.advance(wrong)
-    frozen = probe.Holder().options
+    frozen = probe.Keeper().options
     assert probe.steps(frozen) == 1
     for change in (probe.advance, probe.shared):
         with pytest.raises(ConversionError, match="found a frozen copy"):
@@ -374,7 +374,7 @@ def test_it_behaves_as_a_function():
         assert weakref.ref(function)() is function
     assert (probe.conv.__name__, probe.conv.__module__) == ("conv", "def_probe")
     assert repr(probe.Counter.count) == "<operator def_probe.Counter.count>"
-    assert type("Holder", (), {"late": probe.late})().late(5, 3) == 2
+    assert type("Keeper", (), {"late": probe.late})().late(5, 3) == 2
     assert statekit.DataConverter().convert_data(probe.late)(5, b=3) == 2
     with pytest.raises(TypeError):
         type(probe.conv)()
