@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "formats/container_support.hpp"
 #include "formats/pickle_support.hpp"
-#include "statekit/formats/zip/writer.hpp"
 
 namespace {
 
@@ -24,16 +24,6 @@ Value load_fixture(const std::string& name) {
 
 Value round_trip(const Value& state) {
   return read_with(read_torch, written_with(write_torch, state)).content;
-}
-
-std::string archive_of(const std::vector<Case>& members) {
-  const TempDir dir;
-  detail::AtomicFile file(dir / "a");
-  formats::detail::zip::Writer archive(file);
-  for (const auto& [name, content] : members) archive.add(name, content);
-  archive.finish();
-  file.commit(false);
-  return read_whole(dir / "a");
 }
 
 TEST_CASE("A state dict has its weight, then its bias, and its metadata apart") {
@@ -102,13 +92,13 @@ TEST_CASE("Bad torch files are refused by their cause") {
   const std::string storage = "(Vstorage\nctorch\nFloatStorage\nV0\nVcpu\nI2\ntQ";
   const auto view = [&](const std::string& layout, const std::string& data = "12345678") {
     const std::string tensor = "ctorch._utils\n_rebuild_tensor\n(" + storage + layout + "tR";
-    return archive_of({{"a/data.pkl", "(Vw\n" + tensor + "d."}, {"a/data/0", data}});
+    return zip_of({{"a/data.pkl", "(Vw\n" + tensor + "d."}, {"a/data/0", data}});
   };
   const auto [bytes, expected] = GENERATE_COPY(values<Case>({
       {pickle_fixture("tar.pt"), "lacks its member 'pickle'"},
-      {archive_of({{"a/data.pkl", "ctorch._utils\n_rebuild_tensor_v3\n(" + storage +
-                                      "I0\n))I00\n)ctorch\nfloat3\ntR."},
-                   {"a/data/0", "12345678"}}),
+      {zip_of({{"a/data.pkl", "ctorch._utils\n_rebuild_tensor_v3\n(" + storage +
+                                  "I0\n))I00\n)ctorch\nfloat3\ntR."},
+               {"a/data/0", "12345678"}}),
        "expected a dtype that statekit has, found torch.float3"},
       {pickle_fixture("arrays.npz"), "found a zip archive of 'fields.npy'"},
       {pickle_fixture("linear.pt").substr(0, 1000), "was the file cut short?"},
@@ -120,9 +110,9 @@ TEST_CASE("Bad torch files are refused by their cause") {
       {view("I0\n(I2\nt)"), "w: expected a stride for each axis"},
       {view("I0\n(I1000000000000\nt(I0\nt"), "raise limits.max_bytes"},
       {view("I0\n))", "1234"), "w: storage '0' should have 8 bytes, but has 4"},
-      {archive_of({{"a/data.pkl", storage + "."}}), "lacks its member 'data/0'"},
-      {archive_of({{"a/data.pkl", "N."}, {"a/byteorder", "middle"}}), "little or big"},
-      {archive_of({{"a/data.pkl", "N."}, {"a/data.pkl", "]."}}), "'a/data.pkl' twice"},
+      {zip_of({{"a/data.pkl", storage + "."}}), "lacks its member 'data/0'"},
+      {zip_of({{"a/data.pkl", "N."}, {"a/byteorder", "middle"}}), "little or big"},
+      {zip_of({{"a/data.pkl", "N."}, {"a/data.pkl", "]."}}), "'a/data.pkl' twice"},
   }));
   CHECK_THAT(refusal_of(read_torch, bytes), ContainsSubstring(expected));
 }
