@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -19,14 +20,18 @@ namespace bench {
 /// The calls of `operator new` that this thread has made.
 std::size_t allocation_count();
 
-/// Has `main` call `enter`. Use it as `const bool entered = at_start(...)`.
-bool at_start(void (*enter)());
+/// Has `main` call `function`. Use it as `const bool entered = at_start(...)`.
+bool at_start(void (*function)());
+
+using Turn = std::function<void(benchmark::State&)>;
+
+/// Has `main` run `turn` many times, in rotation with the other contestants at its operation.
+void enter(const std::string& name, Turn turn);
 
 /// Times `run`, and reports its allocations and the size of the message that it makes or reads.
 template <class Run>
 void measure(const std::string& name, std::size_t bytes, const Run& run) {
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns it.
-  benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
+  enter(name, [=](benchmark::State& state) {
     run();
     const std::size_t before = allocation_count();
     run();

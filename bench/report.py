@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 from aims import AIMS
 
@@ -14,6 +15,7 @@ OURS = "statekit"
 @dataclass
 class Result:
     seconds: list[float] = field(default_factory=list)
+    """By turn. The contestants at one operation take each turn one right after another."""
     size: int | None = None
     """The bytes of the message."""
     allocations: int | None = None
@@ -26,9 +28,10 @@ Results = dict[str, Result]
 
 
 def ratio(results: Results, name: str) -> float:
-    """The contestant's best time over statekit's: a busy host only ever adds to a time."""
+    """The median, over the turns, of the contestant's time over statekit's in the same turn."""
     ours = results[f"{name.rpartition('/')[0]}/{OURS}"]
-    return min(results[name].seconds) / min(ours.seconds)
+    turns = zip(results[name].seconds, ours.seconds, strict=True)
+    return median(theirs / mine for theirs, mine in turns)
 
 
 def scaled(number: float, units: dict[str, float]) -> str:
@@ -46,12 +49,7 @@ def ratio_text(number: float) -> str:
 
 
 def peer_text(results: Results, name: str) -> str:
-    measured = ratio(results, name)
-    text = f"{name.rpartition('/')[2]} {ratio_text(measured)}"
-    if name not in AIMS:
-        return text
-    missed = "" if measured >= AIMS[name] else ", **missed**"
-    return f"{text} (aim {round(AIMS[name], 2):g}{missed})"
+    return f"{name.rpartition('/')[2]} {ratio_text(ratio(results, name))}"
 
 
 def cost_text(results: Results, contest: str, peers: list[str]) -> str:
@@ -87,7 +85,7 @@ def table(results: Results) -> str:
         if f"{contest}/{OURS}" not in results:
             continue
         names = sorted(peers[contest], key=rank)
-        seconds = min(results[f"{contest}/{OURS}"].seconds)
+        seconds = median(results[f"{contest}/{OURS}"].seconds)
         rows.append(
             [
                 *contest.split("/"),
@@ -99,8 +97,17 @@ def table(results: Results) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
+def shortfalls(results: Results) -> list[str]:
+    """A line for each ratio that is below its aim."""
+    return [
+        f"missed: {name} is {ratio(results, name):.3g}, and the aim is {aim:.3g}"
+        for name, aim in AIMS.items()
+        if name in results and ratio(results, name) < aim
+    ]
+
+
 def draw_chart(results: Results, path: Path) -> None:
-    """A bar for each ratio that has an aim, from 1 on a logarithmic axis."""
+    """A bar for each of the main ratios, those in AIMS, from 1 on a logarithmic axis."""
     from matplotlib import pyplot, rc_context  # Slow to import, and seldom needed.
 
     names = [name for name in AIMS if name in results]
@@ -108,10 +115,8 @@ def draw_chart(results: Results, path: Path) -> None:
     labels = ["{}: {} vs {}".format(*name.split("/")) for name in names]
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS, "font.size": 9}):
         figure, axes = pyplot.subplots(figsize=(8.5, 1 + len(names) / 4), layout="constrained")
-        for label, color, met in (("aim met", "#2a7ab0", True), ("aim missed", "#d9822b", False)):
-            rows = [at for at, name in enumerate(names) if (ratios[at] >= AIMS[name]) == met]
-            axes.barh(rows, [ratios[at] - 1 for at in rows], 0.7, 1, color=color, label=label)
-        axes.plot([AIMS[name] for name in names], range(len(names)), "k|", label="aim")
+        colors = ["#2a7ab0" if number >= 1 else "#d9822b" for number in ratios]
+        axes.barh(range(len(names)), [number - 1 for number in ratios], 0.7, 1, color=colors)
         axes.axvline(1, color="black", linewidth=0.6)
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:g}")
@@ -119,5 +124,4 @@ def draw_chart(results: Results, path: Path) -> None:
         axes.set_yticks(range(len(names)), labels)
         axes.set_ylim(len(names) - 0.5, -0.5)
         axes.secondary_yaxis("right").set_yticks(range(len(names)), map(ratio_text, ratios))
-        figure.legend(loc="outside upper right", ncols=3, frameon=False)
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

@@ -13,27 +13,25 @@ from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
-from report import Result, Results, draw_chart, table
+from report import Result, Results, draw_chart, shortfalls, table
 
 
 def run_cpp(build: Path, pattern: str, repetitions: int) -> Results:
     program = build / "bench" / "benchmarks"
     command = [
         str(program),
+        str(repetitions),
         f"--benchmark_filter={pattern}",
-        f"--benchmark_repetitions={repetitions}",
-        "--benchmark_enable_random_interleaving=true",
         "--benchmark_min_time=0.01",  # Short turns, so that the machine's swings hit all alike.
         "--benchmark_format=json",
     ]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     results: Results = defaultdict(Result)
     for run in json.loads(output)["benchmarks"] if output else []:
-        if run["run_type"] == "iteration":
-            result = results[run["run_name"]]
-            result.seconds.append(run["cpu_time"] * 1e-9)
-            result.size = int(run["bytes"]) or None
-            result.allocations = int(run["allocations"])
+        result = results[run["run_name"]]
+        result.seconds.append(run["cpu_time"] * 1e-9)
+        result.size = int(run["bytes"]) or None
+        result.allocations = int(run["allocations"])
     return results
 
 
@@ -80,7 +78,7 @@ def main() -> None:
         parser.error(f"no benchmark matches {arguments.pattern!r}")
     timings = {name: asdict(result) for name, result in results.items()}
     (arguments.build / "results.json").write_text(json.dumps(timings, indent=1))
-    print(table(results))
+    print(table(results), *shortfalls(results), sep="\n")
     if arguments.chart:
         draw_chart(results, arguments.chart)
 
