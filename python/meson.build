@@ -40,7 +40,6 @@ native_sources = files(
   'src/tensor.cpp',
 )
 native_includes = include_directories('src')
-native_pch = meson.current_source_dir() / 'src/precompiled/adaptor.hpp'
 subdir('statekit')
 
 # `statekit.get_include()` is a folder beside the extension: a link here, a copy once installed.

@@ -28,7 +28,7 @@ package_targets = [
   python.extension_module(
     '_native',
     native_sources,
-    cpp_pch: native_pch,
+    cpp_pch: '../src/precompiled/adaptor.hpp', # Relative, so that ccache serves other checkouts.
     include_directories: native_includes,
     dependencies: [statekit_python_dep, statekit_compiled_dep],
     install: true,
