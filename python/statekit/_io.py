@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
+import io
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from statekit import _native
 from statekit._channels import PathLike, ProgressCallback, Readable, Writable, source, target
 from statekit._errors import ConversionError, EncodeError
+from statekit._remote import Location, StorageOptions, locate, replacing
 from statekit._text import brief
 
 TensorStyle = Literal["statekit", "numpy", "torch"]
@@ -101,7 +103,7 @@ def _checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def save(
-    path: PathLike | Writable,
+    path: PathLike | Writable | Location,
     obj: Any,
     durable: bool = True,
     *,
@@ -111,6 +113,7 @@ def save(
     format: str | None = None,
     progress: ProgressCallback | None = None,
     strict: bool = False,
+    storage_options: StorageOptions = None,
 ) -> None:
     """Replaces the file at once or not at all. With ``durable`` it also survives a power cut.
 
@@ -141,9 +144,12 @@ def save(
             f"expected format to be a name such as 'torch', found {brief(format)}"
         )
     name = (format or "").encode(errors="replace")
-    channel = target(path, progress)
-    metadata = _checked_metadata(metadata)
-    _native._save(channel, obj, durable, _limits(limits), metadata, size, name, strict)
+    arguments = obj, durable, _limits(limits), _checked_metadata(metadata), size, name, strict
+    if (remote := locate(path, storage_options)) is None:
+        return _native._save(target(path, progress), *arguments)
+    with replacing(remote) as upload:
+        channel = target(upload, progress)._replace(name=os.fsencode(remote.name))
+        _native._save(channel, *arguments)
 
 
 def save_index(
@@ -211,6 +217,7 @@ def load(
     check_types: bool = False,
     progress: ProgressCallback | None = None,
     select: str | None = None,
+    storage_options: StorageOptions = None,
 ) -> Any:
     """The state in a file of any format, or in a model's folder. Nothing in it is imported or run.
 
@@ -228,6 +235,8 @@ def load(
     format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
     """
     keywords = _keywords(dict(locals()))
+    if remote := locate(path, storage_options):
+        path = io.BytesIO(remote.read())
     if select is None:
         return _native._load(source(path, progress), keywords)[0]
     if not isinstance(select, str):

@@ -1,0 +1,219 @@
+"""A file or a folder in a file system of fsspec's, and that library's errors as statekit's."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import errno
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from statekit._errors import ConversionError, Error, io_error
+from statekit._remote.redaction import redacted, scrubbed, secrets_of
+from statekit._text import printable
+
+StorageOptions = Mapping[str, Any] | None
+Info = dict[str, Any]
+"""What fsspec knows of a file: its ``name``, ``type`` and ``size``, and what its store adds."""
+
+_URL_START = re.compile(r"(?:[a-z]\w+::)*[A-Za-z][\w+.-]+:(?=//)", re.ASCII)
+_CODES = {
+    FileNotFoundError: errno.ENOENT,
+    PermissionError: errno.EACCES,
+    FileExistsError: errno.EEXIST,
+    IsADirectoryError: errno.EISDIR,
+    NotADirectoryError: errno.ENOTDIR,
+    TimeoutError: errno.ETIMEDOUT,
+    NotImplementedError: errno.ENOTSUP,
+}
+_HTTP_CODES = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
+
+
+def is_url(path: object, options: StorageOptions = None) -> bool:
+    """``a://b`` is also a path in the folder ``a:``, which it stays if that exists."""
+    start = _URL_START.match(path) if isinstance(path, str) and "://" in path else None
+    return start is not None and (options is not None or not os.path.isdir(start[0]))
+
+
+def locate(path: object, options: StorageOptions = None) -> Location | None:
+    """None for what is neither a URL nor a `Location`."""
+    if isinstance(path, Location):
+        return path
+    if not (isinstance(path, str) and is_url(path, options)):
+        return None
+    if not isinstance(options, Mapping | None):
+        raise ConversionError(f"expected a dict as storage_options, found {type(options).__name__}")
+    store = _Store(path, dict(options or {}))
+    return Location(store, store.root, redacted(path))
+
+
+class _Store:
+    def __init__(self, url: str, options: dict[str, Any]) -> None:
+        self._url = url
+        self._options = options
+        self._secrets = secrets_of(url, options)
+        self._connect()
+
+    @property
+    def system(self) -> Any:
+        if self._process != os.getpid():  # Connections do not survive a fork.
+            self._connect()
+        return self._system
+
+    def _connect(self) -> None:
+        shown = redacted(self._url)
+        try:
+            import fsspec
+        except ImportError:
+            raise ImportError(f"{shown}: a URL needs fsspec; pip install fsspec") from None
+        with self.errors(shown, "open"):
+            self._system, self.root = fsspec.core.url_to_fs(self._url, **self._options)
+        self._process = os.getpid()
+
+    @contextlib.contextmanager
+    def errors(self, shown: str, action: str) -> Iterator[None]:
+        # No error keeps its cause, since a traceback would print that with its credentials.
+        try:
+            yield
+        except (Error, MemoryError):
+            raise
+        except ImportError as error:
+            cause = scrubbed(str(error), self._secrets)
+            raise ImportError(f"{shown}: its protocol needs another package: {cause}") from None
+        except Exception as error:
+            code, cause = _explained(error)
+            raise failure(shown, action, code, scrubbed(cause, self._secrets)) from None
+
+
+def _explained(error: BaseException) -> tuple[int | None, str]:
+    # fsspec calls any failure of HTTP a missing file.
+    if type(error) is FileNotFoundError and "aiohttp" in type(error.__cause__).__module__:
+        error = error.__cause__ or error
+    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), None)
+    code = code or _HTTP_CODES.get(getattr(error, "status", 0))
+    if isinstance(error, OSError) and error.errno in errno.errorcode:
+        code = code or error.errno
+    if code == errno.ENOENT and "bucket" not in str(error).partition("/")[0]:
+        return code, os.strerror(code)
+    return code, f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def failure(shown: str, action: str, code: int | None, cause: str) -> OSError:
+    error = io_error(code, f"{shown}: cannot {action}: {printable(cause[:1000])}")
+    error.filename = shown
+    return error
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Location:
+    """Its ``str`` is the URL without credentials. Any threads may use it."""
+
+    _store: _Store
+    path: str
+    """As `system` takes it."""
+    _shown: str
+
+    def __str__(self) -> str:
+        return self._shown
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+    def __truediv__(self, name: str) -> Location:
+        path = posixpath.join(self._bare_path, name)
+        return Location(self._store, path, self._shown_folder(0) + name + self._shown_outside)
+
+    @property
+    def parent(self) -> Location:
+        shown = self._shown_folder(1) + self._shown_outside
+        return Location(self._store, posixpath.dirname(self._bare_path), shown)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self._bare_path)
+
+    @property
+    def system(self) -> Any:
+        return self._store.system
+
+    @property
+    def local_path(self) -> str | None:
+        """The path that a ``file://`` URL stands for."""
+        return self.path if self.speaks("file") else None
+
+    @property
+    def _bare_path(self) -> str:
+        has_query = self.speaks("http") or "?versionId=" in self.path
+        return (self.path.partition("?")[0] if has_query else self.path).rstrip("/") or self.path
+
+    @property
+    def _shown_outside(self) -> str:
+        """In ``zip://a.sk::s3://b/c.zip``, all from the two colons on."""
+        found = re.search(r"://.*?(::[\w+.-]+:[:/].*)", self._shown)
+        return found[1] if found else ""
+
+    def _shown_folder(self, levels_up: int) -> str:
+        inside = self._shown.removesuffix(self._shown_outside).removesuffix("?***")
+        protocol, _, path = inside.partition("://")
+        parts = path.rstrip("/").split("/") if path else []
+        return f"{protocol}://" + "".join(f"{part}/" for part in parts[: len(parts) - levels_up])
+
+    def speaks(self, protocol: str) -> bool:
+        known = self.system.protocol
+        return protocol in ((known,) if isinstance(known, str) else known)
+
+    def errors(self, action: str) -> contextlib.AbstractContextManager[None]:
+        """Turns what fsspec raises into an `IoError` that says "cannot ``action``"."""
+        return self._store.errors(self._shown, action)
+
+    def info(self) -> Info:
+        with self.errors("open"):
+            self._forget()
+            return dict(self.system.info(self.path))
+
+    def exists(self) -> bool:
+        try:
+            return bool(self.info())
+        except FileNotFoundError:
+            return False
+
+    def entries(self) -> dict[str, Info]:
+        """What this folder holds now, by name. One that does not exist holds nothing."""
+        try:
+            with self.errors("list"):
+                self._forget()
+                listed = self.system.ls(self.path, detail=True)
+        except FileNotFoundError:
+            return {}
+        own = self.path.strip("/")  # A file lists itself, and so may a folder of a bucket.
+        paths = ((info["name"].strip("/"), info) for info in listed)
+        return {posixpath.basename(path): info for path, info in paths if path != own}
+
+    def read(self) -> bytes:
+        """All of one version of a small file."""
+        with self.errors("read"):
+            self._forget()
+            return bytes(self.system.cat_file(self.path))
+
+    def remove(self) -> None:
+        """Deletes this file, if it exists."""
+        with contextlib.suppress(FileNotFoundError), self.errors("remove"):
+            try:
+                self.system.rm_file(self.path)
+            except NotImplementedError:
+                self.system.rm(self.path)
+            except KeyError:  # That is how older versions of memory:// say that it is missing.
+                pass
+
+    def make_folder(self) -> None:
+        """Creates this folder and those above it, but never a bucket."""
+        if not self.system.async_impl:  # The others are stores of objects, which have no folders.
+            with self.errors("create"):
+                self.system.makedirs(self.path, exist_ok=True)
+
+    def _forget(self) -> None:
+        for path in self.path, self.parent.path:
+            self.system.invalidate_cache(path)
