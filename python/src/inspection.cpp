@@ -12,6 +12,7 @@
 #include <pybind11/pybind11.h>
 
 #include "errors.hpp"
+#include "mirrors.hpp"
 #include "objects/conversion.hpp"
 #include "reshaping.hpp"
 #include "statekit/formats/torch/state_dict.hpp"
@@ -181,6 +182,7 @@ py::list differences(const Node& self, const Node& other, double atol, double rt
 }
 
 void define_inspection(py::module_& module) {
+  core::Mirror::installed = new PythonMirror;  // Threads may read files until the process ends.
   py::class_<Node>(module, "_Node")
       .def("children", &children)
       .def("child_count", [](const Node& self) { return core::child_count(self.value); })

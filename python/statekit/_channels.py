@@ -156,11 +156,16 @@ def _size_left(file: object) -> int:
     return max(0, end - file.seek(position))
 
 
+def checked_progress(progress: ProgressCallback | None) -> ProgressCallback | None:
+    if progress is not None and not callable(progress):
+        raise ConversionError(f"expected progress to be callable, found {brief(progress)}")
+    return progress
+
+
 def _channel(
     file: Any, stream: _Reader | _Writer | None, size: int, progress: ProgressCallback | None
 ) -> Channel:
-    if progress is not None and not callable(progress):
-        raise ConversionError(f"expected progress to be callable, found {brief(progress)}")
+    checked_progress(progress)
     is_main = threading.get_ident() == threading.main_thread().ident
     if stream is not None:
         name = _name_of_file(file)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from statekit import _native
 from statekit._channels import PathLike, ProgressCallback, Readable, source
 from statekit._errors import ConversionError, NotFoundError
-from statekit._io import LimitsLike, TensorStyle, _encoded_name, _keywords
+from statekit._io import LimitsLike, TensorStyle, _encoded_name, _keywords, _resolved
+from statekit._remote import Location, StorageOptions
 from statekit._text import brief
 
 
@@ -137,7 +138,7 @@ def _key(name: object) -> bytes:
 
 
 def open(
-    path: PathLike | Readable,
+    path: PathLike | Readable | Location,
     tensors: TensorStyle = "statekit",
     type: Any = None,
     strict: bool = False,
@@ -151,14 +152,29 @@ def open(
     dtype: object = None,
     check_types: bool = False,
     progress: ProgressCallback | None = None,
+    device: object = None,
+    storage_options: StorageOptions = None,
 ) -> Checkpoint:
     """Opens a file of any format, or a model's folder, and reads only its structure.
 
     The result is a read-only mapping from dotted names to leaves, and a context manager. The
     keywords are those of `load`, and hold for each leaf that is read; ``progress`` follows this
     call alone. With ``mmap=False`` each tensor is read by its position, as suits a network disk. A
-    file object is read to its end at once.
+    file object is read to its end at once. From a URL, the tensors of a ``.sk`` or safetensors file
+    are fetched one by one, and any other file is first downloaded.
     """
     keywords = _keywords(dict(locals()))
     del keywords["path"]
-    return Checkpoint(_native._open(source(path, progress), keywords))
+    place = _resolved(path, storage_options)
+    if not isinstance(place, Location):
+        return Checkpoint(_native._open(source(place, progress), keywords))
+    from statekit._remote.mirrors import Mirror, MirroredContents, naming_urls
+
+    mirror = Mirror.of(place)
+    try:
+        with naming_urls():
+            contents = _native._open(source(mirror.path, progress), keywords)
+    except BaseException:
+        mirror.close()
+        raise
+    return Checkpoint(cast(_native._Contents, MirroredContents(contents, mirror)))

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import importlib
-import io
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from statekit import _native
-from statekit._channels import PathLike, ProgressCallback, Readable, Writable, source, target
+from statekit._channels import (
+    PathLike,
+    ProgressCallback,
+    Readable,
+    Writable,
+    checked_progress,
+    source,
+    target,
+)
+from statekit._devices import mover_maker
 from statekit._errors import ConversionError, EncodeError
 from statekit._remote import Location, StorageOptions, locate, replacing
 from statekit._text import brief
 
 TensorStyle = Literal["statekit", "numpy", "torch"]
 _STYLES = ("statekit", "numpy", "torch")
+_Result = TypeVar("_Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,9 +73,30 @@ def _style(tensors: str) -> int:
 
 def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments of a load by their names, which is how C++ reads them."""
-    arguments["tensors"] = _style(arguments["tensors"])
+    tensors = arguments["tensors"]
+    arguments["tensors"] = _style(tensors)
     arguments["limits"] = _limits(arguments["limits"])
+    device = arguments.get("device")
+    if device is not None and (make_mover := mover_maker(device, tensors)):
+        arguments["make_mover"] = make_mover
     return arguments
+
+
+def _resolved(path: Any, options: StorageOptions) -> Any:
+    """A `Location` for a URL, but for ``file://`` its path. All else stays as it is."""
+    remote = locate(path, options)
+    return path if remote is None else remote.local_path or remote
+
+
+def _reading(read: Callable[..., _Result], keywords: dict[str, Any], *more: object) -> _Result:
+    """Calls a native function that reads the ``path`` among a load's keywords."""
+    path, progress = _resolved(keywords["path"], keywords["storage_options"]), keywords["progress"]
+    if not isinstance(path, Location):
+        return read(source(path, progress), keywords, *more)
+    from statekit._remote.mirrors import Mirror, naming_urls
+
+    with contextlib.closing(Mirror.of(path)) as mirror, naming_urls():
+        return read(source(mirror.path, progress), keywords, *more)
 
 
 def _encoded_name(name: str) -> bytes:
@@ -133,6 +164,9 @@ def save(
 
     ``progress(done_bytes, total_bytes)`` is called every few mebibytes. If it raises, as with
     Ctrl-C, the save is cancelled and the old file stays.
+
+    ``path`` may be a URL, such as ``s3://bucket/run.sk``, which needs fsspec. ``storage_options``
+    go to its file system.
     """
     size = max_shard_size
     if size is not None and not (isinstance(size, int) and 0 <= size < 2**64):
@@ -145,31 +179,47 @@ def save(
         )
     name = (format or "").encode(errors="replace")
     arguments = obj, durable, _limits(limits), _checked_metadata(metadata), size, name, strict
-    if (remote := locate(path, storage_options)) is None:
-        return _native._save(target(path, progress), *arguments)
-    with replacing(remote) as upload:
-        channel = target(upload, progress)._replace(name=os.fsencode(remote.name))
-        _native._save(channel, *arguments)
+    place = _resolved(path, storage_options)
+    if not isinstance(place, Location):
+        _native._save(target(place, progress), *arguments)
+    elif (format or _native._format_of_name(os.fsencode(place.name))) == "sharded":
+        from statekit._remote.shards import staged
+
+        with staged(place, checked_progress(progress)) as index:
+            _native._save(target(index, None), obj, False, *arguments[2:])
+    else:
+        # The suffix must come last, and a query or the rest of a chain may follow it.
+        shown = str(place) if str(place).endswith(place.name) else place.name
+        with replacing(place) as upload:
+            _native._save(target(upload, progress)._replace(name=os.fsencode(shown)), *arguments)
 
 
 def save_index(
-    path: PathLike,
-    shards: Iterable[PathLike],
+    path: PathLike | Location,
+    shards: Iterable[PathLike | Location],
     durable: bool = True,
     *,
     metadata: Mapping[str, Any] | None = None,
+    storage_options: StorageOptions = None,
 ) -> None:
     """Writes an index through which `load` gives the entries of all ``shards`` as one dict.
 
     Each shard is a ``.sk``, safetensors or torch file in the index's folder or below it, and holds
     a dict with str keys. A key that two shards have is an error. The index appears at once or not
     at all, so give each checkpoint a new folder and write the index last: one that has it is whole.
-    ``metadata`` goes in the index, as with `save`.
+    ``metadata`` goes in the index, and ``storage_options`` serve URLs, as with `save`.
     """
     if isinstance(shards, str | bytes | os.PathLike):
         raise ConversionError(f"expected a list of shards, found the one path {shards!r}")
-    names = [os.fsencode(shard) for shard in shards]
-    _native._save_index(os.fsencode(path), names, _checked_metadata(metadata), durable)
+    index, *parts = (_resolved(each, storage_options) for each in (path, *shards))
+    places: contextlib.AbstractContextManager[Any] = contextlib.nullcontext((index, parts))
+    if any(isinstance(each, Location) for each in (index, *parts)):
+        from statekit._remote.shards import mirrored
+
+        places = mirrored(index, parts)
+    with places as (index, parts):
+        names = [os.fsencode(shard) for shard in parts]
+        _native._save_index(os.fsencode(index), names, _checked_metadata(metadata), durable)
 
 
 def _bytes_in(data: Any) -> bytes:
@@ -202,7 +252,7 @@ def loads(
 
 
 def load(
-    path: PathLike | Readable,
+    path: PathLike | Readable | Location,
     tensors: TensorStyle = "statekit",
     type: Any = None,
     strict: bool = False,
@@ -217,6 +267,7 @@ def load(
     check_types: bool = False,
     progress: ProgressCallback | None = None,
     select: str | None = None,
+    device: object = None,
     storage_options: StorageOptions = None,
 ) -> Any:
     """The state in a file of any format, or in a model's folder. Nothing in it is imported or run.
@@ -230,18 +281,18 @@ def load(
     ``dtype`` is a dtype of floats, or its name, to which floats and quantized tensors convert.
     ``check_types`` holds ``type``, and the values of classes written in Python, to the annotations.
     ``select`` is the dotted name of the one part to give; no other part's tensors are read.
+    ``device`` is where torch's tensors go, with their ties; it needs ``tensors="torch"``. ``path``
+    may be a URL, with ``storage_options`` as in `save`.
 
     From a binary file object it reads one statekit message, and no byte after it, or in another
     format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
     """
     keywords = _keywords(dict(locals()))
-    if remote := locate(path, storage_options):
-        path = io.BytesIO(remote.read())
     if select is None:
-        return _native._load(source(path, progress), keywords)[0]
+        return _reading(_native._load, keywords)[0]
     if not isinstance(select, str):
         raise ConversionError(f"expected select to be a dotted name, found {brief(select)}")
-    return _native._load_part(source(path, progress), keywords, _encoded_name(select))
+    return _reading(_native._load_part, keywords, _encoded_name(select))
 
 
 class Document(NamedTuple):
@@ -253,7 +304,7 @@ class Document(NamedTuple):
 
 
 def load_document(
-    path: PathLike | Readable,
+    path: PathLike | Readable | Location,
     tensors: TensorStyle = "statekit",
     type: Any = None,
     strict: bool = False,
@@ -267,10 +318,12 @@ def load_document(
     dtype: object = None,
     check_types: bool = False,
     progress: ProgressCallback | None = None,
+    device: object = None,
+    storage_options: StorageOptions = None,
 ) -> Document:
     """What `load` gives, with the file's metadata and the name of its format."""
     keywords = _keywords(dict(locals()))
-    return Document(*_native._load(source(path, progress), keywords))
+    return Document(*_reading(_native._load, keywords))
 
 
 def load_plain(path: PathLike, verify_tensors: bool, mmap: bool | None, limits: Limits) -> Document:

@@ -52,3 +52,19 @@ def s3(s3_server):
 
     system = s3fs.S3FileSystem(**s3_server.options, use_listings_cache=False)
     return S3Folder(f"s3://{BUCKET}/{uuid.uuid4().hex}", dict(s3_server.options), system)
+
+
+@pytest.fixture(params=["s3", "memory", "disk"])
+def store(request, tmp_path):
+    """A folder in each kind of store."""
+    from stores import Store
+
+    return Store.of(request.param, request, tmp_path)
+
+
+@pytest.fixture
+def bucket(request, tmp_path):
+    """The same, in S3 alone."""
+    from stores import Store
+
+    return Store.of("s3", request, tmp_path)

@@ -10,7 +10,7 @@ import resource
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from rich.console import Console
 
@@ -20,8 +20,10 @@ from statekit._cli.convert import convert
 from statekit._cli.diff import diff
 from statekit._cli.inspect import as_json, show_tree
 from statekit._cli.names import filtered
+from statekit._cli.urls import find_urls, storage_option
 from statekit._cli.verify import verify
 from statekit._native import _formats
+from statekit._remote.redaction import scrubbed
 from statekit._text import printable
 
 MOST_EXTRA_CALLS = 8000
@@ -79,8 +81,13 @@ def _pair(text: str) -> tuple[str, str]:
     return key, value
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(scrubbed(message, []))  # It repeats arguments, which may be URLs.
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="statekit",
         description="Look into, check, convert and compare checkpoints. Nothing in a file is run.",
         epilog="Exit status: 0 if all is well; 1 for a bad file or a difference; "
@@ -97,6 +104,9 @@ def _parser() -> argparse.ArgumentParser:
         text = "let it nest this deeply"
         depth = statekit.Limits().max_depth
         added.add_argument("--max-depth", type=int, default=depth, metavar="LEVELS", help=text)
+        text = "pass this to fsspec for each URL; the value may be JSON"
+        many: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
+        added.add_argument("--storage-option", type=storage_option, help=text, **many)
         return added.add_argument
 
     def patterns(add: Any, *aliases: str) -> None:
@@ -106,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--exclude", help="leave out the names that match, and all below them", **many)
 
     add = command(_inspect, "show names, dtypes, shapes, sizes and totals")
-    add("file", help="or a model's folder, as in every command")
+    add("file", help="or a model's folder or a URL, as in every command")
     add("--depth", type=_levels, metavar="LEVELS", help="sum up what has more parts in its name")
     patterns(add, "--filter")
     add("--no-fold", dest="fold", action="store_false", help="list each of the repeated layers")
@@ -175,10 +185,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        find_urls(args)
         with _room_to_nest(args.max_depth):
             status: int = args.run(args)
         sys.stdout.flush()
-    except statekit.Error as error:
+    except (statekit.Error, ImportError) as error:
         warn(error)
         status = args.trouble
     except OSError as error:

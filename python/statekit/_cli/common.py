@@ -12,9 +12,11 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 import statekit
 from statekit._channels import source
+from statekit._cli.urls import Url
 from statekit._display.summary import counted, describe, size_text
 from statekit._hints import on_command_line
 from statekit._native import _Node, _open_tree
+from statekit._remote.mirrors import naming_urls, with_urls
 from statekit._text import printable
 
 
@@ -50,7 +52,7 @@ def described(leaf: _Node) -> str:
 
 
 def warn(message: object) -> None:
-    print(f"statekit: {printable(on_command_line(str(message)))}", file=sys.stderr)
+    print(f"statekit: {printable(on_command_line(with_urls(str(message))))}", file=sys.stderr)
 
 
 def progress_bar() -> Progress:
@@ -72,7 +74,7 @@ def working(verb: str, file: str, source: str | None = None) -> Iterator[None]:
     ``source`` is another file, whose tensors are read meanwhile.
     """
     try:
-        with progress_bar() as progress:
+        with progress_bar() as progress, naming_urls():
             progress.add_task(printable(f"{verb} {file}"), total=None)
             yield
     except statekit.Error as error:
@@ -91,7 +93,8 @@ def read(
     with working("Reading", file):
         limits = statekit.Limits(max_depth=args.max_depth, max_bytes=args.max_bytes)
         keywords = {"verify_tensors": verify, "limits": limits, "dtype": dtype}
-        document = Checkpoint(*_open_tree(source(file, None), keywords))
+        path = file.mirrored() if isinstance(file, Url) else file
+        document = Checkpoint(*_open_tree(source(path, None), keywords))
     if isinstance(unread := document.metadata.get("unread_bytes"), int):
         warn(f"{file}: read only its first object, and not the {counted(unread, 'byte')} after it")
     return document

@@ -12,9 +12,11 @@ from typing import Any
 import statekit
 from statekit._cli.common import Checkpoint, Totals, read, totals, warn, working
 from statekit._cli.names import filtered, renamed, with_state_dicts, without_ties
+from statekit._cli.urls import Url, exists, inside, is_folder, name_of, to_save
 from statekit._display.summary import counted
 from statekit._errors import io_error
 from statekit._native import _default_budget, _format_of_name, _formats, _Node
+from statekit._remote.mirrors import content_of
 from statekit._text import brief, printable
 
 # The attribute in which a state dict has its modules' versions.
@@ -26,7 +28,7 @@ OTHER_STEMS = "diffusion_pytorch_model", "adapter_model"
 
 def _has_torch_shards(index: str) -> bool:
     try:
-        shards = json.loads(pathlib.Path(index).read_bytes())["weight_map"].values()
+        shards = json.loads(content_of(os.fsencode(index)))["weight_map"].values()
         return any(_format_of_name(os.fsencode(shard)) == "torch" for shard in set(shards))
     except (OSError, ValueError, RecursionError) as error:
         raise statekit.DecodeError(f"{index}: cannot read it again: {error}") from None
@@ -86,7 +88,7 @@ def _write(
             warnings.simplefilter("ignore")
             warnings.simplefilter("error" if args.strict else "always", statekit.LossWarning)
             statekit.save(
-                args.target,
+                to_save(args.target),
                 content,
                 limits=statekit.Limits(max_depth=args.max_depth, max_bytes=max_bytes),
                 metadata=metadata,
@@ -169,28 +171,30 @@ def _overflows(node: _Node, target: str | None, args: argparse.Namespace) -> lis
     return [f"{loss}, and become infinite or NaN: {brief(names)}"] if names else []
 
 
-def _into_folder(source: bytes, args: argparse.Namespace) -> pathlib.Path | None:
+def _into_folder(source: bytes, args: argparse.Namespace) -> str | None:
     """The target, if that is a folder. The file of weights in it then takes its place."""
-    if not (args.target.endswith(os.sep) or os.path.isdir(args.target)):
+    if not is_folder(args.target):
         return None
-    folder = pathlib.Path(args.target)
+    folder = args.target if isinstance(args.target, Url) else str(pathlib.Path(args.target))
     stem = os.fsdecode(os.path.basename(source)).partition(".")[0]
     stem = stem if stem in OTHER_STEMS else "model"
     names = {"safetensors": f"{stem}.safetensors", "sharded": f"{stem}.safetensors.index.json"}
     args.format = args.format or ("safetensors" if args.max_shard_size is None else "sharded")
     if args.format not in names:
         raise statekit.EncodeError(f"{folder}: a folder is written as safetensors; name a file")
-    args.target = str(folder / names.pop(args.format))
-    if (other := folder / names.popitem()[1]).exists():
+    args.target = inside(folder, names.pop(args.format))
+    if exists(other := inside(folder, names.popitem()[1])):
         raise statekit.EncodeError(
             f"{other}: it would be read in the new weights' place; remove it"
         )
     return folder
 
 
-def _make_folder(folder: pathlib.Path) -> None:
+def _make_folder(folder: str) -> None:
+    if isinstance(folder, Url):
+        return folder.location.make_folder()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        pathlib.Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise io_error(error.errno, f"{folder}: cannot create: {error.strerror}") from None
 
@@ -209,14 +213,14 @@ def convert(args: argparse.Namespace) -> int:
     config = document.metadata.get("config") if folder else None
     if isinstance(config, dict):
         del document.metadata["config"]
-    target = args.format or _format_of_name(os.fsencode(args.target))
+    target = args.format or _format_of_name(os.fsencode(name_of(args.target)))
     needs_names = bool(target and _formats[target].needs_named_tensors)
     with working("Selecting from", args.source):
         node, notes, losses = _reshaped(document.content, target, args)
         losses += _overflows(node, target, args)
         content = node.object()
         if node.kind() == "tensor" and needs_names:
-            name = args.select or printable(pathlib.Path(args.source).stem)
+            name = args.select or printable(pathlib.Path(name_of(args.source)).stem)
             content = {name: content}
             notes.append(f"named the tensor {name!r}")
         metadata, lost = _metadata(document, target, args)
@@ -230,7 +234,7 @@ def convert(args: argparse.Namespace) -> int:
         _make_folder(folder)
     losses += _write(content, totals(node), metadata, document.path, args)
     if folder and isinstance(config, dict):
-        statekit.save(folder / "config.json", _config_for(config, args.dtype))
+        statekit.save(to_save(inside(folder, "config.json")), _config_for(config, args.dtype))
     for line in (*notes, *losses):
         warn(line)
     print(printable(f"{args.target}: {totals(node)}"))

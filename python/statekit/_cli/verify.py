@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import statekit
 from statekit._cli.common import read, totals, unpacker, warn, working
+from statekit._cli.urls import Url
 from statekit._display.summary import counted
 from statekit._native import _formats, _Node
 from statekit._text import printable
@@ -54,4 +55,6 @@ def verify(args: argparse.Namespace) -> int:
         except statekit.Error as error:
             warn(error)
             status = 1
+        if isinstance(file, Url):
+            file.close()  # It may have been downloaded.
     return status

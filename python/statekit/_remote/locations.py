@@ -8,6 +8,7 @@ import errno
 import os
 import posixpath
 import re
+import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -55,6 +56,7 @@ class _Store:
         self._url = url
         self._options = options
         self._secrets = secrets_of(url, options)
+        self.turn: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
         self._connect()
 
     @property
@@ -66,11 +68,17 @@ class _Store:
     def _connect(self) -> None:
         shown = redacted(self._url)
         try:
-            import fsspec
+            from fsspec.core import url_to_fs
+            from fsspec.implementations.cached import CachingFileSystem
         except ImportError:
             raise ImportError(f"{shown}: a URL needs fsspec; pip install fsspec") from None
         with self.errors(shown, "open"):
-            self._system, self.root = fsspec.core.url_to_fs(self._url, **self._options)
+            self._system, self.root = url_to_fs(self._url, **self._options)
+        while isinstance(self._system, CachingFileSystem):  # It may have any older version.
+            self._system = self._system.fs
+        if not self._system.async_impl:
+            # FTP, for one, has a single connection, which fsspec shares among all its users.
+            self.turn = vars(self._system).setdefault("_statekit_lock", threading.RLock())
         self._process = os.getpid()
 
     @contextlib.contextmanager
@@ -166,13 +174,20 @@ class Location:
         return protocol in ((known,) if isinstance(known, str) else known)
 
     def errors(self, action: str) -> contextlib.AbstractContextManager[None]:
-        """Turns what fsspec raises into an `IoError` that says "cannot ``action``"."""
+        """Turns what is raised into an `IoError` that says "cannot ``action``"."""
         return self._store.errors(self._shown, action)
 
+    @contextlib.contextmanager
+    def using(self, action: str) -> Iterator[Any]:
+        """The same around a use of `system`, at which threads take turns if they must."""
+        system = self.system
+        with self._store.turn, self.errors(action):
+            yield system
+
     def info(self) -> Info:
-        with self.errors("open"):
+        with self.using("open") as system:
             self._forget()
-            return dict(self.system.info(self.path))
+            return dict(system.info(self.path))
 
     def exists(self) -> bool:
         try:
@@ -183,9 +198,9 @@ class Location:
     def entries(self) -> dict[str, Info]:
         """What this folder holds now, by name. One that does not exist holds nothing."""
         try:
-            with self.errors("list"):
+            with self.using("list") as system:
                 self._forget()
-                listed = self.system.ls(self.path, detail=True)
+                listed = system.ls(self.path, detail=True)
         except FileNotFoundError:
             return {}
         own = self.path.strip("/")  # A file lists itself, and so may a folder of a bucket.
@@ -194,25 +209,25 @@ class Location:
 
     def read(self) -> bytes:
         """All of one version of a small file."""
-        with self.errors("read"):
+        with self.using("read") as system:
             self._forget()
-            return bytes(self.system.cat_file(self.path))
+            return bytes(system.cat_file(self.path))
 
     def remove(self) -> None:
         """Deletes this file, if it exists."""
-        with contextlib.suppress(FileNotFoundError), self.errors("remove"):
+        with contextlib.suppress(FileNotFoundError), self.using("remove") as system:
             try:
-                self.system.rm_file(self.path)
+                system.rm_file(self.path)
             except NotImplementedError:
-                self.system.rm(self.path)
+                system.rm(self.path)
             except KeyError:  # That is how older versions of memory:// say that it is missing.
                 pass
 
     def make_folder(self) -> None:
         """Creates this folder and those above it, but never a bucket."""
         if not self.system.async_impl:  # The others are stores of objects, which have no folders.
-            with self.errors("create"):
-                self.system.makedirs(self.path, exist_ok=True)
+            with self.using("create") as system:
+                system.makedirs(self.path, exist_ok=True)
 
     def _forget(self) -> None:
         for path in self.path, self.parent.path:

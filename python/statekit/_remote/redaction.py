@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-# A password may hold a slash, as the keys of S3 do, but a port is followed by one.
-_USER = re.compile(r"(?<=://)(?:[^/:?]*:(?!\d*/)[^?]*|[^/?]*)(?=@)")
-_QUERY = re.compile(r"(?<=\?)[^=]*=.*", re.DOTALL)
+# A password may hold a slash, as the keys of S3 do, and anything else but the start of a query.
+_USER = re.compile(r"(?<=://)(?:[^/:?]*:(?:(?!\?[\w-]+=).)*|[^/?]*)(?=@)", re.DOTALL)
+_QUERY = re.compile(r"(?<=\?).+", re.DOTALL)
 _LINK = re.compile(r"::(?=[\w+.-]+:[:/])")
 _URL = re.compile(r"://[^\s'\"]+")
 _SECRET_OPTION = re.compile("key|secret|token|pass|credential|auth|cookie|connection", re.I)

@@ -18,25 +18,20 @@ def _machine() -> str:
     return f"{zlib.crc32(os.fsencode(os.uname().nodename + space)):08x}"
 
 
-def _start(target: Location) -> str:
-    return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."
-
-
-def temporary_for(target: Location) -> tuple[Location, str]:
-    """A place beside ``target``, and the ten digits in its name that are its own."""
+def temporary_in(folder: Location, kind: str) -> tuple[Location, str]:
+    """A new place whose name ends in ``kind``, and the ten digits in that which are its own."""
     mark = f"{int.from_bytes(os.urandom(8), 'little') % 10**10:010}"
-    name = f"{_start(target)}{_machine()}-{os.getpid()}-{int(time.time())}-{mark}.tmp"
-    return target.parent / name, mark
+    return folder / f".statekit-{_machine()}-{os.getpid()}-{int(time.time())}-{mark}.{kind}", mark
 
 
-def abandoned(target: Location) -> Iterator[tuple[Location, str]]:
+def abandoned(folder: Location, kind: str) -> Iterator[tuple[Location, str]]:
     """Those whose process on this machine has ended, and any that are older than a day."""
-    pattern = re.compile(re.escape(_start(target)) + r"(\w{8})-(\d{1,9})-(\d+)-(\d{10})\.tmp")
-    for found in filter(None, map(pattern.fullmatch, target.parent.entries())):
+    pattern = re.compile(r"\.statekit-(\w{8})-(\d{1,9})-(\d{1,12})-(\d{10})\." + re.escape(kind))
+    for found in filter(None, map(pattern.fullmatch, folder.entries())):
         name, machine, process, started, mark = found[0], *found.groups()
         is_old = time.time() - int(started) > _LONGEST_SAVE
         if is_old or (machine == _machine() and not _is_running(int(process))):
-            yield target.parent / name, mark
+            yield folder / name, mark
 
 
 def _is_running(process: int) -> bool:

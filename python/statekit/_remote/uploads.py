@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from statekit._remote.locations import Location, failure
-from statekit._remote.temporaries import abandoned, temporary_for
+from statekit._remote.temporaries import abandoned, temporary_in
 
 _BLOCK_SIZE = 4 << 20
 
@@ -53,26 +53,26 @@ class _RenamedUpload:
 
     def __init__(self, target: Location) -> None:
         self._target = target
-        self._temporary = temporary_for(target)[0]
+        self._temporary = temporary_in(target.parent, "tmp")[0]
         self._file: Any = None
         self._size = 0
 
     def write(self, data: bytes | memoryview, /) -> None:
         if self._file is None:
             self._begin()
-        with self._target.errors("write"):
+        with self._target.using("write"):
             self._file.write(data)
         self._size += len(data)
 
     def _begin(self) -> None:
         target = self._target
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, PermissionError):
             if target.info()["type"] == "directory":  # A rename would move the file into it.
                 raise failure(str(target), "write", errno.EISDIR, os.strerror(errno.EISDIR))
         with contextlib.suppress(OSError):  # The right to write need not include that to list.
-            for leftover, _ in abandoned(target):
+            for leftover, _ in abandoned(target.parent, "tmp"):
                 leftover.remove()
-        with target.errors("create"):
+        with target.using("create"):
             self._file = target.system.open(self._temporary.path, "wb")
 
     def commit(self) -> None:
@@ -80,13 +80,13 @@ class _RenamedUpload:
 
         target, temporary, system = self._target, self._temporary, self._target.system
         self.write(b"")
-        with target.errors("write"):
+        with target.using("write"):
             self._file.close()
         if (size := temporary.info()["size"]) != self._size:
             raise failure(str(target), "write", errno.EIO, f"{size} of {self._size} bytes arrived")
         # The inherited `mv` copies too, but takes brackets in a name for a pattern.
         copies = type(system).mv is AbstractFileSystem.mv
-        with target.errors("replace"):
+        with target.using("replace"):
             (system.cp_file if copies else system.mv)(temporary.path, target.path)
         if copies:
             with contextlib.suppress(OSError):
@@ -96,6 +96,6 @@ class _RenamedUpload:
 
     def discard(self) -> None:
         if self._file is not None:
-            with contextlib.suppress(OSError), self._target.errors("write"):
+            with contextlib.suppress(OSError), self._target.using("write"):
                 self._file.close()
         self._temporary.remove()

@@ -19,6 +19,7 @@
 #include <system_error>
 #include <utility>
 
+#include "statekit/core/os/mirror.hpp"
 #include "statekit/formats/common/loading.hpp"
 
 namespace statekit::formats::detail {
@@ -33,6 +34,7 @@ inline bool is_name_in_folder(std::string_view name) {
 /// Reading a pipe or a device might never end. `what` is "a shard" or the like.
 inline void require_regular_file(const std::filesystem::path& path, std::string_view what,
                                  std::string_view hint_if_missing) {
+  if (const Mirror* mirror = Mirror::of(path.native())) mirror->place(path.native());
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::status(path, error);
   if (error) throw_io_error(path.string(), "open", error.value(), hint_if_missing);
