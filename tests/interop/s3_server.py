@@ -56,6 +56,7 @@ class S3Server:
             *("-master.electionTimeout=500ms", "-master.volumeSizeLimitMB=1024"),
             *("-volume.max=64", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0"),
         ]
+        # No flag shortens the 15 seconds after its election, in which it holds back writes.
         # It takes settings from the environment, the home folder and the working folder too.
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(

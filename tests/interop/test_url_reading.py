@@ -15,7 +15,9 @@ import gguf
 import numpy as np
 import onnx
 import pytest
+from fsspec.implementations.http import HTTPFileSystem
 from stores import MIB, same, weights
+from upath import UPath
 
 import statekit
 from statekit._remote.versions import BLOCK_SIZE
@@ -295,11 +297,31 @@ def test_chains_of_file_systems_work(bucket, tmp_path):
     options = {"s3": bucket.options}
     url = f"zip://in/m.sk::{bucket.url}/all.zip"
     assert same(statekit.open(url, storage_options=options), state)
+    assert same(statekit.load(UPath(url, **options)), state)
     url = f"simplecache::{bucket.url}/m.safetensors"
     for state in weights(0), weights(1):
         statekit.save(url, state, storage_options=options)
         assert same(statekit.open(url, storage_options=options), state)
     assert bucket.names() == ["all.zip", "m.safetensors"]
+    assert same(statekit.load(f"zip://in/m.sk::{tmp_path}/all.zip"), weights(0))
+
+
+def test_a_signed_link_is_read_by_range(bucket, monkeypatch):
+    bucket.save("m.sk", state := weights(0))
+    signer = type(bucket.system)(**bucket.options, config_kwargs={"signature_version": "s3v4"})
+    sizes, cat_file = [], HTTPFileSystem._cat_file
+
+    async def counted(*arguments, **keywords):
+        sizes.append(len(data := await cat_file(*arguments, **keywords)))
+        return data
+
+    monkeypatch.setattr(HTTPFileSystem, "_cat_file", counted)
+    link, options = signer.url(f"{bucket.url}/m.sk"), {"skip_instance_cache": True}
+    with statekit.open(link, "numpy", storage_options=options) as checkpoint:
+        assert np.array_equal(checkpoint["w1"], state["w1"])
+        assert MIB < sum(sizes) < 1.5 * MIB
+        bucket.save("m.sk", weights(1))
+        assert_refused_as_changed(lambda: checkpoint["w2"])
 
 
 def shown(info):
@@ -346,6 +368,8 @@ def test_http_is_read_and_its_credentials_stay_out_of_errors(site, tmp_path):
     statekit.save(tmp_path / "m.sk", state := weights(0))
     statekit.save(tmp_path / INDEX, state, max_shard_size=MIB)
     (tmp_path / "bad.sk").write_bytes(statekit.dumps(state)[:-1])
+    for path in tmp_path.iterdir():
+        os.utime(path, (1e9, 1e9))  # New files would each cost a second.
     secret = "open" + "sesame"
     for name in "m.sk", INDEX:
         assert same(statekit.open(f"http://me:{secret}@{site}/{name}?sign={secret}"), state)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from stores import MIB, Disk, Store, same, weights
+from upath import UPath
 
 import statekit
 from statekit._remote import locate, put
@@ -168,9 +169,9 @@ def test_new_shards_take_the_place_of_the_old_and_of_nothing_else(store):
 
 
 def test_an_index_lists_what_workers_have_saved(store, tmp_path):
-    store.save("0.sk", first := weights(0))
+    store.save("0?.sk", first := weights(0))
     store.save("1.pt", second := {"step": np.arange(3)})
-    url, shards = f"{store.url}/run.index.json", [f"{store.url}/0.sk", f"{store.url}/1.pt"]
+    url, shards = f"{store.url}/run.index.json", [f"{store.url}/0?.sk", f"{store.url}/1.pt"]
     for stranger in f"{store.url}/../0.sk", tmp_path / "0.sk":
         with pytest.raises(statekit.EncodeError, match="expected a shard inside"):
             statekit.save_index(url, [stranger], storage_options=store.options)
@@ -212,6 +213,50 @@ def test_a_folder_is_not_saved_over(request, tmp_path, kind):
     with pytest.raises(IsADirectoryError):
         store.save("run", 1)
     assert store.names() == ["a"]
+
+
+@pytest.mark.parametrize("format", ["statekit", "sharded"])
+def test_a_url_that_ends_in_a_slash_is_no_file(store, format):
+    store.save("m.sk", OLD)
+    for name in "m.sk/", "new/":
+        with pytest.raises(statekit.IoError):
+            store.save(name, weights(1), format=format)
+    with pytest.raises(NotADirectoryError):
+        store.load("m.sk/")
+    assert_untouched(store, "m.sk", ["m.sk"])
+
+
+def test_a_name_with_two_colons_is_not_cut_short(store):
+    store.save("run", OLD)
+    for action in store.load, lambda name: store.save(name, 1):
+        with pytest.raises(statekit.IoError, match="run::2.sk: .*would drop all from '::' on"):
+            action("run::2.sk")
+    assert_untouched(store, "run", ["run"])
+
+
+def test_an_old_version_is_read_and_not_saved_to(bucket):
+    name = bucket.url.rpartition("/")[2]
+    bucket.system.mkdir(name)
+    bucket.system.make_bucket_versioned(name)
+    store = bucket._replace(url=f"s3://{name}")
+    store.save("m.sk", first := weights(0))
+    version = store.system.call_s3("head_object", Bucket=name, Key="m.sk")["VersionId"]
+    store.save("m.sk", OLD)
+    assert same(store.open(f"m.sk?versionId={version}"), first)
+    with pytest.raises(statekit.IoError, match="a version is only for reading"):
+        store.save(f"m.sk?versionId={version}", 1)
+    assert same(store.load("m.sk"), OLD)
+
+
+@pytest.mark.parametrize("kind", ["s3", "memory", "file"])
+def test_a_upath_brings_its_own_options(request, tmp_path, kind):
+    store = Store.of(kind, request, tmp_path)
+    folder = UPath(store.url, **store.options)
+    statekit.save(folder / "0.pt", OLD)
+    statekit.save_index(folder / INDEX, [folder / "0.pt"])
+    assert store.names() == ["0.pt", INDEX]
+    assert same(statekit.load(folder, "numpy"), OLD)
+    assert same(statekit.open(folder / "0.pt", "numpy"), OLD)
 
 
 def test_a_folder_is_listed_and_its_files_are_replaced_and_removed(store, tmp_path):

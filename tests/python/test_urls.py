@@ -1,10 +1,14 @@
 """What is a URL, and what is said of one. tests/interop has the tests with real stores."""
 
+import datetime
+import email.utils
+import os
 import subprocess
 import sys
 import threading
 import time
 import traceback
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,7 +19,9 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import statekit
 from statekit._cli import main
+from statekit._remote import locate, put
 from statekit._remote.redaction import redacted
+from statekit._remote.temporaries import temporary_in
 
 SECRET = "open" + "sesame"
 
@@ -68,6 +74,7 @@ for system in Talkative, Stampless, Plain:
     "name",
     ["a:b.sk", "a::b.sk", "memory::m.sk", "file:m.sk", "c://m.sk", "memory://m.sk", "d/e://m"],
 )
+@pytest.mark.filterwarnings("ignore:.* is taken for a local path")
 def test_a_path_with_colons_stays_a_path(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -83,6 +90,16 @@ def test_options_make_it_a_url_even_beside_a_folder_of_that_name(tmp_path, monke
     statekit.save("memory://chosen.sk", 1, storage_options={})
     assert not any(Path("memory:").iterdir())
     assert statekit.loads(MemoryFileSystem().cat_file("chosen.sk")) == 1
+
+
+def test_a_url_that_is_taken_for_a_path_gets_a_warning(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.makedirs("memory://runs")
+    with pytest.warns(UserWarning, match="^memory:// is taken for a local path"):
+        statekit.save("memory://runs/m.sk", 1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert statekit.load("./memory://runs/m.sk") == 1
 
 
 def test_fsspec_is_imported_only_for_a_url_and_named_if_it_is_missing(tmp_path):
@@ -145,6 +162,22 @@ def test_another_librarys_message_loses_its_credentials(capsys):
     assert SECRET[::-1] not in said
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--storage-options", f"secret={SECRET}"],
+        ["--storage-option", "port=21", f"sas_token={SECRET}"],
+        ["--storage-options", f'{{"password": "{SECRET}"}}'],
+    ],
+)
+def test_a_mistyped_option_is_not_repeated_with_its_secret(capsys, arguments):
+    with pytest.raises(SystemExit):
+        main(["inspect", "memory://m.sk", *arguments])
+    said = capsys.readouterr().err
+    assert "unrecognized arguments: " in said
+    assert SECRET not in said
+
+
 def test_the_command_line_prints_no_credentials(capsys):
     statekit.save(url := f"memory://me:{SECRET}@host/m.sk", {"w": np.ones(2)})
     for command in ["inspect", url], ["inspect", "--json", url], ["convert", url, f"{url}.x"]:
@@ -170,6 +203,64 @@ def test_one_connection_and_a_coarse_clock_are_enough():
         statekit.save(url, {name: np.ones(10**5) for name in "abcd"})
         with pytest.raises(statekit.IoError, match="has changed since it was opened"):
             checkpoint["d"]
+
+
+SPELLINGS = {
+    "number": lambda date: date.timestamp(),
+    "date": lambda date: date,
+    "FTP": lambda date: date.strftime("%Y%m%d%H%M%S"),
+    "HTTP": lambda date: email.utils.format_datetime(date, usegmt=True),
+    "unknown": lambda date: date.strftime("%b %d %H:%M"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("minutes", [-60, 1, 60])
+def test_a_coarse_clock_is_waited_for_only_if_the_file_may_be_new(monkeypatch, spelling, minutes):
+    statekit.save(url := "stampless://aged.sk", {"w": np.ones(10**5)})
+    date = datetime.datetime.fromtimestamp(int(time.time()) - 60 * minutes, datetime.timezone.utc)
+    stamp, info, waits = {"mtime": SPELLINGS[spelling](date)}, Stampless.info, []
+    monkeypatch.setattr(Stampless, "info", lambda self, path: info(self, path) | stamp)
+    monkeypatch.setattr(time, "sleep", waits.append)
+    assert statekit.open(url, "numpy")["w"].all()
+    assert bool(waits) == (minutes < 60 or spelling == "unknown")
+
+
+def test_the_temporary_folders_of_dead_processes_are_removed(tmp_path):
+    code = """
+import os, sys, numpy, statekit
+statekit.save("memory://m.npy", numpy.ones(10**5))
+checkpoint = statekit.open("memory://m.npy")
+if sys.argv[1:]:
+    statekit.save("memory://m.index.json", {"w": numpy.ones(2)}, progress=lambda *_: os._exit(0))
+print(flush=True)
+sys.stdin.read()
+"""
+    command, keywords = [sys.executable, "-c", code], {"env": os.environ | {"TMPDIR": tmp_path}}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **keywords) as up:
+        up.stdout.readline()
+        (in_use,) = tmp_path.iterdir()
+        subprocess.run([*command, "die"], check=True, **keywords)
+        assert len(list(tmp_path.iterdir())) == 3
+        subprocess.run(command, input=b"", check=True, **keywords)
+        assert list(tmp_path.iterdir()) == [in_use]
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells its boots apart")
+def test_the_upload_of_a_machine_with_the_same_name_is_left_for_a_day(monkeypatch):
+    folder = locate("memory://clones")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_text", lambda _: "another boot")
+        patch.setattr(os, "getpid", lambda: 10**8)  # No process here has it.
+        theirs = temporary_in(folder, "tmp")[0]
+    put(theirs, b"under way")
+    statekit.save(folder / "m.sk", 1)
+    assert theirs.exists()
+    tomorrow = time.time() + 25 * 3600
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    statekit.save(folder / "m.sk", 2)
+    assert list(folder.entries()) == ["m.sk"]
 
 
 def test_a_loss_is_reported_at_the_callers_line():

@@ -23,7 +23,7 @@ from statekit._cli.names import filtered
 from statekit._cli.urls import find_urls, storage_option
 from statekit._cli.verify import verify
 from statekit._native import _formats
-from statekit._remote.redaction import scrubbed
+from statekit._remote.redaction import scrubbed, without_secret_options
 from statekit._text import printable
 
 MOST_EXTRA_CALLS = 8000
@@ -83,6 +83,8 @@ def _pair(text: str) -> tuple[str, str]:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized"):  # Such as those after a mistyped --storage-option.
+            message = without_secret_options(message)
         super().error(scrubbed(message, []))  # It repeats arguments, which may be URLs.
 
 

@@ -52,11 +52,7 @@ def find_urls(args: argparse.Namespace) -> None:
 
     def found(file: str) -> str:
         location = locate(file, dict(args.storage_option) or None)
-        if location is None:
-            return file
-        if location.local_path:
-            return location.local_path + (os.sep if file.endswith("/") else "")
-        return Url.of(location)
+        return file if location is None else location.local_path or Url.of(location)
 
     for name in vars(args).keys() & _FILE_ARGUMENTS:
         setattr(args, name, found(getattr(args, name)))
@@ -80,13 +76,9 @@ def exists(file: str) -> bool:
 
 
 def is_folder(file: str) -> bool:
-    if file.endswith(os.sep):
-        return True
-    if not isinstance(file, Url):
-        return os.path.isdir(file)
-    with contextlib.suppress(FileNotFoundError, PermissionError):
-        return bool(file.location.info()["type"] == "directory")
-    return False
+    if isinstance(file, Url):
+        return file.location.is_folder()
+    return file.endswith(os.sep) or os.path.isdir(file)
 
 
 def to_save(file: str) -> str | Location:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import errno
+import inspect
 import os
 import posixpath
 import re
 import threading
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,6 +23,7 @@ Info = dict[str, Any]
 """What fsspec knows of a file: its ``name``, ``type`` and ``size``, and what its store adds."""
 
 _URL_START = re.compile(r"(?:[a-z]\w+::)*[A-Za-z][\w+.-]+:(?=//)", re.ASCII)
+_LOCAL = "", "file", "local"
 _CODES = {
     FileNotFoundError: errno.ENOENT,
     PermissionError: errno.EACCES,
@@ -36,19 +39,47 @@ _HTTP_CODES = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
 def is_url(path: object, options: StorageOptions = None) -> bool:
     """``a://b`` is also a path in the folder ``a:``, which it stays if that exists."""
     start = _URL_START.match(path) if isinstance(path, str) and "://" in path else None
-    return start is not None and (options is not None or not os.path.isdir(start[0]))
+    if start and options is None and os.path.isdir(start[0]):
+        # `os.makedirs` of a URL makes such a folder, and saves would then miss the store unnoticed.
+        warnings.warn(
+            f"{start[0]}// is taken for a local path, as the working folder has a folder "
+            f"{start[0]!r}; remove that or pass storage_options={{}} for the URL, "
+            "or put ./ before the path",
+            stacklevel=1,
+        )
+        return False
+    return start is not None
 
 
 def locate(path: object, options: StorageOptions = None) -> Location | None:
-    """None for what is neither a URL nor a `Location`."""
+    """None for what is neither a URL, a remote ``UPath`` nor a `Location`."""
     if isinstance(path, Location):
         return path
-    if not (isinstance(path, str) and is_url(path, options)):
+    own: StorageOptions = None
+    if hasattr(type(path), "storage_options") and getattr(path, "protocol", "") not in _LOCAL:
+        path, own = str(path), _options_of(path)
+    if not (isinstance(path, str) and is_url(path, own if options is None else options)):
         return None
     if not isinstance(options, Mapping | None):
         raise ConversionError(f"expected a dict as storage_options, found {type(options).__name__}")
-    store = _Store(path, dict(options or {}))
-    return Location(store, store.root, redacted(path))
+    store = _Store(path, {**(own or {}), **(options or {})})
+    shown = redacted(path)
+    innermost = shown.partition("://")[2].partition("::")[0]
+    return Location(store, store.root, shown, innermost.endswith("/"))
+
+
+def _options_of(upath: Any) -> dict[str, Any]:
+    """It nests those of a chain's links, which fsspec wants by their protocols."""
+    options = link = dict(upath.storage_options)
+    while "::" in str(upath) and (protocol := link.pop("target_protocol", None)):
+        link.pop("fo", None)
+        options[protocol] = link = dict(link.pop("target_options", {}))
+    return options
+
+
+def _leads_to_another(system: Any) -> bool:
+    """Whether it can be a link of a chain, as an archive can."""
+    return bool({"fo", "target_protocol"} & inspect.signature(system.__init__).parameters.keys())
 
 
 class _Store:
@@ -76,6 +107,9 @@ class _Store:
             self._system, self.root = url_to_fs(self._url, **self._options)
         while isinstance(self._system, CachingFileSystem):  # It may have any older version.
             self._system = self._system.fs
+        if "://" not in self._url.rpartition("::")[2] and not _leads_to_another(self._system):
+            cause = "fsspec would drop all from '::' on, which it keeps for chains of URLs"
+            raise failure(shown, "open", errno.EINVAL, cause)
         if not self._system.async_impl:
             # FTP, for one, has a single connection, which fsspec shares among all its users.
             self.turn = vars(self._system).setdefault("_statekit_lock", threading.RLock())
@@ -123,6 +157,8 @@ class Location:
     path: str
     """As `system` takes it."""
     _shown: str
+    names_folder: bool = False
+    """The URL ends in a slash, which fsspec drops."""
 
     def __str__(self) -> str:
         return self._shown
@@ -150,7 +186,18 @@ class Location:
     @property
     def local_path(self) -> str | None:
         """The path that a ``file://`` URL stands for."""
-        return self.path if self.speaks("file") else None
+        if not self.speaks("file"):
+            return None
+        return os.path.join(self.path, "") if self.names_folder else self.path
+
+    def path_from(self, folder: Location) -> str | None:
+        """The way to this from ``folder``, if it is inside that."""
+        ours, theirs = self.system, folder.system
+        if (type(ours), ours.storage_options) != (type(theirs), theirs.storage_options):
+            return None
+        start, path = ("/" + each.path.strip("/") for each in (folder, self))
+        way = posixpath.relpath(path, start)
+        return None if way.partition("/")[0] in (".", "..") else way
 
     @property
     def _bare_path(self) -> str:
@@ -194,6 +241,11 @@ class Location:
             return bool(self.info())
         except FileNotFoundError:
             return False
+
+    def is_folder(self) -> bool:
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            return self.names_folder or self.info()["type"] == "directory"
+        return False
 
     def entries(self) -> dict[str, Info]:
         """What this folder holds now, by name. One that does not exist holds nothing."""

@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 
 from statekit._errors import Error
 from statekit._remote.locations import Info, Location, failure
+from statekit._remote.temporaries import local_folder
 from statekit._remote.versions import Version
 
 _mirrors: weakref.WeakValueDictionary[str, Mirror] = weakref.WeakValueDictionary()
@@ -35,8 +36,7 @@ class Mirror:
 
     def __init__(self, folder: Location) -> None:
         self._folder = folder
-        with folder.errors("make a temporary folder"):
-            self._root = os.path.realpath(tempfile.mkdtemp(prefix="statekit-mirror-"))
+        self._root = local_folder("mirror", folder)
         self.close = weakref.finalize(self, _remove, self._root, os.getpid())
         self._files = os.path.join(self._root, "files")
         os.mkdir(self._files)
@@ -52,11 +52,14 @@ class Mirror:
     @classmethod
     def of(cls, location: Location) -> Mirror:
         """For a file or a folder. All that is listed now counts as opened now."""
-        if location.speaks("http") and str(location).endswith("/"):
+        if location.speaks("http") and location.names_folder:
             cause = "HTTP cannot list a folder; name its file of weights, or its index"
             raise failure(str(location), "open", errno.EISDIR, cause)
         info = location.info()
-        if info["type"] == "directory":
+        if info["type"] == "directory" or location.names_folder:
+            # A bucket may have a file and a folder of one name.
+            if info["type"] != "directory" and not location.entries():
+                raise failure(str(location), "open", errno.ENOTDIR, os.strerror(errno.ENOTDIR))
             mirror = cls(location)
             if "onnx" in mirror._add_listing(""):  # Where Optimum puts a model.
                 mirror._add_listing("onnx")

@@ -11,6 +11,7 @@ _QUERY = re.compile(r"(?<=\?).+", re.DOTALL)
 _LINK = re.compile(r"::(?=[\w+.-]+:[:/])")
 _URL = re.compile(r"://[^\s'\"]+")
 _SECRET_OPTION = re.compile("key|secret|token|pass|credential|auth|cookie|connection", re.I)
+_SECRET_PAIR = re.compile(rf"((?:{_SECRET_OPTION.pattern})\w*(?:=|\": *))\S+", re.I)
 
 
 def redacted(url: str) -> str:
@@ -35,6 +36,11 @@ def scrubbed(message: str, secrets: list[str]) -> str:
     for secret in secrets:
         message = message.replace(secret, "***")
     return message
+
+
+def without_secret_options(text: str) -> str:
+    """For a text that may have options as ``secret=...``, or as JSON."""
+    return _SECRET_PAIR.sub(r"\1***", text)
 
 
 def _secret_values(option: object, is_secret: bool) -> Iterator[str]:

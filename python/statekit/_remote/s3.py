@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import asyncio
 import collections
-import errno
 from collections.abc import Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any
 
-from statekit._remote.locations import Location, failure
+from statekit._remote.locations import Location
 
 PART_SIZE = 8 << 20
 _PARTS_OF_ONE_SIZE = 1000  # S3 takes ten times as many, which then hold 8 TB.
@@ -30,14 +29,13 @@ async def _request(location: Location, method: str, **arguments: Any) -> Any:
     bucket, key, version = system.split_path(location.path)
     if version and method == "get_object":
         arguments["VersionId"] = version
+        del arguments["IfMatch"]  # A version cannot change, and some servers match the newest.
     payer = {"RequestPayer": "requester"} if system.requester_pays else {}
     return await system._call_s3(method, payer, Bucket=bucket, Key=key, **arguments)
 
 
 class S3Upload:
     def __init__(self, target: Location) -> None:
-        if not target.system.split_path(target.path)[1]:
-            raise failure(str(target), "write", errno.EISDIR, "it is a bucket; name a file in it")
         self._target = target
         self._waiting = bytearray()
         self._creation: Future[Any] | None = None

@@ -11,15 +11,15 @@ import json
 import os
 import pathlib
 import re
-import tempfile
+import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 from statekit._errors import EncodeError, Error
 from statekit._remote.locations import Location
 from statekit._remote.mirrors import Mirror, naming_urls
-from statekit._remote.temporaries import abandoned, temporary_in
-from statekit._remote.uploads import put, replacing
+from statekit._remote.temporaries import abandoned, local_folder, temporary_in
+from statekit._remote.uploads import put, replacing, require_writable
 
 _SUFFIX = ".safetensors"
 _BLOCK_SIZE = 4 << 20
@@ -28,8 +28,10 @@ _BLOCK_SIZE = 4 << 20
 @contextlib.contextmanager
 def staged(index: Location, progress: Callable[[int, int], object] | None) -> Iterator[str]:
     """A local path to save shards to, which are uploaded if the block raises nothing."""
-    with tempfile.TemporaryDirectory(prefix="statekit-") as folder:
-        path = pathlib.Path(folder, index.name)
+    require_writable(index)
+    with contextlib.ExitStack() as stack:
+        path = pathlib.Path(local_folder("shards", index), index.name)
+        stack.callback(shutil.rmtree, path.parent, ignore_errors=True)
         try:
             yield str(path)
         except Error as error:
@@ -96,12 +98,12 @@ def mirrored(index: object, shards: list[object]) -> Iterator[tuple[str, list[st
     """Local paths for an index and its remote shards. The index is uploaded afterwards."""
     if not isinstance(index, Location):
         raise EncodeError(f"{index}: expected shards inside the index's folder, found a URL")
-    folder = str(index.parent).rstrip("/") + "/"
-    with contextlib.closing(Mirror(index.parent)) as mirror, naming_urls():
+    require_writable(index)
+    folder = index.parent
+    with contextlib.closing(Mirror(folder)) as mirror, naming_urls():
         paths = []
         for shard in shards:
-            name = os.path.normpath(str(shard).removeprefix(folder))
-            if not str(shard).startswith(folder) or name.startswith(("../", "/")):
+            if not (name := isinstance(shard, Location) and shard.path_from(folder)):
                 raise EncodeError(f"{index}: expected a shard inside {folder}, found {shard}")
             mirror.place(name)
             paths.append(mirror.path_of(name))

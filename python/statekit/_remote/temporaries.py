@@ -1,7 +1,12 @@
-"""The hidden names under which a save works, and which of them a dead process has left."""
+"""The temporary places of saves and loads, and which of them a dead process has left."""
 
+import contextlib
+import functools
 import os
+import pathlib
 import re
+import shutil
+import tempfile
 import time
 import zlib
 from collections.abc import Iterator
@@ -12,10 +17,31 @@ _LONGEST_SAVE = 24 * 3600
 
 
 def _machine() -> str:
-    """Containers may share a host's name, and still not see each other's processes."""
-    processes = "/proc/self/ns/pid"
-    space = os.readlink(processes) if os.path.islink(processes) else ""
-    return f"{zlib.crc32(os.fsencode(os.uname().nodename + space)):08x}"
+    """Containers and cloned machines may share a name, and not see each other's processes."""
+    facts = os.uname().nodename
+    with contextlib.suppress(OSError):
+        facts += os.readlink("/proc/self/ns/pid")
+        facts += pathlib.Path("/proc/sys/kernel/random/boot_id").read_text()
+    return f"{zlib.crc32(os.fsencode(facts)):08x}"
+
+
+def local_folder(kind: str, served: Location) -> str:
+    """A new one in the temporary folder, for the caller to remove."""
+    with served.errors("make a temporary folder"):
+        _clear_up(tempfile.gettempdir(), os.getpid())
+        prefix = f"statekit-{kind}-{_machine()}_{os.getpid()}_"
+        return os.path.realpath(tempfile.mkdtemp(prefix=prefix))
+
+
+@functools.cache
+def _clear_up(folder: str, process: int) -> None:
+    """Once for each process. Those that are killed leave theirs, and so do forked workers."""
+    pattern = re.compile(rf"statekit-[a-z]+-{_machine()}_(\d{{1,9}})_\w+")
+    with contextlib.suppress(OSError):
+        for found in filter(None, map(pattern.fullmatch, os.listdir(folder))):
+            path = os.path.join(folder, found[0])
+            if not _is_running(int(found[1])) and os.lstat(path).st_uid == os.geteuid():
+                shutil.rmtree(path, ignore_errors=True)
 
 
 def temporary_in(folder: Location, kind: str) -> tuple[Location, str]:

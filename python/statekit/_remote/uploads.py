@@ -20,13 +20,25 @@ class Upload(Protocol):
     def discard(self) -> None: ...
 
 
+def require_writable(target: Location) -> None:
+    """Refuses a URL that cannot name a file to write. It makes no request."""
+    if target.speaks("http"):
+        raise failure(str(target), "write", errno.EROFS, "HTTP is only for reading")
+    is_s3 = target.speaks("s3")
+    if is_s3 and "?versionId=" in target.path:
+        raise failure(str(target), "write", errno.EROFS, "a version is only for reading")
+    if is_s3 and not target.system.split_path(target.path)[1]:
+        raise failure(str(target), "write", errno.EISDIR, "it is a bucket; name a file in it")
+    if target.names_folder:
+        raise failure(str(target), "write", errno.EISDIR, "it is a folder; name a file in it")
+
+
 @contextlib.contextmanager
 def replacing(target: Location) -> Iterator[Upload]:
     """A file to write to, which takes the place of ``target`` if the block raises nothing."""
     from statekit._remote.s3 import S3Upload  # It imports asyncio.
 
-    if target.speaks("http"):
-        raise failure(str(target), "write", errno.EROFS, "HTTP is only for reading")
+    require_writable(target)
     upload: Upload = S3Upload(target) if target.speaks("s3") else _RenamedUpload(target)
     try:
         yield upload
@@ -66,9 +78,8 @@ class _RenamedUpload:
 
     def _begin(self) -> None:
         target = self._target
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            if target.info()["type"] == "directory":  # A rename would move the file into it.
-                raise failure(str(target), "write", errno.EISDIR, os.strerror(errno.EISDIR))
+        if target.is_folder():  # A rename would move the file into it.
+            raise failure(str(target), "write", errno.EISDIR, os.strerror(errno.EISDIR))
         with contextlib.suppress(OSError):  # The right to write need not include that to list.
             for leftover, _ in abandoned(target.parent, "tmp"):
                 leftover.remove()

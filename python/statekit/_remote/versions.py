@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import datetime
+import email.utils
 import errno
 import re
 import time
@@ -15,6 +18,7 @@ BLOCK_SIZE = 128 << 10
 
 _BLOCKS_KEPT = 32
 _PIECE_SIZE = 8 << 20
+_CLOCKS_DIFFER = 600  # By at most so many seconds, the store's and this machine's.
 
 # What the file systems of fsspec call the facts that change when a file does.
 _TAGS = re.compile("etag|generation|content-md5|digest|sha|blob_id|ino", re.IGNORECASE)
@@ -28,8 +32,23 @@ def _stamps(info: Info) -> Info:
     return {key: info[key] for key in known if info[key]}
 
 
-def _counts_whole_seconds(stamps: Info) -> bool:
-    return not any(_TAGS.fullmatch(k) or re.search(r"\.0*[1-9]", str(v)) for k, v in stamps.items())
+def _may_repeat(stamps: Info) -> bool:
+    """Whether a version that is written now could have these too."""
+    if any(_TAGS.fullmatch(k) or re.search(r"\.0*[1-9]", str(v)) for k, v in stamps.items()):
+        return False
+    return not all(_seconds_of(stamp) < time.time() - _CLOCKS_DIFFER for stamp in stamps.values())
+
+
+def _seconds_of(stamp: object) -> float:
+    """Since 1970, for a number, a date, or the text of FTP or HTTP. Anything else counts as now."""
+    with contextlib.suppress(ValueError):
+        if isinstance(stamp, str) and len(stamp) == 14 and stamp.isdigit():
+            stamp = datetime.datetime.strptime(stamp + "Z", "%Y%m%d%H%M%S%z")
+        elif isinstance(stamp, str):
+            stamp = email.utils.parsedate_to_datetime(stamp)
+    if isinstance(stamp, datetime.datetime) and stamp.tzinfo:
+        return stamp.timestamp()
+    return stamp if isinstance(stamp, int | float) else time.time()
 
 
 class Version:
@@ -88,7 +107,7 @@ class Version:
             self._content = content
         if self._content is not None:
             return self._content[start:end]
-        if end - start != self.size and _counts_whole_seconds(_stamps(self._info)):
+        if end - start != self.size and _may_repeat(_stamps(self._info)):
             # Once the second in which it was written has passed, no other version can look alike.
             time.sleep(max(0, self._seen + 1.05 - time.monotonic()))
         try:
