@@ -64,6 +64,7 @@ inline BuildOptions to_build_options(const py::dict& keywords) {
   read_flag<"allow_unknown_tensors">(keywords, options.load.allow_unknown_tensors);
   if (const py::handle dtype = keyword<"dtype">(keywords); dtype && !dtype.is_none())
     options.load.dtype = to_dtype(dtype.ptr());
+  options.make_mover = keyword<"make_mover">(keywords);
   read_flag<"rebuild">(keywords, options.rebuild);
   read_flag<"check_types">(keywords, options.check_types);
   read_flag<"classes">(keywords, options.classes);

@@ -30,6 +30,8 @@ struct BuildOptions {
   bool check_types = false;
   /// The `statekit._classes.TypeCheck` of the load that this one is a part of, if it is.
   py::handle type_check{};
+  /// Makes the `statekit._devices.Mover` that takes torch's tensors to a device, if they go to one.
+  py::handle make_mover{};
 };
 
 /// Any Python object as a Value. What has no place in one is a `ConversionError` with its path.

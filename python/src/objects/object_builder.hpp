@@ -17,6 +17,7 @@
 #include <pybind11/pybind11.h>
 
 #include "arrays/arrays.hpp"
+#include "arrays/torch_mover.hpp"
 #include "arrays/torch_storages.hpp"
 #include "objects/class_table.hpp"
 #include "objects/containers.hpp"
@@ -61,6 +62,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
       return is_torch ? torch_storages_.view(context_, value)
                       : from_tensor(value, options_.tensors);
     }));
+    if (is_torch && options_.make_mover) push(mover_.move(options_.make_mover, take(), value));
     if (const Value* attributes = core::torch_attributes_of(value);
         attributes != nullptr && is_torch)
       give_attributes(*attributes);
@@ -487,6 +489,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
   KeyCache keys_;
   RowMaker rows_;
   TorchStorages torch_storages_;
+  TorchMover mover_;
   ClassTable classes_;
   std::vector<Layout> layouts_;
   std::size_t last_member_ = core::nowhere;  ///< Of `layouts_`.

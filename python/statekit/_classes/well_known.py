@@ -24,6 +24,7 @@ from statekit._classes import well_known_arrays as arrays
 from statekit._classes.annotations import qualified
 from statekit._classes.record_checks import arguments, fields, require
 from statekit._classes.registry import entry_for, is_registered, resolve
+from statekit._devices import rebuilt_on_host
 from statekit._errors import ConversionError
 from statekit._records import Record
 from statekit._text import printable
@@ -71,7 +72,7 @@ def rebuild(record: Record, implicit: bool = False) -> object:
     else:
         return record
     try:
-        return make(record)
+        return rebuilt_on_host(make, record)
     except (ValueError, TypeError, IndexError, ArithmeticError, RuntimeError) as error:
         reason = printable(str(error).partition("\n")[0][:200])
         raise ConversionError(f"cannot rebuild a {name}: {reason}") from None

@@ -3,6 +3,7 @@
 
 #include "statekit/core/os/file.hpp"
 #include "statekit/core/os/file_parts.ipp"
+#include "statekit/core/os/mirror.hpp"
 
 namespace statekit::detail {
 
@@ -30,6 +31,10 @@ STATEKIT_FUNC std::shared_ptr<std::byte> InputFile::mapping() const {
 }
 
 [[gnu::noinline]] STATEKIT_FUNC FileContent InputFile::whole(bool map, const Limits& limits) {
+  if (const Mirror* mirror = size_ != 0 ? Mirror::of(name_) : nullptr) {
+    if (size_ > limits.max_bytes.value_or(size_)) return take(limits);  // That refuses it.
+    return mirror->whole(name_, size_, tracker());
+  }
   if (const std::shared_ptr<std::byte> mapped = map ? mapping() : nullptr) {
     tracker().expect(size_);
     return FileImage::of_mapping(mapped, size_);
@@ -48,6 +53,10 @@ STATEKIT_FUNC std::shared_ptr<std::byte> InputFile::mapping() const {
   const std::shared_ptr<std::byte> mapped = mapping();
   if (!mapped) return as_pending(whole(false, limits));
   tracker().expect(size_);
+  if (const Mirror* mirror = Mirror::of(name_)) {
+    if (size_ > limits.max_bytes.value_or(size_)) return take(limits);  // That refuses it.
+    return mirror->pending(name_, {{mapped.get(), size_}, mapped}, map, tracker());
+  }
   return pending_content(
       PendingBytes::make(size_, PendingBytes::Access::Parts, FileParts(file_, name_, size_, map)),
       {{mapped.get(), size_}, mapped});
