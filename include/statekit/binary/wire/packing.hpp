@@ -11,6 +11,8 @@
 #include <type_traits>
 
 #include "statekit/binary/wire/constants.hpp"
+#include "statekit/binary/wire/long_arrays.hpp"
+#include "statekit/core/base/crc32c.hpp"
 #include "statekit/core/base/numbers.hpp"
 #include "statekit/core/inlining.hpp"
 #include "statekit/reflect/types/category.hpp"
@@ -23,6 +25,21 @@ class IntegerRangeOf {
   void add(const Integer& number) {
     magnitudes_ |= number.negative ? ~number.bits : number.bits;
     negative_ |= number.negative;
+  }
+
+  /// Adds all the numbers of the type `Bare` that `bits` was gathered from.
+  template <class Bare>
+  void add(const IntegerBits& bits) {
+    using Unsigned = std::make_unsigned_t<Bare>;
+    Unsigned any = 0;
+    Unsigned changes = 0;
+    for (unsigned shift = 0; shift < 64; shift += 8 * sizeof(Bare)) {
+      any |= static_cast<Unsigned>(bits.any >> shift);
+      changes |= static_cast<Unsigned>(bits.changes >> shift);
+    }
+    const bool negative = Integer::of(static_cast<Bare>(any)).negative;
+    magnitudes_ |= negative ? std::uint64_t{changes} >> 1U : std::uint64_t{any};
+    negative_ |= negative;
   }
 
   /// False if both a negative number and one past int64 were added.
@@ -43,10 +60,18 @@ class IntegerRangeOf {
 };
 
 template <class Number>
+[[gnu::noinline]] unsigned packed_type_of_many(std::span<const Number> values) {
+  IntegerRangeOf range;
+  range.add<integer_t<Number>>(scan_integers(values.data(), values.size_bytes()));
+  return range.type();
+}
+
+template <class Number>
 STATEKIT_INLINE unsigned packed_type(std::span<const Number> values) {
   if constexpr (std::is_same_v<Number, float>) {
     return wire::F32;
   } else if constexpr (std::is_same_v<Number, double>) {
+    if (is_long_array(values.size())) return are_exact_floats(values) ? wire::F32 : wire::F64;
     for (const double value : values) {
       if (!is_exact_float(value)) return wire::F64;
     }
@@ -54,6 +79,7 @@ STATEKIT_INLINE unsigned packed_type(std::span<const Number> values) {
   } else if constexpr (std::is_same_v<integer_t<Number>, std::uint8_t>) {
     return wire::U8;
   } else {
+    if (is_long_array(values.size())) return packed_type_of_many(values);
     // One pass of ORs settles the usual case, in which nothing is negative.
     integer_t<Number> all = 0;
     for (const Number value : values) all |= static_cast<integer_t<Number>>(value);
@@ -68,6 +94,12 @@ STATEKIT_INLINE unsigned packed_type(std::span<const Number> values) {
   }
 }
 
+template <class Number>
+Resizing packing_of(char* to, std::span<const Number> values, unsigned type) {
+  return {to, wire::size_of(type), reinterpret_cast<const char*>(values.data()), sizeof(Number),
+          values.size()};
+}
+
 /// Writes `values` as `type` and returns their end. It may scribble on the 8 bytes after that.
 template <class Number>
 STATEKIT_INLINE char* pack(char* to, std::span<const Number> values, unsigned type) {
@@ -77,6 +109,15 @@ STATEKIT_INLINE char* pack(char* to, std::span<const Number> values, unsigned ty
     return to + values.size_bytes();
   }
   char* const end = to + values.size() * width;
+  if (is_long_array(values.size())) {
+    if constexpr (std::is_same_v<Number, double>) {
+      narrow_doubles(to, values);
+      return end;
+    } else if constexpr (!std::is_floating_point_v<Number>) {
+      narrow_integers(packing_of(to, values, type), nullptr);
+      return end;
+    }
+  }
   for (const Number value : values) {
     if constexpr (std::is_floating_point_v<Number>) {
       store_raw(to, narrow(static_cast<double>(value)));
@@ -86,6 +127,22 @@ STATEKIT_INLINE char* pack(char* to, std::span<const Number> values, unsigned ty
     to += width;
   }
   return end;
+}
+
+/// `pack` for integers whose type is a guess, no wider than they are. In the same pass it continues
+/// `crc` over what it writes, and adds them to `range`: the guess was right if that has its type.
+template <class Number>
+char* pack_guessed(char* to, std::span<const Number> values, unsigned type, IntegerRangeOf& range,
+                   std::uint32_t& crc) {
+  const std::string_view packed(to, values.size() * wire::size_of(type));
+  if (is_long_array(values.size())) {
+    range.add<integer_t<Number>>(narrow_integers(packing_of(to, values, type), &crc));
+  } else if (!values.empty()) {
+    for (const Number value : values) range.add(Integer::of(static_cast<integer_t<Number>>(value)));
+    pack(to, values, type);
+    crc = crc32c(bytes_of(packed), crc);
+  }
+  return to + packed.size();
 }
 
 /// The integer of that type at `from`. The 8 bytes that end with it must be readable, as they are
@@ -101,6 +158,17 @@ inline double unpack_real(const char* from, unsigned type) {
   return type == wire::F32 ? widen(load_raw<float>(from)) : load_raw<double>(from);
 }
 
+/// For a long array, and a type that is no wider than `Number`.
+template <class Number>
+bool unpack_many_integers(Number* to, const char* from, std::size_t count, unsigned type,
+                          std::uint32_t* crc) {
+  const Resizing job{reinterpret_cast<char*>(to), sizeof(Number), from, wire::size_of(type), count};
+  const bool is_signed = type >= wire::I8;
+  if (!widen_integers(job, is_signed, crc)) return true;
+  return std::is_signed_v<integer_t<Number>> ? is_signed || job.from_width < job.to_width
+                                             : !is_signed;
+}
+
 /// Copies numbers that fit as they are. False leaves the rest to the rules for single numbers,
 /// which also word the error.
 template <class Number>
@@ -112,6 +180,12 @@ STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, uns
     if (width == sizeof(Number)) {
       std::memcpy(to, from, count * width);
     } else {
+      if constexpr (std::is_same_v<Number, double>) {
+        if (is_long_array(count)) {
+          widen_floats(to, from, count);
+          return true;
+        }
+      }
       for (std::size_t at = 0; at < count; ++at) {
         to[at] = static_cast<Number>(unpack_real(from + at * width, type));
       }
@@ -123,6 +197,9 @@ STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, uns
     if (width == sizeof(Number) && (type >= wire::I8) == std::is_signed_v<Bare>) {
       std::memcpy(to, from, count * width);
       return true;
+    }
+    if (is_long_array(count) && width <= sizeof(Number)) {
+      return unpack_many_integers(to, from, count, type, nullptr);
     }
     if (width < sizeof(Number) && type < wire::I8) [[likely]] {
       for (Number* end = to + count; to != end; from += width) {
@@ -138,6 +215,23 @@ STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, uns
     }
     return fits;
   }
+}
+
+/// `unpack` that also continues `crc` over all the packed bytes, in the same pass where it can.
+template <class Number>
+bool unpack_checked(Number* to, const char* from, std::size_t count, unsigned type,
+                    std::uint32_t& crc) {
+  const std::span<const std::byte> packed = bytes_of({from, count * wire::size_of(type)});
+  if constexpr (std::is_floating_point_v<Number>) {
+    if (type >= wire::F32 && wire::size_of(type) == sizeof(Number)) {
+      crc = crc32c_of_copy(packed, reinterpret_cast<std::byte*>(to), crc);
+      return true;
+    }
+  } else if (type < wire::F32 && wire::size_of(type) <= sizeof(Number) && is_long_array(count)) {
+    return unpack_many_integers(to, from, count, type, &crc);
+  }
+  crc = crc32c(packed, crc);
+  return unpack(to, from, count, type);
 }
 
 /// Gives `visit` each tag of `values`, which are whole numbers, and where its payload starts.
