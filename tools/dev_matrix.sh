@@ -77,6 +77,13 @@ aarch64_suite() {
   grep -qw crc32cx "$folder/executed.txt" || die "the CRC instructions were not used"
   ! grep -q crc32c_portable "$folder/executed.txt" || die "the table-driven checksum was used"
   say "the golden files were checked with Arm's CRC instructions"
+
+  ninja -C "$folder" tests/tensor_test
+  qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/tensor_test" 'Vector casts*length*'
+  grep -qE 'fcvtn +v[0-9]+\.4h' "$folder/executed.txt" || die "NEON did not cast to float16"
+  qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/binary_test" '*arrays of integers*'
+  grep -qw tbl "$folder/executed.txt" || die "NEON did not pack the long arrays"
+  say "numbers were cast and packed with NEON"
 }
 
 # The entries below build only tests/toolchains/program.cpp.

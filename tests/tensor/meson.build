@@ -5,5 +5,7 @@ cpp_tests += {
     'dtype_test.cpp',
     'shape_test.cpp',
     'tensor_test.cpp',
+    'vector_cast_test.cpp',
+    'vector_dequantizing_test.cpp',
   ) + (cpp.has_header('dlpack/dlpack.h') ? files('dlpack_test.cpp') : []),
 }

@@ -28,15 +28,17 @@ inline constexpr std::size_t pieces = vector_size / sizeof(Piece);
 /// In an order, it stands for a zero.
 inline constexpr std::uint8_t no_byte = 128;
 
-/// For each of `Size` bytes of output, the index of the byte of input that goes there.
-template <std::size_t Size>
-std::array<std::uint8_t, Size> resizing_order(const Resizing& job) noexcept {
-  std::array<std::uint8_t, Size> order;
-  const int shift = std::countr_zero(job.to_width);
-  for (std::size_t at = 0; at < Size; ++at) {
-    const std::size_t byte = at & (job.to_width - 1);
+inline constexpr std::size_t line_size = 64;
+
+/// For each of `size` bytes of output, the index of the byte of input that goes there.
+[[gnu::noinline]] inline std::array<std::uint8_t, line_size> resizing_order(
+    std::size_t to_width, std::size_t from_width, std::size_t size) noexcept {
+  std::array<std::uint8_t, line_size> order{};
+  const int shift = std::countr_zero(to_width);
+  for (std::size_t at = 0; at < size; ++at) {
+    const std::size_t byte = at & (to_width - 1);
     order[at] = static_cast<std::uint8_t>(
-        byte < job.from_width ? ((at >> shift) * job.from_width + byte) % Size : no_byte);
+        byte < from_width ? ((at >> shift) * from_width + byte) & (size - 1) : no_byte);
   }
   return order;
 }
@@ -99,7 +101,8 @@ std::array<std::uint8_t, Size> resizing_order(const Resizing& job) noexcept {
 }
 
 [[STATEKIT_VECTORS]] inline std::size_t narrow(Resizing job, IntegerBits& bits) noexcept {
-  const Words order = load_pieces(resizing_order<sizeof(Piece)>(job).data(), 0);
+  const Words order =
+      load_pieces(resizing_order(job.to_width, job.from_width, sizeof(Piece)).data(), 0);
   const std::size_t in_piece = sizeof(Piece) >> std::countr_zero(job.from_width);
   const std::size_t step = in_piece * job.to_width;
   const std::size_t count = job.count;
@@ -126,7 +129,8 @@ STATEKIT_INLINE void extend_signs(Lanes& words, std::uint64_t signs, const Resiz
 /// ORs the numbers, as they were before their signs were extended, into `all`.
 [[STATEKIT_VECTORS]] inline std::size_t widen(Resizing job, std::uint64_t signs,
                                               std::uint64_t& all) noexcept {
-  const Words order = load_pieces(resizing_order<sizeof(Piece)>(job).data(), 0);
+  const Words order =
+      load_pieces(resizing_order(job.to_width, job.from_width, sizeof(Piece)).data(), 0);
   const std::size_t in_piece = sizeof(Piece) >> std::countr_zero(job.to_width);
   const std::size_t step = in_piece * job.from_width;
   const std::size_t count = job.count;
@@ -147,7 +151,6 @@ STATEKIT_INLINE void extend_signs(Lanes& words, std::uint64_t signs, const Resiz
 
 inline constexpr unsigned checksum_features =
     cpu::WideVectors | cpu::WideShuffles | cpu::WideCarryless;
-inline constexpr std::size_t line_size = 64;
 using Line = Vector<std::uint64_t, line_size>;
 
 /// Sets the bytes of `out` that `mask` chooses.
@@ -166,7 +169,7 @@ using Line = Vector<std::uint64_t, line_size>;
 [[STATEKIT_WIDE_VECTORS]] inline std::size_t narrow_checked(Resizing job, IntegerBits& bits,
                                                             std::uint32_t& crc) noexcept {
   Line order;
-  load_vector(order, resizing_order<line_size>(job).data());
+  load_vector(order, resizing_order(job.to_width, job.from_width, line_size).data());
   const std::size_t part_size = line_size * job.to_width / job.from_width;
   const std::size_t lines = job.count * job.to_width / line_size;
   CrcFolder<line_size> folder(~crc);
@@ -193,7 +196,7 @@ using Line = Vector<std::uint64_t, line_size>;
 [[STATEKIT_WIDE_VECTORS]] inline std::size_t widen_checked(Resizing job, std::uint64_t signs,
                                                            std::uint64_t& all,
                                                            std::uint32_t& crc) noexcept {
-  const auto places = resizing_order<line_size>(job);
+  const auto places = resizing_order(job.to_width, job.from_width, line_size);
   std::uint64_t kept = 0;
   for (std::size_t at = 0; at < line_size; ++at) kept |= std::uint64_t{places[at] != no_byte} << at;
   Line first_order;

@@ -133,9 +133,14 @@ STATEKIT_INLINE std::uint32_t crc_folded(std::uint32_t crc, const std::byte* at,
   // From here on, no store straddles two cache lines; or no load, if there are no stores.
   std::size_t done = -reinterpret_cast<std::uintptr_t>(copy != nullptr ? copy : at) % Size;
   CrcFolder<Size> folder(crc_edge(crc, at, done, copy));
-  for (Vector<std::uint64_t, Size> words; size - done >= Size; done += Size) {
+  Vector<std::uint64_t, Size> words;
+  for (; copy != nullptr && size - done >= Size; done += Size) {
     load_vector(words, at + done);
-    if (copy != nullptr) store_vector(copy + done, words);
+    store_vector(copy + done, words);
+    folder.add(words);
+  }
+  for (; size - done >= Size; done += Size) {
+    load_vector(words, at + done);
     folder.add(words);
   }
   return crc_edge(folder.finish(), at + done, size - done, copy != nullptr ? copy + done : nullptr);

@@ -7,70 +7,42 @@
 #include <cstdint>
 #include <exception>
 #include <span>
-#include <system_error>
-#include <thread>
 #include <vector>
 
 namespace statekit::detail {
 
+/// Refers to a function of a job's index, or to none. So the threads' code is compiled only once.
+class JobRef {
+ public:
+  JobRef() = default;
+
+  template <class Job>
+  JobRef(const Job& job)  // NOLINT(google-explicit-constructor): callers pass a lambda.
+      : job_(&job), call_([](const void* held, std::size_t index) {
+          (*static_cast<const Job*>(held))(index);
+        }) {}
+
+  void operator()(std::size_t index) const {
+    if (job_ != nullptr) call_(job_, index);
+  }
+
+ private:
+  const void* job_ = nullptr;
+  void (*call_)(const void*, std::size_t) = nullptr;
+};
+
 /// Calls `job(0)` to `job(count - 1)`, which must not throw, on up to `most_threads` threads. The
 /// caller's is one of them, so the work is done even where no thread can be started. Before each
-/// job of its own it calls `before(index)`, which may throw to stop them all.
-template <class Job, class Before>
-void run_jobs(std::size_t count, std::size_t most_threads, const Job& job, const Before& before) {
-  std::atomic<std::size_t> next{0};
-  std::vector<std::thread> threads;
-  const auto stop = [&] {
-    next = count;
-    for (std::thread& thread : threads) thread.join();
-  };
-  const auto help = [&]() noexcept {
-    for (std::size_t index = next++; index < count; index = next++) job(index);
-  };
-  std::size_t index = next++;
-  try {
-    if (most_threads > 1) {
-      most_threads = std::min<std::size_t>(most_threads, std::thread::hardware_concurrency());
-    }
-    try {
-      while (threads.size() + 1 < most_threads) threads.emplace_back(help);
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
-    }
-    for (; index < count; index = next++) {
-      before(index);
-      job(index);
-    }
-  } catch (...) {
-    stop();
-    throw;
-  }
-  stop();
-}
-
-template <class Job>
-void run_jobs(std::size_t count, std::size_t most_threads, const Job& job) {
-  run_jobs(count, most_threads, job, [](std::size_t /*index*/) {});
-}
+/// job of its own it calls `before(index)`, which may throw to stop them all. No thread outlives
+/// the call, so there is no pool for a fork to break.
+void run_jobs(std::size_t count, std::size_t most_threads, JobRef job, JobRef before = {});
 
 /// The same for jobs that may throw. The error of the first that did is thrown at the end.
-template <class Job, class Before>
-void run_fallible_jobs(std::size_t count, std::size_t most_threads, const Job& job,
-                       const Before& before) {
-  std::vector<std::exception_ptr> errors(count);
-  std::atomic<std::size_t> first_failed{count};
-  const auto attempt = [&](std::size_t index) {
-    try {
-      if (index < first_failed) job(index);
-    } catch (...) {
-      errors[index] = std::current_exception();
-      first_failed = index;
-    }
-  };
-  run_jobs(count, most_threads, attempt, before);
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
-}
+void run_fallible_jobs(std::size_t count, std::size_t most_threads, JobRef job, JobRef before = {});
+
+/// The threads that are worth having for jobs that only compute: at least 1, and fewer while other
+/// jobs run. So jobs within jobs, or callers on many threads, do not multiply the threads.
+std::size_t free_cores() noexcept;
 
 /// Carries a CRC over `bytes`, on a few threads if there are many. `extend(crc, bytes)` does so on
 /// one, and `join(first, second, size_of_second)` gives the CRC of two runs in a row.
@@ -93,3 +65,7 @@ std::uint32_t extend_crc(std::uint32_t crc, std::span<const std::byte> bytes,
 }
 
 }  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/core/os/parallel.ipp"
+#endif

@@ -9,11 +9,15 @@
 #include <span>
 #include <type_traits>
 
+#include "statekit/core/base/float_mode.hpp"
 #include "statekit/core/base/text.hpp"
 #include "statekit/core/bytes.hpp"
 #include "statekit/core/error.hpp"
+#include "statekit/core/os/parallel.hpp"
 #include "statekit/tensor/dtype.hpp"
 #include "statekit/tensor/elements/element.hpp"
+#include "statekit/tensor/elements/strided.hpp"
+#include "statekit/tensor/elements/vector_cast.hpp"
 
 namespace statekit::detail {
 
@@ -48,16 +52,20 @@ void narrow(DType dtype, const Wide* in, std::size_t count, std::byte* out) {
 template <class Integer = std::int64_t, class Real = double>
 class Cast {
  public:
-  Cast(DType from, DType to, std::byte* out) : from_(from), to_(to), out_(out) {}
+  /// `out` is the whole result, and the elements to come start with that of the index `first`.
+  Cast(DType from, DType to, std::byte* out, std::size_t first = 0)
+      : from_(from), to_(to), out_(out + first * item_size(to)), done_(first) {}
 
   void append(std::span<const std::byte> elements) {
+    const DefaultFloatMode mode;
+    count_ = vector_cast::cast_leading(from_, to_, elements.data(), out_,
+                                       elements.size() / item_size(from_));
+    pass(elements);
     while (!elements.empty()) {
       in_ = elements.data();
       count_ = std::min(block, elements.size() / item_size(from_));
       convert_block();
-      elements = elements.subspan(count_ * item_size(from_));
-      out_ += count_ * item_size(to_);
-      done_ += count_;
+      pass(elements);
     }
   }
 
@@ -70,6 +78,12 @@ class Cast {
   static DType part_type(DType dtype) {
     if (!is_complex(dtype)) return dtype;
     return dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
+  }
+
+  void pass(std::span<const std::byte>& elements) {
+    elements = elements.subspan(count_ * item_size(from_));
+    out_ += count_ * item_size(to_);
+    done_ += count_;
   }
 
   void convert_block() {
@@ -174,9 +188,26 @@ class Cast {
   std::byte* out_;
   const std::byte* in_ = nullptr;
   std::size_t count_ = 0;
-  std::size_t done_ = 0;
-  std::array<Integer, block> integers_{};
-  std::array<Real, 2 * block> reals_{};
+  std::size_t done_;
+  std::array<Integer, block> integers_;
+  std::array<Real, 2 * block> reals_;
 };
+
+/// The elements that a thread takes at a time. They fill whole huge pages, which take as long to
+/// get from the system as the numbers take to work out.
+inline constexpr std::size_t elements_a_job = std::size_t{1} << 20U;
+
+/// Writes the elements to `out` in C order, on the cores that are free.
+inline void cast_in_jobs(const StridedBytes& source, DType from, DType to, std::byte* out) {
+  const auto total = static_cast<std::size_t>(source.shape.numel());
+  const std::size_t jobs = (total + elements_a_job - 1) / elements_a_job;
+  run_fallible_jobs(jobs, std::min(jobs, free_cores()), [&](std::size_t job) {
+    const std::size_t first = job * elements_a_job;
+    const std::size_t end = std::min(total, first + elements_a_job);
+    ChunkReader reader(source, static_cast<std::int64_t>(first), static_cast<std::int64_t>(end));
+    Cast<> cast(from, to, out, first);
+    for (auto chunk = reader.next(); !chunk.empty(); chunk = reader.next()) cast.append(chunk);
+  });
+}
 
 }  // namespace statekit::detail

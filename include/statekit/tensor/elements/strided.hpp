@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "statekit/core/bytes.hpp"
+#include "statekit/core/inlining.hpp"
 #include "statekit/tensor/shape.hpp"
 
 namespace statekit::detail {
@@ -37,6 +39,28 @@ struct Plane {
   std::int64_t out_row_step;
 };
 
+inline constexpr std::int64_t tile_rows = 64;
+inline constexpr std::int64_t tile_width = 32;
+
+/// A whole tile of a transpose. It goes through a buffer, because columns that lie a power of two
+/// apart would evict each other from the cache before their lines were used up.
+template <std::int64_t ItemSize>
+void transpose_tile(const Plane& plane, const std::byte* in, std::byte* out) noexcept {
+  constexpr std::int64_t column_size = tile_rows * ItemSize;
+  std::array<std::byte, std::size_t{tile_width * column_size}> tile;
+  for (std::int64_t column = 0; column < tile_width; ++column) {
+    std::memcpy(tile.data() + column * column_size, in + column * plane.column_step, column_size);
+  }
+  for (std::int64_t row = 0; row < tile_rows; ++row) {
+    std::byte* const to = out + row * plane.out_row_step;
+    STATEKIT_UNROLL(8)
+    for (std::int64_t column = 0; column < tile_width; ++column) {
+      std::memcpy(to + column * ItemSize, tile.data() + column * column_size + row * ItemSize,
+                  ItemSize);
+    }
+  }
+}
+
 template <std::int64_t ItemSize>
 void copy_plane(const Plane plane, const std::byte* in, std::byte* out) noexcept {
   if (plane.column_step == ItemSize) {
@@ -47,13 +71,19 @@ void copy_plane(const Plane plane, const std::byte* in, std::byte* out) noexcept
     return;
   }
   // In tiles, so that a transpose uses all of a cache line before it is evicted.
-  constexpr std::int64_t tile_rows = 64;
   const std::int64_t tile_columns =
-      std::abs(plane.row_step) < std::abs(plane.column_step) ? 32 : plane.columns;
+      std::abs(plane.row_step) < std::abs(plane.column_step) ? tile_width : plane.columns;
   for (std::int64_t top = 0; top < plane.rows; top += tile_rows) {
     const std::int64_t bottom = top + std::min(tile_rows, plane.rows - top);
     for (std::int64_t left = 0; left < plane.columns; left += tile_columns) {
       const std::int64_t right = left + std::min(tile_columns, plane.columns - left);
+      if constexpr (ItemSize <= 4) {
+        if (plane.row_step == ItemSize && bottom - top == tile_rows && right - left == tile_width) {
+          transpose_tile<ItemSize>(plane, in + top * ItemSize + left * plane.column_step,
+                                   out + top * plane.out_row_step + left * ItemSize);
+          continue;
+        }
+      }
       for (std::int64_t row = top; row < bottom; ++row) {
         const std::byte* from = in + row * plane.row_step;
         std::byte* to = out + row * plane.out_row_step;
@@ -81,16 +111,19 @@ void copy_strided(const StridedBytes& source, std::byte* out, const Shape& out_s
 /// Yields the elements in C order, whole, about a mebibyte at a time.
 class ChunkReader {
  public:
-  explicit ChunkReader(const StridedBytes& source)
-      : source_(merge_axes(source)), count_(source_.shape.numel()) {}
+  explicit ChunkReader(const StridedBytes& source) : ChunkReader(source, 0, source.shape.numel()) {}
+
+  /// Only the elements [begin, end).
+  ChunkReader(const StridedBytes& source, std::int64_t begin, std::int64_t end)
+      : source_(merge_axes(source)), end_(end), done_(begin) {}
 
   /// Empty at the end. A chunk is valid until the next call.
   std::span<const std::byte> next();
 
  private:
   StridedBytes source_;
-  std::int64_t count_;
-  std::int64_t done_ = 0;
+  std::int64_t end_;
+  std::int64_t done_;
   Bytes buffer_;
 };
 

@@ -73,17 +73,19 @@ STATEKIT_FUNC std::int64_t offset_at(const Shape& shape, const Shape& steps,
 }
 
 [[gnu::noinline]] STATEKIT_FUNC std::span<const std::byte> ChunkReader::next() {
-  if (done_ == count_) return {};
+  if (done_ == end_) return {};
   const auto& [first, item_size, shape, steps] = source_;
   if (shape.rank() == 1 && steps[0] == item_size) {
-    done_ = count_;
-    return {first, static_cast<std::size_t>(count_ * item_size)};
+    const std::int64_t begin = std::exchange(done_, end_);
+    return {first + begin * item_size, static_cast<std::size_t>((end_ - begin) * item_size)};
   }
   // A chunk is a box: all of the inner axes that fit, and a run along the next one.
-  const std::int64_t capacity = (std::int64_t{1} << 20U) / item_size;
+  const std::int64_t capacity = std::min((std::int64_t{1} << 20U) / item_size, end_ - done_);
   std::size_t axis = shape.rank() - 1;
   std::int64_t inner = 1;
-  while (axis > 0 && inner * shape[axis] <= capacity) inner *= shape[axis--];
+  while (axis > 0 && inner * shape[axis] <= capacity && done_ % (inner * shape[axis]) == 0) {
+    inner *= shape[axis--];
+  }
   StridedBytes box{first + offset_at(shape, steps, done_), item_size, shape, steps};
   for (std::size_t outer = 0; outer < axis; ++outer) box.shape[outer] = 1;
   box.shape[axis] = std::min(capacity / inner, shape[axis] - done_ / inner % shape[axis]);

@@ -110,6 +110,10 @@ STATEKIT_FUNC Tensor Tensor::to(DType dtype) const {
   Tensor result = detail::allocate_tensor(dtype, shape_);
   result.storage_->device_id = device_id();
   result.torch_facts_ = torch_facts_;
+  if (!detail::is_pending(*this) && static_cast<std::size_t>(numel()) > detail::elements_a_job) {
+    detail::cast_in_jobs(detail::strided_bytes_of(*this), dtype_, dtype, result.storage_->data);
+    return result;
+  }
   detail::Cast<> cast(dtype_, dtype, result.storage_->data);
   detail::for_each_chunk(*this, [&](std::span<const std::byte> chunk) { cast.append(chunk); });
   return result;

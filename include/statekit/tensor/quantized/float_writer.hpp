@@ -20,19 +20,16 @@ inline constexpr std::size_t floats_a_step = 2048;
 /// multiple of `floats_a_step`. It must not throw, and several threads may call it at once.
 template <class Compute>
 Tensor tensor_of_floats(DType dtype, const Shape& shape, const Compute& compute) {
-  // A job fills whole huge pages, which take longer to get than the numbers take to work out.
-  constexpr std::size_t job_size = std::size_t{1} << 20U;
-  constexpr std::size_t most_threads = 8;
   Tensor result = allocate_tensor(dtype, shape);
   const auto total = static_cast<std::size_t>(result.numel());
   std::byte* const start = first_element(result);
-  const std::size_t jobs = (total + job_size - 1) / job_size;
-  run_jobs(jobs, std::min(jobs, most_threads), [&](std::size_t job) {
-    std::size_t first = job * job_size;
-    const std::size_t end = std::min(total, first + job_size);
+  const std::size_t jobs = (total + elements_a_job - 1) / elements_a_job;
+  run_jobs(jobs, jobs > 1 ? std::min(jobs, free_cores()) : 1, [&](std::size_t job) {
+    std::size_t first = job * elements_a_job;
+    const std::size_t end = std::min(total, first + elements_a_job);
     if (dtype == DType::Float32)
       return compute(first, end - first, reinterpret_cast<float*>(start) + first);
-    Cast<> cast(DType::Float32, dtype, start + first * item_size(dtype));
+    Cast<> cast(DType::Float32, dtype, start, first);
     for (std::array<float, floats_a_step> step; first < end; first += step.size()) {
       const std::span<float> floats(step.data(), std::min(step.size(), end - first));
       compute(first, floats.size(), floats.data());
