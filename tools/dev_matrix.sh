@@ -79,7 +79,7 @@ aarch64_suite() {
   say "the golden files were checked with Arm's CRC instructions"
 
   ninja -C "$folder" tests/tensor_test
-  qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/tensor_test" 'Vector casts*length*'
+  qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/tensor_test" '*write just their*'
   grep -qE 'fcvtn +v[0-9]+\.4h' "$folder/executed.txt" || die "NEON did not cast to float16"
   qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/binary_test" '*arrays of integers*'
   grep -qw tbl "$folder/executed.txt" || die "NEON did not pack the long arrays"

@@ -98,7 +98,10 @@ class OddFloatMode {
   }
   OddFloatMode(const OddFloatMode&) = delete;
   OddFloatMode& operator=(const OddFloatMode&) = delete;
-  ~OddFloatMode() { std::fesetenv(FE_DFL_ENV); }
+  ~OddFloatMode() {
+    std::fesetround(FE_TONEAREST);
+    DefaultFloatMode::set_mode(DefaultFloatMode::usual);
+  }
 };
 
 TEST_CASE("Vector casts give the scalar bits for every 16-bit input") {

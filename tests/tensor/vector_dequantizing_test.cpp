@@ -33,19 +33,18 @@ TEST_CASE("Every scale of a block is widened exactly, with its payload if it is 
   constexpr std::size_t count = 65536;
   const ggml::BlockType& type = ggml::decodable_type("Q8_0");
   std::vector<std::byte> blocks(count * type.bytes, std::byte{1});
-  std::vector<std::uint32_t> expected;
+  std::vector<float> expected;
   for (std::uint32_t code = 0; code < count; ++code) {
     const auto half = sk::float16::from_bits(static_cast<std::uint16_t>(code));
     sk::detail::store_raw(&blocks[code * type.bytes], half.bits());
     const std::uint32_t payload = std::isnan(float{half}) ? (code & 0x3FFU) << 13U : 0;
-    expected.push_back(std::bit_cast<std::uint32_t>(float{half}) | payload);
+    expected.push_back(std::bit_cast<float>(std::bit_cast<std::uint32_t>(float{half}) | payload));
   }
   for (const unsigned features : {unsigned{sk::detail::cpu::Baseline}, CpuLimit::all()}) {
     const CpuLimit limit(features);
     const Tensor floats =
         ggml::dequantize(type, blocks.data(), false, {32 * count}, DType::Float32);
-    const std::vector<float> found = floats.view({count}, {32}, 31).to_vector<float>();
-    CHECK(std::memcmp(found.data(), expected.data(), count * sizeof(float)) == 0);
+    CHECK(floats.view({count}, {32}, 31) == Tensor::from(expected));
   }
 }
 

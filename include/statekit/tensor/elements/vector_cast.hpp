@@ -22,11 +22,12 @@ using Halves = Vector<std::uint16_t, Size / 2>;
 // `from_half` and `to_half` convert float16. `extend` and `shorten` convert integers below 2^16,
 // which g++ would do in pieces.
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 #ifdef __x86_64__
 
-#define STATEKIT_STEP(target, name, Out, In, instruction)                                    \
-  [[target]] inline void name(Out& out, const In& in) noexcept { /* NOLINT(*-parentheses) */ \
-    __asm__(instruction : "=x"(out) : "x"(in));                                              \
+#define STATEKIT_STEP(target, name, Out, In, instruction)        \
+  [[target]] inline void name(Out& out, const In& in) noexcept { \
+    __asm__(instruction : "=x"(out) : "x"(in));                  \
   }
 STATEKIT_STEP(STATEKIT_VECTORS, from_half, Bits<32>, Halves<32>, "vcvtph2ps {%1, %0|%0, %1}")
 STATEKIT_STEP(STATEKIT_VECTORS, to_half, Halves<32>, Bits<32>, "vcvtps2ph {$0, %1, %0|%0, %1, 0}")
@@ -50,6 +51,7 @@ STATEKIT_STEP(shorten, Halves<16>, Bits<16>, "xtn %0.4h, %1.4s")
 
 #endif
 #undef STATEKIT_STEP
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// The types are chosen inside the loop, where the branches cost less than the wait for memory.
 /// A loop for each pair would take ten times as long to compile.

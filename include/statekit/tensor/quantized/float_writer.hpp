@@ -24,7 +24,7 @@ Tensor tensor_of_floats(DType dtype, const Shape& shape, const Compute& compute)
   const auto total = static_cast<std::size_t>(result.numel());
   std::byte* const start = first_element(result);
   const std::size_t jobs = (total + elements_a_job - 1) / elements_a_job;
-  run_jobs(jobs, jobs > 1 ? std::min(jobs, free_cores()) : 1, [&](std::size_t job) {
+  run_jobs(jobs, std::min(jobs, free_cores()), [&](std::size_t job) {
     std::size_t first = job * elements_a_job;
     const std::size_t end = std::min(total, first + elements_a_job);
     if (dtype == DType::Float32)
