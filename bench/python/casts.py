@@ -47,6 +47,9 @@ def casts() -> Iterator[Contest]:
                 matrix = numbers.to(getattr(torch, source))
                 yield contest(f"{source} to {target}, {threads}", matrix, target)
             yield contest(f"transposed float32 to bfloat16, {threads}", numbers.T, "bfloat16")
-            # At this size torch's allocator uses memory again, and statekit gets fresh pages.
-            part = numbers[: ROWS // 4]
-            yield contest(f"1024 rows of float32 to bfloat16, {threads}", part, "bfloat16")
+            # At these sizes both use memory again, so the system clears no pages for either.
+            for rows, columns in ((1024, 4096), (256, 1024)):
+                part = numbers[:rows, :columns].contiguous()
+                for source, target in (("float32", "bfloat16"), ("float16", "float32")):
+                    name = f"{rows} x {columns} {source} to {target}, {threads}"
+                    yield contest(name, part.to(getattr(torch, source)), target)

@@ -7,5 +7,6 @@ cpp_tests += {
     'tensor_test.cpp',
     'vector_cast_test.cpp',
     'vector_dequantizing_test.cpp',
+    'vector_registers_test.cpp',
   ) + (cpp.has_header('dlpack/dlpack.h') ? files('dlpack_test.cpp') : []),
 }

@@ -14,6 +14,7 @@
 #include "statekit/tensor/tensor.hpp"
 #include "support/catch.hpp"
 #include "support/cpu_levels.hpp"
+#include "support/float_modes.hpp"
 
 namespace {
 
@@ -23,6 +24,7 @@ using sk::Tensor;
 using sk::detail::DefaultFloatMode;
 using sk::testing::at_each_cpu_level;
 using sk::testing::CpuLimit;
+using sk::testing::OddFloatMode;
 
 constexpr DType floats[] = {DType::Float16, DType::BFloat16, DType::Float32, DType::Float64};
 
@@ -83,26 +85,6 @@ void check_every_kernel(const Tensor& tensor, DType dtype) {
     if (sk::detail::cpu::has(sk::detail::cpu::Vectors)) REQUIRE(tensor.to(dtype) == expected);
   });
 }
-
-/// While it lives, the CPU rounds another way and flushes subnormals.
-class OddFloatMode {
- public:
-  explicit OddFloatMode(int rounding) {
-    std::fesetround(rounding);
-#ifdef __x86_64__
-    constexpr DefaultFloatMode::Mode flushing = 0x8040;  // FTZ and DAZ.
-#else
-    constexpr DefaultFloatMode::Mode flushing = 0x7080000;  // FZ, FZ16, DN and AHP.
-#endif
-    DefaultFloatMode::set_mode(DefaultFloatMode::mode() | flushing);
-  }
-  OddFloatMode(const OddFloatMode&) = delete;
-  OddFloatMode& operator=(const OddFloatMode&) = delete;
-  ~OddFloatMode() {
-    std::fesetround(FE_TONEAREST);
-    DefaultFloatMode::set_mode(DefaultFloatMode::usual);
-  }
-};
 
 TEST_CASE("Vector casts give the scalar bits for every 16-bit input") {
   for (const DType from : {DType::Float16, DType::BFloat16}) {
@@ -182,6 +164,31 @@ TEST_CASE("A cast ignores the CPU's rounding and flushing, and leaves them as th
       });
     }
   }
+}
+
+TEST_CASE("A cast that fails leaves the CPU's rounding as it was") {
+  const Tensor numbers = Tensor::from(std::vector{1.0F, 300.0F});
+  const OddFloatMode odd(FE_UPWARD);
+  const auto before = DefaultFloatMode::mode() | DefaultFloatMode::flags;
+  CHECK_THROWS_AS(numbers.to(DType::Int8), sk::ConversionError);
+  CHECK((DefaultFloatMode::mode() | DefaultFloatMode::flags) == before);
+}
+
+TEST_CASE("A cast takes the memory of a dropped result of its size, and overwrites all of it") {
+  constexpr std::int64_t count = 1'100'001;
+  const Tensor source = noise(DType::BFloat16, count + 1);
+  const Tensor head = source.slice(0, 0, count);
+  const Tensor kept = head.to(DType::Float32);
+  const void* const dropped = source.slice(0, 1, count + 1).to(DType::Float32).data_ptr();
+  // This would get that address if the memory had gone back to the system.
+  const Tensor copy = kept.clone();
+  const Tensor again = head.to(DType::Float32);
+  CHECK(again.data_ptr() == dropped);
+  CHECK(again == copy);
+
+  const void* const third = head.to(DType::Float32).data_ptr();
+  CHECK((third != dropped && third != kept.data_ptr()));
+  CHECK(head.to(DType::Float64).to(DType::Float32) == copy);
 }
 
 TEST_CASE("A tensor of several jobs is cast as its rows are, whatever its strides") {

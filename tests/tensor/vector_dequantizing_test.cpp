@@ -1,5 +1,6 @@
 // vector_dequantizing_test.cpp: quantized numbers by vector instructions, against the plain code.
 #include <bit>
+#include <cfenv>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +13,7 @@
 #include "statekit/tensor/quantized/blocks.hpp"
 #include "support/catch.hpp"
 #include "support/cpu_levels.hpp"
+#include "support/float_modes.hpp"
 
 namespace {
 
@@ -48,7 +50,7 @@ TEST_CASE("Every scale of a block is widened exactly, with its payload if it is 
   }
 }
 
-TEST_CASE("Each type of block gives the same bits with each kernel") {
+TEST_CASE("Each type of block gives the same bits with each kernel, however the CPU rounds") {
   for (const ggml::BlockType& type : ggml::block_types) {
     if (type.decode == nullptr) continue;
     CAPTURE(type.name);
@@ -71,6 +73,8 @@ TEST_CASE("Each type of block gives the same bits with each kernel") {
     at_each_cpu_level([&] {
       REQUIRE(dequantized(DType::Float32) == expected);
       REQUIRE(dequantized(DType::Float16) == expected.to(DType::Float16));
+      const sk::testing::OddFloatMode odd(FE_UPWARD);
+      REQUIRE(dequantized(DType::Float32) == expected);
     });
   }
 }

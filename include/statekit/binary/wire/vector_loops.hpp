@@ -87,6 +87,7 @@ inline constexpr std::size_t line_size = 64;
 /// Unlike the others, it counts in bytes.
 [[STATEKIT_VECTORS]] inline std::size_t scan(const char* from, std::size_t size,
                                              IntegerBits& bits) noexcept {
+  const VectorScope scope;
   Words any{};
   Words changes{};
   std::size_t done = 0;
@@ -101,6 +102,7 @@ inline constexpr std::size_t line_size = 64;
 }
 
 [[STATEKIT_VECTORS]] inline std::size_t narrow(Resizing job, IntegerBits& bits) noexcept {
+  const VectorScope scope;
   const Words order =
       load_pieces(resizing_order(job.to_width, job.from_width, sizeof(Piece)).data(), 0);
   const std::size_t in_piece = sizeof(Piece) >> std::countr_zero(job.from_width);
@@ -129,6 +131,7 @@ STATEKIT_INLINE void extend_signs(Lanes& words, std::uint64_t signs, const Resiz
 /// ORs the numbers, as they were before their signs were extended, into `all`.
 [[STATEKIT_VECTORS]] inline std::size_t widen(Resizing job, std::uint64_t signs,
                                               std::uint64_t& all) noexcept {
+  const VectorScope scope;
   const Words order =
       load_pieces(resizing_order(job.to_width, job.from_width, sizeof(Piece)).data(), 0);
   const std::size_t in_piece = sizeof(Piece) >> std::countr_zero(job.to_width);
@@ -168,6 +171,7 @@ using Line = Vector<std::uint64_t, line_size>;
 /// For at least `line_size` numbers.
 [[STATEKIT_WIDE_VECTORS]] inline std::size_t narrow_checked(Resizing job, IntegerBits& bits,
                                                             std::uint32_t& crc) noexcept {
+  const VectorScope scope;
   Line order;
   load_vector(order, resizing_order(job.to_width, job.from_width, line_size).data());
   const std::size_t part_size = line_size * job.to_width / job.from_width;
@@ -196,6 +200,7 @@ using Line = Vector<std::uint64_t, line_size>;
 [[STATEKIT_WIDE_VECTORS]] inline std::size_t widen_checked(Resizing job, std::uint64_t signs,
                                                            std::uint64_t& all,
                                                            std::uint32_t& crc) noexcept {
+  const VectorScope scope;
   const auto places = resizing_order(job.to_width, job.from_width, line_size);
   std::uint64_t kept = 0;
   for (std::size_t at = 0; at < line_size; ++at) kept |= std::uint64_t{places[at] != no_byte} << at;
@@ -235,6 +240,7 @@ inline constexpr std::size_t doubles = vector_size / sizeof(double);
 /// Writes them to `to` as floats, unless it is null.
 [[STATEKIT_VECTORS]] inline std::size_t narrow_plain(char* to, const double* from,
                                                      std::size_t count) noexcept {
+  const VectorScope scope;
   constexpr auto least = std::bit_cast<std::uint64_t>(0x1p-126);
   constexpr auto most = std::bit_cast<std::uint64_t>(0x1p128) - 1;
   std::size_t done = 0;
@@ -252,6 +258,7 @@ inline constexpr std::size_t doubles = vector_size / sizeof(double);
 
 [[STATEKIT_VECTORS]] inline std::size_t widen_plain(double* to, const char* from,
                                                     std::size_t count) noexcept {
+  const VectorScope scope;
   using Bits = Vector<std::uint32_t>;
   std::size_t done = 0;
   for (Bits bits; count - done >= 2 * doubles; done += 2 * doubles) {

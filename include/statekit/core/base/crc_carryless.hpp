@@ -149,6 +149,7 @@ STATEKIT_INLINE std::uint32_t crc_folded(std::uint32_t crc, const std::byte* at,
 [[STATEKIT_VECTORS]] inline std::uint32_t crc_by_vectors(std::uint32_t crc, const std::byte* at,
                                                          std::size_t size,
                                                          std::byte* copy) noexcept {
+  const VectorScope scope;
   return crc_folded<32>(crc, at, size, copy);
 }
 
@@ -156,6 +157,7 @@ STATEKIT_INLINE std::uint32_t crc_folded(std::uint32_t crc, const std::byte* at,
                                                                    const std::byte* at,
                                                                    std::size_t size,
                                                                    std::byte* copy) noexcept {
+  const VectorScope scope;
   return crc_folded<64>(crc, at, size, copy);
 }
 

@@ -42,6 +42,17 @@ struct VectorOf {
 template <class Lane, std::size_t Size = vector_size>
 using Vector = typename VectorOf<Lane, Size>::Type;
 
+/// A kernel that plain code calls starts with one of these, which clears the registers' upper
+/// halves at its end. g++ 12 does that by itself only at -O2 and -O3, and until it is done Intel's
+/// CPUs run all the thread's SSE code slowly.
+struct VectorScope {
+#ifdef __x86_64__
+  [[STATEKIT_VECTORS]] ~VectorScope() { __builtin_ia32_vzeroupper(); }
+#else
+  ~VectorScope() {}  // Not trivial, so that no compiler calls the variable unused.
+#endif
+};
+
 template <class Lanes>
 STATEKIT_INLINE void load_vector(Lanes& lanes, const void* from) noexcept {
   std::memcpy(&lanes, from, sizeof(Lanes));

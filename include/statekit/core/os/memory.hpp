@@ -38,6 +38,11 @@ inline void discard_pages(std::byte* start, std::size_t size) noexcept {
 /// At least `size` bytes, 64-byte aligned and never null. Throws `std::bad_alloc`.
 std::shared_ptr<std::byte> allocate_aligned(std::size_t size, bool zeroed);
 
+/// The same for a result that may well be dropped before the next is made. Clearing fresh pages
+/// takes as long as a cast, so the last such block of 4 up to 32 MiB to be freed is kept, and
+/// serves the next of its size. The caller must overwrite every byte.
+std::shared_ptr<std::byte> allocate_recycled(std::size_t size);
+
 /// Enlarges a block that nobody shares, and keeps its first `used` bytes.
 void reallocate_aligned(std::shared_ptr<std::byte>& block, std::size_t used, std::size_t size);
 

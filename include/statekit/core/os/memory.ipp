@@ -1,28 +1,57 @@
 // memory.ipp: the compiled part of memory.hpp.
 #pragma once
 
+#include <atomic>
+
+#include "statekit/core/bytes.hpp"
 #include "statekit/core/inlining.hpp"
 #include "statekit/core/os/memory.hpp"
 
 namespace statekit::detail {
 
+inline constexpr std::size_t smallest_mapping = std::size_t{4} << 20U;
+
+/// Fresh pages are zero already, and huge ones take a fifth of the time to fill.
+inline std::byte* map_fresh_pages(std::size_t size) {
+  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  ::madvise(start, size, MADV_HUGEPAGE);
+#endif
+  return static_cast<std::byte*>(start);
+}
+
 [[gnu::noinline]] STATEKIT_FUNC std::shared_ptr<std::byte> allocate_aligned(std::size_t size,
                                                                             bool zeroed) {
-  constexpr std::size_t large_size = std::size_t{4} << 20U;
-  if (size < large_size) {
+  if (size < smallest_mapping) {
     constexpr std::align_val_t alignment{memory_alignment};
     void* start = ::operator new(size, alignment);
     if (zeroed) std::memset(start, 0, size);
     return {static_cast<std::byte*>(start),
             [](std::byte* block) { ::operator delete(block, alignment); }};
   }
-  // Fresh pages are zero already, and huge ones take a fifth of the time to fill.
-  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-  ::madvise(start, size, MADV_HUGEPAGE);
-#endif
-  return adopt_mapping(start, size);
+  return adopt_mapping(map_fresh_pages(size), size);
+}
+
+/// Null, or a mapping that starts with its size. It has no lock, which a fork could leave held.
+inline std::atomic<std::byte*> spare_mapping{nullptr};
+
+inline void unmap_spare(std::byte* spare) noexcept {
+  if (spare != nullptr) ::munmap(spare, load_raw<std::size_t>(spare));
+}
+
+STATEKIT_FUNC std::shared_ptr<std::byte> allocate_recycled(std::size_t size) {
+  constexpr std::size_t too_large_to_keep = std::size_t{32} << 20U;
+  if (size < smallest_mapping || size >= too_large_to_keep) return allocate_aligned(size, false);
+  std::byte* start = spare_mapping.exchange(nullptr);
+  if (start == nullptr || load_raw<std::size_t>(start) != size) {
+    unmap_spare(start);
+    start = map_fresh_pages(size);
+  }
+  return {start, [size](std::byte* block) {
+            store_raw(block, size);
+            unmap_spare(spare_mapping.exchange(block));
+          }};
 }
 
 STATEKIT_FUNC void reallocate_aligned(std::shared_ptr<std::byte>& block, std::size_t used,

@@ -22,16 +22,18 @@ inline std::size_t usable_cores() noexcept {
   return std::max(1U, std::thread::hardware_concurrency());
 }
 
-/// The threads that `run_jobs` has at work in this process. A forked child has none of them.
-inline std::atomic<std::size_t>& helpers_at_work() noexcept {
-  static std::atomic<std::size_t> count{0};
-  [[maybe_unused]] static const bool is_reset = after_fork([] { count = 0; });
-  return count;
+/// The threads that `run_jobs` has at work in this process.
+inline std::atomic<std::size_t> helpers_at_work{0};
+
+/// A child has none of them. A static's guard would not do: a fork could leave it locked for good.
+inline void forget_helpers_after_fork() noexcept {
+  static std::atomic<bool> is_arranged{false};
+  if (!is_arranged.exchange(true)) after_fork([] { helpers_at_work = 0; });
 }
 
 STATEKIT_FUNC std::size_t free_cores() noexcept {
   const std::size_t cores = usable_cores();
-  return cores - std::min(cores - 1, helpers_at_work().load());
+  return cores - std::min(cores - 1, helpers_at_work.load());
 }
 
 STATEKIT_FUNC void run_jobs(std::size_t count, std::size_t most_threads, JobRef job,
@@ -43,13 +45,16 @@ STATEKIT_FUNC void run_jobs(std::size_t count, std::size_t most_threads, JobRef 
     for (std::thread& thread : threads) thread.join();
   };
   const auto help = [&]() noexcept {
-    ++helpers_at_work();
+    ++helpers_at_work;
     for (std::size_t index = next++; index < count; index = next++) job(index);
-    --helpers_at_work();
+    --helpers_at_work;
   };
   std::size_t index = next++;
   try {
-    if (most_threads > 1) most_threads = std::min(most_threads, usable_cores());
+    if (most_threads > 1) {
+      most_threads = std::min(most_threads, usable_cores());
+      forget_helpers_after_fork();
+    }
     try {
       while (threads.size() + 1 < most_threads) threads.emplace_back(help);
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.

@@ -197,13 +197,19 @@ class Cast {
 /// get from the system as the numbers take to work out.
 inline constexpr std::size_t elements_a_job = std::size_t{1} << 20U;
 
-/// Writes the elements to `out` in C order, on the cores that are free.
-inline void cast_in_jobs(const StridedBytes& source, DType from, DType to, std::byte* out) {
-  const auto total = static_cast<std::size_t>(source.shape.numel());
+/// Calls `job(first, end)` for each run of elements, on the cores that are free.
+template <class Job>
+void for_each_run(std::int64_t numel, const Job& job) {
+  const auto total = static_cast<std::size_t>(numel);
   const std::size_t jobs = (total + elements_a_job - 1) / elements_a_job;
-  run_fallible_jobs(jobs, std::min(jobs, free_cores()), [&](std::size_t job) {
-    const std::size_t first = job * elements_a_job;
-    const std::size_t end = std::min(total, first + elements_a_job);
+  run_fallible_jobs(jobs, std::min(jobs, free_cores()), [&](std::size_t index) {
+    job(index * elements_a_job, std::min(total, (index + 1) * elements_a_job));
+  });
+}
+
+/// Writes the elements to `out` in C order.
+inline void cast_in_jobs(const StridedBytes& source, DType from, DType to, std::byte* out) {
+  for_each_run(source.shape.numel(), [&](std::size_t first, std::size_t end) {
     ChunkReader reader(source, static_cast<std::int64_t>(first), static_cast<std::int64_t>(end));
     Cast<> cast(from, to, out, first);
     for (auto chunk = reader.next(); !chunk.empty(); chunk = reader.next()) cast.append(chunk);

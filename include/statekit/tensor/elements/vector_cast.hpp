@@ -53,8 +53,7 @@ STATEKIT_STEP(shorten, Halves<16>, Bits<16>, "xtn %0.4h, %1.4s")
 #undef STATEKIT_STEP
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// The types are chosen inside the loop, where the branches cost less than the wait for memory.
-/// A loop for each pair would take ten times as long to compile.
+/// Where the types are constants, the branches leave the loop.
 template <std::size_t Size>
 STATEKIT_INLINE std::size_t cast_lanes(DType from, DType to, const std::byte* in, std::byte* out,
                                        std::size_t count) noexcept {
@@ -64,7 +63,9 @@ STATEKIT_INLINE std::size_t cast_lanes(DType from, DType to, const std::byte* in
   constexpr std::uint32_t quiet_bit = 0x00400000;
   // A NaN keeps its sign and becomes quiet. It loses its payload as it enters a 16-bit float, or
   // leaves float16.
-  const std::uint32_t lost = from == DType::Float16 || item_size(to) == 2 ? quiet_bit - 1 : 0;
+  const bool keeps_payload =
+      from != DType::Float16 && to != DType::Float16 && to != DType::BFloat16;
+  const std::uint32_t lost = keeps_payload ? 0 : quiet_bit - 1;
   std::size_t done = 0;
   for (; count - done >= lanes; done += lanes) {
     Bits<Size> bits;
@@ -103,16 +104,37 @@ STATEKIT_INLINE std::size_t cast_lanes(DType from, DType to, const std::byte* in
   return done;
 }
 
+/// The usual pairs get loops of their own, which are twice as fast for a tensor in the cache. The
+/// others share one, to keep compiling quick.
+template <std::size_t Size>
+STATEKIT_INLINE std::size_t cast_pair(DType from, DType to, const std::byte* in, std::byte* out,
+                                      std::size_t count) noexcept {
+  if (from == DType::Float32) {
+    if (to == DType::Float16)
+      return cast_lanes<Size>(DType::Float32, DType::Float16, in, out, count);
+    if (to == DType::BFloat16)
+      return cast_lanes<Size>(DType::Float32, DType::BFloat16, in, out, count);
+  } else if (to == DType::Float32) {
+    if (from == DType::Float16)
+      return cast_lanes<Size>(DType::Float16, DType::Float32, in, out, count);
+    if (from == DType::BFloat16)
+      return cast_lanes<Size>(DType::BFloat16, DType::Float32, in, out, count);
+  }
+  return cast_lanes<Size>(from, to, in, out, count);
+}
+
 [[STATEKIT_VECTORS]] inline std::size_t by_vectors(DType from, DType to, const std::byte* in,
                                                    std::byte* out, std::size_t count) noexcept {
-  return cast_lanes<vector_size>(from, to, in, out, count);
+  const VectorScope scope;
+  return cast_pair<vector_size>(from, to, in, out, count);
 }
 
 #ifdef __x86_64__
 [[STATEKIT_WIDE_VECTORS]] inline std::size_t by_wide_vectors(DType from, DType to,
                                                              const std::byte* in, std::byte* out,
                                                              std::size_t count) noexcept {
-  return cast_lanes<64>(from, to, in, out, count);
+  const VectorScope scope;
+  return cast_pair<64>(from, to, in, out, count);
 }
 #endif
 

@@ -163,6 +163,13 @@ inline Tensor allocate_tensor(DType dtype, const Shape& shape, bool zeroed = fal
                                 dtype, shape, contiguous_strides(shape), 0);
 }
 
+/// The same in memory from `allocate_recycled`.
+inline Tensor allocate_result(DType dtype, const Shape& shape) {
+  const std::size_t size = checked_nbytes(shape, item_size(dtype));
+  return TensorAccess::assemble(owning_storage(allocate_recycled(size), size), dtype, shape,
+                                contiguous_strides(shape), 0);
+}
+
 /// Writes a host tensor's `nbytes()` to `out`, in C order.
 void copy_elements(const Tensor& tensor, std::byte* out);
 

@@ -107,7 +107,7 @@ STATEKIT_FUNC Tensor Tensor::to(DType dtype) const {
   if (detail::is_pending(*this) && detail::dtype_info(dtype).kind == detail::NumberKind::Float) {
     return detail::pending_copy(*this, dtype);
   }
-  Tensor result = detail::allocate_tensor(dtype, shape_);
+  Tensor result = detail::allocate_result(dtype, shape_);
   result.storage_->device_id = device_id();
   result.torch_facts_ = torch_facts_;
   if (!detail::is_pending(*this) && static_cast<std::size_t>(numel()) > detail::elements_a_job) {

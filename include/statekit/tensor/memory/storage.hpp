@@ -29,10 +29,14 @@ struct Storage {
   std::shared_ptr<PendingBytes> pending{};
 };
 
-inline std::shared_ptr<Storage> allocate_storage(std::size_t size, bool zeroed) {
-  std::shared_ptr<std::byte> memory = allocate_aligned(size, zeroed);
+inline std::shared_ptr<Storage> owning_storage(std::shared_ptr<std::byte> memory,
+                                               std::size_t size) {
   std::byte* data = memory.get();
   return std::make_shared<Storage>(Storage{.data = data, .size = size, .owner = std::move(memory)});
+}
+
+inline std::shared_ptr<Storage> allocate_storage(std::size_t size, bool zeroed) {
+  return owning_storage(allocate_aligned(size, zeroed), size);
 }
 
 inline std::shared_ptr<Storage> pending_storage(std::shared_ptr<PendingBytes> bytes) {

@@ -26,6 +26,7 @@ struct BlockRun {
 #ifdef __x86_64__
 template <auto Decode>
 [[STATEKIT_VECTORS]] void decode_by_avx2(BlockRun run) {
+  const VectorScope scope;
   for (std::size_t at = 0; at < run.out.size(); at += run.elements, run.block += run.size) {
     Decode(CodeScaler{.uses_avx2 = true}, run.block, &run.out[at]);
   }

@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <span>
 
-#include "statekit/core/os/parallel.hpp"
+#include "statekit/core/base/float_mode.hpp"
 #include "statekit/tensor/elements/cast.hpp"
 #include "statekit/tensor/tensor.hpp"
 
@@ -20,13 +20,10 @@ inline constexpr std::size_t floats_a_step = 2048;
 /// multiple of `floats_a_step`. It must not throw, and several threads may call it at once.
 template <class Compute>
 Tensor tensor_of_floats(DType dtype, const Shape& shape, const Compute& compute) {
-  Tensor result = allocate_tensor(dtype, shape);
-  const auto total = static_cast<std::size_t>(result.numel());
+  Tensor result = allocate_result(dtype, shape);
   std::byte* const start = first_element(result);
-  const std::size_t jobs = (total + elements_a_job - 1) / elements_a_job;
-  run_jobs(jobs, std::min(jobs, free_cores()), [&](std::size_t job) {
-    std::size_t first = job * elements_a_job;
-    const std::size_t end = std::min(total, first + elements_a_job);
+  for_each_run(result.numel(), [&](std::size_t first, std::size_t end) {
+    const DefaultFloatMode mode;
     if (dtype == DType::Float32)
       return compute(first, end - first, reinterpret_cast<float*>(start) + first);
     Cast<> cast(DType::Float32, dtype, start, first);
