@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <stdexcept>
 #include <thread>
 
 #include "support/catch.hpp"
@@ -41,6 +42,24 @@ TEST_CASE("A core that runs a job is not free, except to a forked child") {
   });
   CHECK(meanwhile == cores - 1);
   CHECK(status == 0);
+  CHECK(free_cores() == cores);
+}
+
+TEST_CASE("An error before a job stops the others, and waits for those that have begun") {
+  constexpr std::size_t endless = std::size_t{1} << 60U;
+  const std::size_t cores = free_cores();
+  std::atomic<int> running{0};
+  const auto job = [&](std::size_t /*index*/) {
+    ++running;
+    std::this_thread::yield();
+    --running;
+  };
+  const auto refuse = [&](std::size_t /*index*/) {
+    while (cores > 1 && running == 0) std::this_thread::yield();
+    throw std::runtime_error("stop");
+  };
+  CHECK_THROWS_WITH(run_jobs(endless, 4, job, refuse), "stop");
+  CHECK(running == 0);
   CHECK(free_cores() == cores);
 }
 

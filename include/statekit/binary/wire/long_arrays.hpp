@@ -9,11 +9,12 @@
 #include <span>
 
 #include "statekit/core/base/cpu.hpp"
+#include "statekit/core/inlining.hpp"
 
 namespace statekit::detail {
 
 /// Whether the functions below repay their call for so many numbers. They need `cpu::Vectors`.
-inline bool is_long_array(std::size_t count) noexcept {
+STATEKIT_INLINE bool is_long_array(std::size_t count) noexcept {
   return count >= 128 && cpu::has(cpu::Vectors);
 }
 

@@ -6,6 +6,8 @@
 
 #include <atomic>
 
+#include "statekit/core/inlining.hpp"
+
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -82,7 +84,7 @@ inline std::atomic<unsigned> features_in_use{0};
 }
 
 /// Whether the CPU has all of `features`.
-inline bool has(unsigned features) noexcept {
+STATEKIT_INLINE bool has(unsigned features) noexcept {
   const unsigned known = features_in_use.load(std::memory_order_relaxed);
   if ((known & features) == features) [[likely]] {
     return true;

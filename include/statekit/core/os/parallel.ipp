@@ -1,9 +1,9 @@
 // parallel.ipp: the compiled part of parallel.hpp.
 #pragma once
 
+#include <pthread.h>
 #include <sched.h>
 
-#include <system_error>
 #include <thread>
 
 #include "statekit/core/inlining.hpp"
@@ -36,38 +36,57 @@ STATEKIT_FUNC std::size_t free_cores() noexcept {
   return cores - std::min(cores - 1, helpers_at_work.load());
 }
 
+/// Threads that take jobs from a queue, and stop with it. They are the system's own, because
+/// `std::thread` is slow to compile, and any file that decodes needs them.
+class JobQueue {
+ public:
+  JobQueue(std::size_t count, JobRef job) noexcept : count_(count), job_(job) {}
+  JobQueue(const JobQueue&) = delete;
+  JobQueue& operator=(const JobQueue&) = delete;
+  ~JobQueue() {
+    next_ = count_;
+    while (started_ != 0) ::pthread_join(threads_[--started_], nullptr);
+  }
+
+  /// An index past the last job's once all are taken.
+  std::size_t take() noexcept { return next_++; }
+
+  /// If the system refuses a thread, fewer will do.
+  void start_helpers(std::size_t wanted) {
+    forget_helpers_after_fork();
+    threads_ = std::vector<pthread_t>(wanted);
+    while (started_ < wanted && ::pthread_create(&threads_[started_], nullptr, &help, this) == 0) {
+      ++started_;
+    }
+  }
+
+ private:
+  static void* help(void* shared) noexcept {
+    JobQueue& queue = *static_cast<JobQueue*>(shared);
+    ++helpers_at_work;
+    for (std::size_t index = queue.take(); index < queue.count_; index = queue.take()) {
+      queue.job_(index);
+    }
+    --helpers_at_work;
+    return nullptr;
+  }
+
+  std::size_t count_;
+  JobRef job_;
+  std::atomic<std::size_t> next_{0};
+  std::vector<pthread_t> threads_;
+  std::size_t started_ = 0;
+};
+
 STATEKIT_FUNC void run_jobs(std::size_t count, std::size_t most_threads, JobRef job,
                             JobRef before) {
-  std::atomic<std::size_t> next{0};
-  std::vector<std::thread> threads;
-  const auto stop = [&] {
-    next = count;
-    for (std::thread& thread : threads) thread.join();
-  };
-  const auto help = [&]() noexcept {
-    ++helpers_at_work;
-    for (std::size_t index = next++; index < count; index = next++) job(index);
-    --helpers_at_work;
-  };
-  std::size_t index = next++;
-  try {
-    if (most_threads > 1) {
-      most_threads = std::min(most_threads, usable_cores());
-      forget_helpers_after_fork();
-    }
-    try {
-      while (threads.size() + 1 < most_threads) threads.emplace_back(help);
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
-    }
-    for (; index < count; index = next++) {
-      before(index);
-      job(index);
-    }
-  } catch (...) {
-    stop();
-    throw;
+  JobQueue queue(count, job);
+  std::size_t index = queue.take();
+  if (most_threads > 1) queue.start_helpers(std::min(most_threads, usable_cores()) - 1);
+  for (; index < count; index = queue.take()) {
+    before(index);
+    job(index);
   }
-  stop();
 }
 
 STATEKIT_FUNC void run_fallible_jobs(std::size_t count, std::size_t most_threads, JobRef job,
