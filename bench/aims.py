@@ -51,4 +51,11 @@ AIMS: dict[str, float] = {
     "quantized/dequantize Q4_K/gguf": 5,
     "quantized/dequantize Q6_K/gguf": 5,
     "quantized/dequantize Q8_0/gguf": 5,
+    **{
+        f"casts/{source} to {target}, {threads}/torch": 1
+        for source in ("float32", "float16", "bfloat16")
+        for target in ("float32", "float16", "bfloat16")
+        for threads in ("one thread", "all cores")
+        if source != target
+    },
 }

@@ -26,6 +26,7 @@ WORKLOADS: dict[str, tuple[str, tuple[int, ...], int]] = {
     "opening": ("opening", (), 51),
     "commands": ("opening", (), 3),
     "quantized": ("quantized", (), 15),
+    "casts": ("casts", (), 15),
 }
 
 

@@ -3,6 +3,7 @@ cpp_tests += {
     'damage_test.cpp',
     'evolution_test.cpp',
     'format_test.cpp',
+    'packing_test.cpp',
     'plain_test.cpp',
     'restoring_hooks_test.cpp',
     'restoring_test.cpp',

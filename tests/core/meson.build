@@ -4,6 +4,7 @@ cpp_tests += {
     'crc32c_test.cpp',
     'file_test.cpp',
     'foreign_file_test.cpp',
+    'parallel_test.cpp',
     'primitives_test.cpp',
   ),
 }
