@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "statekit/formats/catalog/catalog.hpp"
+#include "statekit/formats/distributed/own_index.hpp"
 #if STATEKIT_HAS_JSON
 #include "statekit/formats/json.hpp"
 #endif
@@ -39,11 +40,28 @@ inline bool is_named_as_part(std::string_view name) {
   return of != std::string_view::npos && is_digit(of - 1) && is_digit(of + 4);
 }
 
+/// What to say of a folder in which no file lists this one; empty if it is whole on its own.
+inline std::string_view hint_for_part(std::string_view name) {
+  if (distributed::is_rank_file_name(name)) {
+    return "it has the files of ranks, but not the distributed.index.sk that a save writes last";
+  }
+  // The first part of a split GGUF file stands for all.
+  const bool is_first_gguf =
+      name.ends_with(".gguf") && name.find("-00001-of-") != std::string_view::npos;
+  if (!name.ends_with(".distcp") && (!is_named_as_part(name) || is_first_gguf)) return {};
+  if (name.starts_with("shard-") && name.find("-model-") != std::string_view::npos) {
+    return "it has the ranks' parts of tensors in torch's safetensors form, which statekit does "
+           "not join; save it with enable_consolidation=True";
+  }
+  return "it has shards, but not the file that lists them";
+}
+
 [[noreturn, gnu::cold]] inline void refuse_folder(const std::filesystem::path& folder,
                                                   const std::set<std::string>& candidates,
-                                                  bool has_parts) {
-  std::string hint = has_parts ? "it has shards, but not the file that lists them"
-                               : "it has no model.safetensors, nor any other file of weights";
+                                                  std::string_view about_parts) {
+  std::string hint(about_parts.empty()
+                       ? "it has no model.safetensors, nor any other file of weights"
+                       : about_parts);
   if (!candidates.empty()) {
     hint = concat("name one of its checkpoints: ",
                   repr(Value::list({candidates.begin(), candidates.end()})));
@@ -58,34 +76,32 @@ inline std::filesystem::path weights_in(const std::filesystem::path& folder) {
   }
   std::set<std::string> indices;
   std::set<std::string> files;
-  bool has_parts = false;
+  std::string_view about_parts;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename().string();
     const Format* format = format_by_suffix(name);
-    has_parts |= name.ends_with(".distcp");
+    if (name.ends_with(".distcp")) about_parts = hint_for_part(name);
     if (format == nullptr || format->is_text || format->unwrap != nullptr ||
         name.starts_with('.') || name == "training_args.bin") {
       continue;
     }
-    // The first part of a split GGUF file stands for all.
-    const bool is_first_gguf =
-        name.ends_with(".gguf") && name.find("-00001-of-") != std::string::npos;
-    if (is_named_as_part(name) && !is_first_gguf) {
-      has_parts = true;
+    if (const std::string_view hint = hint_for_part(name); !hint.empty()) {
+      about_parts = hint;
     } else {
       (name.ends_with(".index.json") ? indices : files).insert(name);
     }
   }
   if (error) throw_io_error(folder.string(), "read", error.value());
+  const bool has_parts = !about_parts.empty();
   if (indices.size() == 1) return folder / *indices.begin();
   // Beside shards that nothing lists, another file is not the model.
   if (indices.empty() && files.size() == 1 && (!has_parts || is_named_as_part(*files.begin()))) {
     return folder / *files.begin();
   }
   refuse_folder(folder, !indices.empty() || (has_parts && files.size() == 1) ? indices : files,
-                has_parts);
+                about_parts);
 }
 
 /// What a model's folder adds to the metadata of its weights. `folder` may be empty.

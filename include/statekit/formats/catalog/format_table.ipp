@@ -10,6 +10,7 @@
 #include "statekit/formats/catalog/catalog.hpp"
 #include "statekit/formats/catalog/containers.ipp"
 #include "statekit/formats/common/signatures.hpp"
+#include "statekit/formats/distributed/own_reader.hpp"
 #include "statekit/formats/gguf.hpp"
 #include "statekit/formats/gguf/signature.hpp"
 #include "statekit/formats/json/tokens.hpp"
@@ -188,6 +189,17 @@ inline constexpr std::array format_table{
     pt2_format,
     zip_format,
     compressed_format,
+    Format{.name = "distributed-statekit",
+           .description = "a distributed checkpoint",
+           .suffixes = {},
+           .recognises = nullptr,
+           .folder_entry = distributed::own_index_name,
+           .read =
+               [](const OpenedFile& opened, const LoadOptions& options) {
+                 return distributed::read_own(opened.file, opened.path, options);
+               },
+           .checks = "checksums match",
+           .is_read_only = true},
     distributed_format("distributed", ".metadata"),
     distributed_format("distributed-ranks", "__0.metadata"),
     Format{.name = "mindspore",

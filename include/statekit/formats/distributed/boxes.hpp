@@ -25,8 +25,11 @@ struct Extent {
 struct Box {
   Shape offsets;
   Shape sizes;
-  /// Several only if ranks that saved on their own each wrote the box.
+  /// In a folder of torch's own writer. Several only if ranks that saved on their own each wrote
+  /// the box.
   std::vector<Extent> copies{};
+  /// In a folder of statekit's writer: whose file has it.
+  std::size_t rank = 0;
 
   [[nodiscard]] std::int64_t end(std::size_t axis) const { return offsets[axis] + sizes[axis]; }
 
@@ -65,9 +68,10 @@ inline std::size_t most_divided_axis(const std::vector<Box>& boxes) {
   return best.second;
 }
 
-/// Sweeps along one axis, so that only the boxes of one slab meet. The boxes are distinct.
+/// Sweeps along one axis, so that only the boxes of one slab meet.
 inline void require_apart(std::vector<Box>& boxes, Budget& budget) {
   if (boxes.size() < 2) return;
+  if (boxes[0].sizes.empty()) refuse("expected one box of no axes, found several");
   const std::size_t axis = most_divided_axis(boxes);
   std::sort(boxes.begin(), boxes.end(), [&](const Box& left, const Box& right) {
     return left.offsets[axis] < right.offsets[axis];

@@ -14,21 +14,11 @@
 #include <vector>
 
 #include "statekit/formats/common/siblings.hpp"
-#include "statekit/formats/distributed/boxes.hpp"
+#include "statekit/formats/distributed/items.hpp"
 #include "statekit/formats/torch/modules.hpp"
 #include "statekit/formats/torch/tensors.hpp"
 
 namespace statekit::formats::detail::distributed {
-
-struct Item {
-  Value name;
-  Value path;  ///< A tuple.
-  /// Unset for what is no tensor, which has one box of no axes.
-  std::optional<DType> dtype{};
-  std::string raw_dtype{};  ///< torch's name for a dtype that statekit has only the bits of.
-  Shape shape{};
-  std::vector<Box> boxes{};  ///< None is empty.
-};
 
 /// The items of one `.metadata`, or of one from each rank. It goes by the records' fields, as their
 /// classes have moved between torch's versions.
@@ -69,27 +59,9 @@ class Metadata {
     return std::move(items_);
   }
 
-  /// Runs `action`, and gives its errors the item's name as their path.
-  template <class Action>
-  static void about(const Item& item, const Action& action) {
-    try {
-      action();
-    } catch (const IoError&) {
-      throw;
-    } catch (const Error& error) {
-      ErrorDetails details = error.details();
-      details.path = printable(text_of(item.name), 200);
-      throw DecodeError(std::move(details));
-    }
-  }
-
  private:
   using Counts = std::vector<std::int64_t>;
   using Extents = std::map<std::pair<std::string_view, Counts>, const Value*>;
-
-  static bool is_sequence(const Value& value) {
-    return value.kind() == Kind::Tuple || value.kind() == Kind::List;
-  }
 
   [[noreturn]] static void refuse_part(std::string_view what, const Value& found) {
     refuse(concat("expected ", what, " in the metadata, found ", printable(found.type_name())));
@@ -182,6 +154,11 @@ class Metadata {
     const std::uint64_t size = item.dtype ? element_count(box.sizes) * item_size(*item.dtype) : 0;
     if (size > extent.length) {
       refuse(concat(what(), " needs ", size, " bytes, but its archive has ", extent.length));
+    }
+    // An archive is larger than its elements. Their size alone is what torch lists for this form.
+    if (item.dtype && size == extent.length) {
+      refuse("expected a torch.save archive for each box, found torch's safetensors form",
+             "save it with the default serialization_format, or with statekit.torch");
     }
     return extent;
   }

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,7 +14,6 @@
 
 #include "statekit/formats/common/siblings.hpp"
 #include "statekit/formats/distributed/metadata.hpp"
-#include "statekit/formats/distributed/nesting.hpp"
 #include "statekit/formats/pt/archive.hpp"
 
 namespace statekit::formats::detail::distributed {
@@ -33,14 +31,11 @@ class Archives {
   [[nodiscard]] const Siblings& siblings() const { return siblings_; }
 
   [[nodiscard]] Tensor tensor(const Item& item) const {
-    if (item.boxes.size() == 1) return elements(item.boxes[0], item).contiguous();
     // The files are found to be large enough before the whole is given memory.
     for (const Box& box : item.boxes) {
       inside(box.copies[0], [&] { return content_at(box.copies[0]); });
     }
-    Tensor whole = allocate_tensor(*item.dtype, item.shape);
-    for (const Box& box : item.boxes) place(elements(box, item), box, whole);
-    return whole;
+    return joined_boxes(item, [&](const Box& box) { return elements(box, item); });
   }
 
   /// An item that is no tensor.
@@ -99,14 +94,7 @@ class Archives {
     const Value value = pt::read_inner_archive(context, archive, verify_tensors_).content;
     const Value* bits = torch::part_of(value, "bits", Kind::Tensor);
     const Value& found = bits != nullptr && !item.raw_dtype.empty() ? *bits : value;
-    const Tensor* tensor = found.kind() == Kind::Tensor ? &tensor_of(found) : nullptr;
-    if (tensor != nullptr && tensor->dtype() == item.dtype && tensor->shape() == box.sizes) {
-      return read_now(*tensor);
-    }
-    refuse(concat("expected a ", dtype_name(*item.dtype), " box ", box.describe(), ", found ",
-                  tensor == nullptr ? printable(found.type_name())
-                                    : concat("a ", dtype_name(tensor->dtype()), " tensor of shape ",
-                                             to_text(tensor->shape()))));
+    return read_now(require_box(found, box, item));
   }
 
   [[nodiscard]] Tensor elements(const Box& box, const Item& item) const {
@@ -148,26 +136,6 @@ inline Value unpickled(const FileContent& file, ParseContext& context) {
   return dialects::read_graph(Parser(file, 0, context.budget).parse(), context).content;
 }
 
-inline Value tensor_value(const Item& item, const Archives& archives, const FileContent& file,
-                          ParseContext& context, const LoadOptions& options) {
-  const std::size_t size = checked_nbytes(item.shape, item_size(*item.dtype));
-  if (!options.limits.max_bytes) context.budget.extend(size);
-  const auto shared = std::make_shared<const Item>(item);
-  Value tensor = numpy::tensor_value(
-      context, context.computed(file, *shared->dtype, shared->shape,
-                                [archives, shared] { return archives.tensor(*shared); }));
-  if (item.raw_dtype.empty()) {
-    // Afterwards, a cast would have only the budget that the metadata's size gives.
-    Value cast = with_wanted_dtype(tensor, options, size);
-    if (tensor_of(cast).dtype() != item.dtype && options.limits.max_bytes) {
-      context.budget.charge(tensor_of(cast).nbytes());
-    }
-    return cast;
-  }
-  return numpy::labelled_array(context, "torch.raw_tensor", {"dtype", item.raw_dtype},
-                               {"bits", std::move(tensor)});
-}
-
 /// `file` is `.metadata`; or `__0.metadata`, if each rank wrote its own.
 inline Document read(const FileContent& file, const std::filesystem::path& path,
                      const LoadOptions& options) {
@@ -186,21 +154,11 @@ inline Document read(const FileContent& file, const std::filesystem::path& path,
     }
   }
 
-  const std::vector<Item> items = std::move(metadata).take_items();
-  std::vector<Placed> placed;
-  std::vector<const Placed*> all;
-  placed.reserve(items.size());
-  for (const Item& item : items) {
-    Metadata::about(item, [&] {
-      const std::size_t measure = context.begin_measure();
-      placed.push_back(
-          {item.path.elements(), item.dtype ? tensor_value(item, archives, file, context, options)
-                                            : archives.object(item, context, earns_budget)});
-      context.require_room(context.end_measure(measure) + item.path.size());
-    });
-    all.push_back(&placed.back());
-  }
-  Document document{nested(all, 0, context)};
+  Document document{state_of(std::move(metadata).take_items(), context, [&](const Item& item) {
+    if (!item.dtype) return archives.object(item, context, earns_budget);
+    if (earns_budget) context.budget.extend(checked_nbytes(item.shape, item_size(*item.dtype)));
+    return tensor_value(item, archives, file, context, options);
+  })};
   if (const Value* version = torch::part_of(record, "version", Kind::Str)) {
     document.metadata.set("version", *version);
   }
