@@ -185,6 +185,7 @@ TEST_CASE("Bad metadata is refused by its cause") {
       {"I6\n", "I7\n", "was the file cut short?"},
       {"I6\n", "I-1\n", "expected a count as 'offset'"},
       {"Vlength", "Vtransform_descriptors\n(Vstream.zstd/1\nlVlength", "found Zstandard data"},
+      {"Vlength\nI", "Vlength\nI16\nVother\nI", "found torch's safetensors form"},
       {"Vfqn\nVw", "Vfqn\nVv", "names no file for its box of shape (2, 2) at (0, 0)"},
       {"float32", "int32", "expected a Int32 box of shape (2, 2) at (0, 0), found a Float32"},
       {"float32", "qint8", "expected a dtype that statekit has, found torch.qint8"},

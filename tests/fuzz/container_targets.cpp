@@ -10,11 +10,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "fuzz/harness.hpp"
 #include "statekit/formats/bundle/reader.hpp"
 #include "statekit/formats/compressed/unwrap.hpp"
+#include "statekit/formats/distributed/own_reader.hpp"
 #include "statekit/formats/distributed/reader.hpp"
 #include "statekit/formats/pickle.hpp"
 #include "statekit/formats/pt2/reader.hpp"
@@ -31,6 +33,7 @@ using namespace formats::detail;  // NOLINT(*-using-namespace)
 using formats::Document;
 
 const std::string models = STATEKIT_SOURCE_DIR "/tests/formats/data/models/";
+const std::string own_index = STATEKIT_SOURCE_DIR "/tests/golden/distributed/distributed.index.sk";
 
 template <ReadFormat read>
 bool check(std::string_view input, const LoadOptions& options) {
@@ -73,13 +76,18 @@ Document read_bundle(const FileContent& file, const LoadOptions& options) {
   return bundle::read(file, options, {role_of, read});
 }
 
-/// The input is the metadata of the fixture's folder.
+/// The input is the metadata of torch's folder among the fixtures, or the index of statekit's.
 Document read_distributed(const FileContent& file, const LoadOptions& options) {
   try {
+    if (has_state_magic(file.bytes)) return distributed::read_own(file, own_index, options);
     return distributed::read(file, models + "distributed/.metadata", options);
   } catch (const IoError&) {
     throw DecodeError("it names a file that is not there");
   }
+}
+
+std::string repair_index(std::string input) {
+  return has_state_magic(bytes_of(input)) ? repair_state(std::move(input)) : input;
 }
 
 /// Gives each header the checksum of its bytes.
@@ -141,7 +149,7 @@ std::vector<std::string> bundle_seeds() {
 }
 
 std::vector<std::string> distributed_seeds() {
-  return {testing::read_whole(models + "distributed/.metadata"),
+  return {testing::read_whole(models + "distributed/.metadata"), testing::read_whole(own_index),
           "\x80\x02}(Vstate_dict_metadata\n}Vstorage_data\n}u."};
 }
 
@@ -155,7 +163,7 @@ std::vector<Target> container_targets() {
       {"script", &check<read_torch>, &repair_zip, {".jit", ".pth"}},
       {"pt2", &check<pt2::read>, &repair_zip, {".pt2"}, &pt2_seeds},
       {"zip", &check<read_bundle>, &repair_zip, {}, &bundle_seeds},
-      {"distributed", &check<read_distributed>, nullptr, {}, &distributed_seeds},
+      {"distributed", &check<read_distributed>, &repair_index, {}, &distributed_seeds},
   };
 }
 
