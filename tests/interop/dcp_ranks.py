@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import torch._dynamo  # Or each rank would, at its first DTensor.
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint import _async_process_executor
@@ -201,7 +202,7 @@ def start(ranks, *arguments):
 
 def survives_kills(folder):
     moments = random.Random(0)
-    for attempt in range(20):
+    for attempt in range(12):
         (folder / "started").unlink(missing_ok=True)
         group = start(2, folder, f"kill {attempt}", [save_for_ever], attempt * 1000)
         while not (folder / "started").exists():

@@ -88,7 +88,8 @@ class StorageWriter(Storage, dcp.StorageWriter):
 
     def write_data(self, plan: dcp.SavePlan, planner: dcp.SavePlanner) -> Future[list[WriteResult]]:
         require_own_planner(planner, SavePlanner)
-        written = _Written(*plan.storage_data, [])
+        save, rank = plan.storage_data
+        written = _Written(save, rank, [])
         boxes: dict[str, Any] = {}
         for item in plan.items:
             name, data = item.index.fqn, planner.resolve_data(item)
@@ -100,9 +101,9 @@ class StorageWriter(Storage, dcp.StorageWriter):
                 boxes[_layout.box_key(name, offsets)] = _in_c_order(name, data, sizes)
                 written.boxes.append((name, data.dtype, offsets, sizes))
 
-        folder, file = self._folder(), _layout.rank_file(written.rank, written.save)
+        folder, file = self._folder(), _layout.rank_file(rank, save)
         folder.make(self._durable)
-        content = {"save": written.save, "rank": written.rank, "boxes": boxes}
+        content = {"save": save, "rank": rank, "boxes": boxes}
         statekit.save(folder / file, content, self._durable)
         return completed([WriteResult(MetadataIndex(file), folder.size(file) or 0, written)])
 
@@ -172,7 +173,7 @@ def _items(metadata: dcp.Metadata, written: list[_Written]) -> dict[str, _layout
         shape = tuple(getattr(planned, "size", ()))
         if gap := _layout.gap_in(shape, boxes[name]):
             raise statekit.EncodeError(f"{name}: {gap}; does every rank that has a part save?")
-        dtype = dtypes[name] if name in dtypes else planned.properties.dtype
+        dtype = dtypes[name] if boxes[name] else planned.properties.dtype
         if dtype not in own_dtypes:
             own_dtypes[dtype] = statekit.DType(dtype)
         items[name] = (paths.get(name, (name,)), own_dtypes[dtype], shape, boxes[name])
