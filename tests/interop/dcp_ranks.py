@@ -18,6 +18,8 @@ import torch
 import torch._dynamo  # Or each rank would, at its first DTensor.
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
+from torch.distributed._shard import sharded_tensor
+from torch.distributed._shard.sharding_spec import ChunkShardingSpec
 from torch.distributed.checkpoint import _async_process_executor
 from torch.distributed.checkpoint.state_dict_saver import AsyncCheckpointerType
 from torch.distributed.tensor import DTensor, Replicate, Shard, distribute_tensor
@@ -119,6 +121,33 @@ def refuses_what_would_be_incomplete(folder):
     assert not (folder / "refused/distributed.index.sk").exists()
 
 
+def reshards_a_sharded_tensor(folder):
+    def filled(axis, ranks, fill):
+        places = [f"rank:{rank}/cpu" for rank in ranks]
+        tensor = sharded_tensor.zeros(ChunkShardingSpec(axis, places), whole.shape)
+        for shard in tensor.local_shards():
+            at, sizes = shard.metadata.shard_offsets, shard.metadata.shard_sizes
+            shard.tensor.copy_(fill.narrow(axis, at[axis], sizes[axis]))
+        return tensor
+
+    whole = torch.arange(28.0).reshape(7, 4)
+    save(folder / "sharded", {"w": filled(0, [0, 1, 0], whole)})
+    (shard,) = load(folder / "sharded", {"w": filled(1, [0, 1], -whole)})["w"].local_shards()
+    assert torch.equal(shard.tensor, whole.chunk(2, 1)[dist.get_rank()])
+    assert torch.equal(statekit.load(folder / "sharded", tensors="torch")["w"], whole)
+
+
+def tells_every_rank_of_damage_that_one_finds(folder):
+    save(folder / "damaged", {"w": rows(1)})
+    (file,) = folder.glob("damaged/rank-1-*")
+    if dist.get_rank() == 1:
+        file.write_bytes(file.read_bytes()[:-1] + b"x")
+    with pytest.raises(dcp.CheckpointException, match=file.name) as raised:
+        load(folder / "damaged", {"w": rows(0)})
+    assert list(raised.value.failures) == [1]
+    assert isinstance(raised.value.failures[1][0], statekit.DecodeError)
+
+
 def caches_plans(folder):
     for step in 1, 2, 3:
         save(folder / "cached", {"w": rows(step)}, SavePlanner(enable_plan_caching=True))
@@ -174,6 +203,8 @@ GROUPS = [
             refuses_ranks_that_write_to_different_folders,
             keeps_the_old_checkpoint_if_one_rank_fails,
             refuses_what_would_be_incomplete,
+            reshards_a_sharded_tensor,
+            tells_every_rank_of_damage_that_one_finds,
             caches_plans,
             saves_on_a_thread,
             saves_in_another_process,

@@ -2,10 +2,13 @@
 
 import argparse
 import collections
+import concurrent.futures
 import dataclasses
 import datetime
 import enum
+import functools
 import io
+import itertools
 import os
 import pathlib
 import pickle
@@ -26,6 +29,7 @@ from torch.utils._pytree import tree_map_only
 
 import statekit
 from statekit.torch import LoadPlanner, SavePlanner, StorageReader, StorageWriter
+from statekit.torch._layout import misfit_in
 from statekit.torch._transit import compact
 
 INDEX = "distributed.index.sk"
@@ -179,6 +183,56 @@ def test_leaves_take_the_classes_of_those_that_they_replace(tmp_path):
     assert isinstance(load(tmp_path, {"progress": None})["progress"], statekit.Record)
 
 
+@dataclasses.dataclass(frozen=True, slots=True)
+class Setup:
+    out: pathlib.Path
+    mean: np.ndarray
+    losses: collections.deque
+    best: float = None
+
+
+@dataclasses.dataclass
+class Logs:
+    folder: pathlib.Path
+
+    def __post_init__(self):
+        self.file = self.folder / "log"
+
+
+class Source(typing.NamedTuple):
+    file: pathlib.Path
+    phase: Phase
+
+
+def test_the_parts_of_a_leaf_take_the_classes_of_those_that_they_replace(tmp_path):
+    def state(number):
+        path, phase = pathlib.Path(str(number)), Phase(number)
+        return {
+            "setup": Setup(path, np.ones(number), collections.deque([0.5] * number, 3)),
+            "logs": Logs(path),
+            "sources": [Source(path, phase)] * number,
+            "args": argparse.Namespace(out=path, dtype=[torch.half, torch.float][number - 1]),
+            "mixed": (np.ones(number), torch.ones(number), {"phase": phase}, bytearray(number)),
+            "replay": collections.deque([(np.ones(number, "u4"), Progress(number, []))], 5),
+        }
+
+    save(tmp_path, state(2))
+    found = load(tmp_path, state(1))
+    assert found["sources"] == state(2)["sources"]
+    assert found["logs"].file == pathlib.Path("2/log")
+    assert found["replay"][0][1] == Progress(2, [])
+    assert repr(found) == repr(state(2))
+
+
+def test_a_leaf_that_is_not_of_the_class_of_the_one_that_it_replaces_stays_as_stored(tmp_path):
+    stored = {"device": "auto", "path": 3, "window": (1, 2), "point": (1, 2), "array": [1]}
+    save(tmp_path, stored | {"progress": Point(1, 2)})
+    others = torch.device("cpu"), pathlib.Path(), collections.deque(), Point(0, 0), np.ones(1)
+    found = load(tmp_path, dict(zip(stored, others, strict=True), progress=Progress(0, [])))
+    assert found.pop("progress") == statekit.Record("Point", {"x": 1, "y": 2})
+    assert repr(found) == repr(stored)
+
+
 def test_numpys_generator_resumes(tmp_path):
     source, other = np.random.RandomState(1), np.random.RandomState(2)
     save(tmp_path, {"rng": source.get_state()})
@@ -254,9 +308,15 @@ def test_what_cannot_be_stored_is_named_and_leaves_the_old_checkpoint(tmp_path, 
     assert same(load(tmp_path, weights(0)), weights(1))
 
 
-def test_a_sparse_tensor_in_a_tuple_is_stored(tmp_path):
-    save(tmp_path, {"a": (torch.eye(2).to_sparse(),)})
-    assert load(tmp_path, {"a": None})["a"][0].to_dense().tolist() == [[1, 0], [0, 1]]
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_sparse_and_quantized_tensors_in_a_tuple_are_stored(tmp_path):
+    def state(whole):
+        return {"a": (whole.to_sparse(), torch.quantize_per_tensor(whole, 0.5, 0, torch.qint8))}
+
+    save(tmp_path, state(torch.eye(2)))
+    for blank in {"a": None}, state(torch.zeros(2, 2)):
+        sparse, quantized = load(tmp_path, blank)["a"]
+        assert sparse.to_dense().tolist() == quantized.dequantize().tolist() == [[1, 0], [0, 1]]
 
 
 def test_plug_ins_do_not_mix_with_torchs_own(tmp_path):
@@ -399,6 +459,66 @@ def test_a_save_that_another_has_overtaken_fails_and_harms_nothing(tmp_path):
     assert same(load(tmp_path, weights(0)), weights(2))
 
 
+def overlapping_saves(folder, writer_for, planner_for):
+    """The second begins and ends while the first waits. Gives the future of the first."""
+    waiting, overtaken = threading.Event(), threading.Event()
+
+    class Waiting(StorageWriter):
+        def prepare_local_plan(self, plan):
+            if not waiting.is_set():
+                waiting.set()
+                assert overtaken.wait(60)
+            return plan
+
+    def begin(step):
+        plug_ins = {"storage_writer": writer_for(Waiting), "planner": planner_for(SavePlanner)}
+        return dcp.async_save(weights(step), checkpoint_id=folder / str(step), **plug_ins)
+
+    first = begin(1)
+    assert waiting.wait(60)
+    begin(2).result()
+    overtaken.set()
+    return first
+
+
+def test_saves_that_overlap_with_one_writer_go_to_their_own_folders(tmp_path):
+    overlapping_saves(tmp_path, functools.cache(lambda cls: cls()), lambda cls: cls()).result()
+    for step in 1, 2:
+        assert same(load(tmp_path / str(step), weights(0)), weights(step))
+
+
+def test_a_save_whose_planner_another_has_taken_fails(tmp_path):
+    first = overlapping_saves(tmp_path, lambda cls: cls(), functools.cache(lambda cls: cls()))
+    check_refusal(statekit.EncodeError, "a planner of its own", first.result)
+    assert os.listdir(tmp_path) == ["2"]
+    assert same(load(tmp_path / "2", weights(0)), weights(2))
+
+
+def test_one_writer_and_one_planner_serve_saves_that_follow_each_other(tmp_path):
+    writer = StorageWriter()
+    plug_ins = {"storage_writer": writer, "planner": SavePlanner()}
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(dcp.save, weights(1), checkpoint_id=tmp_path / "1", **plug_ins).result()
+        writer.reset(tmp_path / "2")
+        pool.submit(dcp.save, weights(2), **plug_ins).result()
+    dcp.save(weights(3), checkpoint_id=tmp_path / "3", **plug_ins)
+    dcp.async_save(weights(4), checkpoint_id=tmp_path / "4", **plug_ins).result()
+    assert [statekit.load(tmp_path / step)["step"] for step in "1234"] == [1, 2, 3, 4]
+
+
+def test_a_file_is_no_folder(tmp_path):
+    (file := tmp_path / "run.sk").write_text("mine")
+    check_refusal(FileExistsError, "run.sk: cannot create", save, file, weights(1))
+    check_bad_index("run.sk: expected a checkpoint", file)
+    assert file.read_text() == "mine"
+
+
+def test_a_name_that_is_no_str_is_refused(tmp_path):
+    planner = SavePlanner(flatten_state_dict=False, flatten_sharded_tensors=False)
+    check_refusal(statekit.EncodeError, "name of a leaf, found 1", save, tmp_path, {1: 2}, planner)
+    assert not (tmp_path / INDEX).exists()
+
+
 def test_a_cached_plan_writes_new_files(tmp_path):
     names = set()
     for step in 1, 2, 3:
@@ -456,6 +576,29 @@ def test_a_wrong_index_is_refused(tmp_path, edit, text):
     edit(index := statekit.load(tmp_path / INDEX))
     statekit.save(tmp_path / INDEX, index)
     assert text in str(refusal(load, tmp_path, weights(0)))
+
+
+@pytest.mark.parametrize("second", [0, 64], ids=["overlap", "outside"])
+def test_boxes_that_have_enough_elements_and_leave_a_gap_are_refused(tmp_path, second):
+    save(tmp_path, {"w": torch.ones(32)})
+    index = statekit.load(tmp_path / INDEX)
+    index["items"]["w"] = ("w",), statekit.Float32, (64,), [(0, (at,), (32,)) for at in (0, second)]
+    statekit.save(tmp_path / INDEX, index)
+    error = refusal(load, tmp_path, {"w": torch.zeros(64)})
+    assert "w: expected boxes that lie apart within the shape (64,)" in str(error)
+
+
+def test_boxes_fit_only_if_each_element_lies_in_one():
+    runs = [(at, size) for at in range(4) for size in range(1, 4)]
+    boxes = [
+        (0, *zip(row, column, strict=True)) for row in runs for column in [(0, 2), (0, 1), (1, 1)]
+    ]
+    for chosen in itertools.combinations_with_replacement(boxes, 3):
+        counts = np.zeros((6, 2), int)
+        for _, (row, column), (rows, columns) in chosen:
+            counts[row : row + rows, column : column + columns] += 1
+        fits = (counts[:4] == 1).all() and not counts[4:].any()
+        assert (misfit_in((4, 2), chosen) is None) == fits, chosen
 
 
 def test_ranks_that_found_different_saves_do_not_load(tmp_path):

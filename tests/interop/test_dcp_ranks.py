@@ -34,6 +34,8 @@ CHECKS = [
     (2, "refuses_ranks_that_write_to_different_folders"),
     (2, "keeps_the_old_checkpoint_if_one_rank_fails"),
     (2, "refuses_what_would_be_incomplete"),
+    (2, "reshards_a_sharded_tensor"),
+    (2, "tells_every_rank_of_damage_that_one_finds"),
     (2, "caches_plans"),
     (2, "saves_on_a_thread"),
     (2, "saves_in_another_process"),

@@ -107,7 +107,10 @@ class _LocalFolder(Folder):
         return self._path / name
 
     def size(self, name: str) -> int | None:
-        with contextlib.suppress(FileNotFoundError), _errors(self / name, "open"):
+        with (
+            contextlib.suppress(FileNotFoundError, NotADirectoryError),
+            _errors(self / name, "open"),
+        ):
             return (self / name).stat().st_size
         return None
 

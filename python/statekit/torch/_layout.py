@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import re
@@ -43,12 +44,25 @@ def index_in(stored: Any) -> Index:
     return Index(stored["save"], stored["sizes"], stored["items"])
 
 
-def gap_in(shape: Counts, boxes: list[Box]) -> str | None:
-    """What boxes that lie apart lack of a tensor, if anything."""
+@functools.lru_cache  # Most tensors are divided as another is.
+def misfit_in(shape: Counts, boxes: tuple[Box, ...]) -> str | None:
+    """Why the boxes do not make up a tensor of this shape, if they do not."""
     wanted, found = math.prod(shape), sum([math.prod(sizes) for _, _, sizes in boxes])
-    if found == wanted:
-        return None
-    return f"expected boxes with the {wanted} elements of the shape {shape}, found {found}"
+    if found != wanted:
+        return f"expected boxes with the {wanted} elements of the shape {shape}, found {found}"
+    if sum(_warped_volume(*box[1:]) for box in boxes) != _warped_volume((0,) * len(shape), shape):
+        return f"expected boxes that lie apart within the shape {shape}, found others"
+    return None
+
+
+def _warped_volume(offsets: Counts, sizes: Counts) -> int:
+    """With each axis stretched unevenly, an overlap does not make up for a gap of its size."""
+    runs = enumerate(zip(offsets, sizes, strict=True))
+    return math.prod(_warped(axis, at + size) - _warped(axis, at) for axis, (at, size) in runs)
+
+
+def _warped(axis: int, at: int) -> int:
+    return hash(f"{axis} {at}")  # That of a tuple is nearly linear.
 
 
 def new_save_id() -> str:

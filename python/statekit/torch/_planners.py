@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import io
-from collections import deque
+import threading
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-import torch
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint.metadata import BytesStorageMetadata, StorageMeta
 from torch.distributed.checkpoint.planner import WriteItemType
 
 import statekit
-from statekit._io import TensorStyle
+from statekit.torch._leaves import leaf_in, message_of, with_own_dicts
 
 _MARK = "statekit"
-
-# These are stored as plainer types, and `check_types` makes them again.
-_STORED_PLAINLY = (PurePath, torch.device, torch.dtype, torch.Size, deque, frozenset)
 
 
 def storage_meta(folder: object, save: str | None = None) -> StorageMeta:
@@ -52,6 +46,8 @@ class SavePlanner(dcp.DefaultSavePlanner):
     A leaf that is no tensor may be anything that `statekit.dumps` takes, or an ``io.BytesIO``.
     """
 
+    _thread: int | None = None
+
     def set_up_planner(
         self,
         state_dict: dict[str, Any],
@@ -59,7 +55,17 @@ class SavePlanner(dcp.DefaultSavePlanner):
         is_coordinator: bool = False,
     ) -> None:
         _require_own_storage(storage_meta, "storage_writer", "StorageWriter")
+        self._thread = threading.get_ident()
         super().set_up_planner(state_dict, storage_meta, is_coordinator)
+
+    def resolve_data(self, write_item: dcp.WriteItem) -> Any:
+        data = super().resolve_data(write_item)
+        if self._thread not in (None, threading.get_ident()):
+            raise statekit.EncodeError(
+                "expected the planner to have this save's state, found that of a later one; "
+                "give each save that runs at the same time a planner of its own"
+            )
+        return data
 
     def finish_plan(self, new_plan: dcp.SavePlan) -> dcp.SavePlan:
         # A cached plan would name the files of the save that it was made for.
@@ -69,15 +75,14 @@ class SavePlanner(dcp.DefaultSavePlanner):
     def transform_object(self, write_item: dcp.WriteItem, object: Any) -> Any:
         if write_item.type != WriteItemType.BYTE_IO:
             return object
-        leaf = object.getvalue() if isinstance(object, io.BytesIO) else object
-        return io.BytesIO(statekit.dumps({write_item.index.fqn: leaf}))
+        return io.BytesIO(message_of(write_item.index.fqn, object))
 
 
 class LoadPlanner(dcp.DefaultLoadPlanner):
     """Plans as ``DefaultLoadPlanner`` does, and takes its options. It needs `StorageReader`.
 
-    A leaf that is no tensor takes the class of the one that it replaces, if it was stored from
-    that class. No class is made because a file names it.
+    A leaf that is no tensor, and each part of it, takes the class of the one that it replaces, if
+    that class is stored so. No class is made because a file names it.
     """
 
     def set_up_planner(
@@ -88,10 +93,10 @@ class LoadPlanner(dcp.DefaultLoadPlanner):
     ) -> None:
         _require_own_storage(metadata and metadata.storage_meta, "storage_reader", "StorageReader")
         assert metadata is not None
-        # Setting up makes plain tuples of named ones, so the leaves are taken first.
+        # Setting up puts None for objects of classes that torch does not know, in every dict.
         places = _Places(state_dict)
         self._replaced = {
-            name: places.get(metadata.planner_data[name])
+            name: with_own_dicts(places.get(metadata.planner_data[name]))
             for name, item in metadata.state_dict_metadata.items()
             if isinstance(item, BytesStorageMetadata)
         }
@@ -100,36 +105,8 @@ class LoadPlanner(dcp.DefaultLoadPlanner):
 
     def load_bytes(self, read_item: dcp.ReadItem, value: io.BytesIO) -> None:
         stored, name = read_item.storage_index.fqn, read_item.dest_index.fqn
-        leaf = _leaf_in(value.getvalue(), stored, self._replaced[stored])
+        leaf = leaf_in(value.getvalue(), stored, self._replaced[stored])
         self._places.set(self.mappings.get(name, (name,)), leaf)
-
-
-def _holds_numpy(leaf: object) -> bool:
-    """As the state of NumPy's generator does."""
-    parts = leaf if isinstance(leaf, tuple | list) else [leaf]
-    arrays = [part for part in parts if isinstance(part, np.ndarray | torch.Tensor)]
-    return bool(arrays) and all(isinstance(array, np.ndarray) for array in arrays)
-
-
-def _leaf_in(message: bytes, name: str, replaced: object) -> Any:
-    cls: Any = type(replaced)
-    style: TensorStyle = "numpy" if _holds_numpy(replaced) else "torch"
-
-    def loaded(**options: Any) -> Any:
-        named = statekit.loads(message, style, rebuild=True, **options)
-        if not (isinstance(named, dict) and name in named):
-            raise statekit.DecodeError(f"{name}: expected a message with this item, found another")
-        return named[name]
-
-    leaf = loaded()
-    if leaf is None or isinstance(leaf, cls):
-        return leaf
-    if isinstance(leaf, statekit.Record | statekit.EnumMember):
-        is_namesake = leaf.type_name.rpartition(".")[2] == cls.__name__
-        return loaded(type=dict[str, cls]) if is_namesake else leaf
-    if issubclass(cls, _STORED_PLAINLY):
-        return loaded(type=dict[str, cls], check_types=True)
-    return io.BytesIO(leaf) if cls is io.BytesIO and isinstance(leaf, bytes) else leaf
 
 
 class _Places:

@@ -43,7 +43,7 @@ class StorageReader(Storage, dcp.StorageReader):
         self._mmap = mmap
 
     def read_metadata(self) -> dcp.Metadata:
-        folder = self._folder()
+        folder = self._begin()
         _require_own_checkpoint(folder)
         index = folder.index()
         with folder.reading_index():
@@ -155,8 +155,8 @@ def _require_own_checkpoint(folder: Folder) -> None:
 
 def _described(name: str, item: _layout.Item) -> Any:
     _, dtype, shape, boxes = item
-    if gap := _layout.gap_in(shape, boxes):
-        raise ValueError(f"{name}: {gap}")
+    if misfit := _layout.misfit_in(shape, tuple(boxes)):
+        raise ValueError(f"{name}: {misfit}")
     if dtype is None:
         return dcp.BytesStorageMetadata()
     chunks = [dcp.ChunkStorageMetadata(torch.Size(at), torch.Size(sizes)) for _, at, sizes in boxes]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import TypeVar
+import threading
+from typing import Any, TypeVar
 
 from torch.futures import Future
 
@@ -15,12 +16,23 @@ from statekit.torch._folder import Folder, Place, folder_at
 T = TypeVar("T")
 
 
+class _OnThisThread(threading.local):
+    """torch makes all the calls of a save on one thread, so that saves which overlap stay apart."""
+
+    folder: Folder | None = None
+    save: str | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _OnThisThread, ()
+
+
 class Storage:
     """It holds nothing open, as torch pickles it for a save in another process."""
 
     def __init__(self, folder: Place | None, options: StorageOptions) -> None:
         self._options = options
         self._place: Folder | None = None
+        self._now = _OnThisThread()
         self.reset(folder)
 
     def reset(self, checkpoint_id: Place | None = None) -> None:
@@ -30,7 +42,7 @@ class Storage:
             raise statekit.ConversionError(
                 f"expected the path or the URL of a folder, found {brief(checkpoint_id)}"
             )
-        self._place = folder_at(checkpoint_id, self._options)
+        self._place = vars(self._now)["asked"] = folder_at(checkpoint_id, self._options)
 
     @classmethod
     def validate_checkpoint_id(cls, checkpoint_id: Place) -> bool:
@@ -40,13 +52,18 @@ class Storage:
     def checkpoint_id(self) -> str | None:
         return None if self._place is None else str(self._place)
 
+    def _begin(self) -> Folder:
+        """Fixes the folder of a save or a load, whatever another thread then gives to `reset`."""
+        self._now.folder = vars(self._now).pop("asked", self._place)
+        return self._folder()
+
     def _folder(self) -> Folder:
-        if self._place is None:
+        if (folder := self._now.folder or self._place) is None:
             raise statekit.ConversionError(
                 f"expected a folder, found none; pass one to {type(self).__name__}, "
                 "or as checkpoint_id="
             )
-        return self._place
+        return folder
 
 
 def completed(result: T) -> Future[T]:

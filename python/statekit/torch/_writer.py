@@ -20,6 +20,7 @@ from torch.futures import Future
 import statekit
 from statekit._errors import io_error
 from statekit._remote import StorageOptions
+from statekit._text import brief
 from statekit.torch import _layout
 from statekit.torch._folder import Folder, Place
 from statekit.torch._planners import SavePlanner, require_own_planner, storage_meta
@@ -55,10 +56,9 @@ class StorageWriter(Storage, dcp.StorageWriter):
     ) -> None:
         super().__init__(folder, storage_options)
         self._durable = durable
-        self._save: str | None = None
 
     def storage_meta(self) -> StorageMeta:
-        return storage_meta(self._folder())
+        return storage_meta(self._begin())
 
     def set_up_storage_writer(self, is_coordinator: bool, *args: Any, **kwargs: Any) -> None:
         has_peers = torch.distributed.is_initialized() and torch.distributed.get_world_size() > 1
@@ -80,9 +80,9 @@ class StorageWriter(Storage, dcp.StorageWriter):
                 "would go on loading that checkpoint; remove it, or use another folder",
             )
         _remove_unfinished_saves(folder)
-        self._save = _layout.new_save_id()
+        self._now.save = _layout.new_save_id()
         return [
-            dataclasses.replace(plan, storage_data=(self._save, rank))
+            dataclasses.replace(plan, storage_data=(self._now.save, rank))
             for rank, plan in enumerate(plans)
         ]
 
@@ -110,10 +110,11 @@ class StorageWriter(Storage, dcp.StorageWriter):
     def finish(self, metadata: dcp.Metadata, results: list[list[WriteResult]]) -> None:
         folder, files = self._folder(), [result for each in results for result in each]
         written = [result.storage_data for result in files]
-        if [each[:2] for each in written] != [(self._save, rank) for rank in range(len(results))]:
+        wanted = [(self._now.save, rank) for rank in range(len(results))]
+        if [each[:2] for each in written] != wanted:
             raise statekit.EncodeError(
                 f"{folder}: expected a file of this save from each rank, found others; "
-                "give each save that runs at the same time a writer of its own"
+                "give each save that runs at the same time a process group of its own"
             )
         sizes = [result.size_in_bytes for result in files]
         index = _layout.Index(written[0].save, sizes, _items(metadata, written))
@@ -170,9 +171,11 @@ def _items(metadata: dcp.Metadata, written: list[_Written]) -> dict[str, _layout
     own_dtypes: dict[torch.dtype | None, statekit.DType | None] = {None: None}
     items = {}
     for name, planned in metadata.state_dict_metadata.items():
+        if not isinstance(name, str):
+            raise statekit.EncodeError(f"expected a str as the name of a leaf, found {brief(name)}")
         shape = tuple(getattr(planned, "size", ()))
-        if gap := _layout.gap_in(shape, boxes[name]):
-            raise statekit.EncodeError(f"{name}: {gap}; does every rank that has a part save?")
+        if misfit := _layout.misfit_in(shape, tuple(boxes[name])):
+            raise statekit.EncodeError(f"{name}: {misfit}; does every rank that has a part save?")
         dtype = dtypes[name] if boxes[name] else planned.properties.dtype
         if dtype not in own_dtypes:
             own_dtypes[dtype] = statekit.DType(dtype)
