@@ -25,6 +25,7 @@ WORKLOADS: dict[str, tuple[str, tuple[int, ...], int]] = {
     "many x10": ("checkpoints", (10,), 3),
     "opening": ("opening", (), 51),
     "commands": ("opening", (), 3),
+    "distributed": ("distributed", (), 7),
     "quantized": ("quantized", (), 15),
     "casts": ("casts", (), 15),
 }

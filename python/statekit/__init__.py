@@ -1,5 +1,8 @@
 """The state layer of an ML runtime: tensors, parameters and checkpoints, shared with C++."""
 
+import importlib as _importlib
+import typing as _typing
+
 from statekit import _methods
 from statekit._checkpoint import open as open  # Not in __all__, where it would hide the built-in.
 from statekit._classes.annotations import TensorLike
@@ -131,3 +134,11 @@ for _name in (*__all__, "open"):
     if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
 del _name
+
+if not _typing.TYPE_CHECKING:  # To a type checker, this would make every name exist.
+
+    def __getattr__(name: str) -> object:
+        """The submodules that import a large library do so only when they are used."""
+        if name in ("lightning", "torch"):
+            return _importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

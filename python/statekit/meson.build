@@ -41,7 +41,7 @@ foreach name : package_files
 endforeach
 
 # Meson copies no file into a subfolder of the build tree, so the subpackages are linked.
-foreach name : ['_classes', '_cli', '_display', '_remote']
+foreach name : ['_classes', '_cli', '_display', '_remote', 'torch']
   source = meson.current_source_dir() / name
   run_command('ln', '-sfn', source, meson.current_build_dir() / name, check: true)
   install_subdir(

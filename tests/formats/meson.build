@@ -1,5 +1,5 @@
 format_tests = files('catalog_test.cpp', 'loss_test.cpp', 'numpy_test.cpp', 'pickle_test.cpp')
-format_tests += files('open_test.cpp')
+format_tests += files('open_test.cpp', 'own_distributed_test.cpp')
 format_tests += files('gguf_test.cpp', 'quantized_test.cpp')
 if zlib.found()
   format_tests += files('pickle_fidelity_test.cpp', 'torch_test.cpp')

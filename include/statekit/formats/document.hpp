@@ -20,7 +20,8 @@ struct Document {
   Value metadata = Value::dict();
   /// Set by `load_document`: "statekit", "safetensors", "sharded", "torch", "pickle", "npy", "npz",
   /// "pdparams", "paddle-meta", "mindspore", "gguf", "onnx", "pt2", "zip", "distributed",
-  /// "distributed-ranks" or "json". A compressed file has the format of what it holds.
+  /// "distributed-ranks", "distributed-statekit" or "json". A compressed file has the format of
+  /// what it holds.
   std::string_view format{};
 };
 
