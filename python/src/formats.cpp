@@ -16,13 +16,13 @@
 #include "channels.hpp"
 #include "objects/class_schemas.hpp"
 #include "options.hpp"
+#include "saving.hpp"
+#include "statekit/core/os/earlier_saves.hpp"
 #include "statekit/formats/common/signatures.hpp"
 #include "statekit/python/registry.hpp"
 
 namespace statekit::python::detail {
 namespace {
-
-namespace files = formats::detail;
 
 /// As from a statekit file, data that does not fit is a fault of the input as well.
 py::object content_object(const Value& content, BuildOptions options,
@@ -198,56 +198,26 @@ py::tuple load(py::handle source, const py::dict& keywords) {
   });
 }
 
-files::Metadata to_metadata(const py::dict& metadata) {
-  return metadata.empty() ? files::Metadata() : files::Metadata(value_of(metadata));
-}
-
-/// Adds to `options` the metadata by which transformers knows torch's weights.
-Value state_to_save(py::handle object, const files::Format& format, formats::WriteOptions& options,
-                    core::Losses* losses) {
-  bool met_torch = false;
-  Value state;
-  try {
-    state = value_of(object,
-                     {.to_host = true,
-                      .limits = options.limits,
-                      .shares_text = format.is_pickled,
-                      .met_torch = &met_torch},
-                     losses);
-  } catch (const ConversionError& error) {
-    throw EncodeError(error.details());
-  }
-  if (met_torch && format.takes_metadata) {
-    files::mark_as_torch(state, options.metadata);
-  }
-  return state;
-}
-
 void save(py::handle target, py::handle object, py::handle durable, py::handle limits,
           const py::dict& metadata, py::handle max_shard_size, const py::bytes& format_name,
           py::handle strict) {
-  const Channel channel(target);
-  formats::WriteOptions options{.durable = to_flag(durable, "durable", "pass a format as format="),
-                                .limits = to_limits(limits),
-                                .format = format_name,
-                                .progress = channel.progress()};
-  options.metadata = to_metadata(metadata);
-  if (!max_shard_size.is_none()) options.max_shard_size = max_shard_size.cast<std::uint64_t>();
-  core::naming_file(channel.name().string(), [&] {
-    core::Losses losses(to_flag(strict, "strict"), warn_of_losses());
-    const bool is_name_inferred = attribute<"is_name_inferred">(target).cast<bool>();
-    const files::Format& format =
-        files::format_to_write(channel.name(), options, &losses, is_name_inferred);
-    const auto as_value = [&] { return state_to_save(object, format, options, nullptr); };
-    if (format.is_own() || files::gives_way(format, options, losses, as_value)) {
-      return save_message(channel, object, files::save_options(options), losses);
-    }
-    const Value state = state_to_save(object, format, options, &losses);
-    files::report_losses(state, format.audit, losses);
+  SaveRequest request(target, object, durable, limits, metadata, max_shard_size, format_name,
+                      strict);
+  const Channel& channel = request.channel;
+  const formats::WriteOptions& options = request.options;
+  // A background save to a URL goes by the name that the stream of an upload has.
+  if (const auto await = core::await_earlier_saves.load(); await != nullptr && channel.is_stream())
+    without_gil([&] { await(channel.name(), channel.progress()); });
+  request.named([&] {
+    const files::Format* format = request.choose_format();
+    if (format == nullptr)
+      return save_message(channel, object, files::save_options(options), request.losses);
+    const Value state = request.state_for(*format, true);
+    files::report_losses(state, format->audit, request.losses);
     const WithoutGil released;
     channel.is_stream()
-        ? files::write_checkpoint(*channel.open_output(options.durable), format, state, options)
-        : files::write_checkpoint(channel.name(), format, state, options);
+        ? files::write_checkpoint(*channel.open_output(options.durable), *format, state, options)
+        : files::write_checkpoint(channel.name(), *format, state, options);
   });
 }
 

@@ -11,6 +11,7 @@
 #include "objects/object_builder.hpp"
 #include "objects/object_emitter.hpp"
 #include "options.hpp"
+#include "saving.hpp"
 #include "statekit/binary/files.hpp"
 #include "statekit/python/classes/field_objects.hpp"
 #include "statekit/python/registry.hpp"
@@ -72,14 +73,31 @@ void define_state(py::module_& module) {
 
 STATEKIT_PYBIND_DEFINE(state, define_state);
 
-}  // namespace
-
-Value value_of(py::handle object, const WalkOptions& options, core::Losses* losses) {
-  core::WalkContext context(core::Activity::Converting, options.limits.max_depth, losses);
+Value build_value(core::Activity activity, py::handle object, const WalkOptions& options,
+                  core::Losses* losses) {
+  core::WalkContext context(activity, options.limits.max_depth, losses);
   core::ValueBuilder builder(context);
   ObjectEmitter emitter(builder, options);
   emitter.walk(object);
   return builder.take();
+}
+
+}  // namespace
+
+Value value_of(py::handle object, const WalkOptions& options, core::Losses* losses) {
+  return build_value(core::Activity::Converting, object, options, losses);
+}
+
+Value stored_value_of(py::handle object, const WalkOptions& options, core::Losses* losses) {
+  return build_value(core::Activity::Encoding, object, options, losses);
+}
+
+void with_message(py::handle object, const Limits& limits, core::Losses& losses,
+                  const std::function<void(const core::Writer&, const Bytes&)>& use) {
+  write_message(object, limits, losses, [&](core::Writer& writer, const Bytes& structure) {
+    writer.finish();
+    use(writer, structure);
+  });
 }
 
 void walk_with_opaques(py::handle object, core::ValueBuilder& builder) {

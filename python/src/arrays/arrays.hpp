@@ -2,12 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include <pybind11/pybind11.h>
 
 #include "arrays/dlpack_import.hpp"
 #include "arrays/numpy_arrays.hpp"
+#include "arrays/torch_shortcut.hpp"
 #include "arrays/torch_tensors.hpp"
 #include "statekit/python/cpython/imports.hpp"
 #include "statekit/python/objects/tensor_object.hpp"
@@ -68,6 +71,7 @@ inline Tensor to_tensor(PyObject* object, bool to_host = false) {
 /// unless it cannot be viewed there.
 inline Tensor to_stored_tensor(PyObject* object) {
   try {
+    if (std::optional<Tensor> plain = view_of_plain_torch(object)) return std::move(*plain);
     return to_tensor(object);
   } catch (const ConversionError&) {
     return to_tensor(object, true);
