@@ -1,7 +1,12 @@
-"""The hidden names under which a save works, and which of them a dead process has left."""
+"""The temporary places of saves and loads, and which of them a dead process has left."""
 
+import contextlib
+import functools
 import os
+import pathlib
 import re
+import shutil
+import tempfile
 import time
 import zlib
 from collections.abc import Iterator
@@ -12,31 +17,47 @@ _LONGEST_SAVE = 24 * 3600
 
 
 def _machine() -> str:
-    """Containers may share a host's name, and still not see each other's processes."""
-    processes = "/proc/self/ns/pid"
-    space = os.readlink(processes) if os.path.islink(processes) else ""
-    return f"{zlib.crc32(os.fsencode(os.uname().nodename + space)):08x}"
+    """Containers and cloned machines may share a name, and not see each other's processes."""
+    facts = os.uname().nodename
+    with contextlib.suppress(OSError):
+        facts += os.readlink("/proc/self/ns/pid")
+        facts += pathlib.Path("/proc/sys/kernel/random/boot_id").read_text()
+    return f"{zlib.crc32(os.fsencode(facts)):08x}"
 
 
-def _start(target: Location) -> str:
-    return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."
+def local_folder(kind: str, served: Location) -> str:
+    """A new one in the temporary folder, for the caller to remove."""
+    with served.errors("make a temporary folder"):
+        _clear_up(tempfile.gettempdir(), os.getpid())
+        prefix = f"statekit-{kind}-{_machine()}_{os.getpid()}_"
+        return os.path.realpath(tempfile.mkdtemp(prefix=prefix))
 
 
-def temporary_for(target: Location) -> tuple[Location, str]:
-    """A place beside ``target``, and the ten digits in its name that are its own."""
+@functools.cache
+def _clear_up(folder: str, process: int) -> None:
+    """Once for each process. Those that are killed leave theirs, and so do forked workers."""
+    pattern = re.compile(rf"statekit-[a-z]+-{_machine()}_(\d{{1,9}})_\w+")
+    with contextlib.suppress(OSError):
+        for found in filter(None, map(pattern.fullmatch, os.listdir(folder))):
+            path = os.path.join(folder, found[0])
+            if not _is_running(int(found[1])) and os.lstat(path).st_uid == os.geteuid():
+                shutil.rmtree(path, ignore_errors=True)
+
+
+def temporary_in(folder: Location, kind: str) -> tuple[Location, str]:
+    """A new place whose name ends in ``kind``, and the ten digits in that which are its own."""
     mark = f"{int.from_bytes(os.urandom(8), 'little') % 10**10:010}"
-    name = f"{_start(target)}{_machine()}-{os.getpid()}-{int(time.time())}-{mark}.tmp"
-    return target.parent / name, mark
+    return folder / f".statekit-{_machine()}-{os.getpid()}-{int(time.time())}-{mark}.{kind}", mark
 
 
-def abandoned(target: Location) -> Iterator[tuple[Location, str]]:
+def abandoned(folder: Location, kind: str) -> Iterator[tuple[Location, str]]:
     """Those whose process on this machine has ended, and any that are older than a day."""
-    pattern = re.compile(re.escape(_start(target)) + r"(\w{8})-(\d{1,9})-(\d+)-(\d{10})\.tmp")
-    for found in filter(None, map(pattern.fullmatch, target.parent.entries())):
+    pattern = re.compile(r"\.statekit-(\w{8})-(\d{1,9})-(\d{1,12})-(\d{10})\." + re.escape(kind))
+    for found in filter(None, map(pattern.fullmatch, folder.entries())):
         name, machine, process, started, mark = found[0], *found.groups()
         is_old = time.time() - int(started) > _LONGEST_SAVE
         if is_old or (machine == _machine() and not _is_running(int(process))):
-            yield target.parent / name, mark
+            yield folder / name, mark
 
 
 def _is_running(process: int) -> bool:
