@@ -29,6 +29,16 @@ auto holding_gil(const Action& action) {
   return action();
 }
 
+/// A Python function of a `Channel`, which runs `write` without the GIL. It must not be kept.
+template <class Write>
+py::object channel_function(const Write& write) {
+  return py::cpp_function([write](py::handle target) {
+    const Channel channel(target);
+    const WithoutGil released;
+    write(channel);
+  });
+}
+
 /// A `statekit._background.UrlStore`.
 class PythonStore final : public core::Store {
  public:
@@ -56,16 +66,13 @@ class PythonStore final : public core::Store {
     });
   }
 
-  /// The store has the callback for progress.
   void write(const std::string& name, const Fill& fill,
              const Progress& /*progress*/) const override {
     holding_gil([&] {
-      const py::cpp_function fill_channel([&fill](py::handle target) {
-        const Channel channel(target);
-        const WithoutGil released;
-        fill(std::move(*channel.open_output(true)));
-      });
-      attribute<"write">(kept_object(store_))(py::bytes(name), fill_channel);
+      const auto fill_channel = [&](const Channel& opened) {
+        fill(std::move(*opened.open_output(true)));
+      };
+      attribute<"write">(kept_object(store_))(py::bytes(name), channel_function(fill_channel));
     });
   }
 
@@ -97,24 +104,12 @@ class PendingSnapshot {
     content_->options = request.options;
   }
 
-  void write(py::handle target, const py::object& url_store) {
+  void write(py::handle target, const py::object& upload) {
     const Channel channel(target);
-    std::optional<PythonStore> store;
-    if (!url_store.is_none()) store.emplace(url_store);
     in_turn(channel.name(), [&](Content& content) {
-      formats::WriteOptions& options = content.options;
-      options.progress = channel.progress();
-      const auto fill = [&](core::Output&& output) {
-        core::naming_file(channel.name().string(), [&] {
-          content.format == nullptr
-              ? content.snapshot.commit_message(std::move(output), options.durable)
-              : files::write_checkpoint(output, *content.format, content.state, options);
-        });
-      };
-      if (store) return store->write(channel.name().string(), fill, {});
-      if (content.format == nullptr) return fill(std::move(*channel.open_output(options.durable)));
-      core::naming_file(channel.name().string(), [&] {
-        files::write_checkpoint(channel.name(), *content.format, content.state, options);
+      if (upload.is_none()) return content.write(channel);
+      holding_gil([&] {
+        Callable{upload}(channel_function([&](const Channel& opened) { content.write(opened); }));
       });
     });
   }
@@ -136,6 +131,14 @@ class PendingSnapshot {
  private:
   struct Content {
     explicit Content(const core::Poll& poll) : snapshot(poll) {}
+
+    void write(const Channel& channel) {
+      options.progress = channel.progress();
+      core::naming_file(channel.name().string(), [&] {
+        if (format != nullptr) return write_value(channel, *format, state, options);
+        snapshot.commit_message(std::move(*channel.open_output(options.durable)), options.durable);
+      });
+    }
 
     core::Snapshot snapshot;
     const files::Format* format = nullptr;  ///< Null for a message.

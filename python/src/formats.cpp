@@ -17,7 +17,6 @@
 #include "objects/class_schemas.hpp"
 #include "options.hpp"
 #include "saving.hpp"
-#include "statekit/core/os/earlier_saves.hpp"
 #include "statekit/formats/common/signatures.hpp"
 #include "statekit/python/registry.hpp"
 
@@ -205,9 +204,6 @@ void save(py::handle target, py::handle object, py::handle durable, py::handle l
                       strict);
   const Channel& channel = request.channel;
   const formats::WriteOptions& options = request.options;
-  // A background save to a URL goes by the name that the stream of an upload has.
-  if (const auto await = core::await_earlier_saves.load(); await != nullptr && channel.is_stream())
-    without_gil([&] { await(channel.name(), channel.progress()); });
   request.named([&] {
     const files::Format* format = request.choose_format();
     if (format == nullptr)
@@ -215,9 +211,7 @@ void save(py::handle target, py::handle object, py::handle durable, py::handle l
     const Value state = request.state_for(*format, true);
     files::report_losses(state, format->audit, request.losses);
     const WithoutGil released;
-    channel.is_stream()
-        ? files::write_checkpoint(*channel.open_output(options.durable), *format, state, options)
-        : files::write_checkpoint(channel.name(), *format, state, options);
+    write_value(channel, *format, state, options);
   });
 }
 

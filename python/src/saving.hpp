@@ -25,6 +25,14 @@ Value stored_value_of(py::handle object, const WalkOptions& options, core::Losse
 void with_message(py::handle object, const Limits& limits, core::Losses& losses,
                   const std::function<void(const core::Writer&, const Bytes&)>& use);
 
+/// In any format but statekit's own. It needs no GIL.
+inline void write_value(const Channel& channel, const files::Format& format, const Value& state,
+                        const formats::WriteOptions& options) {
+  channel.is_stream()
+      ? files::write_checkpoint(*channel.open_output(options.durable), format, state, options)
+      : files::write_checkpoint(channel.name(), format, state, options);
+}
+
 /// The arguments of one save, which must outlive this, and the format that they come to.
 class SaveRequest {
  public:

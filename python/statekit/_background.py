@@ -14,16 +14,18 @@ from statekit import _futures, _io, _native
 from statekit._channels import Channel, PathLike, ProgressCallback, target
 from statekit._errors import ConversionError
 from statekit._io import LimitsLike
-from statekit._remote import Location, StorageOptions, locate, replacing
+from statekit._remote import Location, StorageOptions
 from statekit._text import brief
+
+_Fill = Callable[[Channel], None]
+"""Writes a snapshot."""
 
 
 class UrlStore:
     """A remote folder, as C++ uses it."""
 
-    def __init__(self, folder: Location, progress: ProgressCallback | None = None) -> None:
+    def __init__(self, folder: Location) -> None:
         self._folder = folder
-        self._progress = progress
 
     def __str__(self) -> str:
         return str(self._folder)
@@ -38,19 +40,11 @@ class UrlStore:
     def read(self, name: bytes) -> bytes:
         return self.file(name).read()
 
-    def write(self, name: bytes, fill: Callable[[Channel], None]) -> None:
-        with replacing(self.file(name)) as upload:
-            fill(target(upload, self._progress)._replace(name=name))
+    def write(self, name: bytes, fill: _Fill) -> None:
+        _upload(self.file(name), "statekit", None, fill)
 
     def remove(self, name: bytes) -> None:
         self.file(name).remove()
-
-
-class _UrlFile(UrlStore):
-    """One file, whose URL may be more than its folder's and its name."""
-
-    def file(self, name: bytes) -> Location:
-        return self._folder
 
 
 def _encoded_path(path: object) -> bytes:
@@ -81,25 +75,35 @@ def save_async(
     The other thread takes the GIL only to call ``progress`` or to upload to a URL.
     """
     arguments = _io._save_arguments(obj, durable, limits, metadata, max_shard_size, format, strict)
-    return start_saving(path, arguments, progress, storage_options)
+    return start_saving(_io._resolved(path, storage_options), arguments, format, progress)
 
 
 def start_saving(
-    path: PathLike | Location,
+    place: PathLike | Location,
     arguments: tuple[Any, ...],
+    format: str | None,
     progress: ProgressCallback | None = None,
-    storage_options: StorageOptions = None,
     owner: object = None,
 ) -> _futures.Save:
-    remote = locate(path, storage_options)
-    channel = target(_encoded_path(path if remote is None else remote.name), progress)
-    store = None if remote is None else _UrlFile(remote, progress)
-    name = channel.name
-    if remote is None and name and not os.path.isabs(name):
-        name = os.path.join(os.getcwdb(), name)  # abspath would resolve ".." without its links.
+    if isinstance(place, Location):
+        channel = target(_io._name_to_save(place), progress)
+        name, url = channel.name, str(place)
+        upload = functools.partial(_upload, place, format, progress)
+    else:
+        channel = target(_encoded_path(place), progress)
+        name, url, upload = channel.name, None, None
+        if name and not os.path.isabs(name):
+            name = os.path.join(os.getcwdb(), name)  # abspath would take ".." without its links.
     writing = channel._replace(name=name, gets_signals=False)
     snapshot = _native._Snapshot(channel._replace(progress=None), *arguments)
-    return _futures.start(snapshot, functools.partial(snapshot.write, writing, store), owner)
+    return _futures.start(snapshot, functools.partial(snapshot.write, writing, upload), owner, url)
+
+
+def _upload(
+    place: Location, format: str | None, progress: ProgressCallback | None, fill: _Fill
+) -> None:
+    with _io._uploading(place, format, progress) as channel:
+        fill(channel)
 
 
 def _integer(number: Any, name: str) -> int:
@@ -134,15 +138,11 @@ class CheckpointManager:
         storage_options: StorageOptions = None,
     ) -> None:
         counts = _optional_integer(keep, "keep"), _optional_integer(keep_every, "keep_every")
-        remote = locate(folder, storage_options)
-        self._store = None
-        if remote is None or remote.local_path is not None:
-            place = _encoded_path(folder if remote is None else remote.local_path)
-            self._steps = _native._Steps(place, *counts)
-        else:
-            self._store = UrlStore(remote)
-            self._steps = _native._Steps(self._store, *counts)
-            remote.make_folder()
+        place = _io._resolved(folder, storage_options)
+        self._store = UrlStore(place) if isinstance(place, Location) else None
+        self._steps = _native._Steps(self._store or _encoded_path(place), *counts)
+        if self._store:
+            place.make_folder()
 
     def save(
         self, step: SupportsIndex, obj: Any, *, limits: LimitsLike = None, strict: bool = False
@@ -151,10 +151,11 @@ class CheckpointManager:
         _futures.raise_failure(self)
         number = _integer(step, "step")
         channel = target(self._steps.locate(number), None)
+        url = None if self._store is None else str(self._store.file(channel.name))
         arguments = _io._save_arguments(obj, True, limits, None, None, "statekit", strict)
         snapshot = _native._Snapshot(channel, *arguments)
         write = functools.partial(snapshot.write_step, self._steps, number)
-        return _futures.start(snapshot, write, self)
+        return _futures.start(snapshot, write, self, url)
 
     def wait(self) -> None:
         """Returns once every save so far is durable."""
@@ -180,7 +181,7 @@ class CheckpointManager:
         loaded = []
 
         def load_file(name: bytes) -> None:
-            file: Any = name if self._store is None else self._store.file(name)
+            file = name if self._store is None else self._store.file(name)
             loaded.append(_io.load(file, **keywords))
 
         warn = functools.partial(warnings.warn, stacklevel=2)

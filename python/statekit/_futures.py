@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import concurrent.futures
 import contextlib
@@ -17,15 +18,36 @@ from statekit._errors import Error
 from statekit._native import _Snapshot
 
 
+class _Latch:
+    """Unlike an ``Event``, it cannot be left locked by Ctrl-C at an unlucky moment."""
+
+    def __init__(self) -> None:
+        self.is_open = False
+        self._lock = threading.Lock()
+        self._lock.acquire()
+
+    def open(self, *_: object) -> None:
+        self.is_open = True
+        self._lock.release()
+
+    def wait(self) -> None:
+        if not self.is_open:
+            with self._lock:
+                pass
+
+
 class Save(concurrent.futures.Future[None]):
     """It runs from the start, so it cannot be cancelled. It knows whether its failure was seen."""
 
-    def __init__(self, owner: object) -> None:
+    def __init__(self, owner: object, url: str | None) -> None:
         super().__init__()
         self.set_running_or_notify_cancel()
         self._owner = owner
+        self._url = url
         self._process = os.getpid()
-        self._is_over = threading.Event()
+        self._is_done = _Latch()
+        self.add_done_callback(self._is_done.open)
+        self._is_over = _Latch()
         """Its callbacks have run too."""
         self._outcome: list[BaseException | None] = []
         """A forked child reads this, since it may have inherited the future's lock held."""
@@ -36,7 +58,7 @@ class Save(concurrent.futures.Future[None]):
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         if self._process == os.getpid():
-            super().exception(timeout)
+            self._is_done.wait() if timeout is None else super().exception(timeout)
         elif not self._outcome:
             raise Error("cannot wait for a save that the parent of this process started")
         with contextlib.suppress(ValueError):
@@ -51,24 +73,25 @@ class Save(concurrent.futures.Future[None]):
 # Each change is one operation, so these need no lock, which a signal or a fork could find held.
 _pending: list[Save] = []
 _unseen_failures: list[Save] = []
+_is_exit_watched = False
+_is_exiting = False
+"""The main thread's ``is_alive`` would not do: Ctrl-C in that call marks it as dead."""
 os.register_at_fork(after_in_child=_pending.clear)
 os.register_at_fork(after_in_child=_unseen_failures.clear)
 
 
-def start(snapshot: _Snapshot, write: Callable[[], None], owner: object = None) -> Save:
+def start(snapshot: _Snapshot, write: Callable[[], None], owner: object, url: str | None) -> Save:
     """Has a thread call ``write``, a method of ``snapshot``. On return it needs no GIL to go on."""
     try:
-        save = Save(owner)
+        save = Save(owner, url)
         _watch_exit()
         run = functools.partial(_run, save, snapshot, write)
-        is_exiting = not threading.main_thread().is_alive()
         # Nothing would wait for a thread that an exit handler starts.
-        if (is_exiting and threading.current_thread() is threading.main_thread()) or not _spawn(
-            run
-        ):
+        is_late = _is_exiting and threading.get_ident() == threading.main_thread().ident
+        if is_late or not _spawn(run):
             run()
-            if is_exiting:
-                _report_failures()
+        if is_late:
+            _report_failures()
         snapshot.wait_until_taken()
     finally:
         snapshot.discard()  # After Ctrl-C, it must not be written after a later save.
@@ -76,8 +99,15 @@ def start(snapshot: _Snapshot, write: Callable[[], None], owner: object = None) 
 
 
 def _spawn(run: Callable[[], None]) -> bool:
+    """Ctrl-C in ``Thread.start`` can hang the thread, so one that gets no signals calls that."""
+
+    def start_thread() -> None:
+        with contextlib.suppress(RuntimeError, MemoryError):
+            return threading.Thread(target=run, name="statekit-save", daemon=False).start()
+        run()
+
     try:
-        threading.Thread(target=run, name="statekit-save", daemon=False).start()
+        _thread.start_new_thread(start_thread, ())
     except RuntimeError:
         return False
     return True
@@ -93,7 +123,7 @@ def _run(save: Save, snapshot: _Snapshot, write: Callable[[], None]) -> None:
         failure = error
         snapshot.discard()
     try:
-        concurrent.futures.wait(earlier)  # Futures complete in the order of their saves.
+        _wait(earlier)  # Futures complete in the order of their saves.
         save._outcome.append(failure)
         if failure is None:
             save.set_result(None)
@@ -101,13 +131,23 @@ def _run(save: Save, snapshot: _Snapshot, write: Callable[[], None]) -> None:
             _unseen_failures.append(save)
             save.set_exception(failure)
     finally:
-        save._is_over.set()
+        save._is_over.open()
         with contextlib.suppress(ValueError):  # A callback may have forked.
             _pending.remove(save)
 
 
+def _wait(saves: list[Save]) -> None:
+    for save in saves:
+        save._is_done.wait()
+
+
 def wait_for(owner: object) -> None:
-    concurrent.futures.wait([save for save in _pending.copy() if save._owner is owner])
+    _wait([save for save in _pending.copy() if save._owner is owner])
+
+
+def wait_for_url(url: str) -> None:
+    """A plain save comes after those that were started before it. For a path, C++ sees to that."""
+    _wait([save for save in _pending.copy() if save._url == url])
 
 
 def raise_failure(owner: object) -> None:
@@ -124,16 +164,23 @@ def _report_failures() -> None:
 
 
 def _finish() -> None:
-    while unfinished := [save for save in _pending.copy() if not save._is_over.is_set()]:
+    global _is_exiting
+    _is_exiting = True
+    while unfinished := [save for save in _pending.copy() if not save._is_over.is_open]:
         unfinished[0]._is_over.wait()
     _report_failures()
 
 
-@functools.cache
 def _watch_exit() -> None:
+    global _is_exit_watched, _is_exiting
+    if _is_exit_watched:
+        return
     atexit.register(_finish)
     # This earlier hook also runs in a child of multiprocessing, which skips atexit. It must come
     # before executors shut down, as an upload may need one to look a name up.
-    with contextlib.suppress(RuntimeError):  # The exit has begun.
+    try:
         importlib.import_module("concurrent.futures.thread")
         vars(threading).get("_register_atexit", atexit.register)(_finish)
+    except RuntimeError:
+        _is_exiting = True
+    _is_exit_watched = True

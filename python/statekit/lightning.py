@@ -63,7 +63,7 @@ class CheckpointIO(_Plugin):
             remote.parent.make_folder()
         state = _with_storable_hyper_parameters(checkpoint)
         arguments = _io._save_arguments(state, True, None, None, None, self._format, False)
-        self._last_save = start_saving(remote or name, arguments, owner=self)
+        self._last_save = start_saving(remote or name, arguments, self._format, owner=self)
         if self._is_idle(checkpoint) or (remote is None and _is_needed_at_once(name)):
             self._wait()
 

@@ -185,18 +185,21 @@ def test_ctrl_c_ends_a_wait_and_cancels_no_earlier_save(tmp_path, gate, save):
 def test_a_call_that_is_interrupted_after_its_copy_writes_nothing(tmp_path, monkeypatch):
     late = []
 
-    def interrupt(thread):
-        late.append(thread)
+    def interrupt(start, arguments):
+        late.append(start)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(threading.Thread, "start", interrupt)
+        patch.setattr("_thread.start_new_thread", interrupt)
         for _ in range(3):
             with pytest.raises(KeyboardInterrupt):
                 statekit.save_async(tmp_path / "m.sk", "interrupted")
     statekit.save_async(tmp_path / "m.sk", "later").result()
-    for thread in late:
-        thread.run()
+    for start in late:
+        start()
+    for thread in threading.enumerate():
+        if thread.name == "statekit-save":
+            thread.join()
     assert statekit.load(tmp_path / "m.sk") == "later"
 
 
@@ -283,6 +286,35 @@ def test_the_exit_waits_and_prints_only_the_failures_that_nobody_saw(tmp_path):
     assert [done.stderr.count(f"{name}/m.sk") for name in ("dropped", "late", "seen")] == [1, 1, 0]
 
 
+def test_the_first_save_may_come_from_an_exit_handler(tmp_path):
+    done = run("atexit.register(statekit.save_async, 'm.sk', 1, progress=dawdle)", tmp_path)
+    assert (statekit.load(tmp_path / "m.sk"), done.stderr) == (1, "")
+
+
+def test_interrupts_at_random_moments_keep_the_order_and_fail_no_save(tmp_path):
+    done = run(
+        """
+        import random
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        moments, interrupts = random.Random(1), 0
+        for number in range(1000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, moments.uniform(1e-6, 8e-4))
+                statekit.save_async("m.sk", number, False)
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            except KeyboardInterrupt:
+                interrupts += 1
+            if number % 10 == 0:
+                statekit.save_async("m.sk", -number, False).result()
+                assert statekit.load("m.sk") == -number
+        assert interrupts
+        """,
+        tmp_path,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "background save failed" not in done.stderr
+
+
 def test_a_forked_child_neither_waits_for_its_parents_saves_nor_repeats_them(tmp_path):
     done = run(
         """
@@ -325,7 +357,7 @@ def test_no_heavy_library_is_imported(tmp_path):
     assert (done.stdout, done.stderr) == ("set()\n", "")
 
 
-@pytest.mark.parametrize("name", ["m.sk", "m.safetensors"])
+@pytest.mark.parametrize("name", ["m.sk", "m.safetensors", "m.safetensors.index.json"])
 def test_a_url_takes_its_saves_in_order(tmp_path, gate, name):
     pytest.importorskip("fsspec")
     url = f"memory:/{tmp_path}/{name}"
