@@ -29,6 +29,7 @@ if not statekit_python_dep.found()
 endif
 
 native_sources = files(
+  'src/background.cpp',
   'src/converter.cpp',
   'src/formats.cpp',
   'src/inspection.cpp',

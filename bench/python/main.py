@@ -23,6 +23,7 @@ WORKLOADS: dict[str, tuple[str, tuple[int, ...], int]] = {
     "large": ("checkpoints", (), 7),
     "many": ("checkpoints", (), 7),
     "many x10": ("checkpoints", (10,), 3),
+    "background": ("background", (), 9),
     "opening": ("opening", (), 51),
     "commands": ("opening", (), 3),
     "distributed": ("distributed", (), 7),

@@ -6,7 +6,7 @@ import ctypes
 import gc
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,8 @@ class Contest:
     """How many operations one call stands for."""
     before_each: Callable[[], object] = lambda: None
     """Runs, untimed, before each call."""
+    before: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+    """By contestant, what runs, untimed, right before its call."""
     sizes: dict[str, int] = field(default_factory=dict)
     """The bytes that each contestant writes."""
     memory: bool = False
@@ -69,6 +71,7 @@ def run(contest: Contest, repetitions: int) -> dict[str, Result]:
         for name in order.sample(list(results), len(results)):
             contest.before_each()
             gc.collect()
+            contest.before.get(name, lambda: None)()
             start = time.perf_counter()
             contest.contestants[name]()
             results[name].seconds.append((time.perf_counter() - start) / contest.calls)

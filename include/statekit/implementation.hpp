@@ -6,6 +6,8 @@
 #include "statekit/statekit.hpp"
 
 // Each header includes its own part, unless STATEKIT_COMPILED is defined.
+#include "statekit/binary/background/snapshot.ipp"
+#include "statekit/binary/background/steps.ipp"
 #include "statekit/binary/messages/in_files.ipp"
 #include "statekit/binary/messages/in_memory.ipp"
 #include "statekit/binary/read/cursor.ipp"
@@ -30,6 +32,7 @@
 #include "statekit/core/os/memory.ipp"
 #include "statekit/core/os/parallel.ipp"
 #include "statekit/core/os/pending_bytes.ipp"
+#include "statekit/core/os/save_queue.ipp"
 #include "statekit/core/walk/context.ipp"
 #include "statekit/core/walk/losses.ipp"
 #include "statekit/reflect/walk/fit_scalar.ipp"

@@ -4,6 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 from statekit import _methods
+from statekit._background import CheckpointManager, save_async
 from statekit._checkpoint import open as open  # Not in __all__, where it would hide the built-in.
 from statekit._classes.annotations import TensorLike
 from statekit._classes.registry import register
@@ -69,6 +70,7 @@ __all__ = [
     "GPU",
     "BFloat16",
     "Bool",
+    "CheckpointManager",
     "ClassInstanceType",
     "Complex64",
     "Complex128",
@@ -123,6 +125,7 @@ __all__ = [
     "loads",
     "register",
     "save",
+    "save_async",
     "save_index",
     "state_dict",
 ]

@@ -6,11 +6,12 @@ import contextlib
 import dataclasses
 import importlib
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from statekit import _native
+from statekit import _futures, _native
 from statekit._channels import (
+    Channel,
     PathLike,
     ProgressCallback,
     Readable,
@@ -133,6 +134,49 @@ def _checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
     return checked
 
 
+def _save_arguments(
+    obj: Any,
+    durable: bool,
+    limits: LimitsLike,
+    metadata: Mapping[str, Any] | None,
+    max_shard_size: int | None,
+    format: str | None,
+    strict: bool,
+) -> tuple[Any, ...]:
+    """Those of a save that follow its target, as C++ takes them."""
+    size = max_shard_size
+    if size is not None and not (isinstance(size, int) and 0 <= size < 2**64):
+        raise ConversionError(
+            f"expected max_shard_size to be a number of bytes, found {brief(size)}"
+        )
+    if not isinstance(format, str | None):
+        raise ConversionError(
+            f"expected format to be a name such as 'torch', found {brief(format)}"
+        )
+    name = (format or "").encode(errors="replace")
+    return obj, durable, _limits(limits), _checked_metadata(metadata), size, name, strict
+
+
+def _name_to_save(place: Location) -> bytes:
+    """The suffix must come last, and a query or the rest of a chain may follow it."""
+    return os.fsencode(str(place) if str(place).endswith(place.name) else place.name)
+
+
+@contextlib.contextmanager
+def _uploading(
+    place: Location, format: str | None, progress: ProgressCallback | None
+) -> Iterator[Channel]:
+    """Where to save what is to replace ``place``. For shards it is a local path."""
+    if (format or _native._format_of_name(os.fsencode(place.name))) == "sharded":
+        from statekit._remote.shards import staged
+
+        with staged(place, checked_progress(progress)) as index:
+            yield target(index, None)
+    else:
+        with replacing(place) as upload:
+            yield target(upload, progress)._replace(name=_name_to_save(place))
+
+
 def save(
     path: PathLike | Writable | Location,
     obj: Any,
@@ -168,30 +212,13 @@ def save(
     ``path`` may be a URL, such as ``s3://bucket/run.sk``, which needs fsspec. ``storage_options``
     go to its file system.
     """
-    size = max_shard_size
-    if size is not None and not (isinstance(size, int) and 0 <= size < 2**64):
-        raise ConversionError(
-            f"expected max_shard_size to be a number of bytes, found {brief(size)}"
-        )
-    if not isinstance(format, str | None):
-        raise ConversionError(
-            f"expected format to be a name such as 'torch', found {brief(format)}"
-        )
-    name = (format or "").encode(errors="replace")
-    arguments = obj, durable, _limits(limits), _checked_metadata(metadata), size, name, strict
+    arguments = _save_arguments(obj, durable, limits, metadata, max_shard_size, format, strict)
     place = _resolved(path, storage_options)
     if not isinstance(place, Location):
-        _native._save(target(place, progress), *arguments)
-    elif (format or _native._format_of_name(os.fsencode(place.name))) == "sharded":
-        from statekit._remote.shards import staged
-
-        with staged(place, checked_progress(progress)) as index:
-            _native._save(target(index, None), obj, False, *arguments[2:])
-    else:
-        # The suffix must come last, and a query or the rest of a chain may follow it.
-        shown = str(place) if str(place).endswith(place.name) else place.name
-        with replacing(place) as upload:
-            _native._save(target(upload, progress)._replace(name=os.fsencode(shown)), *arguments)
+        return _native._save(target(place, progress), *arguments)
+    _futures.wait_for_url(str(place))
+    with _uploading(place, format, progress) as channel:
+        _native._save(channel, obj, channel.stream is not None and durable, *arguments[2:])
 
 
 def save_index(

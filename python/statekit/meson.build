@@ -1,12 +1,14 @@
 package_files = [
   '__init__.py',
   '__main__.py',
+  '_background.py',
   '_channels.py',
   '_checkpoint.py',
   '_converter.py',
   '_devices.py',
   '_elements.py',
   '_errors.py',
+  '_futures.py',
   '_hints.py',
   '_io.py',
   '_live.py',
@@ -16,10 +18,12 @@ package_files = [
   '_operators.py',
   '_paths.py',
   '_pickling.py',
+  '_pinned.py',
   '_plain.py',
   '_records.py',
   '_runtime.py',
   '_text.py',
+  'lightning.py',
   'py.typed',
 ]
 python.install_sources(package_files, subdir: 'statekit')

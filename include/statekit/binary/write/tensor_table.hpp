@@ -141,6 +141,8 @@ class LaidOutTensors final : public TensorOutput {
     }
   }
 
+  [[nodiscard]] const TensorLayout& layout() const { return layout_; }
+
  private:
   static std::span<const std::byte> zeros(std::size_t count) {
     static constexpr std::array<std::byte, 128> padding{};

@@ -141,6 +141,8 @@ class Writer : public Sink<Writer> {
   /// Whether anything follows the structure. If so, `stream_storages` gives it to `write`.
   [[nodiscard]] bool has_storages() const { return tensors_ != nullptr; }
 
+  [[nodiscard]] const TensorOutput* tensors() const { return tensors_.get(); }
+
   template <class Write>
   void stream_storages(Write write) const {
     if (tensors_) stream_tensors(ChunkWriter(&write));
