@@ -7,6 +7,9 @@
 #include <concepts>
 #include <cstddef>
 #include <filesystem>
+#include <future>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "statekit/core/base/cpp20.hpp"
@@ -32,6 +35,8 @@
 #include "statekit/formats/paddle_meta.hpp"
 #endif
 // IWYU pragma: end_exports
+
+#include "statekit/binary/background/value_copy.hpp"
 
 namespace statekit::formats {
 
@@ -114,6 +119,34 @@ void save(Stream&& stream, const T& state, const WriteOptions& options = {}) {
 template <class Target, class T, std::same_as<SaveOptions> Options>
 void save(Target&& target, const T& state, const Options& options) {
   formats::save(target, state, detail::write_options(options));
+}
+
+/// `save`, in the background as `statekit::save_async` is.
+template <class T>
+std::future<void> save_async(const std::filesystem::path& path, const T& state,
+                             const WriteOptions& options = {}) {
+  return detail::naming_file(path.string(), [&] {
+    const SaveOptions common = detail::save_options(options);
+    detail::Losses losses(options.strict, options.on_loss);
+    const detail::Format& format = detail::format_to_write(path, options, &losses);
+    const auto as_value = [&] { return detail::value_to_save(state, {.limits = options.limits}); };
+    if (format.is_own() || detail::gives_way(format, options, losses, as_value))
+      return detail::start_saving_message(path, state, common, losses);
+    auto snapshot = std::make_shared<detail::Snapshot>();
+    Value copy = detail::copy_value(*snapshot, detail::value_to_save(state, common, format.audit));
+    return detail::start_writing(
+        path, [&format, options, snapshot = std::move(snapshot),
+               copy = std::move(copy)](const std::filesystem::path& place) {
+          detail::naming_file(place.string(),
+                              [&] { detail::write_checkpoint(place, format, copy, options); });
+        });
+  });
+}
+
+template <class T, std::same_as<SaveOptions> Options>
+std::future<void> save_async(const std::filesystem::path& path, const T& state,
+                             const Options& options) {
+  return formats::save_async(path, state, detail::write_options(options));
 }
 
 /// Writes an index through which `load` gives the entries of all `shards` as one dict. Each is a

@@ -8,6 +8,7 @@
 // Each header includes its own part, unless STATEKIT_COMPILED is defined.
 #include "statekit/binary/background/snapshot.ipp"
 #include "statekit/binary/background/steps.ipp"
+#include "statekit/binary/background/value_copy.ipp"
 #include "statekit/binary/messages/in_files.ipp"
 #include "statekit/binary/messages/in_memory.ipp"
 #include "statekit/binary/read/cursor.ipp"

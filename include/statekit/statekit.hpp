@@ -4,6 +4,8 @@
 #include "statekit/core/base/cpp20.hpp"
 
 // IWYU pragma: begin_exports
+#include "statekit/binary/background.hpp"
+#include "statekit/binary/checkpoint_manager.hpp"
 #include "statekit/binary/encoding.hpp"
 #include "statekit/binary/files.hpp"
 #include "statekit/binary/restoring.hpp"

@@ -16,6 +16,7 @@
 #include "arrays/device_copies.hpp"
 #include "saving.hpp"
 #include "statekit/binary/background/steps.hpp"
+#include "statekit/binary/background/value_copy.hpp"
 #include "statekit/core/os/store.hpp"
 #include "statekit/python/registry.hpp"
 
@@ -69,9 +70,7 @@ class PythonStore final : public core::Store {
   void write(const std::string& name, const Fill& fill,
              const Progress& /*progress*/) const override {
     holding_gil([&] {
-      const auto fill_channel = [&](const Channel& opened) {
-        fill(std::move(*opened.open_output(true)));
-      };
+      const auto fill_channel = [&](const Channel& opened) { fill(*opened.open_output(true)); };
       attribute<"write">(kept_object(store_))(py::bytes(name), channel_function(fill_channel));
     });
   }
@@ -161,7 +160,7 @@ class PendingSnapshot {
     {
       DeviceCopies copier;
       const WithoutGil released;
-      content_->state = content_->snapshot.copy_value(state, &copier);
+      content_->state = core::copy_value(content_->snapshot, state, &copier);
     }
     // An audit takes only host tensors.
     files::report_losses(content_->snapshot.has_device_tensors() ? content_->state : state,

@@ -1,6 +1,4 @@
 // background_test.cpp: a background save writes what `save` would have, at the time of its call.
-#include "statekit/formats/background.hpp"
-
 #include <chrono>
 #include <cstring>
 #include <filesystem>
@@ -12,6 +10,7 @@
 #include <vector>
 
 #include "saving/gate.hpp"
+#include "statekit/formats.hpp"
 
 namespace {
 
@@ -171,7 +170,8 @@ TEST_CASE("A plain save comes after the background saves of its file, and waits 
 TEST_CASE("A snapshot has the memory of the one before, and a slice leaves its parent behind") {
   const Tensor parent = Tensor::zeros({1000, 1000}, DType::Float32);
   const auto copy_of = [](const Tensor& tensor) {
-    return detail::Snapshot().copy_value(tensor).as<Tensor>();
+    detail::Snapshot snapshot;
+    return detail::copy_value(snapshot, tensor).as<Tensor>();
   };
   const void* first = copy_of(parent).data_ptr();
   const Tensor in_the_way = parent.clone();  // It would take memory that had been freed.
@@ -200,7 +200,8 @@ TEST_CASE("Device tensors are copied into memory that is pinned once, before the
   for (int round = 0; round < 3; ++round) {
     ++memory[0];
     detail::Snapshot snapshot;
-    const Value copy = snapshot.copy_value(Value::list({weight, weight.slice(0, 1, 3)}), &copier);
+    const Value copy =
+        detail::copy_value(snapshot, Value::list({weight, weight.slice(0, 1, 3)}), &copier);
     CHECK(copy.at(0).as<Tensor>().to_vector<float>() == memory);
     CHECK(copy.at(1).as<Tensor>().data_ptr() == &copy.at(0).as<Tensor>().data<float>()[1]);
   }
@@ -245,6 +246,56 @@ TEST_CASE("The exit waits for saves and prints failures, also of those that it s
   });
   CHECK(dir.names() == Names{"last.sk", "m.sk"});
   CHECK_THAT(errors, ContainsSubstring("a background save failed: " + (dir / "missing").string()));
+}
+
+TEST_CASE("The exit does not print a failure whose message was read") {
+  struct Cancelled : IoError {
+    using IoError::IoError;
+  };
+  const TempDir dir;
+  const std::string errors = errors_of_process([&] {
+    const auto log = [](std::future<void> saved) {
+      try {
+        saved.get();
+      } catch (const Cancelled&) {
+        std::fputs("cancelled\n", stderr);
+      } catch (const std::exception& error) {
+        std::fprintf(stderr, "logged: %s\n", error.what());
+      }
+    };
+    save_async(dir / "unasked" / "m.sk", 1).wait();
+    log(save_async(dir / "missing" / "m.sk", 1));
+    log(formats::save_async(dir / "m.npy", Value::dict({{"a", "text"}})));
+    log(save_async(dir / "m.sk", 1,
+                   {.progress = [](auto, auto) { throw Cancelled({.reason = "enough"}); }}));
+  });
+  for (const char* name : {"missing", "m.npy"}) {
+    CHECK_THAT(errors, ContainsSubstring("logged: " + (dir / name).string()) &&
+                           !ContainsSubstring("failed: " + (dir / name).string()));
+  }
+  CHECK_THAT(errors, ContainsSubstring("failed: " + (dir / "unasked").string()) &&
+                         ContainsSubstring("cancelled"));
+}
+
+TEST_CASE("Threads may save at once, plainly and in the background") {
+  const TempDir dir;
+  const auto save_all = [&](const std::string& name) {
+    bool is_in_order = true;
+    for (int round = 0; round < 30; ++round) {
+      save_async(dir / name, -round, {.durable = false});
+      if (round % 3 != 0) continue;
+      save(dir / name, round, {.durable = false});
+      save_async(dir / "shared.sk", 0, {.durable = false}).get();
+      is_in_order = is_in_order && load(dir / name) == round;
+    }
+    save(dir / name, 0, {.durable = false});
+    return is_in_order;
+  };
+  std::vector<std::future<bool>> threads;
+  threads.reserve(3);
+  for (const char* name : {"a.sk", "b.sk", "c.sk"})
+    threads.push_back(std::async(std::launch::async, save_all, name));
+  for (std::future<bool>& thread : threads) CHECK(thread.get());
 }
 
 TEST_CASE("A forked child has none of its parent's saves, and can make its own") {

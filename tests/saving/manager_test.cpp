@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "saving/gate.hpp"
-#include "statekit/binary/checkpoint_manager.hpp"
+#include "statekit/statekit.hpp"
 
 namespace {
 

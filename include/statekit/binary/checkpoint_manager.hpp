@@ -1,4 +1,4 @@
-// checkpoint_manager.hpp: the checkpoints of a training run. statekit.hpp leaves this header out.
+// checkpoint_manager.hpp: the checkpoints of a training run.
 //
 //   statekit::CheckpointManager manager("runs/a", {.keep = 3, .keep_every = 1000});
 //   if (manager.latest_step()) trainer = manager.load<Trainer>();
@@ -14,8 +14,8 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/binary/background.hpp"
 #include "statekit/binary/background/steps.hpp"
+#include "statekit/binary/restoring.hpp"
 
 namespace statekit {
 
@@ -50,7 +50,7 @@ class CheckpointManager {
         [steps = steps_, step, snapshot = std::move(snapshot), progress = options.progress] {
           steps->write(step, *snapshot, progress);
         },
-        steps_);
+        {}, steps_);
   }
 
   /// Returns once every save so far is durable.

@@ -42,15 +42,13 @@ class Snapshot {
   /// Writes that message, with the checksums of its tensors, which are computed only now.
   void commit_message(Output&& output, bool durable) const;
 
-  /// `state`, which is within its limits, with tensors that are valid while this lives.
-  Value copy_value(const Value& state, DeviceCopier* copier = nullptr);
+  /// Copies the storages of `layout`, after room for `start` bytes.
+  void copy_storages(const TensorLayout& layout, std::size_t start, DeviceCopier* copier);
 
+  [[nodiscard]] const std::vector<std::span<std::byte>>& storages() const { return storages_; }
   [[nodiscard]] bool has_device_tensors() const { return has_device_tensors_; }
 
  private:
-  /// Fills `bytes_`, from `start` on.
-  void copy_storages(const TensorLayout& layout, std::size_t start, DeviceCopier* copier);
-
   SnapshotSlot slot_;
   std::span<std::byte> bytes_;
   std::vector<std::span<std::byte>> storages_;
@@ -70,11 +68,6 @@ std::shared_ptr<const Snapshot> snapshot_message(const T& state, const Limits& l
   snapshot->copy_message(writer, buffer);
   return snapshot;
 }
-
-/// Writes a snapshot of a message to a file, in the background.
-std::future<void> start_saving_message(const std::filesystem::path& path,
-                                       std::shared_ptr<const Snapshot> snapshot,
-                                       const SaveOptions& options);
 
 }  // namespace statekit::detail
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "statekit/binary/background/snapshot.hpp"
@@ -55,33 +54,6 @@ class HostCopies {
 
   std::vector<Piece> pieces_;
   std::size_t total_ = 0;
-};
-
-/// Rebuilds a Value so that nothing else holds its tensors' nodes, which can then be overwritten.
-/// Unlike `LeafReplacer`, it reaches into keys, and refs keep their identities.
-class TensorFinder : public ValueBuilder {
- public:
-  using ValueBuilder::ValueBuilder;
-
-  bool takes_whole(const Value& value) {
-    constexpr KindSet searched = keyed_kinds | element_kinds | kind_set(Kind::Tensor);
-    const bool is_searched = includes(searched, value.kind()) || ValueAccess::is_wrapped(value);
-    return !is_searched && ValueBuilder::takes_whole(value);
-  }
-
-  void tensor(const Tensor& value) {
-    if (!value.defined()) return ValueBuilder::tensor(value);
-    tensors.push_back(value);
-    push(nodes.emplace_back(ValueAccess::box(Kind::Tensor, value)));
-    if (value.device() != Device::CPU && !takes_devices) {
-      context().fail(concat("expected a tensor on the CPU, found one on GPU ", value.device_id()),
-                     "copy it to the host first");
-    }
-  }
-
-  bool takes_devices = false;
-  std::vector<Tensor> tensors;
-  std::vector<Value> nodes;
 };
 
 STATEKIT_FUNC void Snapshot::copy_storages(const TensorLayout& layout, std::size_t start,
@@ -160,44 +132,6 @@ STATEKIT_FUNC void Snapshot::commit_message(Output&& output, bool durable) const
   output.write(bytes_.subspan(written));
   output.write(std::as_bytes(std::span(checksums)));
   output.commit(durable);
-}
-
-STATEKIT_FUNC Value Snapshot::copy_value(const Value& state, DeviceCopier* copier) {
-  WalkContext context(Activity::Encoding, std::numeric_limits<std::size_t>::max());
-  TensorFinder finder(context);
-  finder.takes_devices = copier != nullptr;
-  emit_value(finder, state);
-  const TensorLayout layout(finder.tensors);
-  copy_storages(layout, 0, copier);
-
-  std::vector<std::shared_ptr<Storage>> storages;
-  storages.reserve(storages_.size());
-  for (const std::span<std::byte> bytes : storages_) {
-    storages.push_back(
-        std::make_shared<Storage>(Storage{.data = bytes.data(), .size = bytes.size()}));
-  }
-  for (std::size_t index = 0; index < finder.tensors.size(); ++index) {
-    const Tensor& source = finder.tensors[index];
-    const TensorLayout::View& view = layout.views()[index];
-    Shape strides = source.is_contiguous() ? source.strides() : view.strides;
-    if (strides.empty()) strides = contiguous_strides(source.shape());
-    Tensor copy =
-        TensorAccess::assemble(storages[view.storage], source.dtype(), source.shape(),
-                               std::move(strides), static_cast<std::int64_t>(view.offset));
-    TensorAccess::torch_facts(copy) = TensorAccess::torch_facts(source);
-    const_cast<Tensor&>(ValueAccess::boxed<Tensor>(finder.nodes[index])) = std::move(copy);
-  }
-  return finder.take();
-}
-
-STATEKIT_FUNC std::future<void> start_saving_message(const std::filesystem::path& path,
-                                                     std::shared_ptr<const Snapshot> snapshot,
-                                                     const SaveOptions& options) {
-  const std::filesystem::path place = fixed_path(path);
-  return start_save(place, [place, snapshot = std::move(snapshot), durable = options.durable,
-                            progress = options.progress] {
-    snapshot->commit_message(AtomicFile(place, progress, durable), durable);
-  });
 }
 
 }  // namespace statekit::detail

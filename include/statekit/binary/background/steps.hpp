@@ -4,10 +4,8 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -29,8 +27,8 @@ class Steps {
   };
 
   /// Loads the file that `locate` names so.
-  using Read = std::function<void(const std::string&)>;
-  using Warn = std::function<void(const std::string&)>;
+  using Read = Callback<const std::string&>;
+  using Warn = Callback<const std::string&>;
 
   /// Makes the folder.
   Steps(const std::filesystem::path& folder, const Options& options);
@@ -61,11 +59,13 @@ class Steps {
   /// Tells damage from other causes of a `DecodeError`, such as a limit or a type that differs.
   [[nodiscard]] bool is_whole(std::int64_t step) const;
 
-  void set_damaged(std::int64_t step, bool is_damaged);
+  /// The caller holds `lock_saves`.
+  [[nodiscard]] bool is_damaged(std::int64_t step) const;
+  void set_damaged(std::int64_t step, bool damaged);
 
   Options options_;
   std::shared_ptr<const Store> store_;
-  std::set<std::int64_t> damaged_;  ///< Under `lock_saves`.
+  std::vector<std::int64_t> damaged_;  ///< Under `lock_saves`.
   std::atomic<bool> has_written_{false};
 };
 

@@ -72,14 +72,18 @@ STATEKIT_FUNC bool Steps::has(std::int64_t step) const {
 STATEKIT_FUNC std::vector<std::int64_t> Steps::list() const {
   std::vector<std::int64_t> steps = stored();
   const auto lock = lock_saves();
-  std::erase_if(steps, [&](std::int64_t step) { return damaged_.contains(step); });
+  for (const std::int64_t step : damaged_) std::erase(steps, step);
   return steps;
 }
 
-STATEKIT_FUNC void Steps::set_damaged(std::int64_t step, bool is_damaged) {
+STATEKIT_FUNC bool Steps::is_damaged(std::int64_t step) const {
+  return std::find(damaged_.begin(), damaged_.end(), step) != damaged_.end();
+}
+
+STATEKIT_FUNC void Steps::set_damaged(std::int64_t step, bool damaged) {
   const auto lock = lock_saves();
-  damaged_.erase(step);
-  if (is_damaged) damaged_.insert(step);
+  std::erase(damaged_, step);
+  if (damaged) damaged_.push_back(step);
 }
 
 STATEKIT_FUNC std::vector<std::int64_t> Steps::needless_after(std::int64_t newest) const {
@@ -92,7 +96,7 @@ STATEKIT_FUNC std::vector<std::int64_t> Steps::needless_after(std::int64_t newes
   for (auto at = std::lower_bound(steps.begin(), steps.end(), newest); at != steps.begin();) {
     const std::int64_t step = *--at;
     if (kept < *options_.keep) {
-      kept += damaged_.contains(step) ? 0 : 1;
+      kept += is_damaged(step) ? 0 : 1;
     } else if (!options_.keep_every || step % *options_.keep_every != 0) {
       needless.push_back(step);
     }
@@ -117,8 +121,8 @@ STATEKIT_FUNC void Steps::write(std::int64_t step, const Snapshot& snapshot,
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is tried again below.
   }
   store_->write(
-      name_of_step(step),
-      [&](Output&& output) { snapshot.commit_message(std::move(output), true); }, progress);
+      name_of_step(step), [&](Output& output) { snapshot.commit_message(std::move(output), true); },
+      progress);
   set_damaged(step, false);
   std::exception_ptr failure;  // One file that cannot be removed must not keep the others.
   for (const std::int64_t old : needless_after(step)) {

@@ -11,7 +11,7 @@ namespace statekit::detail {
                                                            const std::string& forerunner)
     : Output(progress), name_(path.native()), will_sync_(will_sync) {
   check_file_name(name_);
-  if (const auto await = await_earlier_saves.load()) await(path, progress);
+  await_earlier_saves(path, progress);
   struct stat old{};
   const bool exists = ::stat(name_.c_str(), &old) == 0;
   if (!exists && (errno != ENOENT || name_.empty())) fail("create");

@@ -8,8 +8,12 @@
 
 namespace statekit::detail {
 
-/// Returns once no background save to the path is pending. The first background save sets it, so
-/// that a program which has none compiles nothing for them.
-inline std::atomic<void (*)(const std::filesystem::path&, const Progress&)> await_earlier_saves{};
+/// The first background save sets it, so that a program which has none links nothing for them.
+inline std::atomic<void (*)(const std::filesystem::path&, const Progress&)> earlier_saves_waiter{};
+
+/// Returns once no background save to `path` is pending. `progress` may throw to end the wait.
+inline void await_earlier_saves(const std::filesystem::path& path, const Progress& progress) {
+  if (const auto await = earlier_saves_waiter.load()) await(path, progress);
+}
 
 }  // namespace statekit::detail

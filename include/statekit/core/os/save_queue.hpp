@@ -1,6 +1,7 @@
 // save_queue.hpp: the memory of background saves, their order, and the threads that run them.
 //
 // There is one queue. A forked child starts with an empty one: what is pending is the parent's.
+// Every file that includes statekit.hpp compiles this, so it instantiates few templates.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +9,6 @@
 #include <exception>
 #include <filesystem>
 #include <functional>
-#include <future>
 #include <memory>
 #include <mutex>
 
@@ -61,18 +61,28 @@ class SaveTurn {
   void begin();
 
  private:
+  friend SaveQueue;
+
   SaveQueue& queue_;
+  std::filesystem::path path_;
+  const void* owner_;
   std::uint64_t number_;
+  SaveTurn* next_ = nullptr;
   bool has_begun_ = false;
 };
 
 /// `path` as it is to be understood whatever the working folder becomes.
 std::filesystem::path fixed_path(const std::filesystem::path& path);
 
+/// Is given the failure of a save, or null.
+using SaveEnd = Callback<const std::exception_ptr&>;
+
 /// Runs `write` in its turn on a thread of its own, for which the program's exit waits. A failure
-/// is in the future, and is printed at that exit unless `rethrow_failure` has taken it.
-std::future<void> start_save(const std::filesystem::path& path, std::function<void()> write,
-                             std::shared_ptr<const void> owner = nullptr);
+/// is printed at that exit, unless it has been forgotten by then.
+void start_save(const std::filesystem::path& path, const Callback<>& write, const SaveEnd& on_end,
+                const std::shared_ptr<const void>& owner = nullptr);
+
+void forget_failure(const std::exception_ptr& failure) noexcept;
 
 void await_saves_of(const void* owner) noexcept;
 

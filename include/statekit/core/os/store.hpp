@@ -3,12 +3,12 @@
 
 #include <cerrno>
 #include <filesystem>
-#include <functional>
 #include <string>
 #include <system_error>
 #include <utility>
 #include <vector>
 
+#include "statekit/core/base/callback.hpp"
 #include "statekit/core/os/file.hpp"
 #include "statekit/core/os/folder.hpp"
 
@@ -18,7 +18,7 @@ namespace statekit::detail {
 class Store {
  public:
   /// Writes and commits a file's content.
-  using Fill = std::function<void(Output&&)>;
+  using Fill = Callback<Output&>;
 
   Store() = default;
   Store(const Store&) = delete;
@@ -44,13 +44,12 @@ class FolderStore final : public Store {
   explicit FolderStore(std::filesystem::path folder) : folder_(std::move(folder)) {
     check_file_name(folder_.native());
     std::error_code error;
-    std::vector<std::filesystem::path> parents;
-    for (auto at = folder_; at.has_relative_path() && !std::filesystem::exists(at, error);) {
-      at = parents.emplace_back(at.parent_path());
-    }
+    std::filesystem::path existing = folder_;
+    while (existing.has_relative_path() && !std::filesystem::exists(existing, error))
+      existing = existing.parent_path();
     std::filesystem::create_directories(folder_, error);
     if (error) throw_io_error(folder_.string(), "create", error.value());
-    for (const std::filesystem::path& parent : parents) require_synced(parent);
+    for (auto at = folder_; at != existing;) require_synced(at = at.parent_path());
   }
 
   [[nodiscard]] std::string locate(const std::string& name) const override {
@@ -76,7 +75,8 @@ class FolderStore final : public Store {
   void write(const std::string& name, const Fill& fill, const Progress& progress) const override {
     // What a link leads to is not the store's to replace.
     if (std::error_code ignored; std::filesystem::is_symlink(folder_ / name, ignored)) remove(name);
-    fill(AtomicFile(folder_ / name, progress, true));
+    AtomicFile file(folder_ / name, progress, true);
+    fill(file);
   }
 
   void remove(const std::string& name) const override {

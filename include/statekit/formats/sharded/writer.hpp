@@ -15,6 +15,7 @@
 #include <system_error>
 #include <vector>
 
+#include "statekit/core/os/earlier_saves.hpp"
 #include "statekit/core/os/folder.hpp"
 #include "statekit/formats/sharded/journal.hpp"
 
@@ -42,6 +43,7 @@ class ShardedWriter {
   }
 
   void write() {
+    await_earlier_saves(path_, options_.progress);  // The index has no progress to cancel that.
     constexpr std::int64_t ten_digits = 10'000'000'000;
     const auto now = std::chrono::system_clock::now().time_since_epoch().count();
     Names names = shard_names(concat(".", now % ten_digits));
