@@ -95,8 +95,8 @@ def start_saving(
         if name and not os.path.isabs(name):
             name = os.path.join(os.getcwdb(), name)  # abspath would take ".." without its links.
     writing = channel._replace(name=name, gets_signals=False)
-    snapshot = _native._Snapshot(channel._replace(progress=None), *arguments)
-    return _futures.start(snapshot, functools.partial(snapshot.write, writing, upload), owner, url)
+    take = functools.partial(_native._Snapshot, channel._replace(progress=None), *arguments)
+    return _futures.start(take, lambda snapshot: snapshot.write(writing, upload), owner, url)
 
 
 def _upload(
@@ -153,9 +153,8 @@ class CheckpointManager:
         channel = target(self._steps.locate(number), None)
         url = None if self._store is None else str(self._store.file(channel.name))
         arguments = _io._save_arguments(obj, True, limits, None, None, "statekit", strict)
-        snapshot = _native._Snapshot(channel, *arguments)
-        write = functools.partial(snapshot.write_step, self._steps, number)
-        return _futures.start(snapshot, write, self, url)
+        take = functools.partial(_native._Snapshot, channel, *arguments)
+        return _futures.start(take, lambda taken: taken.write_step(self._steps, number), self, url)
 
     def wait(self) -> None:
         """Returns once every save so far is durable."""

@@ -39,11 +39,13 @@ class _Latch:
 class Save(concurrent.futures.Future[None]):
     """It runs from the start, so it cannot be cancelled. It knows whether its failure was seen."""
 
-    def __init__(self, owner: object, url: str | None) -> None:
+    def __init__(self, owner: object, url: str | None, is_late: bool) -> None:
         super().__init__()
         self.set_running_or_notify_cancel()
         self._owner = owner
         self._url = url
+        self._is_late = is_late
+        """The exit has begun, so its caller writes it."""
         self._process = os.getpid()
         self._is_done = _Latch()
         self.add_done_callback(self._is_done.open)
@@ -80,21 +82,34 @@ os.register_at_fork(after_in_child=_pending.clear)
 os.register_at_fork(after_in_child=_unseen_failures.clear)
 
 
-def start(snapshot: _Snapshot, write: Callable[[], None], owner: object, url: str | None) -> Save:
-    """Has a thread call ``write``, a method of ``snapshot``. On return it needs no GIL to go on."""
+def start(
+    take: Callable[[], _Snapshot],
+    write: Callable[[_Snapshot], None],
+    owner: object,
+    url: str | None,
+) -> Save:
+    """Takes a snapshot, and has a thread write it. On return that needs no GIL to go on."""
+    snapshot = None
     try:
-        save = Save(owner, url)
+        snapshot = take()
         _watch_exit()
+        # Nothing would wait for a thread that an exit handler starts, and those that a daemon
+        # starts could put the exit off for ever.
+        is_late = _is_exiting and (
+            threading.current_thread().daemon
+            or threading.current_thread() is threading.main_thread()
+        )
+        save = Save(owner, url, is_late)
         run = functools.partial(_run, save, snapshot, write)
-        # Nothing would wait for a thread that an exit handler starts.
-        is_late = _is_exiting and threading.get_ident() == threading.main_thread().ident
         if is_late or not _spawn(run):
             run()
         if is_late:
             _report_failures()
         snapshot.wait_until_taken()
     finally:
-        snapshot.discard()  # After Ctrl-C, it must not be written after a later save.
+        # After Ctrl-C it must not be written after a later save, nor be kept by the traceback.
+        if snapshot is not None:
+            snapshot.discard()
     return save
 
 
@@ -113,12 +128,12 @@ def _spawn(run: Callable[[], None]) -> bool:
     return True
 
 
-def _run(save: Save, snapshot: _Snapshot, write: Callable[[], None]) -> None:
+def _run(save: Save, snapshot: _Snapshot, write: Callable[[_Snapshot], None]) -> None:
     earlier = _pending.copy()
     _pending.append(save)
     failure = None
     try:
-        write()
+        write(snapshot)
     except BaseException as error:
         failure = error
         snapshot.discard()
@@ -166,7 +181,9 @@ def _report_failures() -> None:
 def _finish() -> None:
     global _is_exiting
     _is_exiting = True
-    while unfinished := [save for save in _pending.copy() if not save._is_over.is_open]:
+    while unfinished := [
+        save for save in _pending.copy() if not (save._is_late or save._is_over.is_open)
+    ]:
         unfinished[0]._is_over.wait()
     _report_failures()
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import re
+import shutil
 import sys
 import threading
 import warnings
@@ -63,8 +65,12 @@ class CheckpointIO(_Plugin):
             remote.parent.make_folder()
         state = _with_storable_hyper_parameters(checkpoint)
         arguments = _io._save_arguments(state, True, None, None, None, self._format, False)
+        # Lightning tells by its file that a name is taken, and would give it out again meanwhile.
+        must_show = _may_recur(name, checkpoint) and not (
+            remote.exists() if remote else os.path.exists(name)
+        )
         self._last_save = start_saving(remote or name, arguments, self._format, owner=self)
-        if self._is_idle(checkpoint) or (remote is None and _is_needed_at_once(name)):
+        if self._is_idle(checkpoint) or must_show or (remote is None and _is_needed_at_once(name)):
             self._wait()
 
     def load_checkpoint(
@@ -125,15 +131,30 @@ class CheckpointIO(_Plugin):
                 self._removals.pop(name, None)
 
     def _remove(self, name: str) -> None:
-        if (remote := locate(name, self._storage_options)) is not None:
-            return remote.remove()
+        """A strategy that shards its checkpoints has the plug-in remove their folders."""
         with contextlib.suppress(FileNotFoundError):
-            os.remove(name)
+            if (remote := locate(name, self._storage_options)) is None:
+                is_folder = os.path.isdir(name) and not os.path.islink(name)
+                shutil.rmtree(name) if is_folder else os.remove(name)
+            elif remote.is_folder():
+                with remote.using("remove") as system:
+                    system.rm(remote.path, recursive=True)
+            else:
+                remote.remove()
 
 
 # pytorch_lightning has a base class of its own.
 if "lightning_fabric" in sys.modules:
     sys.modules["lightning_fabric"].plugins.CheckpointIO.register(CheckpointIO)
+
+
+def _may_recur(name: str, checkpoint: dict[str, Any]) -> bool:
+    """Whether a trainer's next checkpoint may get this name too, and not be meant to replace it."""
+    stem = re.sub(r"(-v\d+)?\.\w+$", "", os.path.basename(name))
+    if "pytorch-lightning_version" not in checkpoint or stem == "last":
+        return False
+    numbers = {float(number) for number in re.findall(r"\d+(?:\.\d+)?", stem)}
+    return numbers.isdisjoint([checkpoint.get("global_step"), checkpoint.get("epoch")])
 
 
 def _is_needed_at_once(name: str) -> bool:

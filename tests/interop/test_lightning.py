@@ -4,7 +4,9 @@ import os
 import pathlib
 import pickle
 import threading
+import time
 
+import fsspec
 import lightning
 import omegaconf
 import pytest
@@ -136,6 +138,36 @@ def test_a_removal_never_takes_a_later_save_of_that_name(tmp_path, gate):
     threading.Timer(0.1, gate.set).start()
     plugin.save_checkpoint({"step": 2}, tmp_path / "b.ckpt")
     assert plugin.load_checkpoint(tmp_path / "b.ckpt") == {"step": 2}
+
+
+def test_checkpoints_of_one_name_get_versions_though_the_disk_is_slow(tmp_path, monkeypatch):
+    start = statekit.lightning.start_saving
+    slow = lambda *given, owner: start(*given, lambda *_: time.sleep(0.3), owner)  # noqa: E731
+    monkeypatch.setattr("statekit.lightning.start_saving", slow)
+    fit(tmp_path, 3, CheckpointIO(), filename="resnet50", monitor="loss", save_top_k=-1)
+    steps = {file.name: statekit.load(file)["global_step"] for file in tmp_path.iterdir()}
+    assert steps == {"resnet50.ckpt": 2, "resnet50-v1.ckpt": 4, "resnet50-v2.ckpt": 6}
+
+
+@pytest.mark.parametrize("name", ["step=0008.ckpt", "3-0.52-v1.ckpt", "last.ckpt", "there.ckpt"])
+def test_a_name_that_cannot_be_given_out_twice_is_not_waited_for(tmp_path, gate, name):
+    (tmp_path / "there.ckpt").touch()
+    plugin = CheckpointIO()
+    checkpoint = {"epoch": 3, "global_step": 8, "pytorch-lightning_version": "2"}
+    plugin.save_checkpoint(checkpoint, tmp_path / name)
+    assert [file.stat().st_size for file in tmp_path.iterdir()] == [0]
+    gate.set()
+    assert plugin.load_checkpoint(tmp_path / name) == checkpoint
+
+
+@pytest.mark.parametrize("scheme", ["", "memory:/"])
+def test_it_removes_the_folder_of_a_sharded_strategy(tmp_path, scheme):
+    system, root = fsspec.url_to_fs(f"{scheme}{tmp_path}")
+    system.makedirs(f"{root}/old.ckpt")
+    for name in "old.ckpt/meta.pt", "old.ckpt.txt":
+        system.pipe(f"{root}/{name}", b"content")
+    CheckpointIO().remove_checkpoint(f"{scheme}{tmp_path}/old.ckpt")
+    assert system.ls(root, detail=False) == [f"{root}/old.ckpt.txt"]
 
 
 def test_a_file_that_a_link_will_point_at_is_waited_for(tmp_path, gate):

@@ -168,7 +168,10 @@ def test_threads_may_save_at_once(tmp_path):
 
 
 @pytest.mark.parametrize("save", [statekit.save_async, statekit.save])
-def test_ctrl_c_ends_a_wait_and_cancels_no_earlier_save(tmp_path, gate, save):
+def test_ctrl_c_ends_a_wait_and_cancels_no_earlier_save(tmp_path, gate, save, request):
+    # A job that a shell starts in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     path = tmp_path / "m.sk"
     statekit.save_async(path, 1, progress=gate)
     second = statekit.save_async(path, 2)
@@ -180,6 +183,16 @@ def test_ctrl_c_ends_a_wait_and_cancels_no_earlier_save(tmp_path, gate, save):
     second.result()
     statekit.save_async(tmp_path / "next.sk", 4).result()
     assert statekit.load(path) == 2
+
+
+def test_a_save_of_shards_can_be_cancelled_while_it_waits(tmp_path, gate):
+    path = tmp_path / "m.safetensors.index.json"
+    earlier = statekit.save_async(path, {"w": np.ones(1)}, progress=gate)
+    with pytest.raises(ZeroDivisionError):
+        statekit.save(path, {"w": np.ones(2)}, progress=lambda *_: 1 / 0)
+    gate.set()
+    earlier.result()
+    assert statekit.load(path, "numpy")["w"].sum() == 1
 
 
 def test_a_call_that_is_interrupted_after_its_copy_writes_nothing(tmp_path, monkeypatch):
@@ -201,6 +214,42 @@ def test_a_call_that_is_interrupted_after_its_copy_writes_nothing(tmp_path, monk
         if thread.name == "statekit-save":
             thread.join()
     assert statekit.load(tmp_path / "m.sk") == "later"
+
+
+def test_an_interrupt_at_any_line_keeps_no_snapshot_in_its_traceback(tmp_path):
+    done = run(
+        """
+        import itertools
+        signal.alarm(60)  # A third snapshot would wait for ever.
+        manager, kept = statekit.CheckpointManager("run"), []
+        for save in (lambda: statekit.save_async("m.sk", 1, False)), lambda: manager.save(1, 1):
+            save().result()
+            for moment in itertools.count():
+                lines = itertools.count()
+
+                def interrupt(frame, event, _):
+                    if event == "line" and frame.f_globals["__name__"].startswith("statekit"):
+                        if next(lines) == moment:
+                            raise KeyboardInterrupt
+                    return interrupt
+
+                try:
+                    sys.settrace(interrupt)
+                    saved = save()
+                    sys.settrace(None)
+                    break
+                except KeyboardInterrupt as error:
+                    kept.append(error)  # As a notebook or a debugger does.
+            saved.result()
+        gate = threading.Event()
+        statekit.save_async("m.sk", 2, progress=lambda *_: gate.wait())
+        statekit.save_async("m.sk", len(kept))
+        gate.set()
+        """,
+        tmp_path,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert statekit.load(tmp_path / "m.sk") > 20
 
 
 def test_the_future_is_an_ordinary_one_that_is_running(tmp_path, gate):
@@ -284,6 +333,24 @@ def test_the_exit_waits_and_prints_only_the_failures_that_nobody_saw(tmp_path):
     )
     assert contents(tmp_path).keys() == {"at_exit.sk", "slow.sk", "again.sk"}
     assert [done.stderr.count(f"{name}/m.sk") for name in ("dropped", "late", "seen")] == [1, 1, 0]
+
+
+def test_daemons_that_save_without_end_do_not_hold_up_the_exit(tmp_path):
+    done = run(
+        """
+        signal.alarm(60)
+        def save_for_ever():
+            while True:
+                statekit.save_async("daemon.sk", 0, progress=dawdle)
+
+        for _ in range(3):
+            threading.Thread(target=save_for_ever, daemon=True).start()
+        statekit.save_async("main.sk", 1, progress=dawdle)
+        """,
+        tmp_path,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert statekit.load(tmp_path / "main.sk") == 1
 
 
 def test_the_first_save_may_come_from_an_exit_handler(tmp_path):

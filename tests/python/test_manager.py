@@ -46,7 +46,14 @@ def test_it_rotates_resumes_and_leaves_other_files(folder):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[:-9], lambda data: data[:-5] + b"x" + data[-4:]]
+    "damage",
+    [
+        lambda data: data[:-9],
+        lambda data: data[:-5] + b"x" + data[-4:],
+        lambda data: bytes(len(data)),
+        lambda data: b"garbage" + data[7:],
+        lambda data: b"{}",
+    ],
 )
 def test_it_passes_over_damage_and_nothing_else(folder, damage):
     @dataclasses.dataclass

@@ -1,7 +1,6 @@
 """The temporary places of saves and loads, and which of them a dead process has left."""
 
 import contextlib
-import functools
 import os
 import pathlib
 import re
@@ -14,6 +13,7 @@ from collections.abc import Iterator
 from statekit._remote.locations import Location
 
 _LONGEST_SAVE = 24 * 3600
+_cleared: set[tuple[str, int]] = set()
 
 
 def _machine() -> str:
@@ -28,14 +28,16 @@ def _machine() -> str:
 def local_folder(kind: str, served: Location) -> str:
     """A new one in the temporary folder, for the caller to remove."""
     with served.errors("make a temporary folder"):
-        _clear_up(tempfile.gettempdir(), os.getpid())
+        _clear_up(tempfile.gettempdir())
         prefix = f"statekit-{kind}-{_machine()}_{os.getpid()}_"
         return os.path.realpath(tempfile.mkdtemp(prefix=prefix))
 
 
-@functools.cache
-def _clear_up(folder: str, process: int) -> None:
+def _clear_up(folder: str) -> None:
     """Once for each process. Those that are killed leave theirs, and so do forked workers."""
+    if (folder, os.getpid()) in _cleared:
+        return
+    _cleared.add((folder, os.getpid()))
     pattern = re.compile(rf"statekit-[a-z]+-{_machine()}_(\d{{1,9}})_\w+")
     with contextlib.suppress(OSError):
         for found in filter(None, map(pattern.fullmatch, os.listdir(folder))):
