@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -28,6 +28,7 @@ class Block:
     code: str
     line: int  # Of the code's first line in the page.
     interop: bool
+    file: str = ""  # The file that the block is, or that it edits if it is a diff.
 
 
 def all_pages():
@@ -36,7 +37,8 @@ def all_pages():
 
 def name_of(page):
     """The page's namespace and function in the extension."""
-    return "page_" + re.sub(r"\W", "_", page.stem.lower())
+    folder = "reference_" if page.parent.name == "reference" else "page_"
+    return folder + re.sub(r"\W", "_", page.stem.lower())
 
 
 def check_quotation(code, source, where):
@@ -61,13 +63,16 @@ def read_blocks(page):
             raise PageError(f"{where}: expected a block between two lines of three backticks")
         if part["mark"] is not None:
             mark = part["mark"]
-            if not re.fullmatch(r"interop|from \S+", mark):
+            if not re.fullmatch(r"interop|(from|file) \S+", mark):
                 raise PageError(f"{where}: unknown comment {mark!r}")
             continue
         language, code = part["hidden"] or part["language"], textwrap.dedent(part[group])
-        if language not in RUN | SHOWN:
+        if mark.startswith("file "):
+            kind = "diff" if language == "diff" else "file"
+            blocks.append(Block(kind, code, line, False, mark.removeprefix("file ")))
+        elif language not in RUN | SHOWN:
             raise PageError(f"{where}: unknown language {language!r}")
-        if mark.startswith("from "):
+        elif mark.startswith("from "):
             check_quotation(code, mark.removeprefix("from "), where)
         elif language in RUN:
             heavy = language == "python" and re.search(r"^[^#\n]*\b(torch|dask)\b", code, re.M)
@@ -75,4 +80,6 @@ def read_blocks(page):
         elif language in ("", "text") and re.search(r"sk::|^(#include|import|>>>) ", code, re.M):
             raise PageError(f"{where}: this looks like code; mark it as cpp or python")
         mark = ""
+    if any(block.file and "import torch" in block.code for block in blocks):
+        return [replace(block, interop=True) for block in blocks]
     return blocks

@@ -12,9 +12,14 @@ import tempfile
 import types
 from pathlib import Path
 
-from pages import PageError, name_of, read_blocks
+from pages import ROOT, PageError, name_of, read_blocks
 
 CLAIM = re.compile(r"# (?:=> (?P<repr>.*)|raises\b ?(?:(?P<error>\w+)(?:: (?P<text>.*))?)?)")
+# The package is in a build folder and not installed, so there is no `statekit` program.
+SHELL_FUNCTIONS = f"""
+python() {{ {shlex.quote(sys.executable)} -u "$@"; }}
+statekit() {{ python -m statekit "$@"; }}
+"""
 
 
 def run_statement(statement, claim, page, names):
@@ -55,14 +60,30 @@ def run_python(block, page, names):
 
 def run_console(block, page):
     before, *sessions = re.split(r"^\$ ", block.code, flags=re.M)
+    if before:
+        raise PageError(f"{page}:{block.line}: expected `$ ` and a command")
     for session in sessions:
-        command, _, expected = session.partition("\n")
-        if before or not command.startswith("statekit "):
-            raise PageError(f"{page}:{block.line}: expected `$ statekit`; mark other commands sh")
-        words = [sys.executable, "-m", *shlex.split(command, comments=True)]
+        command, expected = re.split(r"(?<!\\)\n", session, maxsplit=1)
+        words = ["bash", "-c", SHELL_FUNCTIONS + command]
         found = subprocess.run(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        if found.stdout.strip() != expected.strip():
+        pattern = ".*".join(map(re.escape, expected.strip().split("...")))
+        if not re.fullmatch(pattern, found.stdout.strip(), re.S):
             raise PageError(f"{page}:{block.line}: `{command}` printed:\n{found.stdout}")
+
+
+def apply_diff(block, page):
+    """Each hunk must have exactly one place in the file, so that a reader can find it too."""
+    text = "\n" + Path(block.file).read_text()
+    for hunk in re.split(r"^@@.*\n", block.code, flags=re.M):
+        lines = hunk.splitlines()
+        old, new = (
+            "\n" + "".join(line[1:] + "\n" for line in lines if not line.startswith(other))
+            for other in "+-"
+        )
+        if (count := text.count(old)) != 1:
+            raise PageError(f"{page}:{block.line}: {block.file} has this {count} times:{old}")
+        text = text.replace(old, new)
+    Path(block.file).write_text(text[1:])
 
 
 def run_page(page, interop):
@@ -75,8 +96,12 @@ def run_page(page, interop):
         while waiting and (block := waiting.pop(0)).language != "cpp":
             if block.language == "python":
                 run_python(block, page, vars(script))
-            else:
+            elif block.language == "console":
                 run_console(block, page)
+            elif block.language == "diff":
+                apply_diff(block, page)
+            else:
+                Path(block.file).write_text(block.code)
 
     if any(block.language == "cpp" for block in waiting):
         getattr(importlib.import_module("docs_pages"), name_of(page))(run_until_cpp)
@@ -91,6 +116,7 @@ if __name__ == "__main__":
     parser.add_argument("--interop", action="store_true", help="run the blocks that need torch")
     arguments = parser.parse_args()
     os.environ["PYTHONPATH"] = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+    os.environ["STATEKIT"] = str(ROOT)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         run_page(arguments.page, arguments.interop)

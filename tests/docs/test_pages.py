@@ -7,7 +7,8 @@ and a block sees the names that earlier blocks of its language made. No block ca
 - C++ blocks mix declarations and statements. The three umbrellas are included, and `sk` and `py`
   are their usual aliases. `main` is called, and a `PYBIND11_MODULE` becomes importable.
 - Python blocks have `statekit`, `np` and `dataclasses` imported, and may import the examples.
-- Console blocks hold `$ statekit ...` commands, each followed by all that it prints.
+- Console blocks hold `$ ` commands for bash, each followed by all that it prints, in which `...`
+  stands for any text. `$STATEKIT` is the checkout. `sh` blocks, which install things, are not run.
 
 A comment after a top-level statement, on its last line or on the next, is checked:
 
@@ -21,10 +22,13 @@ HTML comments, which readers do not see, do the rest:
     <!-- python: assert run.step == 8 -->           It may span lines.
     <!-- from examples/train.cpp -->                the next block is not run, but quotes this file,
                                                     which is tested; a `// ...` line skips some
+    <!-- file train.py -->                          the next block is written to this file, or edits
+                                                    it if it is a `diff`, with `@@` between hunks
     <!-- interop -->                                the next block needs torch or dask
 
 A Python block whose code has the word `torch` or `dask` needs no `interop` mark. Such blocks,
-hidden ones too, run in `./dev interop`, with `torch` imported, and see only one another.
+hidden ones too, run in `./dev interop`, with `torch` imported, and see only one another. So does
+all of a page that has a file which imports torch.
 
 To try one page: `./dev test docs` builds all the C++ as the extension `docs_pages`; with that and
 `statekit` on the path, `python tests/docs/run_page.py [--interop] docs/NAME.md` runs the page. One
@@ -97,6 +101,25 @@ def test_no_block_goes_untested(tmp_path, text, complaint):
 )
 def test_a_false_claim_fails(tmp_path, code, complaint):
     (tmp_path / "page.md").write_text(f"```python\n{code}\n```\n")
+    result = run(tmp_path / "page.md")
+    assert result.returncode != 0
+    assert complaint in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("edit", "printed", "complaint"),
+    [
+        ("-b\n+c", "a\nb\na", "printed:\na\nc\na"),
+        ("-b\n+c", "...b...", "printed"),
+        ("-a\n+c", "", "2 times"),
+        ("-d\n+c", "", "0 times"),
+    ],
+)
+def test_a_tutorial_that_cannot_be_followed_fails(tmp_path, edit, printed, complaint):
+    (tmp_path / "page.md").write_text(
+        f"<!-- file x -->\n```text\na\nb\na\n```\n<!-- file x -->\n```diff\n{edit}\n```\n"
+        f"```console\n$ cat x\n{printed}\n```\n"
+    )
     result = run(tmp_path / "page.md")
     assert result.returncode != 0
     assert complaint in result.stderr
