@@ -35,8 +35,9 @@
 
 namespace statekit::formats {
 
-/// Tells the format by the content. Dotted keys, such as `layers.3.weight`, nest as `T` does.
-/// Nothing that the file names is run. It takes all that `open` does, a model's folder too.
+/// Reads a `T` from a checkpoint of any format. Tells the format by the content. Dotted keys, such
+/// as `layers.3.weight`, nest as `T` does. Nothing that the file names is run. It takes all that
+/// `open` does, a model's folder too.
 template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {
@@ -110,7 +111,7 @@ void save(Stream&& stream, const T& state, const WriteOptions& options = {}) {
   detail::write_checkpoint(output, format, value, options);
 }
 
-/// A template, so that options in braces mean `WriteOptions`.
+/// The same with `SaveOptions`. It is a template, so that options in braces mean `WriteOptions`.
 template <class Target, class T, std::same_as<SaveOptions> Options>
 void save(Target&& target, const T& state, const Options& options) {
   formats::save(target, state, detail::write_options(options));

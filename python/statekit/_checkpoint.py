@@ -59,6 +59,7 @@ class Checkpoint(Mapping[str, Any]):
         return self._contents.read(_key(name))
 
     def get(self, name: str, default: Any = None) -> Any:
+        """The leaf of this name, or ``default`` if there is none."""
         return self[name] if name in self else default  # noqa: SIM401
 
     def properties(self, name: str) -> _native.TensorProperties:
@@ -66,7 +67,10 @@ class Checkpoint(Mapping[str, Any]):
         return self._contents.properties(_key(name))
 
     def slice(self, name: str) -> _Slice:
-        """A tensor that is yet to be read. Index it as in NumPy, and only that part is."""
+        """A tensor that is yet to be read. Index it as in NumPy, and only that part is.
+
+        It has the tensor's ``shape`` and ``dtype``.
+        """
         return _Slice(self, name)
 
     def close(self) -> None:

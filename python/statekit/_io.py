@@ -299,8 +299,13 @@ class Document(NamedTuple):
     """What a file holds, what it says about itself, and the name of its format."""
 
     content: Any
+    """The state, as `load` gives it."""
+
     metadata: dict[Any, Any]
+    """What the file says about itself, which is no part of the content."""
+
     format: str
+    """Such as "statekit", "safetensors" or "torch". A compressed file has that of what it holds."""
 
 
 def load_document(

@@ -1,3 +1,5 @@
+# The extension has the docstrings, and the reference takes them from there. An enum member or a
+# field takes its C++ comment. So a docstring stands here only if neither has one.
 import enum
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, ClassVar, Literal, Protocol, SupportsIndex, TypeAlias, final, overload
@@ -13,6 +15,7 @@ from statekit._io import Limits
 from statekit._runtime import PropertyValues
 
 __version__: str
+"""The version of statekit, as three numbers with dots between them."""
 
 # A DType, a name, or a dtype of NumPy or torch.
 _DTypeLike: TypeAlias = object
@@ -285,9 +288,13 @@ class Property(MutableMapping[str, Any]):
     @overload
     def set_tensors(self, name: str, *, val: Sequence[TensorLike]) -> None: ...
     def get_tensors(self, key: str | int) -> Sequence[Tensor]: ...
-    def get(self, key: str, default: Any = None) -> Any: ...
-    def pop(self, key: str, default: Any = ...) -> Any: ...
-    def setdefault(self, key: str, default: Any = None) -> Any: ...
+    def get(self, key: str, default: Any = None) -> Any:
+        """The entry of this name, or ``default`` if there is none."""
+    def pop(self, key: str, default: Any = ...) -> Any:
+        """Removes the entry of this name and returns it, or else ``default`` if that is given."""
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        """The entry of this name. If there is none, it sets ``default`` and returns that."""
+    def clear(self) -> None: ...
     def __getitem__(self, key: str, /) -> Any: ...
     def __setitem__(self, key: str, value: Any, /) -> None: ...
     def __delitem__(self, key: str, /) -> None: ...
@@ -437,7 +444,8 @@ class ClassInstanceType(enum.IntEnum):
 @final
 class Value(metaclass=_Metaclass):
     __hash__: ClassVar[None]  # type: ignore[assignment]
-    def __init__(self, *args: object, **kwargs: object) -> None: ...  # It always raises.
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        """Calling the class always raises."""
     @property
     def kind(self) -> str: ...
     @property

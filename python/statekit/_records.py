@@ -147,7 +147,9 @@ class Record:
     __slots__ = ("__dict__", "__note__", "__weakref__", "type_name", "type_version")
 
     type_name: str
+    """The name under which its class was stored."""
     type_version: int
+    """The version of that class, which is 0 unless the class said otherwise."""
     __note__: Mapping[str, Any]
     """Its note, whose "attributes" are only the names of those that stand among the fields."""
 

@@ -27,6 +27,7 @@ void encode_into(Bytes& buffer, const T& state, const SaveOptions& options = {})
   }
 }
 
+/// The bytes that `save` would write. State that cannot be stored is an `EncodeError`.
 template <class T>
 Bytes encode(const T& state, const SaveOptions& options = {}) {
   Bytes buffer;
@@ -34,8 +35,8 @@ Bytes encode(const T& state, const SaveOptions& options = {}) {
   return buffer;
 }
 
-/// The result shares nothing with `bytes`. Every fault of the input is a `DecodeError`; data that
-/// does not fit `T` is a `ConversionError` as well.
+/// Reads a `T` from what `encode` gave. The result shares nothing with `bytes`. Every fault of the
+/// input is a `DecodeError`; data that does not fit `T` is a `ConversionError` as well.
 template <class T = Value>
 T decode(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
   return detail::decode_input<T>({bytes}, options);

@@ -8,8 +8,9 @@
 
 namespace statekit {
 
-/// Replaces the file at once or not at all. Tensor data goes to the file block by block, so a
-/// tensor that a thread changes meanwhile is stored as a mixture.
+/// Writes `state` in statekit's own format. Replaces the file at once or not at all. Tensor data
+/// goes to the file block by block, so a tensor that a thread changes meanwhile is stored as a
+/// mixture.
 template <class T>
 void save(const std::filesystem::path& path, const T& state, const SaveOptions& options = {}) {
   detail::naming_file(path.string(), [&] {
@@ -28,7 +29,8 @@ void save(Stream&& stream, const T& state, const SaveOptions& options = {}) {
                        [&] { return detail::StreamOutput(stream, options.progress); });
 }
 
-/// Tensors view a private mapping of the file: writing to them does not change it.
+/// Reads a `T` from a statekit file; `formats::load` takes the other formats too. Tensors view a
+/// private mapping of the file: writing to them does not change it.
 template <class T = Value>
 T load(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::naming_file(path.string(), [&] {

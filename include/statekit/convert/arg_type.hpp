@@ -13,19 +13,36 @@
 
 namespace statekit {
 
-/// Each is exact: `Float` takes no int, `Int` no bool and `TupleInt` no list, unless by a cast.
-/// `Number` is a bool, an int or a float; `Type` is a `DType`.
+/// What an operator's argument accepts. Each is exact: `Float` takes no int, `Int` no bool and
+/// `TupleInt` no list, unless by a cast.
 enum class ArgType : std::uint8_t {
-  // clang-format off
-  Bool = 1,  Int,      Float,      Number,      Tensor,      Str,      Any,
-  TupleBool, TupleInt, TupleFloat, TupleNumber, TupleTensor, TupleStr, TupleAny,
-  ListBool,  ListInt,  ListFloat,  ListNumber,  ListTensor,  ListStr,  ListAny,
-  Type,
-  // clang-format on
+  Bool = 1,     ///< A bool.
+  Int,          ///< An int.
+  Float,        ///< A float.
+  Number,       ///< A bool, an int or a float.
+  Tensor,       ///< A tensor, or a deferred value.
+  Str,          ///< A str.
+  Any,          ///< Any value.
+  TupleBool,    ///< A tuple of bools.
+  TupleInt,     ///< A tuple of ints.
+  TupleFloat,   ///< A tuple of floats.
+  TupleNumber,  ///< A tuple of numbers.
+  TupleTensor,  ///< A tuple of tensors.
+  TupleStr,     ///< A tuple of strs.
+  TupleAny,     ///< A tuple of any values.
+  ListBool,     ///< A list of bools.
+  ListInt,      ///< A list of ints.
+  ListFloat,    ///< A list of floats.
+  ListNumber,   ///< A list of numbers.
+  ListTensor,   ///< A list of tensors.
+  ListStr,      ///< A list of strs.
+  ListAny,      ///< A list of any values.
+  Type,         ///< A `DType`.
 };
 
-/// A cast's source is `key >> type_cast_shift`, and its target `key & type_cast_mask`.
+/// The source in the key of a cast is `key >> type_cast_shift`.
 inline constexpr int type_cast_shift = 16;
+/// Its target is `key & type_cast_mask`.
 inline constexpr std::int32_t type_cast_mask = (1 << type_cast_shift) - 1;
 
 /// The key of the cast from `source` to `target`.

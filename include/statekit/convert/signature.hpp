@@ -23,15 +23,19 @@ namespace statekit {
 /// The converted arguments of one call: one for each parameter, in the signature's order.
 class Arguments {
  public:
+  /// The number of the signature's parameters.
   [[nodiscard]] std::size_t size() const noexcept { return values_.size(); }
+  /// The start of the arguments.
   [[nodiscard]] const Value* begin() const noexcept { return values_.data(); }
+  /// The place after the last argument.
   [[nodiscard]] const Value* end() const noexcept { return values_.data() + values_.size(); }
 
-  /// By position or by name. Throws `NotFoundError`.
+  /// An argument, by position or by name. Throws `NotFoundError`.
   template <class Key>
   [[nodiscard]] const Value& at(const Key& key) const {
     return values_[position(key)];
   }
+  /// The same as `at`.
   template <class Key>
   [[nodiscard]] const Value& operator[](const Key& key) const {
     return at(key);
@@ -72,9 +76,10 @@ class Arguments {
 };
 
 /// An operator's name and parameters. It never changes, so any thread may bind calls to it.
-/// (Its members are templates so that a file without signatures does not compile the table.)
 class Signature {
  public:
+  // The members are templates so that a file without signatures does not compile the table.
+
   /// Throws for a cast that does not exist, a repeated name, a default that does not fit, a length
   /// of what is no sequence, or a positional parameter that follows a keyword-only one.
   template <class Source = Value>
@@ -97,7 +102,9 @@ class Signature {
     operator_ = std::move(made);
   }
 
+  /// The operator's name.
   [[nodiscard]] const std::string& name() const noexcept { return operator_->name; }
+  /// The parameters, in order.
   [[nodiscard]] std::span<const Arg> parameters() const noexcept { return operator_->parameters; }
 
   /// Converts a call. `keywords` is a dict with str keys, or None. A call that does not fit is a

@@ -20,20 +20,25 @@ struct ErrorDetails {
   std::string path{};                     ///< Where in the state, such as `layers[2].weight`.
   std::optional<std::uint64_t> offset{};  ///< Where in the input.
   std::string hint{};                     ///< The likely cause, or the remedy.
-  std::string file{};
+  std::string file{};                     ///< The file, if one was being read or written.
   bool reason_names_path = false;  ///< The message does not repeat the path before the reason.
 };
 
+/// The base of statekit's errors. `what()` is one message made from the `ErrorDetails`.
 class Error : public std::runtime_error {
  public:
+  /// From a reason alone, or from all the parts. Derived classes take the same.
   explicit Error(const std::string& reason) : Error(ErrorDetails{.reason = reason}) {}
   [[gnu::cold]] explicit Error(ErrorDetails details);
   // There are no moves, so that no error is ever left without its details.
   Error(const Error&) = default;
   Error& operator=(const Error&) = default;
 
+  /// Where in the state, such as `layers[2].weight`; empty at the top.
   [[nodiscard]] const std::string& path() const noexcept { return details().path; }
+  /// Where in the input, in bytes, if that is known.
   [[nodiscard]] std::optional<std::uint64_t> offset() const noexcept { return details().offset; }
+  /// The parts of the message.
   [[nodiscard]] const ErrorDetails& details() const noexcept { return *details_; }
 
   /// Replaces the parts, for a handler that knows more than the thrower did and then rethrows.
@@ -101,9 +106,11 @@ class NotFoundError : public Error {
 /// The operating system refused a file operation.
 class IoError : public Error {
  public:
+  /// From the parts of the message, and the system's error.
   explicit IoError(ErrorDetails details, std::error_code code = {})
       : Error(std::move(details)), code_(code) {}
 
+  /// The system's error, or an empty code if it gave none.
   [[nodiscard]] std::error_code code() const noexcept { return code_; }
 
  private:

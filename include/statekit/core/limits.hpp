@@ -9,6 +9,7 @@
 
 namespace statekit {
 
+/// How deep and how large a result may grow. Input past a limit is refused.
 struct Limits {
   /// Levels of nested containers and records.
   std::size_t max_depth = 256;

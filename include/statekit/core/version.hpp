@@ -1,6 +1,9 @@
 // version.hpp: the library's version. Meson and the Python package take theirs from here.
 #pragma once
 
+/// The first number of statekit's version.
 #define STATEKIT_VERSION_MAJOR 0
+/// The second number of the version.
 #define STATEKIT_VERSION_MINOR 1
+/// The third number of the version.
 #define STATEKIT_VERSION_PATCH 0

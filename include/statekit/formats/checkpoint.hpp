@@ -21,13 +21,16 @@ namespace statekit::formats {
 /// open files, and threads may read at once. An unknown name is a `NotFoundError`.
 class Checkpoint {
  public:
+  /// Only `open` has such contents: call that instead.
   explicit Checkpoint(std::shared_ptr<const detail::Contents> contents)
       : contents_(std::move(contents)) {}
 
-  /// In the file's order. A file that is one leaf, as an `.npy` file is, has the empty name.
+  /// The leaves' dotted names. In the file's order. A file that is one leaf, as an `.npy` file is,
+  /// has the empty name.
   [[nodiscard]] const std::vector<std::string>& names() const { return contents_->names(); }
 
-  /// Of a tensor, without reading it. For any other leaf, this is a `ConversionError`.
+  /// A tensor's shape and dtype, without reading it. For any other leaf, this is a
+  /// `ConversionError`.
   [[nodiscard]] TensorProperties properties(std::string_view name) const {
     return detail::properties_of(*contents_, name);
   }

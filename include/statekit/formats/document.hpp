@@ -14,7 +14,9 @@
 
 namespace statekit::formats {
 
+/// What a file holds, what it says about itself, and the name of its format.
 struct Document {
+  /// The state, as `load` gives it.
   Value content{};
   /// A dict of what the file says about itself, which is no part of the content.
   Value metadata = Value::dict();
@@ -26,16 +28,22 @@ struct Document {
 
 /// `SaveOptions`, the format, and what only safetensors files can be asked for.
 struct WriteOptions {
+  /// As in `SaveOptions`: the file survives a power cut.
   bool durable = true;
+  /// As in `SaveOptions`: state that nests too deeply is refused.
   Limits limits{};
-  /// A `std::map<std::string, std::string>`, which also takes `Document::metadata`.
+  /// What the file is to say about itself. A `std::map<std::string, std::string>`, which also takes
+  /// `Document::metadata`.
   detail::Metadata metadata{};
   /// The most bytes of tensors in each shard of an index, unless one tensor is larger. Unset: 5 GB.
   std::optional<std::uint64_t> max_shard_size{};
   /// A name that `Document::format` can have. Empty: as the suffix says, or else "statekit".
   std::string format{};
+  /// As in `SaveOptions`: follows the save, and may throw to cancel it.
   Progress progress{};
+  /// As in `SaveOptions`: a part that would not load as it is becomes an `EncodeError`.
   bool strict = false;
+  /// As in `SaveOptions`: is called once with all such parts.
   statekit::detail::LossHandler on_loss{};
 };
 

@@ -17,8 +17,9 @@ Document read_gguf(const FileContent& file, const std::filesystem::path& path,
 
 }  // namespace detail
 
-/// A dict from names to tensors. Unless `options.dtype` is set, a quantized one is the record
-/// `gguf.Quantized(type, shape, data)`. Any part of a split model stands for the whole.
+/// Reads a GGUF file as a dict from names to tensors. Unless `options.dtype` is set, a quantized
+/// one is the record `gguf.Quantized(type, shape, data)`. Any part of a split model stands for the
+/// whole.
 template <class T = Value>
 T load_gguf(const std::filesystem::path& path, const LoadOptions& options = {}) {
   const auto read = [&](const detail::FileContent& file, const LoadOptions& given) {

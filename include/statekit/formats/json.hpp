@@ -21,15 +21,17 @@ void write_json(Output& file, const Value& state, const WriteOptions& options);
 
 }  // namespace detail
 
-/// Records are objects, enum members their names, and integer keys their digits. What JSON cannot
-/// hold is an `EncodeError`. Of `options` it uses `limits`, `strict` and `on_loss`.
+/// `state` as JSON text. Records are objects, enum members their names, and integer keys their
+/// digits. What JSON cannot hold is an `EncodeError`. Of `options` it uses `limits`, `strict` and
+/// `on_loss`.
 template <class T>
 std::string to_json(const T& state, const SaveOptions& options = {}) {
   return detail::json_text(detail::value_to_save(state, options, &detail::audit_json),
                            options.limits);
 }
 
-/// Keys stay whole, dots and all. Text that is no JSON is a `DecodeError` with a line and a column.
+/// Reads a `T` from JSON text. Keys stay whole, dots and all. Text that is no JSON is a
+/// `DecodeError` with a line and a column.
 template <class T = Value>
 T from_json(std::string_view text, const LoadOptions& options = {}) {
   return detail::content_as<T>(detail::parse_json(text, options.limits), options, text.size(),
@@ -42,6 +44,7 @@ T load_json(const std::filesystem::path& path, const LoadOptions& options = {}) 
   return detail::load_with<T>(&detail::read_json, path, options, false, detail::Keys::Whole);
 }
 
+/// Writes `state` as JSON, by the rules of `to_json`, to a file of any name.
 template <class T>
 void save_json(const std::filesystem::path& path, const T& state, const SaveOptions& options = {}) {
   const auto write = [&](detail::Output& file, const Value& value) {

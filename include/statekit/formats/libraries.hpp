@@ -7,6 +7,7 @@
 
 #include "statekit/core/error.hpp"
 
+/// 1 if the build has nlohmann_json, which JSON, safetensors and shards need; otherwise 0.
 #ifndef STATEKIT_HAS_JSON
 #if __has_include(<nlohmann/json.hpp>)
 #define STATEKIT_HAS_JSON 1
@@ -15,8 +16,9 @@
 #endif
 #endif
 
-// Zip archives need only zlib. Its header alone does not turn them on, as nearly every machine has
-// it, and a program that builds without `-lz` would then no longer link.
+/// 1 if the build reads and writes zip archives, such as `.pt` and `.npz` files; otherwise 0. Zip
+/// archives need only zlib. Its header alone does not turn them on, as nearly every machine has it,
+/// and a program that builds without `-lz` would then no longer link.
 #ifndef STATEKIT_HAS_MINIZIP
 #if __has_include(<minizip/unzip.h>) || __has_include(<unzip.h>)
 #define STATEKIT_HAS_MINIZIP 1
@@ -25,6 +27,7 @@
 #endif
 #endif
 
+/// 1 if the build has protozero, which ONNX, MindSpore and Paddle's `.meta` need; otherwise 0.
 #ifndef STATEKIT_HAS_PROTOZERO
 #if __has_include(<protozero/pbf_reader.hpp>)
 #define STATEKIT_HAS_PROTOZERO 1

@@ -15,7 +15,8 @@ Document read_mindspore(const FileContent& file, const LoadOptions& options);
 
 }  // namespace detail
 
-/// A dict from names to tensors and text. Slices are joined, and a checksum is verified.
+/// Reads MindSpore's `.ckpt` as a dict from names to tensors and text. Slices are joined, and a
+/// checksum is verified.
 template <class T = Value>
 T load_mindspore(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_mindspore, path, options);

@@ -14,13 +14,14 @@ void write_npy(Output& file, const Value& state);
 
 }  // namespace detail
 
-/// An array of numbers is a tensor; one of strings, objects or fields is lists or a record.
+/// Reads a `.npy` file. An array of numbers is a tensor; one of strings, objects or fields is lists
+/// or a record.
 template <class T = Value>
 T load_npy(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_npy, path, options);
 }
 
-/// `tensor` is a `Tensor`, or a `Value` of one.
+/// Writes a `.npy` file. `tensor` is a `Tensor`, or a `Value` of one.
 template <class T>
 void save_npy(const std::filesystem::path& path, const T& tensor, const SaveOptions& options = {}) {
   detail::save_with(&detail::write_npy, path, tensor, options, &detail::audit_npy);

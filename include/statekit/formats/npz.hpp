@@ -17,7 +17,7 @@ void write_npz(Output& file, const Value& state);
 
 }  // namespace detail
 
-/// A dict of the archive's arrays by name.
+/// Reads a `.npz` archive as a dict of its arrays by name.
 template <class T = Value>
 T load_npz(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_npz, path, options);

@@ -16,8 +16,8 @@ Document read_onnx(const FileContent& file, const std::filesystem::path& path,
 
 }  // namespace detail
 
-/// A dict from names to tensors: the initializers, and then the tensors of nodes, subgraphs and
-/// functions, under names that say where they are.
+/// Reads an ONNX model as a dict from names to tensors: the initializers, and then the tensors of
+/// nodes, subgraphs and functions, under names that say where they are.
 template <class T = Value>
 T load_onnx(const std::filesystem::path& path, const LoadOptions& options = {}) {
   const auto read = [&](const detail::FileContent& file, const LoadOptions& given) {

@@ -17,13 +17,13 @@ void audit_paddle_meta(const Value& state, Losses& losses);
 
 }  // namespace detail
 
-/// An empty file is an empty Property, as Paddle writes one.
+/// Reads Paddle's `.meta` file. An empty file is an empty Property, as Paddle writes one.
 template <class T = Property>
 T load_paddle_meta(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_paddle_meta, path, options);
 }
 
-/// `state` is a Property, or a dict of what one can hold.
+/// Writes Paddle's `.meta` file. `state` is a Property, or a dict of what one can hold.
 template <class T>
 void save_paddle_meta(const std::filesystem::path& path, const T& state,
                       const SaveOptions& options = {}) {

@@ -7,7 +7,8 @@
 
 namespace statekit::formats {
 
-/// Joins the arrays that Paddle split, and leaves out its table of names.
+/// Reads a `.pdparams` or `.pdopt` file. Joins the arrays that Paddle split, and leaves out its
+/// table of names.
 template <class T = Value>
 T load_pdparams(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_pdparams, path, options);

@@ -25,7 +25,8 @@ void audit_pickle(const Value& state, Losses& losses);
 
 }  // namespace detail
 
-/// Runs nothing that the file names: an object of an unknown class becomes an inert record.
+/// Reads a pickle. Runs nothing that the file names: an object of an unknown class becomes an inert
+/// record.
 template <class T = Value>
 T load_pickle(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_pickle, path, options);

@@ -15,15 +15,15 @@ void write_one_safetensors(Output& file, const Value& state, const WriteOptions&
 
 }  // namespace detail
 
-/// A dict from dotted names to tensors, which view a private mapping of the file. Only a tensor
-/// that is small, or that the file leaves misaligned, is copied.
+/// Reads a safetensors file as a dict from dotted names to tensors, which view a private mapping of
+/// the file. Only a tensor that is small, or that the file leaves misaligned, is copied.
 template <class T = Value>
 T load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_safetensors, path, options, true);
 }
 
-/// Flattens `state` to dotted names. Tied tensors are written once for each name. Numbers,
-/// text and None are kept in the metadata; any other leaf is an `EncodeError`.
+/// Writes a safetensors file. Flattens `state` to dotted names. Tied tensors are written once for
+/// each name. Numbers, text and None are kept in the metadata; any other leaf is an `EncodeError`.
 template <class T>
 void save_safetensors(const std::filesystem::path& path, const T& state,
                       const WriteOptions& options = {}) {

@@ -15,7 +15,8 @@ void audit_torch(const Value& state, Losses& losses);
 
 }  // namespace detail
 
-/// Runs nothing that the file names. It is read, not mapped, unless `options.mmap` says so.
+/// Reads what `torch.save` wrote, or TorchScript, and runs nothing that the file names. It is read,
+/// not mapped, unless `options.mmap` says so.
 template <class T = Value>
 T load_torch(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return detail::load_with<T>(&detail::read_torch, path, options);

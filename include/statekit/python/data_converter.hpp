@@ -19,14 +19,20 @@
 
 namespace statekit::python {
 
+/// Turns any Python object into a `Value`, and back. It is also `statekit::DataConverter`.
+///
 /// Its methods need the GIL. It, and every Value that it makes, may be dropped on any thread and
 /// after Python has exited. Copies share their settings and their caches.
 class DataConverter {
  public:
+  /// The settings that the constructor takes.
   using Host = python::Host;
+  /// The options that `convert_data` takes.
   using Options = ConvertOptions;
+  /// What `obj_graphs` gives.
   using Graphs = std::vector<std::pair<std::string, std::vector<Value>>>;
 
+  /// What `obj_key` gives.
   struct Key {
     /// No other object has it until the cache is cleared.
     std::string id;
@@ -34,6 +40,7 @@ class DataConverter {
     std::string key;
   };
 
+  /// A converter for this framework, with empty caches.
   explicit DataConverter(Host host = {})
       : setup_(detail::package().share_setup(std::move(host))),
         cache_(detail::keep_alive(detail::converter_module().attr("Cache")())) {
@@ -57,12 +64,13 @@ class DataConverter {
     setup_->converters[type] = callable;
   }
 
-  /// Waits for pending results. A cycle or excess depth is a `ConversionError` with the path.
+  /// Any object as a Value. Waits for pending results. A cycle or excess depth is a
+  /// `ConversionError` with the path.
   [[nodiscard]] Value convert_data(py::handle object, const Options& options = {}) const {
     return detail::package().convert_object(setup_, object, true, options);
   }
 
-  /// Leaves pending results deferred.
+  /// As `convert_data`, but pending results stay deferred.
   [[nodiscard]] Value convert_deferred(py::handle object, const Options& options = {}) const {
     return detail::package().convert_object(setup_, object, false, options);
   }
@@ -77,8 +85,9 @@ class DataConverter {
     return detail::package().convert_tensor(setup_, object, true);
   }
 
-  /// What came from Python and was not data returns as the same object. A function, a deferred
-  /// value or an opaque object that C++ made becomes a `statekit.Value`.
+  /// The Python objects for a Value. What came from Python and was not data returns as the same
+  /// object. A function, a deferred value or an opaque object that C++ made becomes a
+  /// `statekit.Value`.
   [[nodiscard]] py::object to_python(const Value& value,
                                      std::optional<TensorStyle> tensors = {}) const {
     return detail::package().restore_object(*setup_, value, tensors.value_or(setup_->host.tensors));
@@ -89,17 +98,21 @@ class DataConverter {
     return detail::package().wrap_converted(setup_, std::move(value));
   }
 
+  /// What the object is to a compiler that resolves a name.
   [[nodiscard]] ResolveType obj_type(py::handle object) const {
     return detail::package().resolve_type(setup_->host, object);
   }
 
+  /// Whether it is a cell, a primitive, a NumPy array or none of them.
   [[nodiscard]] ClassInstanceType class_instance_type(py::handle object) const {
     return detail::package().class_instance_type(setup_->host, object);
   }
 
+  /// Whether it is an instance of `Host::cell_types`.
   [[nodiscard]] bool is_cell_instance(py::handle object) const {
     return class_instance_type(object) == ClassInstanceType::Cell;
   }
+  /// Whether it is a NumPy array.
   [[nodiscard]] bool is_numpy_array_instance(py::handle object) const {
     return class_instance_type(object) == ClassInstanceType::NumpyArray;
   }
@@ -111,24 +124,28 @@ class DataConverter {
   [[nodiscard]] bool is_jit_forbidden(py::handle object) const {
     return detail::package().is_forbidden(setup_->host, object);
   }
+  /// Whether it is a class.
   static bool is_class_type(py::handle object) { return PyType_Check(object.ptr()); }
 
-  /// The converter holds `object` from now on, so that its address cannot be reused.
+  /// The names under which the caches know `object`. The converter holds `object` from now on, so
+  /// that its address cannot be reused.
   Key obj_key(py::handle object) const {
     const py::tuple names = cache().attr("obj_key")(object);
     return {names[0].cast<std::string>(), names[1].cast<std::string>()};
   }
 
+  /// Stores `value` under `id`, in place of any earlier one.
   void cache_object_value(std::string_view id, Value value) {
     cache().attr("values")[py::str(id)] = wrap(std::move(value));
   }
 
+  /// What `cache_object_value` stored under `id`, or nothing.
   [[nodiscard]] std::optional<Value> get_object_value(std::string_view id) const {
     const py::object found = cache().attr("values").attr("get")(id);
     return found.is_none() ? std::nullopt : std::optional(*detail::package().value_in(found.ptr()));
   }
 
-  /// Appends, even if the key has this graph already.
+  /// Appends a graph to those of the key, even if the key has this graph already.
   void add_obj_graph(std::string_view key, Value graph) {
     cache().attr("add_graph")(key, wrap(std::move(graph)));
   }

@@ -16,31 +16,40 @@
 
 namespace statekit::python {
 
-/// What an object is to a compiler that resolves a name.
+/// What an object is to a compiler that resolves a name. It is also `statekit::ResolveType`.
 enum class ResolveType : std::uint8_t {
-  None,
-  Function,
-  Method,
-  ClassType,
-  ClassInstance,  ///< A cell, a primitive, or marked with `__ms_class__` or `__parse_method__`.
-  NamespaceInstance,
-  NumpyIntNumber,
-  NumpyFloatNumber,
-  NumpyBoolNumber,
-  Tuple,
-  List,
-  Invalid = 0xFF,
+  None,               ///< Python's `None`.
+  Function,           ///< A function.
+  Method,             ///< A bound method.
+  ClassType,          ///< A class.
+  ClassInstance,      ///< A cell, a primitive, or marked with `__ms_class__` or `__parse_method__`.
+  NamespaceInstance,  ///< An instance of the host's `namespace_types`.
+  NumpyIntNumber,     ///< An integer scalar of NumPy.
+  NumpyFloatNumber,   ///< A floating-point scalar of NumPy.
+  NumpyBoolNumber,    ///< A bool scalar of NumPy.
+  Tuple,              ///< A tuple, or an instance of a subclass.
+  List,               ///< A list, or an instance of a subclass.
+  Invalid = 0xFF,     ///< None of these.
 };
 
-enum class ClassInstanceType : std::uint8_t { Cell, Primitive, NumpyArray, Invalid = 0xFF };
+/// The role that an instance has in the host framework.
+enum class ClassInstanceType : std::uint8_t {
+  Cell,           ///< A layer or a model.
+  Primitive,      ///< An object that stands for one operator.
+  NumpyArray,     ///< A NumPy array.
+  Invalid = 0xFF  ///< None of these.
+};
 
+/// The kind of array that Python code receives: `TensorStyle::Statekit`, `NumPy` or `Torch`.
 using TensorStyle = detail::TensorStyle;
 
 /// All that is particular to a framework. Its functions are called with the GIL.
 struct Host {
-  /// Each is a class, a tuple of classes, or null.
+  /// The classes of layers and models: a class, a tuple of classes, or null.
   py::object cell_types{};
+  /// The classes whose instances stand for one operator, given in the same way.
   py::object primitive_types{};
+  /// The classes of tables of names, which only `obj_type` tells apart, given in the same way.
   py::object namespace_types{};
   /// Makes the function Value for a function, a method or a cell. `args` are the known values of a
   /// cell's arguments. If it is empty, the function calls the Python object.
@@ -52,9 +61,11 @@ struct Host {
   std::vector<std::string> forbidden_modules{};
   /// How Python code receives tensors.
   TensorStyle tensors = TensorStyle::Statekit;
+  /// How deeply an object may nest.
   std::size_t max_depth = Limits().max_depth;
 };
 
+/// The options of `DataConverter::convert_data`.
 struct ConvertOptions {
   /// For a top-level int or float: gives the number that this type would hold.
   std::optional<DType> dtype{};

@@ -22,6 +22,7 @@ namespace statekit::python {
 #define STATEKIT_DETAIL_PASTE(left, right) left##right
 #define STATEKIT_DETAIL_JOIN(left, right) STATEKIT_DETAIL_PASTE(left, right)
 
+/// Registers a function for `define_all` to run. Write
 /// `STATEKIT_PYBIND_DEFINE(Layer, [](py::module_& m) { ... }, "Base");` at namespace scope. The
 /// name is a word or a string; the strings after the function name the bindings that must run
 /// first.

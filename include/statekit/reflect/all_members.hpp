@@ -25,7 +25,8 @@ struct Literal {
 }  // namespace detail
 
 /// A `describe<T>` that derives from this stores every data member of `T` and of its bases, private
-/// ones too, except those of these names. It may have any other member of a `describe`.
+/// ones too, except those of these names. It may have any other member of a `describe`. It needs
+/// C++26 reflection.
 template <detail::Literal... Names>
 struct all_members_but {
 #ifndef __cpp_impl_reflection
@@ -33,11 +34,14 @@ struct all_members_but {
                 "statekit: all_members needs C++26 reflection (g++ 16: -std=c++26 -freflection); "
                 "without it, list the members in statekit::describe<T>::fields");
 #endif
+  /// All the bases of `T`.
   using bases = statekit::bases<detail::EveryBase>;
+  /// The names that were given, for statekit to read.
   static constexpr std::array<std::string_view, sizeof...(Names)> statekit_left_out{
       Names.characters...};
 };
 
+/// As `all_members_but`, with no member left out.
 using all_members = all_members_but<>;
 
 }  // namespace statekit

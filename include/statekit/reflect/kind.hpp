@@ -8,27 +8,28 @@
 
 namespace statekit {
 
+/// What a `Value`, or any piece of state, can be. The kinds follow Python's types.
 enum class Kind : std::uint8_t {
-  None,
-  Bool,
-  Int,
-  Float,
-  Complex,
-  Str,
-  Bytes,
-  List,
-  Tuple,
-  Set,
-  Dict,
-  Slice,
-  Ellipsis,
-  Enum,
-  Tensor,
-  Record,
+  None,      ///< No value, as in an empty optional or a null pointer.
+  Bool,      ///< True or false.
+  Int,       ///< An integer of any width.
+  Float,     ///< A floating-point number.
+  Complex,   ///< A complex number.
+  Str,       ///< Text in UTF-8.
+  Bytes,     ///< Any bytes.
+  List,      ///< A sequence, such as a `std::vector`.
+  Tuple,     ///< A fixed sequence, such as a `std::pair`.
+  Set,       ///< Distinct elements.
+  Dict,      ///< Keys with their values, in order.
+  Slice,     ///< A start, a stop and a step.
+  Ellipsis,  ///< Python's `...`.
+  Enum,      ///< A member of an enum, known by its name.
+  Tensor,    ///< A `Tensor`.
+  Record,    ///< Named fields, with a type's name and version.
   // These three live only in memory.
-  Function,
-  Deferred,
-  Opaque,
+  Function,  ///< A `Function`, which cannot be stored.
+  Deferred,  ///< A `Deferred`, which cannot be stored.
+  Opaque,    ///< An `Opaque`, which cannot be stored.
 };
 
 /// The kind as messages spell it: "int", "enum member".

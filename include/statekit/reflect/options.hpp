@@ -10,6 +10,7 @@
 
 namespace statekit {
 
+/// How state is loaded, decoded or converted.
 struct LoadOptions {
   /// Makes every missing or unknown field an error.
   bool strict = false;
@@ -17,6 +18,7 @@ struct LoadOptions {
   bool verify_tensors = true;
   /// Maps the file instead of reading it. Unset: as suits the format; a `.sk` file is mapped.
   std::optional<bool> mmap{};
+  /// How deep and how large the result may grow.
   Limits limits{};
   /// Lets a field that holds tensors keep its default when the data lacks it.
   bool allow_missing_tensors = false;
@@ -28,6 +30,7 @@ struct LoadOptions {
   detail::WantedDType dtype{};
 };
 
+/// How state is saved or encoded.
 struct SaveOptions {
   /// Syncs the file and its folder, so that it survives a power cut.
   bool durable = true;

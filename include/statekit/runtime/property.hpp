@@ -48,13 +48,21 @@ struct describe<detail::PropertyState> {
   static constexpr std::string_view name = "Property";
 };
 
-/// Copies are independent, except that their tensors alias. Threads may read one Property freely.
+/// An ordered bag of numbers, strings and tensors. Copies are independent, except that their
+/// tensors alias. Threads may read one Property freely.
+///
+/// A setter appends an entry, or replaces in its place the one that has the name, whatever its
+/// kind. Without a name, it appends an entry that has none.
+///
+/// A `Key` is a name, or a position among all entries. A key that has no entry is a
+/// `NotFoundError`, and an entry of another kind a `ConversionError`.
 class Property {
   using Table = detail::EntryTable;
   using Entry = Table::Entry;
   using Key = detail::EntryKey;
 
  public:
+  /// An empty bag, with a new id.
   Property() = default;
   /// A copy has a new id, and the original id of `other`.
   Property(const Property& other) : state_(other.state_), original_id_(other.original_id_) {}
@@ -72,28 +80,35 @@ class Property {
   }
   ~Property() = default;
 
-  // These append an entry, or replace in its place the one that has the name, whatever its kind.
+  /// Sets an entry of one float.
   void set_float(std::string_view name, float value) {
     put(name, PropertyKind::Float, std::array{value});
   }
+  /// Sets an entry of floats.
   void set_floats(std::string_view name, const std::vector<float>& values) {
     put(name, PropertyKind::Floats, values);
   }
+  /// Sets an entry of one integer.
   void set_int64(std::string_view name, std::int64_t value) {
     put(name, PropertyKind::Int64, std::array{value});
   }
+  /// Sets an entry of integers.
   void set_int64s(std::string_view name, const std::vector<std::int64_t>& values) {
     put(name, PropertyKind::Int64s, values);
   }
+  /// Sets an entry of one string.
   void set_string(std::string_view name, std::string_view value) {
     put(name, PropertyKind::String, std::array{value});
   }
+  /// Sets an entry of strings.
   void set_strings(std::string_view name, const std::vector<std::string>& values) {
     put(name, PropertyKind::Strings, values);
   }
+  /// Sets an entry of one tensor, which aliases `value`.
   void set_tensor(std::string_view name, const Tensor& value) {
     put(name, PropertyKind::Tensor, std::array{value});
   }
+  /// Sets an entry of tensors, which alias `values`.
   void set_tensors(std::string_view name, const std::vector<Tensor>& values) {
     put(name, PropertyKind::Tensors, values);
   }
@@ -112,44 +127,53 @@ class Property {
   void set_tensor(const Tensor& value) { put({}, PropertyKind::Tensor, std::array{value}); }
   void set_tensors(const std::vector<Tensor>& values) { put({}, PropertyKind::Tensors, values); }
 
-  // A key is a name, or a position among all entries. A key that has no entry is a `NotFoundError`,
-  // and an entry of another kind a `ConversionError`.
+  /// The entry's float.
   [[nodiscard]] float get_float(Key key) const {
     return table().numbers<float>(entry(key, PropertyKind::Float))[0];
   }
+  /// A copy of the entry's floats.
   [[nodiscard]] std::vector<float> get_floats(Key key) const {
     return numbers<float>(entry(key, PropertyKind::Floats));
   }
+  /// The entry's integer.
   [[nodiscard]] std::int64_t get_int64(Key key) const {
     return table().numbers<std::int64_t>(entry(key, PropertyKind::Int64))[0];
   }
+  /// A copy of the entry's integers.
   [[nodiscard]] std::vector<std::int64_t> get_int64s(Key key) const {
     return numbers<std::int64_t>(entry(key, PropertyKind::Int64s));
   }
+  /// A copy of the entry's string.
   [[nodiscard]] std::string get_string(Key key) const {
     std::string_view content = table().content(entry(key, PropertyKind::String));
     return std::string(Table::take_string(content));
   }
+  /// A copy of the entry's strings.
   [[nodiscard]] std::vector<std::string> get_strings(Key key) const {
     return strings(entry(key, PropertyKind::Strings));
   }
+  /// An alias of the entry's tensor.
   [[nodiscard]] Tensor get_tensor(Key key) const {
     return entry(key, PropertyKind::Tensor).tensors[0];
   }
+  /// Aliases of the entry's tensors.
   [[nodiscard]] std::vector<Tensor> get_tensors(Key key) const {
     return entry(key, PropertyKind::Tensors).tensors;
   }
 
+  /// What the entry holds.
   [[nodiscard]] PropertyKind kind(Key key) const { return entry(key).kind; }
   /// The entry's name, if it has one. The empty string is a name like any other.
   [[nodiscard]] std::optional<std::string> name(Key key) const {
     const Entry& found = entry(key);
     return found.named ? std::optional<std::string>(table().name(found)) : std::nullopt;
   }
+  /// Whether the key has an entry.
   [[nodiscard]] bool contains(Key key) const { return position_of(key) < size(); }
 
   /// Counts all entries, with or without a name.
   [[nodiscard]] std::size_t size() const { return table().entries().size(); }
+  /// Whether it has no entry at all.
   [[nodiscard]] bool empty() const { return size() == 0; }
 
   /// The names, in the order of their entries.
@@ -178,19 +202,20 @@ class Property {
     }
   }
 
-  /// A copy of each named entry, as the type that its getter gives. (It is a template only to be
-  /// compiled on demand.)
+  /// A copy of each named entry, as the type that its getter gives.
   [[nodiscard]] std::map<std::string, std::shared_ptr<Variable>, std::less<>> values() const;
 
-  /// Later entries move up. False if there was no such entry.
+  /// Removes an entry, and later ones move up. False if there was no such entry.
   bool erase(Key key);
 
+  /// Removes all entries.
   void clear() { state_ = {}; }
 
-  /// Ids are neither saved nor compared.
+  /// A number that no other Property has. Ids are neither saved nor compared.
   [[nodiscard]] std::uint64_t id() const { return id_; }
   /// The id of the Property that this one descends from by copying; at first its own.
   [[nodiscard]] std::uint64_t original_id() const { return original_id_; }
+  /// Replaces the original id.
   void set_original_id(std::uint64_t id) { original_id_ = id; }
 
   /// Compares the entries in order: names, kinds, and content by its bits.

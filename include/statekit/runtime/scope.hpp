@@ -19,8 +19,9 @@
 
 namespace statekit {
 
-/// Any thread may call any member; what a variable holds is the caller's to guard. A child keeps
-/// its parent alive, and a parent does not know its children.
+/// Named variables, with a parent in which lookups continue. Any thread may call any member; what a
+/// variable holds is the caller's to guard. A child keeps its parent alive, and a parent does not
+/// know its children.
 ///
 /// Where a scope that no `shared_ptr` owns must be handed out or kept alive, a scope on the heap
 /// stands in for it: it has another address, but the very same variables and parent.
@@ -28,8 +29,10 @@ class Scope : public std::enable_shared_from_this<Scope> {
   using Table = detail::ScopeTable;
 
  public:
+  /// Variables by their names.
   using Variables = std::map<std::string, std::shared_ptr<Variable>, std::less<>>;
 
+  /// An empty root.
   Scope() = default;
   /// A child of `parent`, or a root if that is null.
   explicit Scope(std::shared_ptr<Scope> parent) { table_->parent = std::move(parent); }
@@ -52,7 +55,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
   /// A child, which lives for as long as it is held.
   std::shared_ptr<Scope> new_scope() { return std::make_shared<Scope>(handle()); }
 
-  /// Null for a root.
+  /// The parent; null for a root.
   [[nodiscard]] std::shared_ptr<Scope> parent() const {
     const std::shared_lock guard(table_->lock);
     return table_->parent;
@@ -66,11 +69,13 @@ class Scope : public std::enable_shared_from_this<Scope> {
   /// The nearest variable of this name, here or in an ancestor; null if there is none.
   [[nodiscard]] std::shared_ptr<Variable> get_var(std::string_view name) const;
 
+  /// The local variable of this name; null if there is none.
   [[nodiscard]] std::shared_ptr<Variable> get_local_var(std::string_view name) const {
     const std::shared_lock guard(table_->lock);
     return find_in(*table_, name);
   }
 
+  /// Whether `get_var` finds the name.
   [[nodiscard]] bool has_var(std::string_view name) const { return get_var(name) != nullptr; }
 
   /// The variable that `get_var` finds, or else a new, empty, local one.
@@ -97,7 +102,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
   /// Removes a local variable, which lives on for whoever holds it. False if there was none.
   bool erase(std::string_view name);
 
-  /// Gives the number of variables removed.
+  /// Removes several, and gives the number of variables removed.
   std::size_t erase(const std::vector<std::string>& names);
   std::size_t erase(std::initializer_list<std::string_view> names) {
     return erase(std::vector<std::string>(names.begin(), names.end()));
@@ -122,6 +127,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
   /// The local variables whose names start with `prefix`, sorted by name.
   [[nodiscard]] Variables local_vars(std::string_view prefix = {}) const;
 
+  /// The names of those that `local_vars` gives.
   [[nodiscard]] std::vector<std::string> local_var_names(std::string_view prefix = {}) const;
 
   /// Compares the variables' names and states, scope by scope up to the roots.

@@ -14,13 +14,15 @@
 
 namespace statekit {
 
-/// Filled from a file, from Python or with a `Value`, it holds data that has no C++ type yet: `get`
-/// reads that as any type that it fits, and only `get_mutable` and `set` commit to one.
+/// A slot for one value of any C++ type. Filled from a file, from Python or with a `Value`, it
+/// holds data that has no C++ type yet: `get` reads that as any type that it fits, and only
+/// `get_mutable` and `set` commit to one.
 ///
 /// Threads may call the const members at once. References last until `set`, `emplace` or `clear`.
 /// Copies alias the same content, as a tensor's do, until one of those three parts them.
 class Variable {
  public:
+  /// An empty variable, or one that is set to `value`.
   Variable() = default;
 
   template <class T>
@@ -29,6 +31,7 @@ class Variable {
     set(std::move(value));
   }
 
+  /// Whether it holds nothing, not even None.
   [[nodiscard]] bool empty() const noexcept { return content_ == nullptr; }
 
   /// The type as messages name it, or the kind of data that has none. Throws if empty.
@@ -59,8 +62,8 @@ class Variable {
     return false;
   }
 
-  /// Throws `NotFoundError` if empty, and `ConversionError` for another type or data that does not
-  /// fit.
+  /// The content. Throws `NotFoundError` if empty, and `ConversionError` for another type or data
+  /// that does not fit.
   template <class T>
   [[nodiscard]] const T& get() const {
     using Bare = std::remove_cv_t<T>;
@@ -71,8 +74,8 @@ class Variable {
     return *static_cast<const T*>(content_->object.get());
   }
 
-  /// Makes a value-initialised `T` if empty. Data that has no type becomes a `T`, and what a `T`
-  /// does not keep of it is gone. On an error nothing changes.
+  /// The content, for writing. Makes a value-initialised `T` if empty. Data that has no type
+  /// becomes a `T`, and what a `T` does not keep of it is gone. On an error nothing changes.
   template <class T>
   T& get_mutable() {
     if constexpr (std::is_default_constructible_v<T>) {
@@ -117,6 +120,7 @@ class Variable {
     return *object;
   }
 
+  /// Drops the content.
   void clear() noexcept { content_.reset(); }
 
   /// Compares the states, so a variable equals its loaded copy. What cannot be encoded equals only

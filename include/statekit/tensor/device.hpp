@@ -5,9 +5,13 @@
 
 namespace statekit {
 
-/// `GPU` stands for any memory that the host cannot read directly.
-enum class Device : std::uint8_t { CPU, GPU };
+/// Where a tensor's memory lives.
+enum class Device : std::uint8_t {
+  CPU,  ///< The host's memory.
+  GPU   ///< Any memory that the host cannot read directly.
+};
 
+/// Another name for `Device`.
 using device_t = Device;
 
 }  // namespace statekit

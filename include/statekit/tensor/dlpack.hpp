@@ -12,8 +12,9 @@
 
 namespace statekit {
 
-/// A view that keeps the tensor's storage alive until the consumer calls its `deleter`. Only the
-/// versioned struct can say that memory is read-only, so the other refuses such a tensor.
+/// A view that keeps the tensor's storage alive until the consumer calls its `deleter`. `Managed`
+/// is your `DLManagedTensor` or `DLManagedTensorVersioned`. Only the versioned struct can say that
+/// memory is read-only, so the other refuses such a tensor.
 template <detail::dlpack::ManagedTensor Managed>
 [[nodiscard]] Managed* to_dlpack(const Tensor& tensor) {
   detail::require_defined(tensor);

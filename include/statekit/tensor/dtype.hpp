@@ -16,30 +16,31 @@
 
 namespace statekit {
 
-/// Files store these numbers: a new type goes at the end.
+/// The type of a tensor's elements. Files store these numbers: a new type goes at the end.
 enum class DType : std::uint8_t {
-  Bool,
-  Int8,
-  Int16,
-  Int32,
-  Int64,
-  UInt8,
-  UInt16,
-  UInt32,
-  UInt64,
-  Float16,
-  BFloat16,
-  Float32,
-  Float64,
-  Complex64,
-  Complex128,
-  Float8E4M3FN,
-  Float8E5M2,
-  Float8E4M3FNUZ,
-  Float8E5M2FNUZ,
-  Float8E8M0FNU,
+  Bool,            ///< A `bool`, in one byte.
+  Int8,            ///< A signed integer of 8 bits.
+  Int16,           ///< A signed integer of 16 bits.
+  Int32,           ///< A signed integer of 32 bits.
+  Int64,           ///< A signed integer of 64 bits.
+  UInt8,           ///< An unsigned integer of 8 bits.
+  UInt16,          ///< An unsigned integer of 16 bits.
+  UInt32,          ///< An unsigned integer of 32 bits.
+  UInt64,          ///< An unsigned integer of 64 bits.
+  Float16,         ///< An IEEE float of 16 bits.
+  BFloat16,        ///< The upper 16 bits of a `Float32`.
+  Float32,         ///< An IEEE float of 32 bits.
+  Float64,         ///< An IEEE float of 64 bits.
+  Complex64,       ///< A complex number of two `Float32`.
+  Complex128,      ///< A complex number of two `Float64`.
+  Float8E4M3FN,    ///< A float with 4 bits of exponent, 3 of mantissa, and no infinity.
+  Float8E5M2,      ///< A float with 5 bits of exponent and 2 of mantissa.
+  Float8E4M3FNUZ,  ///< As `Float8E4M3FN`, but with a bias of 8 and no negative zero.
+  Float8E5M2FNUZ,  ///< As `Float8E5M2`, but with a bias of 16, no infinity and no negative zero.
+  Float8E8M0FNU,   ///< A power of two in 8 bits, with no sign, zero or infinity.
 };
 
+/// Another name for `DType`.
 using dtype_t = DType;
 
 namespace detail {
@@ -217,14 +218,16 @@ constexpr std::size_t item_size(DType dtype) { return detail::dtype_info(dtype).
 /// The enumerator's name, such as `Float32`.
 constexpr std::string_view dtype_name(DType dtype) { return detail::dtype_info(dtype).name; }
 
-/// Takes the usual spellings in any case: `float32`, `fp32`, `F32`, `torch.float32`. Numbers count
-/// bits, and `float` and `int` are 32 bits wide, as in C++ and torch.
+/// The dtype of this name, or a `ConversionError`. Takes the usual spellings in any case:
+/// `float32`, `fp32`, `F32`, `torch.float32`. Numbers count bits, and `float` and `int` are 32 bits
+/// wide, as in C++ and torch.
 constexpr DType parse_dtype(std::string_view text) {
   const std::optional<DType> dtype = detail::try_parse_dtype(text);
   if (!dtype) detail::throw_unknown_dtype(text);
   return *dtype;
 }
 
+/// The dtype whose elements are `T`. A type that has none does not compile.
 template <class T>
 inline constexpr DType dtype_of = detail::require_dtype_of<std::remove_cv_t<T>>();
 

@@ -7,12 +7,14 @@
 
 namespace statekit {
 
+/// What describes a tensor, apart from its data.
 struct TensorProperties {
-  Shape shape{};
-  Device device = Device::CPU;
-  DType dtype = DType::Float32;
-  int device_id = 0;
+  Shape shape{};                 ///< The dimensions.
+  Device device = Device::CPU;   ///< Where the memory lives.
+  DType dtype = DType::Float32;  ///< The type of the elements.
+  int device_id = 0;             ///< Which device of its kind.
 
+  /// Compares all four members.
   friend bool operator==(const TensorProperties&, const TensorProperties&) = default;
 };
 

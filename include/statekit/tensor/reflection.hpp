@@ -100,6 +100,7 @@ struct adapt<detail::SmallFloat<Bits, MantissaBits, Bias, Codes>> {
   }
 };
 
+/// Prints a `Value` or one of statekit's other objects as `repr` does, and its enums by name.
 template <class T>
   requires detail::is_streamed<T>
 std::ostream& operator<<(std::ostream& stream, const T& value) {

@@ -46,11 +46,16 @@ struct Dimension {
 /// `numel()` and `Tensor` check them.
 class Shape {
  public:
+  /// The type of a dimension.
   using value_type = std::int64_t;
+  /// The type of a rank.
   using size_type = std::size_t;
+  /// Any change of the rank invalidates it.
   using iterator = std::int64_t*;
+  /// As `iterator`, for reading.
   using const_iterator = const std::int64_t*;
 
+  /// Of rank 0, or from a list or a range of any integers: `{rows.size(), 3}` is a shape.
   Shape() = default;
   Shape(std::initializer_list<detail::Dimension> dims) : Shape() {
     resize_for_overwrite(dims.size());
@@ -78,35 +83,45 @@ class Shape {
   }
   ~Shape() { release(); }
 
+  /// The first dimension. The others follow it in memory.
   [[nodiscard]] std::int64_t* data() noexcept {
     return on_heap() ? dims_.heap : dims_.local.data();
   }
   [[nodiscard]] const std::int64_t* data() const noexcept {
     return on_heap() ? dims_.heap : dims_.local.data();
   }
+  /// The number of dimensions.
   [[nodiscard]] std::size_t size() const noexcept { return rank_; }
+  /// The same as `size`.
   [[nodiscard]] std::size_t rank() const noexcept { return rank_; }
+  /// Whether the rank is 0, as a scalar's is.
   [[nodiscard]] bool empty() const noexcept { return rank_ == 0; }
+  /// The start of the dimensions.
   [[nodiscard]] iterator begin() noexcept { return data(); }
+  /// The place after the last dimension.
   [[nodiscard]] iterator end() noexcept { return data() + rank_; }
   [[nodiscard]] const_iterator begin() const noexcept { return data(); }
   [[nodiscard]] const_iterator end() const noexcept { return data() + rank_; }
+  /// The dimension at `index`, which is not checked.
   std::int64_t& operator[](std::size_t index) noexcept { return data()[index]; }
   const std::int64_t& operator[](std::size_t index) const noexcept { return data()[index]; }
+  /// The last dimension. The rank must not be 0.
   [[nodiscard]] std::int64_t& back() noexcept { return data()[rank_ - 1]; }
   [[nodiscard]] std::int64_t back() const noexcept { return data()[rank_ - 1]; }
 
+  /// Makes the rank 0.
   void clear() noexcept {
     release();
     rank_ = 0;
   }
 
+  /// Appends a dimension.
   void push_back(std::int64_t dim) {
     resize_for_overwrite(rank_ + 1);
     back() = dim;
   }
 
-  /// Dimensions past the old rank are unspecified until written.
+  /// Sets the rank. Dimensions past the old rank are unspecified until written.
   void resize_for_overwrite(std::size_t rank) {
     if (rank > inline_rank || on_heap()) [[unlikely]]
       relocate(rank);
@@ -116,6 +131,7 @@ class Shape {
   /// The product of the dimensions: 1 at rank 0. A negative dimension or an overflow is an error.
   [[nodiscard]] std::int64_t numel() const;
 
+  /// Compares the dimensions.
   friend bool operator==(const Shape& left, const Shape& right) noexcept {
     return left.rank_ == right.rank_ &&
            std::memcmp(left.data(), right.data(), left.rank_ * sizeof(std::int64_t)) == 0;

@@ -31,14 +31,16 @@ struct TorchFacts;
 
 }  // namespace detail
 
-/// Copies alias the same elements; `clone()` makes new ones. A tensor has at most 64 dimensions,
-/// and its elements lie within its storage, aligned for their type. What does not fit is a
-/// `ConversionError`, as is reading the elements of an undefined tensor or of one on a GPU.
+/// A strided view of shared storage. Copies alias the same elements; `clone()` makes new ones. A
+/// tensor has at most 64 dimensions, and its elements lie within its storage, aligned for their
+/// type. What does not fit is a `ConversionError`, as is reading the elements of an undefined
+/// tensor or of one on a GPU.
 class Tensor {
  public:
   /// An undefined tensor, which has no elements and no storage.
   Tensor() = default;
 
+  /// A new, contiguous tensor of zeros.
   static Tensor zeros(const TensorProperties& properties);
   static Tensor zeros(Shape shape, DType dtype) {
     return zeros({.shape = std::move(shape), .dtype = dtype});
@@ -47,7 +49,8 @@ class Tensor {
   /// As `zeros`, but the elements are unspecified until they are written.
   static Tensor empty(const TensorProperties& properties);
 
-  /// Takes over the vector's memory. One dimension may be -1, which stands for the rest.
+  /// A tensor of these values, in C order. Takes over the vector's memory. One dimension may be -1,
+  /// which stands for the rest.
   template <class T>
   // NOLINTNEXTLINE(performance-unnecessary-value-param): all but vector<bool> are moved from.
   static Tensor from(std::vector<T> values, const Shape& shape = {-1});
@@ -66,18 +69,25 @@ class Tensor {
     return borrow_bytes(data, std::is_const_v<T>, properties, owner);
   }
 
+  /// False for `Tensor()`, which has no storage.
   [[nodiscard]] bool defined() const noexcept { return storage_ != nullptr; }
+  /// The dimensions.
   [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
+  /// The type of the elements.
   [[nodiscard]] DType dtype() const noexcept { return dtype_; }
+  /// Where the memory lives.
   [[nodiscard]] Device device() const noexcept { return storage_ ? storage_->device : Device::CPU; }
+  /// Which device of its kind.
   [[nodiscard]] int device_id() const noexcept { return storage_ ? storage_->device_id : 0; }
+  /// The shape, the device and the dtype together.
   [[nodiscard]] TensorProperties properties() const {
     return {shape_, device(), dtype_, device_id()};
   }
-  /// In elements. A stride may be zero or negative.
+  /// The step along each axis, in elements. A stride may be zero or negative.
   [[nodiscard]] const Shape& strides() const noexcept { return strides_; }
   /// The elements between the start of the storage and the first element.
   [[nodiscard]] std::int64_t offset() const { return byte_offset_ / item_step(); }
+  /// The number of elements; 0 if the tensor is undefined.
   [[nodiscard]] std::int64_t numel() const noexcept {
     std::int64_t count = defined() ? 1 : 0;
     for (const std::int64_t dim : shape_) count *= dim;
@@ -87,7 +97,9 @@ class Tensor {
   [[nodiscard]] std::size_t nbytes() const {
     return static_cast<std::size_t>(numel()) * item_size(dtype_);
   }
+  /// Whether the elements lie in C order, with no gaps.
   [[nodiscard]] bool is_contiguous() const noexcept { return detail::is_c_order(shape_, strides_); }
+  /// Whether the memory may only be read.
   [[nodiscard]] bool is_read_only() const noexcept { return storage_ && storage_->read_only; }
 
   /// The elements of a contiguous tensor. `T` must match the dtype. A read-only tensor gives only
@@ -107,6 +119,7 @@ class Tensor {
 
   /// The bytes of a contiguous tensor.
   [[nodiscard]] std::span<const std::byte> bytes() const { return packed_bytes(false); }
+  /// As `bytes`, for writing. A read-only tensor is refused.
   [[nodiscard]] std::span<std::byte> mutable_bytes() { return packed_bytes(true); }
 
   /// A copy of the elements in C order. `T` must match the dtype.

@@ -13,7 +13,7 @@
 namespace statekit {
 
 /// A deferred Value from a `std::future` or a `std::shared_future` of anything that `to_value`
-/// takes. Include <future> yourself.
+/// takes. Include `<future>` yourself.
 template <class Future>
 Value make_deferred(Future future) {
   if (!future.valid()) throw ConversionError("expected a future with a state, found an empty one");

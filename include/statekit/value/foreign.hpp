@@ -18,6 +18,7 @@ class Value;
 /// An object that statekit carries without looking inside. Two are equal if they are one object.
 class Opaque {
  public:
+  /// Wraps `object`, and keeps it alive. A `Value` can be made from the result.
   template <class T>
   static std::shared_ptr<const Opaque> of(std::shared_ptr<T> object);
 
@@ -26,11 +27,14 @@ class Opaque {
   Opaque& operator=(const Opaque&) = delete;
   virtual ~Opaque() = default;
 
+  /// The name of the object's type.
   [[nodiscard]] virtual std::string_view type_name() const = 0;
+  /// The object's address, which is its identity.
   [[nodiscard]] virtual const void* address() const = 0;
   /// The object as that type, or null if it is not one.
   [[nodiscard]] virtual std::shared_ptr<void> cast(const std::type_info& type) const = 0;
 
+  /// The object as a `T`, or null if it is not one.
   template <class T>
   [[nodiscard]] std::shared_ptr<T> get() const {
     return std::static_pointer_cast<T>(cast(detail::type_id<T>()));
@@ -45,8 +49,9 @@ class Function {
   Function& operator=(const Function&) = delete;
   virtual ~Function() = default;
 
+  /// The name under which it is printed.
   [[nodiscard]] virtual std::string name() const = 0;
-  /// `keywords` is a dict with str keys, or None.
+  /// Runs it. `keywords` is a dict with str keys, or None.
   [[nodiscard]] virtual Value call(std::span<const Value> arguments,
                                    const Value& keywords) const = 0;
   /// The function that takes this one's inputs, its output and the output's gradient, and gives the
@@ -62,6 +67,7 @@ class Deferred {
   Deferred& operator=(const Deferred&) = delete;
   virtual ~Deferred() = default;
 
+  /// Whether `wait` would not block.
   [[nodiscard]] virtual bool ready() const = 0;
   /// Blocks until there is a result, or throws the producer's error. Any thread may call it.
   [[nodiscard]] virtual Value wait() const = 0;

@@ -17,25 +17,28 @@
 
 namespace statekit {
 
-/// What has several names counts once for each. A sum that 64 bits cannot hold stays at the most.
+/// What `totals` counts. What has several names counts once for each. A sum that 64 bits cannot
+/// hold stays at the most.
 struct Totals {
-  std::uint64_t leaves = 0;  ///< All but the containers that hold something.
-  std::uint64_t tensors = 0;
-  std::uint64_t elements = 0;  ///< Of the tensors, as are the bytes.
-  std::uint64_t bytes = 0;
+  std::uint64_t leaves = 0;    ///< All but the containers that hold something.
+  std::uint64_t tensors = 0;   ///< The leaves that are tensors.
+  std::uint64_t elements = 0;  ///< The elements of those tensors.
+  std::uint64_t bytes = 0;     ///< The size of those elements.
 };
 
-/// It reads no tensor's elements, and looks at each shared part once.
+/// Counts what is in a tree. It reads no tensor's elements, and looks at each shared part once.
 Totals totals(const Value& tree);
 
 /// The part that has this dotted name; among flat keys, a dict of all that start with it, without
 /// that start. Throws a `NotFoundError` that suggests a name.
 Value select(const Value& tree, std::string_view name);
 
+/// How `diff` compares.
 struct DiffOptions {
   /// Numbers are alike if they differ by no more than `atol + rtol * |before|`. With both at zero,
   /// tensors are compared by their bits.
   double atol = 0;
+  /// The relative part of that tolerance.
   double rtol = 0;
   /// `max_bytes` bounds what the names may expand to.
   Limits limits{};
@@ -46,6 +49,7 @@ struct DiffOptions {
   bool across_dtypes = false;
 };
 
+/// A leaf that `diff` found added, removed or changed.
 struct Difference {
   std::string name;             ///< `(root)` for a tree that is one leaf.
   std::optional<Value> before;  ///< Empty if it was added.

@@ -28,21 +28,24 @@ namespace statekit {
 /// or destroyed. Asking a kind for what it lacks is a `ConversionError`.
 class Value {
  public:
+  /// A key with its value.
   using Item = std::pair<Value, Value>;
 
-  /// None.
+  /// None, as are `nullptr` and `std::nullopt`.
   Value() = default;
 
   // NOLINTBEGIN(*-explicit-constructor): they let literals stand for Values.
   template <class T>
     requires std::is_null_pointer_v<T> || std::is_same_v<T, std::nullopt_t>
   Value(T /*none*/) {}
+  /// A bool, an int or a float.
   template <class Number>
     requires std::is_arithmetic_v<Number> || detail::WideInteger<Number>
   Value(Number number);
   /// A str, or bytes if `text` is not UTF-8.
   template <detail::StringLike Text>
   Value(const Text& text);
+  /// An enum member, a complex number, bytes or a tensor.
   template <class E>
     requires std::is_enum_v<E>
   Value(E member);
@@ -57,17 +60,24 @@ class Value {
   Value(std::shared_ptr<T> object);
   // NOLINTEND(*-explicit-constructor)
 
+  /// A list of these elements.
   static Value list(std::vector<Value> elements = {});
+  /// A tuple of these elements.
   static Value tuple(std::vector<Value> elements = {});
   /// A set, whose elements are kept sorted.
   static Value set_of(std::vector<Value> elements = {});
-  /// Of equal keys, the first gives the place and the last the value.
+  /// A dict, in this order. Of equal keys, the first gives the place and the last the value.
   static Value dict(std::vector<Item> items = {});
+  /// A record, whose fields have strs as keys.
   static Value record(std::string_view type_name, std::vector<Item> fields = {}, int version = 0);
+  /// The member `name` of the enum `type_name`.
   static Value enum_member(std::string_view type_name, std::string_view name);
+  /// Bytes that are a copy of `content`.
   static Value bytes(std::span<const std::byte> content);
   static Value bytes(std::string_view content);
+  /// Python's `slice(start, stop, step)`.
   static Value slice(Value start, Value stop, Value step = {});
+  /// Python's `...`.
   static Value ellipsis();
   /// An int of any width, from two's complement bytes, lowest first.
   static Value int_from_bytes(std::span<const std::byte> bytes);
@@ -89,18 +99,21 @@ class Value {
     if (on_heap() && node()->release()) detail::Node::destroy(node());
   }
 
+  /// What it holds. A ref has the kind of its target.
   [[nodiscard]] Kind kind() const noexcept { return raw_.kind; }
+  /// Whether its kind is `Kind::None`.
   [[nodiscard]] bool is_none() const noexcept { return kind() == Kind::None; }
+  /// Whether it has an identity, as `ref` gives one.
   [[nodiscard]] bool is_ref() const noexcept { return raw_.form == ref_form; }
   /// Whether both are refs with one identity.
   [[nodiscard]] bool same_ref(const Value& other) const noexcept;
 
-  /// A container's or a record's children; the bytes of a str or of bytes.
+  /// The number of a container's or a record's children, or of the bytes of a str or of bytes.
   [[nodiscard]] std::size_t size() const;
   /// A dict's value, a record's field, or an element by index. Throws `NotFoundError`.
   template <class Key = Value>
   [[nodiscard]] const Value& at(const Key& key) const;
-  /// The same, but null if there is none.
+  /// As `at`, but null if there is none.
   template <class Key = Value>
   [[nodiscard]] const Value* find(const Key& key) const;
   /// Whether a dict or a record has the key; whether a list, tuple or set has the element.
@@ -112,7 +125,9 @@ class Value {
   [[nodiscard]] std::span<const Value> elements() const;
   /// The type of a record, an enum member or an opaque object; for the rest, the kind's name.
   [[nodiscard]] std::string_view type_name() const;
+  /// A record's version.
   [[nodiscard]] int version() const;
+  /// An enum member's name.
   [[nodiscard]] std::string_view member_name() const;
   /// A tensor's dtype, or the one that a number was converted under; otherwise nothing. A number's
   /// is neither compared nor stored.
