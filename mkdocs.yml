@@ -63,9 +63,6 @@ theme:
   custom_dir: tools/site/theme
   font: false
   features: [navigation.tabs, navigation.sections, toc.follow, content.code.copy]
-  palette:
-    - { media: "(prefers-color-scheme: light)", scheme: default }
-    - { media: "(prefers-color-scheme: dark)", scheme: slate }
 extra_css: [reference.css]
 
 markdown_extensions:

@@ -157,9 +157,17 @@ def declarations() -> list[Declaration]:
         if kind == "file":
             found += members_of(compound, "")
         elif kind == "concept" and is_public(name):
-            found.append(declared(compound, name, code_in(compound, "initializer") + ";", []))
+            code = code_in(compound, "initializer").replace(name, name.rpartition("::")[2], 1)
+            found.append(declared(compound, name, code + ";", []))
         elif kind == "namespace" and is_public(name + "::"):
             found += members_of(compound, name + "::")
             inner = [compounds[each.attrib["refid"]] for each in compound.iterfind("innerclass")]
             found += [class_of(each, compounds) for each in inner]
+    # A newer Doxygen repeats a type, with its comment, where an outer namespace has a `using`.
+    types = [each for each in found if each.kind in ("class", "struct", "enum") and each.text]
+    homes = {each.text: each.name for each in sorted(types, key=lambda each: len(each.name))}
+    for each in types:
+        home = homes[each.text]
+        if home != each.name and home.split("::")[-1] == each.name.split("::")[-1]:
+            found.remove(each)
     return sorted((each for each in found if is_public(each.name)), key=lambda each: each.line)

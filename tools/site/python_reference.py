@@ -77,6 +77,8 @@ def complete(thing: Any, package: griffe.Module) -> None:
     if thing.is_function:
         if "staticmethod" in thing.labels:  # mkdocstrings drops a first `self` or `cls`.
             thing.parameters = griffe.Parameters(griffe.Parameter("self"), *thing.parameters)
+        if any("Unpack[" in str(p.annotation) for f in thing.overloads or [] for p in f.parameters):
+            thing.overloads = None  # They hide the keywords that the function itself lists.
         for function in [thing, *(thing.overloads or [])]:
             function.returns = spelled_out(function.returns, package)
             for parameter in function.parameters:
