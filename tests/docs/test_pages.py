@@ -57,7 +57,10 @@ def prose(page):
 
 @pytest.mark.parametrize("page", all_pages(), ids=lambda page: page.name)
 def test_a_page_is_listed_and_its_links_lead_somewhere(page):
-    assert page.name == "README.md" or f"(docs/{page.name})" in prose(ROOT / "README.md")
+    listing = page.with_name("index.md")
+    if page == listing or not listing.exists():
+        listing = ROOT / "README.md"
+    assert page == listing or f"({page.relative_to(listing.parent)})" in prose(listing)
     text = re.sub(r"`[^`]*`", "", prose(page))
     for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / name if name else page
