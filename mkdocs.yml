@@ -21,6 +21,7 @@ nav:
       - converters.md
       - formats.md
       - opening.md
+      - training.md
       - object-stores.md
       - command-line.md
       - pickle-formats.md

@@ -52,6 +52,7 @@ class CheckpointIO(_Plugin):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: _Path, storage_options: StorageOptions = None
     ) -> None:
+        """Copies the checkpoint, and starts to save it."""
         _futures.raise_failure(self)
         name = self._name_of(path)
         with self._lock:
@@ -91,6 +92,7 @@ class CheckpointIO(_Plugin):
             self._last_save.add_done_callback(self._try_removing)
 
     def teardown(self) -> None:
+        """Waits for the pending saves, and raises the failure of one."""
         self._idle_steps = set()
         self._wait()
 

@@ -65,6 +65,7 @@ class CheckpointManager {
     return steps_->list();
   }
 
+  /// The last of `steps`, or nothing.
   [[nodiscard]] std::optional<std::int64_t> latest_step() const {
     const std::vector<std::int64_t> all = steps();
     return all.empty() ? std::nullopt : std::optional(all.back());

@@ -1,6 +1,6 @@
 """Plug-ins with which ``torch.distributed.checkpoint`` stores each rank's boxes as ``.sk`` files.
 
-::
+Use them in pairs:
 
     dcp.save(state, storage_writer=StorageWriter(folder), planner=SavePlanner())
     dcp.load(state, storage_reader=StorageReader(folder), planner=LoadPlanner())

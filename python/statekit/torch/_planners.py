@@ -54,11 +54,13 @@ class SavePlanner(dcp.DefaultSavePlanner):
         storage_meta: StorageMeta | None = None,
         is_coordinator: bool = False,
     ) -> None:
+        """torch calls it first, with the state to save."""
         _require_own_storage(storage_meta, "storage_writer", "StorageWriter")
         self._thread = threading.get_ident()
         super().set_up_planner(state_dict, storage_meta, is_coordinator)
 
     def resolve_data(self, write_item: dcp.WriteItem) -> Any:
+        """What the writer is to store for one item of the plan."""
         data = super().resolve_data(write_item)
         if self._thread not in (None, threading.get_ident()):
             raise statekit.EncodeError(
@@ -68,11 +70,13 @@ class SavePlanner(dcp.DefaultSavePlanner):
         return data
 
     def finish_plan(self, new_plan: dcp.SavePlan) -> dcp.SavePlan:
+        """Takes this rank's plan from the coordinator."""
         # A cached plan would name the files of the save that it was made for.
         plan = super().finish_plan(new_plan)
         return dataclasses.replace(plan, storage_data=new_plan.storage_data)
 
     def transform_object(self, write_item: dcp.WriteItem, object: Any) -> Any:
+        """A box or a leaf in the form in which it is stored."""
         if write_item.type != WriteItemType.BYTE_IO:
             return object
         return io.BytesIO(message_of(write_item.index.fqn, object))
@@ -91,6 +95,7 @@ class LoadPlanner(dcp.DefaultLoadPlanner):
         metadata: dcp.Metadata | None = None,
         is_coordinator: bool = False,
     ) -> None:
+        """torch calls it first, with the state to fill."""
         _require_own_storage(metadata and metadata.storage_meta, "storage_reader", "StorageReader")
         assert metadata is not None
         # Setting up puts None for objects of classes that torch does not know, in every dict.
@@ -104,6 +109,7 @@ class LoadPlanner(dcp.DefaultLoadPlanner):
         self._places = _Places(self.original_state_dict)
 
     def load_bytes(self, read_item: dcp.ReadItem, value: io.BytesIO) -> None:
+        """Puts a stored leaf that is no tensor into the state."""
         stored, name = read_item.storage_index.fqn, read_item.dest_index.fqn
         leaf = leaf_in(value.getvalue(), stored, self._replaced[stored])
         self._places.set(self.mappings.get(name, (name,)), leaf)

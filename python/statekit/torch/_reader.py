@@ -43,6 +43,7 @@ class StorageReader(Storage, dcp.StorageReader):
         self._mmap = mmap
 
     def read_metadata(self) -> dcp.Metadata:
+        """What the checkpoint holds, as torch describes it."""
         folder = self._begin()
         _require_own_checkpoint(folder)
         index = folder.index()
@@ -57,12 +58,15 @@ class StorageReader(Storage, dcp.StorageReader):
     def set_up_storage_reader(
         self, metadata: dcp.Metadata, is_coordinator: bool, *args: Any, **kwargs: Any
     ) -> None:
+        """torch calls it before it plans a load."""
         self._index: _layout.Index = metadata.storage_data
 
     def prepare_local_plan(self, plan: dcp.LoadPlan) -> dcp.LoadPlan:
+        """This rank's plan, marked with the save that it reads."""
         return compact(dataclasses.replace(plan, storage_data=self._index.save))
 
     def prepare_global_plan(self, plans: list[dcp.LoadPlan]) -> list[dcp.LoadPlan]:
+        """Checks that all ranks read the same save."""
         if len(saves := {plan.storage_data for plan in plans}) > 1:
             raise io_error(
                 errno.EAGAIN,
@@ -72,6 +76,7 @@ class StorageReader(Storage, dcp.StorageReader):
         return plans
 
     def read_data(self, plan: dcp.LoadPlan, planner: dcp.LoadPlanner) -> Future[None]:
+        """Reads the items of this rank's plan into the state."""
         require_own_planner(planner, LoadPlanner)
         wanted: dict[int, list[tuple[dcp.ReadItem, _layout.Box]]] = defaultdict(list)
         for item in plan.items:

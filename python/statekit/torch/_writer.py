@@ -58,9 +58,11 @@ class StorageWriter(Storage, dcp.StorageWriter):
         self._durable = durable
 
     def storage_meta(self) -> StorageMeta:
+        """What torch records about this save."""
         return storage_meta(self._begin())
 
     def set_up_storage_writer(self, is_coordinator: bool, *args: Any, **kwargs: Any) -> None:
+        """torch calls it before it plans a save."""
         has_peers = torch.distributed.is_initialized() and torch.distributed.get_world_size() > 1
         if has_peers and not kwargs.get("use_collectives", True):
             raise statekit.EncodeError(
@@ -69,9 +71,11 @@ class StorageWriter(Storage, dcp.StorageWriter):
             )
 
     def prepare_local_plan(self, plan: dcp.SavePlan) -> dcp.SavePlan:
+        """This rank's plan, as it is sent to the coordinator."""
         return compact(plan)
 
     def prepare_global_plan(self, plans: list[dcp.SavePlan]) -> list[dcp.SavePlan]:
+        """On the coordinator, gives each rank's plan its file."""
         folder = self._folder()
         if name := folder.torchs_own():
             raise io_error(
@@ -87,6 +91,7 @@ class StorageWriter(Storage, dcp.StorageWriter):
         ]
 
     def write_data(self, plan: dcp.SavePlan, planner: dcp.SavePlanner) -> Future[list[WriteResult]]:
+        """Writes this rank's file."""
         require_own_planner(planner, SavePlanner)
         save, rank = plan.storage_data
         written = _Written(save, rank, [])
@@ -108,6 +113,7 @@ class StorageWriter(Storage, dcp.StorageWriter):
         return completed([WriteResult(MetadataIndex(file), folder.size(file) or 0, written)])
 
     def finish(self, metadata: dcp.Metadata, results: list[list[WriteResult]]) -> None:
+        """On the coordinator, completes the checkpoint once all ranks have written."""
         folder, files = self._folder(), [result for each in results for result in each]
         written = [result.storage_data for result in files]
         wanted = [(self._now.save, rank) for rank in range(len(results))]
