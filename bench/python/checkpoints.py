@@ -13,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
+from growth import SMALL_LOADS, repeatedly
 from timing import Contest, check
 
 import statekit
@@ -113,13 +114,19 @@ def many(scale: int = 1) -> Iterator[Contest]:
             "safetensors": partial(safetensors.numpy.load_file, theirs),
         }
         check_loads(loaders, arrays)
-        yield Contest(f"{workload}/load to NumPy", loaders, memory=True)
+        if scale != 1:
+            small = folder / "small.sk"
+            statekit.save(small, random_arrays(20_000, 256), durable=False)
+            load_small = partial(statekit.load, small, tensors="numpy")
+            loaders[SMALL_LOADS] = partial(repeatedly, load_small, scale)
+        hides = scale == 1  # The gaps in Python's heap are too few to hide a large result.
+        yield Contest(f"{workload}/load to NumPy", loaders, memory=True, small_objects=hides)
 
         torch.save(as_torch(arrays), torchs)
         loaders = {"statekit": partial(statekit.load, torchs, tensors="torch")}
         if scale == 1:  # At ten times the size, only statekit's own growth is of interest.
             loaders["torch"] = partial(torch.load, torchs)
         check_loads(loaders, arrays)
-        yield Contest(f"{workload}/load .pt", loaders, memory=True)
+        yield Contest(f"{workload}/load .pt", loaders, memory=True, small_objects=hides)
 
         yield Contest(f"{workload}/save", savers, before_each=partial(empty, folder), memory=True)

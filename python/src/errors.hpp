@@ -76,14 +76,8 @@ auto guarded(Action&& action, const InstanceAccess* owner = nullptr) {
     } else {
       return py::object(std::forward<Action>(action)()).release().ptr();
     }
-  } catch (py::error_already_set& error) {
-    error.restore();
-#ifdef __GLIBCXX__
-  } catch (abi::__forced_unwind&) {  // How Python ends a daemon thread.
-    throw;
-#endif
   } catch (...) {
-    owner != nullptr ? owner->raise_current_exception() : backend::raise_current_exception();
+    raise_in_python(owner);
   }
   if constexpr (gives_number) {
     return Result{-1};

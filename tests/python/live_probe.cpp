@@ -65,6 +65,11 @@ struct Engine {
   int capacity = 1000000;
 };
 
+/// What is inside a tuple is never live.
+struct Ledger {
+  std::vector<std::pair<int, std::vector<int>>> entries;
+};
+
 struct Policy {
   Policy() = default;
   Policy(const Policy&) = default;
@@ -150,6 +155,7 @@ namespace {
 
 void define_containers(py::module_& module) {
   sk::python::bind<Early>(module);
+  sk::python::bind<Ledger>(module, sk::python::live_containers());
   sk::python::bind<Engine>(module, sk::python::live_containers())
       .def("reallocate",
            [](Engine& engine) {

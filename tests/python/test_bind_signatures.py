@@ -7,8 +7,9 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
+import pytest
 from bind_probe import Dense, Holder, Item, Mode
-from live_probe import Engine, Greedy, Part, Reward
+from live_probe import Engine, Greedy, Ledger, Part, Reward
 
 
 def test_a_class_has_the_signature_of_its_constructor():
@@ -50,6 +51,23 @@ def test_a_subclass_has_its_own_signature_if_it_has_a_constructor():
 def test_fields_are_described_where_they_are_read_and_given():
     assert Part.size.__doc__ == "In tokens."
     assert "Args:\n    size: In tokens." in Part.__init__.__doc__
+
+
+@pytest.mark.parametrize(
+    ("field", "hint"),
+    [
+        (Engine.rows, "MutableSequence[MutableSequence[int]]"),
+        (Engine.by_id, "MutableMapping[int, MutableSequence[int]]"),
+        (Engine.tags, "MutableSet[str]"),
+        (Engine.maybe, "MutableSequence[int] | None"),
+        (Engine.choice, "int | MutableSequence[int] | live_probe.Part"),
+        (Engine.owned, "MutableSequence[live_probe.Part | None]"),
+        (Ledger.entries, "MutableSequence[tuple[int, Sequence[int]]]"),
+    ],
+)
+def test_only_what_is_live_is_annotated_as_mutable(field, hint):
+    assert field.fget.__doc__.replace("collections.abc.", "").endswith(f"-> {hint}\n")
+    assert "Mutable" not in field.fset.__doc__
 
 
 def test_mypy_takes_the_stubs_of_live_containers(tmp_path):

@@ -77,6 +77,16 @@ inline std::shared_ptr<void> make_object(const Constructor& constructor, const p
   return arguments.make(overriding);
 }
 
+/// From the arguments of a vectorcall.
+[[gnu::noinline]] inline std::shared_ptr<void> make_from_vector(
+    const Constructor& constructor, std::span<PyObject* const> positional, PyObject* keywords) {
+  Arguments arguments(constructor, positional);
+  PyObject* const* value = positional.data() + positional.size();
+  for (Py_ssize_t at = 0; keywords != nullptr && at < PyTuple_GET_SIZE(keywords); ++at)
+    arguments.add(PyTuple_GET_ITEM(keywords, at), *value++);
+  return arguments.make();
+}
+
 /// The arguments of a vectorcall as `*args` and `**kwargs`.
 struct SpreadCall {
   SpreadCall(std::span<PyObject* const> positional, PyObject* keywords) : args(positional.size()) {
@@ -108,19 +118,19 @@ inline bool comes_first(const Constructor& constructor) {
 }
 
 /// A call of the class itself, which skips pybind11's dispatch when it can.
-[[gnu::noinline]] inline PyObject* call_class(const Constructor& constructor, PyObject* cls,
-                                              std::span<PyObject* const> positional,
-                                              PyObject* keywords) {
+[[gnu::noinline, gnu::flatten]] inline PyObject* call_class(const Constructor& constructor,
+                                                            PyObject* cls,
+                                                            std::span<PyObject* const> positional,
+                                                            PyObject* keywords) {
   return guarded(
       [&] {
         if (!comes_first(constructor)) return call_in_full(cls, positional, keywords);
         try {
-          Arguments arguments(constructor, positional);
-          for (Py_ssize_t at = 0; keywords != nullptr && at < PyTuple_GET_SIZE(keywords); ++at) {
-            arguments.add(PyTuple_GET_ITEM(keywords, at),
-                          positional.data()[positional.size() + static_cast<std::size_t>(at)]);
-          }
-          return constructor.info->create(arguments.make());
+          const bool is_sorted =
+              keywords == nullptr && positional.size() == constructor.parameters.size();
+          return constructor.info->create(
+              is_sorted ? constructor.make(positional.data())
+                        : make_from_vector(constructor, positional, keywords));
         } catch (const ConversionError&) {
           if (!constructor.has_overloads) throw;
         }

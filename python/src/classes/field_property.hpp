@@ -37,25 +37,17 @@ inline int set_attribute(const Attribute& field, PyObject* instance, PyObject* v
   return guarded(
       [&] {
         void* object = field.owner->address_in(instance);
-        if (object != nullptr) [[likely]] {
-          require_writable(instance);
-          if (field.validate == nullptr && field.live == nullptr && field.set_fast(object, value))
-            return 0;
+        if (object == nullptr) [[unlikely]]
+          return assign_live(field, instance, &require_element(instance, field), value), 0;
+        require_writable(instance);
+        if (field.live != nullptr) {
+          assign_live(field, instance, nullptr, value);
+        } else if (field.validate != nullptr || !field.set_fast(object, value)) {
+          assign_field(field, instance, value);
         }
-        assign_field(field, instance, value);
         return 0;
       },
       field.owner);
-}
-
-/// What reading the field gives, as an annotation.
-inline std::string hint_of_result(const Attribute& field) {
-  std::string hint = field.hint(false);
-  constexpr std::string_view prefix = "collections.abc.";
-  for (std::size_t at = 0;
-       field.live != nullptr && (at = hint.find(prefix, at)) != std::string::npos;)
-    hint.insert(at += prefix.size(), "Mutable");
-  return hint;
 }
 
 /// A subclass of `property`, so that tools know it, which reaches the field without calling `fget`
@@ -64,9 +56,8 @@ class FieldProperty {
  public:
   static void define(const Attribute& field) {
     const std::string class_hint = qualified_name(field.owner->cls());
-    const py::object getter =
-        raw_function("", core::concat("(self: ", class_hint, ") -> ", hint_of_result(field)),
-                     &call_getter, &field);
+    const py::object getter = raw_function(
+        "", core::concat("(self: ", class_hint, ") -> ", field.hint(false)), &call_getter, &field);
     const py::object setter = raw_function(
         "", core::concat("(self: ", class_hint, ", value: ", field.hint(true), ") -> None"),
         &call_setter, &field);

@@ -107,19 +107,23 @@ bool is_generated(py::handle self) {
 
 inline py::object reduce(const BoundClass& bound, py::handle self) {
   const py::handle type = py::type::handle_of(self);
-  const py::object state = is_generated<"__getstate__">(self) ? get_state(bound, self)
-                                                              : attribute<"__getstate__">(self)();
+  py::object state = is_generated<"__getstate__">(self) ? get_state(bound, self)
+                                                        : attribute<"__getstate__">(self)();
   // An object that its own parts can point back to must exist before they are restored. But one
   // that exists refuses a `py::init` or a `py::pickle`, which another `__setstate__` may use.
   const bool starts_blank =
       bound.reset != nullptr && !PyBytes_Check(state.ptr()) && is_generated<"__setstate__">(self);
   const py::handle new_object =
       cached([] { return py::module_::import("copyreg").attr("__newobj__"); });
-  const py::object make = starts_blank ? attribute<"blank">(pickling_module())
-                                       : py::reinterpret_borrow<py::object>(new_object);
-  const py::object arguments = checked(type.is(bound.info->cls()) ? Py_NewRef(bound.class_in_tuple)
-                                                                  : PyTuple_Pack(1, type.ptr()));
-  return checked(PyTuple_Pack(3, make.ptr(), arguments.ptr(), state.ptr()));
+  py::object make = starts_blank ? attribute<"blank">(pickling_module())
+                                 : py::reinterpret_borrow<py::object>(new_object);
+  py::object arguments = checked(type.is(bound.info->cls()) ? Py_NewRef(bound.class_in_tuple)
+                                                            : PyTuple_Pack(1, type.ptr()));
+  py::object recipe = checked(PyTuple_New(3));
+  PyTuple_SET_ITEM(recipe.ptr(), 0, make.release().ptr());
+  PyTuple_SET_ITEM(recipe.ptr(), 1, arguments.release().ptr());
+  PyTuple_SET_ITEM(recipe.ptr(), 2, state.release().ptr());
+  return recipe;
 }
 
 /// Every protocol takes the same form.

@@ -41,18 +41,48 @@ inline Place& require_element(PyObject* handle, const Attribute& field) {
   return checked(field.get(found.address, handle));
 }
 
-class FieldAssignment final : public Assignment {
+/// Sets a field of an instance by the rules of what fits.
+class FieldAssignment : public Assignment {
  public:
-  /// `place` is null if `instance` is a real one.
-  FieldAssignment(const Attribute& field, PyObject* instance, Place* place)
-      : field_(field), instance_(instance), place_(place), context_(place), edit_(place) {}
+  FieldAssignment(const Attribute& field, PyObject* instance, const Place* place = nullptr)
+      : field_(field), instance_(instance), context_(place) {}
 
   void run(PyObject* value) {
-    if (field_.live != nullptr && is_handle_at(places(), position_of_field(), value)) return;
     core::PathFrame frame(context_, &field_.name);
     frame.at(0);
     ObjectSource source(context_, value);
     field_.set(source, *this);
+  }
+
+  void* begin() override { return begin_in(require_object(instance_, *field_.owner)); }
+
+  void confirm() override {
+    if (field_.validate != nullptr) field_.validate(context_, object_);
+  }
+
+ private:
+  friend class LiveAssignment;
+
+  void* begin_in(void* object) {
+    may_refuse = field_.validate != nullptr;
+    return object_ = object;
+  }
+
+  const Attribute& field_;
+  PyObject* instance_;
+  EditContext context_;
+  void* object_ = nullptr;
+};
+
+/// The same for a field that may have views or handles, or for that of a handle.
+class LiveAssignment final : public FieldAssignment {
+ public:
+  /// `place` is null if `instance` is a real one.
+  LiveAssignment(const Attribute& field, PyObject* instance, Place* place)
+      : FieldAssignment(field, instance, place), place_(place), edit_(place) {}
+
+  [[nodiscard]] bool is_own_handle(PyObject* value) const {
+    return field_.live != nullptr && is_handle_at(places(), position_of_field(), value);
   }
 
   void* begin() override {
@@ -61,13 +91,13 @@ class FieldAssignment final : public Assignment {
       last_ = {first_.number + type->size};
       edit_.doom(places(), first_, last_);
     }
-    object_ = place_ != nullptr ? edit_.begin() : require_object(instance_, *field_.owner);
-    may_refuse = field_.validate != nullptr || edit_.is_validated();
-    return object_;
+    void* object = place_ != nullptr ? begin_in(edit_.begin()) : FieldAssignment::begin();
+    may_refuse |= edit_.is_validated();
+    return object;
   }
 
   void confirm() override {
-    if (field_.validate != nullptr) field_.validate(context_, object_);
+    FieldAssignment::confirm();
     edit_.validate(context_);
     edit_.remove(places(), first_, last_);
   }
@@ -84,22 +114,21 @@ class FieldAssignment final : public Assignment {
     return {number_of(field_.locate(object)) - number_of(object)};
   }
 
-  const Attribute& field_;
-  PyObject* instance_;
   Place* place_;
-  EditContext context_;
   Edit edit_;
-  void* object_ = nullptr;
   Place::Position first_;
   Place::Position last_;
 };
 
-/// Sets a field of an instance or of a handle by the rules of what fits.
 [[gnu::noinline]] inline void assign_field(const Attribute& field, PyObject* instance,
                                            PyObject* value) {
-  Place* place =
-      field.owner->address_in(instance) != nullptr ? nullptr : &require_element(instance, field);
-  FieldAssignment(field, instance, place).run(value);
+  FieldAssignment(field, instance).run(value);
+}
+
+[[gnu::noinline]] inline void assign_live(const Attribute& field, PyObject* instance, Place* place,
+                                          PyObject* value) {
+  LiveAssignment assignment(field, instance, place);
+  if (!assignment.is_own_handle(value)) assignment.run(value);
 }
 
 }  // namespace statekit::python::detail

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -83,6 +84,27 @@ class PythonClass {
   PythonClass& operator=(const PythonClass&) = delete;
   ~PythonClass() = default;
 
+  /// Whether `filled_with` all its fields does what the entry's `build` does.
+  bool is_only_filled(const core::WalkContext& context) const {
+    if (!filled_class_)
+      filled_class_ = call_python(context, [&] { return attribute<"class_to_fill">(entry)(); });
+    return !filled_class_.is_none();
+  }
+
+  /// A new instance, with names and values in turn set as `object.__setattr__` does.
+  [[nodiscard]] py::object filled_with(std::span<const py::object> attributes) const {
+    auto* type = reinterpret_cast<PyTypeObject*>(filled_class_.ptr());
+    py::object instance = checked(PyBaseObject_Type.tp_new(type, py::tuple().ptr(), nullptr));
+    for (std::size_t at = 0; at < attributes.size(); at += 2) {
+      const auto set = [&] {
+        return PyObject_GenericSetAttr(instance.ptr(), attributes[at].ptr(),
+                                       attributes[at + 1].ptr());
+      };
+      if (hanging_at_exit(set) != 0) throw_python_error();
+    }
+    return instance;
+  }
+
   // NOLINTBEGIN(*-non-private-member-variables-in-classes): facts about the class.
   py::object entry;
   Form form;
@@ -98,6 +120,7 @@ class PythonClass {
   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
+  mutable py::object filled_class_;
   py::object name_;
   py::tuple was_;
   std::string symbol_;

@@ -68,8 +68,8 @@ inline bool is_unhashable(PyObject* object) {
 }
 
 /// Whether the object has an identity in stored state.
-inline bool is_mutable(PyObject* object, Form form, const Description* description) {
-  switch (form) {
+inline bool is_mutable(PyObject* object, const Description& description) {
+  switch (description.form) {
     case Form::List:
     case Form::Dict:
     case Form::Tensor:
@@ -78,9 +78,9 @@ inline bool is_mutable(PyObject* object, Form form, const Description* descripti
     case Form::Set:
       return !PyFrozenSet_CheckExact(object);
     case Form::Fields:
-      return !PyTuple_Check(object) || !description->note.is_none();  // Attributes can change.
+      return !PyTuple_Check(object) || !description.note.is_none();  // Attributes can change.
     case Form::Converted:
-      return is_unhashable(object) || description->has_identity;
+      return is_unhashable(object) || description.has_identity;
     default:
       return false;
   }
@@ -124,7 +124,7 @@ inline bool has_no_identity(Descriptions& descriptions, PyObject* key) {
   const Description& description = descriptions.of(key);
   const Form form = description.form;
   return form != Form::Bound && form != Form::Set && form != Form::Slice &&
-         !is_mutable(key, form, &description) &&
+         !is_mutable(key, description) &&
          !py::bool_(checked(PyObject_RichCompare(key, key, Py_NE)));
 }
 

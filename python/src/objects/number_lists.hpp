@@ -17,7 +17,7 @@ class NumberLists {
   [[gnu::always_inline]] bool emit(Out& sink, Kind kind, PyObject* sequence) {
     const std::span items(PySequence_Fast_ITEMS(sequence),
                           static_cast<std::size_t>(Py_SIZE(sequence)));
-    if (items.empty()) return false;
+    if (items.empty() || Py_TYPE(items.front()) != Py_TYPE(items.back())) return false;
     if (PyFloat_CheckExact(items[0])) {
       return gather(sink, kind, items, reals_, [](PyObject* item, double& out) {
         return PyFloat_CheckExact(item) && (out = PyFloat_AS_DOUBLE(item), true);
@@ -33,12 +33,19 @@ class NumberLists {
   template <class Out, class Number, class Read>
   [[gnu::always_inline]] static bool gather(Out& sink, Kind kind, std::span<PyObject* const> items,
                                             std::vector<Number>& numbers, Read read) {
-    if (numbers.size() < items.size()) numbers.resize(items.size());
-    for (std::size_t at = 0; at < items.size(); ++at) {
-      if (!read(items[at], numbers[at])) return false;
+    if (numbers.size() < items.size()) grow(numbers, items.size());
+    Number* to = numbers.data();
+    for (PyObject* item : items) {
+      if (!read(item, *to++)) [[unlikely]]
+        return false;
     }
     sink.numbers(kind, std::span<const Number>(numbers.data(), items.size()));
     return true;
+  }
+
+  template <class Number>
+  [[gnu::noinline]] static void grow(std::vector<Number>& numbers, std::size_t size) {
+    numbers.resize(size);
   }
 
   std::vector<std::int64_t> integers_;

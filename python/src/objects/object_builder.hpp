@@ -1,16 +1,12 @@
 // object_builder.hpp: the sink that makes Python objects.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <complex>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
-#include <memory>
 #include <span>
-#include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -18,10 +14,10 @@
 
 #include "arrays/arrays.hpp"
 #include "arrays/torch_storages.hpp"
-#include "objects/class_table.hpp"
+#include "objects/class_reader.hpp"
 #include "objects/containers.hpp"
 #include "objects/conversion.hpp"
-#include "objects/type_check.hpp"
+#include "objects/recurring_keys.hpp"
 #include "objects/value_object.hpp"
 #include "statekit/core/base/stack.hpp"
 #include "statekit/python/objects/scalars.hpp"
@@ -34,25 +30,32 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
  public:
   /// Both must outlive the builder.
   ObjectBuilder(core::ReadContext& context, const BuildOptions& options)
-      : core::Sink<ObjectBuilder>(context),
-        context_(context),
-        options_(options),
-        classes_(options.type) {}
+      : core::Sink<ObjectBuilder>(context), context_(context), options_(options) {}
 
   py::object take() { return stack_.take(); }
   [[gnu::always_inline]] void push(py::object object) { stack_.push(std::move(object)); }
 
-  void none() { push(py::none()); }
+  [[gnu::flatten]] void none() { push(py::none()); }
   void ellipsis() { push(py::ellipsis()); }
-  void boolean(bool value) { push(py::bool_(value)); }
+  [[gnu::flatten]] void boolean(bool value) { push(py::bool_(value)); }
   [[gnu::always_inline]] void integer(const core::Integer& value) { push(integer_object(value)); }
-  void real(double value) { push(checked(PyFloat_FromDouble(value))); }
+  [[gnu::flatten]] void real(double value) { push(checked(PyFloat_FromDouble(value))); }
   void complex(std::complex<double> value) {
     push(checked(PyComplex_FromDoubles(value.real(), value.imag())));
   }
   void text(std::string_view content) { push(text_object(content)); }
   void bytes(std::string_view content) { push(bytes_object(content)); }
-  [[gnu::always_inline]] void key_text(std::string_view content) { push(keys_.get(content)); }
+  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
+  void key_text(std::string_view content) { push(checked(keys_.get(content))); }
+
+  /// Making a str checks its UTF-8, so a reader need not. False if it is none.
+  [[gnu::always_inline, gnu::flatten]] bool takes_unchecked(std::string_view content, bool is_key) {
+    PyObject* made = is_key ? keys_.get(content) : new_text(content);
+    if (made == nullptr) [[unlikely]]
+      return forget_decoding_error(), false;
+    push(py::reinterpret_steal<py::object>(made));
+    return true;
+  }
 
   void tensor(const Tensor& value) {
     const bool is_torch =
@@ -70,15 +73,11 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
     const std::size_t id = layout_of(symbol);
     if (!layouts_[id].member) {
       core::SymbolParts parts(symbol.bytes);
-      const PythonClass* cls =
-          options_.classes ? classes_.named(context_, parts.type(), true) : nullptr;
-      const py::object name = layouts_[id].names[0];
-      const bool is_known =
-          cls != nullptr && (!may_be_namesake(*cls) ||
-                             attribute<"__members__">(attribute<"cls">(cls->entry)).contains(name));
-      layouts_[id].member =
-          is_known ? member_named(*cls, parts.next())
-                   : attribute<"EnumMember">(records_module())(layouts_[id].type_name, name);
+      const std::string_view type_name = parts.type();
+      py::object known = classes_.known_member(type_name, parts.next());
+      layouts_[id].member = known ? std::move(known)
+                                  : attribute<"EnumMember">(records_module())(
+                                        layouts_[id].type_name, layouts_[id].names[0]);
     }
     last_member_ = id;
     push(layouts_[id].member);
@@ -86,10 +85,16 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
 
   std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return stack_.size(); }
 
-  void close(Kind kind, std::size_t /*count*/, std::size_t mark) {
-    py::object made = kind == Kind::Dict ? rows_.make(stack_.above(mark)) : py::object();
-    if (!made) made = make_container(context_, kind, stack_.above(mark), collision_budget_);
-    finish(mark, options_.frozen ? frozen_container(kind, std::move(made)) : std::move(made));
+  [[gnu::noinline, gnu::flatten]] void close(Kind kind, std::size_t /*count*/, std::size_t mark) {
+    const std::span<py::object> children = stack_.above(mark);
+    if (kind == Kind::List || kind == Kind::Tuple) {
+      stack_.replace_moved(mark, make_sequence(kind, children));
+    } else {
+      py::object row = kind == Kind::Dict ? rows_.make(children) : py::object();
+      stack_.replace_above(
+          mark, row ? std::move(row) : make_container(context_, kind, children, collision_budget_));
+    }
+    if (options_.frozen) push(frozen_container(kind, take()));
   }
 
   std::size_t open_record(const core::Symbol& /*symbol*/) { return stack_.size(); }
@@ -106,7 +111,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
       record =
           call_python(context_, [&] { return attribute<"rebuild">(classes_module())(record); });
     }
-    finish(mark, std::move(record));
+    stack_.replace_above(mark, std::move(record));
   }
 
   // NOLINTBEGIN(*-shadowing-base-method): they replace the sink's defaults.
@@ -153,7 +158,7 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
   }
 
   bool takes_as_usual(const Value& value) {
-    if (value.is_ref() && takes_tagged(value)) return true;
+    if (value.is_ref() && classes_.takes_tagged(value)) return true;
     if (value.kind() == Kind::Record) {
       core::ValueSource source(context_, value);
       return takes_record(source);
@@ -164,40 +169,19 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
     return true;
   }
 
-  /// Reads the record as its class, if it has one.
   template <class Source>
-  [[gnu::noinline]] bool takes_record(Source& source) {
-    if (!options_.classes) return false;
-    const PythonClass* cls = classes_.named(context_, source.stored_type().name, false);
-    if (cls == nullptr || (may_be_namesake(*cls) && has_other_fields(source, *cls->bound)))
-      return false;
-    // A bound class keeps its identity in C++. For the rest, the walk comes back inside the marker.
-    if (cls->bound == nullptr && source.at_marker() && !source.at_note()) return false;
-    if (cls->bound == nullptr && options_.frozen &&
-        !py::bool_(attribute<"is_immutable">(cls->entry)))
-      return false;
-    read_as(source, *cls);
-    return true;
+  bool takes_record(Source& source) {
+    return classes_.takes_record(source);
   }
 
-  /// Reads all that `source` has, as `options.type` if there is one.
   template <class Source>
   py::object read_whole(Source& source) {
-    const py::handle type = options_.type;
-    const PythonClass* cls =
-        type ? classes_.of(attribute<"entry_for">(classes_module())(type)) : nullptr;
-    cls != nullptr ? read_as(source, *cls)
-                   : read_wanted(source, type ? classes_.wanted_by(type) : Wanted());
-    context_.finish();
-    // A class was checked as it was made, but not against type arguments.
-    if (type && options_.check_types && (cls == nullptr || !PyType_Check(type.ptr())))
-      return type_check_.run<"whole">(take(), type);
-    if (!type || cls != nullptr) return take();
-    return call_python(context_,
-                       [&] { return attribute<"require_type">(classes_module())(take(), type); });
+    return classes_.read_whole(source);
   }
 
  private:
+  friend ClassReader<ObjectBuilder>;
+
   struct Noted {
     py::object note;
     py::object result;
@@ -224,103 +208,9 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
     return true;
   }
 
-  /// Reads dicts and names as the wanted class, and all else as it is.
-  template <class Source>
-  void read_wanted(Source& source, Wanted wanted) {
-    if (!options_.digit_keys) wanted.int_keys = 0;
-    if (wanted.cls == nullptr && wanted.int_keys == 0) return source.forward(*this);
-    const Kind kind = source.kind();
-    if (wanted.depth == 0) {
-      if (kind == Kind::Dict && source.at_marker() && wanted.cls->bound == nullptr)
-        return read_shared_dict(source, *wanted.cls);
-      const bool is_untyped =
-          kind == Kind::Dict || kind == Kind::Str ||
-          (wanted.cls->form == Form::Enum && (kind == Kind::Int || kind == Kind::Float) &&
-           py::bool_(attribute<"members_are_values">(wanted.cls->entry)));
-      return is_untyped ? read_as(source, *wanted.cls) : source.forward(*this);
-    }
-    if (kind != Kind::List && kind != Kind::Tuple && kind != Kind::Dict)
-      return source.forward(*this);
-    if (!source.at_marker()) return read_children(source, kind, wanted);
-    const std::shared_ptr<const void> token = source.marker_token();
-    const std::size_t id = open_shared({token.get(), nullptr, token});
-    if (id == core::met_before) return source.pass();
-    source.through_marker([&] { read_wanted(source, wanted); });
-    close_shared(id);
-  }
-
-  template <class Source>
-  void read_shared_dict(Source& source, const PythonClass& cls) {
-    const std::shared_ptr<const void> token = source.marker_token();
-    const auto [id, is_new] = cls.from_dicts.enter(context_, {token.get(), nullptr, token});
-    if (!is_new) return push(cls.from_dicts[id]), source.pass();
-    read_as(source, cls);
-    cls.from_dicts.leave(context_, id);
-    cls.from_dicts[id] = stack_.back();
-  }
-
-  [[nodiscard]] bool may_be_namesake(const PythonClass& cls) const {
-    return cls.yields_to_namesakes && !options_.load.strict;
-  }
-
-  template <class Source>
-  static bool has_other_fields(Source& source, const BoundClass& bound) {
-    const std::vector<std::string>& known = bound.only_fields;
-    const std::vector<std::string_view> stored = source.stored_fields();
-    return stored.empty() || std::any_of(stored.begin(), stored.end(), [&](std::string_view name) {
-             return std::find(known.begin(), known.end(), name) == known.end();
-           });
-  }
-
-  template <class Source>
-  void read_children(Source& source, Kind kind, Wanted whole) {
-    const Wanted wanted{whole.cls, whole.depth - 1, whole.int_keys >> 1U};
-    const std::size_t mark = stack_.size();
-    core::PathFrame frame(context_);
-    if (kind == Kind::Dict) {
-      typename Source::Items items(source);
-      context_.charge(items.size(), core::cost::node);
-      for (std::size_t index = 0; index < items.size(); ++index) {
-        items.next_key();
-        // Nothing here charges for hashing a key that has parts.
-        if (source.kind() > Kind::Bytes && source.kind() != Kind::Enum)
-          core::refuse(source, "a str or an int as a key");
-        (whole.int_keys & 1U) != 0 && source.kind() == Kind::Str
-            ? integer(core::parse_integer_key(context_, source.text()))
-            : source.forward(*this);
-        frame.name_by(&name_python_key, stack_.back().ptr());
-        frame.at(index);
-        items.next_value();
-        read_wanted(source, wanted);
-        frame.at_no_child();
-      }
-    } else {
-      typename Source::Elements elements(source);
-      context_.charge(elements.size(), core::cost::node);
-      for (std::size_t index = 0; index < elements.size(); ++index) {
-        frame.at(index);
-        elements.next();
-        read_wanted(source, wanted);
-      }
-      frame.at_no_child();
-    }
-    close(kind, 0, mark);
-  }
-
-  /// Reads a ref as the class that it remembers, if it does.
-  [[gnu::noinline]] bool takes_tagged(const Value& value) {
-    const py::handle entry = class_entry_of(value);
-    if (!entry || !options_.classes || options_.frozen) return false;
-    const auto& token = core::ValueAccess::node<core::RefNode>(value).token;
-    const std::size_t id = open_shared({token.get(), nullptr, token});
-    if (id == core::met_before) return true;
-    const Value* note = core::ValueAccess::note(value);
-    const Value inner =
-        note != nullptr ? core::with_note(value, *note) : core::ValueAccess::target(value);
-    core::ValueSource source(context_, inner);
-    read_as(source, *classes_.of(py::reinterpret_borrow<py::object>(entry)));
-    close_shared(id);
-    return true;
+  [[gnu::cold, gnu::noinline]] static void forget_decoding_error() {
+    if (PyErr_ExceptionMatches(PyExc_UnicodeDecodeError) == 0) throw_python_error();
+    PyErr_Clear();
   }
 
   std::size_t layout_of(const core::Symbol& symbol) {
@@ -332,73 +222,6 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
       layouts_.push_back(std::move(layout));
     }
     return id;
-  }
-
-  void finish(std::size_t mark, py::object made) { stack_.replace_above(mark, std::move(made)); }
-
-  py::object member_named(const PythonClass& cls, std::string_view name) {
-    return call_python(context_, [&] { return attribute<"member">(cls.entry)(text_object(name)); });
-  }
-
-  template <class Source>
-  void read_as(Source& source, const PythonClass& cls) {
-    if (cls.bound != nullptr) return read_bound(source, *cls.bound);
-    const Kind kind = source.kind();
-    const bool is_noted = source.at_note() && kind != Kind::Enum;
-    if (source.at_marker() && !is_noted)
-      return source.through_marker([&] { read_as(source, cls); });
-    if (cls.form == Form::Enum) return read_member(source, cls);
-    if (kind != Kind::Record && kind != Kind::Dict) core::refuse(source, cls.info.name);
-    const int version =
-        kind == Kind::Record ? core::check_stored_type(source, cls.info) : cls.info.version;
-    const bool upgrades = version < cls.info.version && !attribute<"upgrade">(cls.entry).is_none();
-    if (!upgrades && !is_noted && cls.form == Form::Fields)
-      return construct(cls, read_fields(source, cls), py::none(), false);
-    read_stored(core::make<Value>(source), cls, upgrades ? std::optional(version) : std::nullopt);
-  }
-
-  template <class Source>
-  void read_member(Source& source, const PythonClass& cls) {
-    const Kind kind = source.kind();
-    if (kind == Kind::Enum) {
-      core::check_stored_type(source, cls.info);
-      return push(member_named(cls, source.member()));
-    }
-    // A format that has no enums holds a name or a value.
-    if (kind != Kind::Str && kind != Kind::Int && kind != Kind::Float)
-      core::refuse(source, cls.info.name);
-    source.forward(*this);
-    push(call_python(context_, [&] { return attribute<"member_for">(cls.entry)(take()); }));
-  }
-
-  /// A record that must be seen whole first: for an upgrade, for its note, or as a state.
-  [[gnu::noinline]] void read_stored(const Value& given, const PythonClass& cls,
-                                     std::optional<int> older) {
-    const Value stored = older ? upgraded(given, cls, *older) : given;
-    const bool is_state = holds_state(given, cls);
-    py::object values;
-    if (cls.form == Form::Fields && !is_state) {
-      core::ValueSource fields(context_, core::ValueAccess::target(stored));
-      values = read_fields(fields, cls);
-    } else {
-      core::emit_value(*this, Value::dict({stored.items().begin(), stored.items().end()}));
-      values = take();
-    }
-    const Value* note = core::ValueAccess::note(stored);
-    core::emit_value(*this, note != nullptr ? *note : Value::dict());
-    const py::dict facts = take_note();
-    if (is_state) facts[str_of(core::note_key::is_state)] = true;
-    construct(cls, values, facts, older.has_value());
-  }
-
-  /// Whether the fields are what `__getstate__` gave, as they are in any record from a pickle.
-  static bool holds_state(const Value& stored, const PythonClass& cls) {
-    for (const auto& [name, attribute] : core::attributes_of(stored)) {
-      if (name == core::state_attribute) return true;
-    }
-    return core::find_in_note(stored, core::note_key::is_state) != nullptr ||
-           (cls.form == Form::Open && stored.type_name() != cls.info.name &&
-            attribute<"pickled_name">(cls.entry).equal(str_of(stored.type_name())));
   }
 
   /// Making a well-known object copies its text, so text that recurs is charged each time.
@@ -427,71 +250,22 @@ class ObjectBuilder final : public core::Sink<ObjectBuilder> {
     return note;
   }
 
-  template <class Source>
-  void read_bound(Source& source, const BoundClass& bound) {
-    if (bound.read == nullptr) core::refuse(source, "a class that can be made");
-    if constexpr (std::is_same_v<Source, core::Reader>) {
-      push(bound.read(source));
-    } else {
-      push(bound.read_value(source));
-    }
-    if (options_.frozen && Py_REFCNT(stack_.back().ptr()) == 1) Frozen::put_on(stack_.back().ptr());
-  }
-
-  Value upgraded(const Value& stored, const PythonClass& cls, int version) {
-    const BuildOptions raw{.tensors = options_.tensors, .classes = false};
-    ObjectBuilder builder(context_, raw);
-    core::emit_value(builder, stored);
-    const py::object result = call_python(
-        context_, [&] { return attribute<"upgraded">(cls.entry)(builder.take(), version); });
-    const Limits limits{context_.max_depth(), core::Budget(options_.load.limits, 0).left()};
-    return value_of(result, {.opaque = true, .limits = limits});
-  }
-
-  template <class Source>
-  py::dict read_fields(Source& source, const PythonClass& cls) {
-    py::dict values;
-    {
-      const bool from_dict = source.kind() == Kind::Dict;
-      core::PathFrame frame(context_);
-      frame.name_by(cls.info.field_names.data());
-      typename Source::Fields fields(source, cls.info, frame);
-      for (std::size_t field = fields.next(); field != core::nowhere; field = fields.next()) {
-        frame.at(field);
-        // Plain data has no type names, so the field's annotation says what it stands for.
-        from_dict ? read_wanted(source, classes_.wanted_by_field(cls, field))
-                  : source.forward(*this);
-        values[cls.fields[field]] = take();
-      }
-    }
-    return values;
-  }
-
-  /// Once fields have failed to match, the result will be thrown away, so no user code sees it.
-  void construct(const PythonClass& cls, const py::object& values, const py::object& note,
-                 bool is_upgraded) {
-    if (context_.mismatch_count() != 0) return none();
-    if (options_.check_types)
-      return push(type_check_.run<"build">(cls.entry, values, note, is_upgraded));
-    push(call_python(context_,
-                     [&] { return attribute<"build">(cls.entry)(values, note, is_upgraded); }));
-  }
-
   core::ReadContext& context_;
   const BuildOptions& options_;
   core::Stack<py::object> stack_;
   core::Budget collision_budget_{options_.load.limits, 0};
-  TypeCheck type_check_{context_, options_, collision_budget_};
   std::function<bool(const Value&)> takes_ref_;
   py::object rebuilt_text_;
   KeyCache keys_;
   RowMaker rows_;
   TorchStorages torch_storages_;
-  ClassTable classes_;
+  ClassReader<ObjectBuilder> classes_{*this, context_, options_, collision_budget_};
   std::vector<Layout> layouts_;
   std::size_t last_member_ = core::nowhere;  ///< Of `layouts_`.
   core::SharedWalk<py::object> shared_;
   core::SymbolTable symbols_;
 };
+
+static_assert(core::ChecksText<ObjectBuilder>);
 
 }  // namespace statekit::python::detail

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,133 +14,39 @@
 
 #include "arrays/arrays.hpp"
 #include "objects/bound_objects.hpp"
+#include "objects/builtin_emitter.hpp"
 #include "objects/descriptions.hpp"
 #include "objects/distinct_keys.hpp"
-#include "objects/expansion_guard.hpp"
 #include "objects/met_objects.hpp"
-#include "objects/mutation_guard.hpp"
 #include "objects/notes.hpp"
-#include "objects/number_lists.hpp"
 #include "objects/value_object.hpp"
 #include "objects/walk_options.hpp"
 #include "statekit/value/walk/note.hpp"
 
 namespace statekit::python::detail {
 
-/// Python code may run in the middle of a walk, and other threads with it. So whatever is being
-/// visited is held, and a container that changes size is an error.
+/// To the walk over built-in data, it adds the objects of all other classes.
 template <class Out>
-class ObjectEmitter {
+class ObjectEmitter : public BuiltinEmitter<Out, ObjectEmitter<Out>> {
+  using Base = BuiltinEmitter<Out, ObjectEmitter>;
+  friend Base;
+  using Base::context, Base::visit, Base::visit_dict, Base::visit_elements, Base::visit_items;
+  using Base::key_depth_, Base::met_, Base::options_, Base::sink_;
+
  public:
   /// All must outlive the walker. With `outer`, this is a trial of a part of that walk: what the
   /// walk has finished is passed over, and what it is inside is a cycle.
   ObjectEmitter(Out& sink, const WalkOptions& options, MetObjects* outer = nullptr)
-      : sink_(sink), options_(options), outer_(outer) {}
-
-  void walk(py::handle object) { visit(object.ptr(), true); }
+      : Base(sink, options, outer) {}
 
  private:
-  /// `exposed` says that the reference to `object` may itself be met again, as one inside a shared
-  /// tuple can. If not, and it is the only reference, there is no identity to keep track of.
-  [[gnu::always_inline]] void visit(PyObject* object, bool exposed) {
-    const Form form = builtin_form(object);
-    switch (form) {
-      case Form::Str:
-        return visit_str(object, exposed);
-      case Form::Int:
-        return visit_int(object);
-      case Form::Float:
-        return sink_.real(PyFloat_AS_DOUBLE(object));
-      case Form::Bool:
-        return sink_.boolean(object == Py_True);
-      case Form::None:
-        return sink_.none();
-      default:
-        return visit_composite(object, form, exposed || Py_REFCNT(object) > 1);
-    }
-  }
-
-  [[gnu::always_inline]] void visit_str(PyObject* text, bool exposed) {
-    const std::string_view content = text_of(text, context());
-    if (content.size() > ExpansionGuard::small_size) [[unlikely]]
-      return visit_long_text(text, content, exposed || Py_REFCNT(text) > 1);
-    sink_.text(content);
-  }
-
-  /// A str or bytes. One in a key is spelled out, as readers charge for hashing what keys share.
-  [[gnu::noinline]] void visit_long_text(PyObject* text, std::string_view content, bool may_recur) {
-    const auto write = [&] { PyUnicode_Check(text) ? sink_.text(content) : sink_.bytes(content); };
-    if (may_recur && options_.shares_text && key_depth_ == 0 && !PyByteArray_Check(text) &&
-        !std::is_same_v<Out, core::SortKey>)
-      return with_identity(text, write);
-    charge_if_long(text, content);
-    write();
-  }
-
-  /// Runs `write` unless the sink has met the object before.
-  template <class Write>
-  void with_identity(PyObject* object, Write write) {
-    if (outer_ != nullptr && is_known_to_outer(object)) [[unlikely]]
-      return sink_.integer(core::Integer::of(reinterpret_cast<std::uintptr_t>(object)));
-    const std::size_t id = sink_.open_shared({object});
-    if (id == core::met_before) return;
-    const MetObjects::Inside inside(met_, object);
-    const bool was_charged = std::exchange(is_charged_, false);
-    write();
-    is_charged_ = was_charged;
-    sink_.close_shared(id);
-  }
-
-  [[gnu::noinline]] bool is_known_to_outer(PyObject* object) {
-    if (outer_->is_inside(object)) context().fail("expected state without cycles, found one");
-    return outer_->has(object);
-  }
-
-  [[gnu::always_inline]] void visit_int(PyObject* number) {
-    std::int64_t narrow = 0;
-    read_int64(number, narrow) ? sink_.integer(core::Integer::of(narrow)) : visit_wide_int(number);
-  }
-
-  [[gnu::noinline]] void visit_wide_int(PyObject* number) {
-    const auto held = py::reinterpret_borrow<py::object>(number);
-    MutationGuard::before_python_runs(open_dict_);
-    const core::Integer value = wide_integer_of(number, wide_);
-    charge_if_long(number, value.wide);
-    sink_.integer(value);
-  }
-
-  [[gnu::always_inline]] void charge_if_long(PyObject* object, std::string_view content) {
-    if (content.size() > ExpansionGuard::small_size && Py_REFCNT(object) > 1 && !is_charged_)
-        [[unlikely]]
-      expansion_.charge(context(), object);
-  }
-
-  [[gnu::noinline]] void visit_composite(PyObject* object, Form form, bool may_recur) {
-    if (form == Form::Bytes) return visit_bytes(object, may_recur);
-    const bool is_shared = Py_REFCNT(object) > 1;
-    const auto held = py::reinterpret_borrow<py::object>(object);
-    const Description* description = nullptr;
-    if (form == Form::Other) {
-      MutationGuard::before_python_runs(open_dict_);
-      if ((options_.intercept || options_.substitute) && visit_by_hooks(held)) return;
-      description = &descriptions_.of(object);
-      form = description->form;
-    }
-    if (form == Form::Bound) return visit_bound(object, *description->bound);
-    if (may_recur && is_mutable(object, form, description))
-      return with_identity(object, [&] { visit_content(object, form, description, false); });
-    if (!is_shared || is_charged_ || !ExpansionGuard::is_container(object))
-      return visit_content(object, form, description, may_recur);
-    expansion_.charge(context(), object);
-    is_charged_ = true;
-    visit_content(object, form, description, true);
-    is_charged_ = false;
-  }
-
-  void visit_bytes(PyObject* bytes, bool may_recur) {
-    const std::string_view content = bytes_in(bytes);
-    content.size() > ExpansionGuard::small_size ? visit_long_text(bytes, content, may_recur)
-                                                : sink_.bytes(content);
+  /// An object of no exact built-in type, which the caller holds.
+  [[gnu::always_inline]] void visit_instance(PyObject* object, bool may_recur, bool is_shared) {
+    if ((options_.intercept || options_.substitute) && visit_by_hooks(object)) return;
+    const Description& description = descriptions_.of(object);
+    if (description.form == Form::Bound) return visit_bound(object, *description.bound);
+    this->visit_guarded(object, is_mutable(object, description), may_recur, is_shared,
+                        [&](bool exposed) { visit_described(object, description, exposed); });
   }
 
   /// False if the hooks leave the object to the walker.
@@ -165,13 +70,6 @@ class ObjectEmitter {
     if constexpr (std::is_same_v<Out, core::ValueBuilder>) {
       if (options_.finish) sink_.push(options_.finish(sink_.take(), object));
     }
-  }
-
-  [[gnu::always_inline]] void visit_content(PyObject* object, Form form,
-                                            const Description* description, bool exposed) {
-    if (description != nullptr) return visit_described(object, *description, exposed);
-    if (form == Form::Dict) return visit_dict(object);
-    visit_elements(static_cast<Kind>(form), object, exposed && form == Form::Tuple);
   }
 
   [[gnu::noinline]] void visit_described(PyObject* object, const Description& description,
@@ -214,11 +112,11 @@ class ObjectEmitter {
   [[gnu::noinline]] void visit_scalar(PyObject* object, Form form) {
     switch (form) {
       case Form::Str:
-        return visit_str(object, true);
+        return this->visit_str(object, true);
       case Form::Int:
-        return visit_int(object);
+        return this->visit_int(object);
       case Form::Bytes:
-        return visit_bytes(object, true);
+        return this->visit_bytes(object, true);
       case Form::Float:
         return sink_.real(PyFloat_AS_DOUBLE(object));
       case Form::Complex:
@@ -269,87 +167,27 @@ class ObjectEmitter {
     return result;
   }
 
-  /// `sequence` is a list or a tuple.
-  [[gnu::noinline]] void visit_elements(Kind kind, PyObject* sequence, bool exposed) {
-    const Py_ssize_t count = Py_SIZE(sequence);
-    context().require_room(1);
-    if (kind != Kind::Set && kind != Kind::Slice && numbers_.emit(sink_, kind, sequence)) return;
-    core::PathFrame frame(context());
-    const std::size_t mark = sink_.open(kind, static_cast<std::size_t>(count));
-    for (Py_ssize_t index = 0; index < count; ++index) {
-      frame.at(static_cast<std::size_t>(index));
-      visit(PySequence_Fast_GET_ITEM(sequence, index), exposed);
-      if (Py_SIZE(sequence) != count) fail_changed(frame);
-    }
-    frame.at_no_child();
-    sink_.close(kind, static_cast<std::size_t>(count), mark);
-  }
-
-  /// The values of a dict, each after its key if `with_keys`.
-  [[gnu::always_inline]] void visit_items(core::PathFrame& frame, PyObject* dict, Py_ssize_t count,
-                                          bool with_keys) {
-    MutationGuard open(open_dict_, dict);
-    bool may_merge = false;
-    bool has_classes = false;
-    Py_ssize_t position = 0;
-    for (Py_ssize_t index = 0; index < count; ++index) {
-      PyObject* key = nullptr;
-      PyObject* value = nullptr;
-      if (PyDict_Next(dict, &position, &key, &value) == 0 ||
-          !open.is_in_place(key, static_cast<std::size_t>(index)))
-        fail_changed(frame);
-      const auto held_key = py::reinterpret_borrow<py::object>(key);
-      py::object held_value;
-      if (with_keys && PyUnicode_CheckExact(key)) [[likely]] {
-        const std::string_view text = text_of(key, context());
-        charge_if_long(key, text);
-        sink_.key_text(text);
-      } else if (with_keys) {
-        held_value = py::reinterpret_borrow<py::object>(value);
-        may_merge |= visit_key(key, has_classes);
-      }
-      frame.name_by(&name_python_key, key);
-      frame.at(static_cast<std::size_t>(index));
-      visit(value, false);
-      frame.at_no_child();
-    }
-    // A dict whose keys were replaced has items left over.
-    if (PyDict_GET_SIZE(dict) != count || PyDict_Next(dict, &position, nullptr, nullptr) != 0)
-      fail_changed(frame);
-    if (may_merge) require_distinct_keys(open.keys());
-    if (has_classes) report_on_keys(dict);
-  }
-
-  /// Gives whether another key of the dict could be stored as the same value.
-  [[gnu::noinline]] bool visit_key(PyObject* key, bool& has_classes) {
+  void visit_key(PyObject* key, KeyDoubts& doubts) {
     const std::size_t conversions = conversions_;
     const std::size_t classes = classes_met_;
-    ++key_depth_;
     visit(key, true);
-    --key_depth_;
-    has_classes |= classes_met_ != classes;
-    return conversions_ != conversions;
+    doubts.may_merge |= conversions_ != conversions;
+    doubts.has_classes |= classes_met_ != classes;
   }
 
-  [[gnu::noinline]] void report_on_keys(py::handle dict) {
-    if (is_saving())
+  [[gnu::noinline]] void check_keys(py::handle dict, std::span<const py::object> keys,
+                                    KeyDoubts doubts) {
+    if (doubts.may_merge) require_distinct_keys(keys);
+    if (doubts.has_classes && is_saving())
       report_clashing_keys(context(), dict, sort_keys(checked(PyDict_Keys(dict.ptr()))));
   }
 
-  [[gnu::noinline]] void require_distinct_keys(std::span<const py::object> keys) {
+  void require_distinct_keys(std::span<const py::object> keys) {
     py::list values;
     for (const py::object& key : keys) {
       if (has_no_identity(descriptions_, key.ptr())) values.append(key);
     }
     distinct_in_order(context(), sort_keys(values), "a dict of distinct keys, found two");
-  }
-
-  [[gnu::noinline]] void visit_dict(PyObject* dict) {
-    const Py_ssize_t count = PyDict_GET_SIZE(dict);
-    core::PathFrame frame(context());
-    const std::size_t mark = sink_.open(Kind::Dict, static_cast<std::size_t>(count));
-    visit_items(frame, dict, count, true);
-    sink_.close(Kind::Dict, static_cast<std::size_t>(count), mark);
   }
 
   std::vector<std::string> sort_keys(const py::list& elements) {
@@ -495,7 +333,7 @@ class ObjectEmitter {
     }
     const auto write = [&] { visit(other.ptr(), false); };
     const bool has_identity = is_unhashable(object) || descriptions_.of(object).has_identity;
-    has_identity ? with_identity(object, write) : write();
+    has_identity ? this->with_identity(object, write) : write();
   }
 
   /// None if there is none.
@@ -504,32 +342,15 @@ class ObjectEmitter {
     return attribute<"stand_in">(classes_module())(object);
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void fail_changed(core::PathFrame& frame) {
-    frame.at_no_child();
-    context().fail("the container changed while it was being read");
-  }
-
-  core::WalkContext& context() { return sink_.context(); }
-
   /// Sorting keys is a part of a save too, but one that stores nothing.
   bool is_saving() { return context().losses() != nullptr && !std::is_same_v<Out, core::SortKey>; }
 
   static constexpr std::size_t longest_remedy = 400;
 
-  Out& sink_;
-  const WalkOptions& options_;
   Descriptions descriptions_;
-  MetObjects* outer_;
-  MetObjects met_;
   core::IdentityMap<Member> members_;
-  NumberLists numbers_;
-  ExpansionGuard expansion_{options_.limits.max_bytes};
-  bool is_charged_ = false;  ///< Whether `expansion_` has seen what is being visited.
-  MutationGuard* open_dict_ = nullptr;
   std::size_t conversions_ = 0;  ///< How many objects were stored as unequal ones.
   std::size_t classes_met_ = 0;  ///< How many members, tensors and records were visited.
-  std::size_t key_depth_ = 0;    ///< The keys and set elements that the walk is inside.
-  py::object wide_;
 };
 
 }  // namespace statekit::python::detail

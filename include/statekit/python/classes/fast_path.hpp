@@ -69,14 +69,21 @@ template <FastScalar T>
 template <FastArray T>
 bool read_fast(PyObject* object, T& out) {
   if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object)) return false;
-  T numbers;
+  const auto count = static_cast<std::size_t>(Py_SIZE(object));
   if constexpr (std::is_same_v<T, Shape>) {
-    numbers.resize_for_overwrite(static_cast<std::size_t>(Py_SIZE(object)));
+    // Few, so they are read twice. Moving a shape that was just written would stall.
+    std::int64_t unused = 0;
+    for (PyObject* item : std::span(PySequence_Fast_ITEMS(object), count)) {
+      if (!read_fast(item, unused)) return false;
+    }
+    out.resize_for_overwrite(count);
+    read_items_fast(object, out.data());
   } else {
-    numbers.resize(static_cast<std::size_t>(Py_SIZE(object)));
+    T numbers;
+    numbers.resize(count);
+    if (!read_items_fast(object, numbers.data())) return false;
+    out = std::move(numbers);
   }
-  if (!read_items_fast(object, numbers.data())) return false;
-  out = std::move(numbers);
   return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -78,6 +79,27 @@ const LiveType& live_type() {
   }
 }
 
+/// What reading a live `T` gives, as an annotation.
+template <class T>
+std::string live_hint() {
+  if constexpr (Bindable<T> || !may_be_live<T>()) {
+    return hint_for<T>(false);
+  } else if constexpr (EditableSequence<T>) {
+    return core::concat("collections.abc.MutableSequence[", live_hint<core::element_t<T>>(), "]");
+  } else if constexpr (core::In<T, core::Category::Set>) {
+    return core::concat("collections.abc.MutableSet[", hint_for<typename T::key_type>(false), "]");
+  } else if constexpr (core::In<T, core::Category::Map>) {
+    return core::concat("collections.abc.MutableMapping[", hint_for<typename T::key_type>(false),
+                        ", ", live_hint<typename T::mapped_type>(), "]");
+  } else {
+    return []<class First, class... Rest>(core::TypeList<First, Rest...>) {
+      std::string hint = live_hint<First>();
+      (hint.append(" | ").append(live_hint<Rest>()), ...);
+      return core::In<T, core::Category::Variant> ? hint : hint + " | None";
+    }(core::parts_of<T>());
+  }
+}
+
 template <class T>
 void make_class_live(std::size_t first_class);
 
@@ -103,6 +125,7 @@ void make_field_live(std::size_t first_class) {
     Attribute& field = find_bound<T>()->attributes[Index];
     field.locate = &locate_field<T, Index>;
     field.live = [] { return &live_type<Content>(); };
+    field.hint = [](bool input) { return input ? hint_for<Content>(true) : live_hint<Content>(); };
     package().define_field(field);
   }
   make_parts_live<Content>(first_class);

@@ -24,9 +24,13 @@ namespace detail {
 
 namespace core = statekit::detail;
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_python_error() {
+  throw py::error_already_set();
+}
+
 /// Takes over a new reference from the C API, or throws the error that null stands for.
-inline py::object checked(PyObject* result) {
-  if (result == nullptr) throw py::error_already_set();
+STATEKIT_INLINE py::object checked(PyObject* result) {
+  if (result == nullptr) throw_python_error();
   return py::reinterpret_steal<py::object>(result);
 }
 

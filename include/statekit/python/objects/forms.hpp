@@ -54,12 +54,17 @@ static_assert(static_cast<Kind>(Form::Tensor) == Kind::Tensor);
   return {};
 }
 
-/// A str's UTF-8, which lives as long as the str. Null data, and no error, if it has a surrogate.
-inline std::string_view utf8_of(PyObject* text) {
-  if (!PyUnicode_IS_COMPACT_ASCII(text)) [[unlikely]]
-    return encoded_utf8_of(text);
+/// `text` is `PyUnicode_IS_COMPACT_ASCII`.
+STATEKIT_INLINE std::string_view ascii_of(PyObject* text) {
   return {static_cast<const char*>(PyUnicode_DATA(text)),
           static_cast<std::size_t>(PyUnicode_GET_LENGTH(text))};
+}
+
+/// A str's UTF-8, which lives as long as the str. Null data, and no error, if it has a surrogate.
+STATEKIT_INLINE std::string_view utf8_of(PyObject* text) {
+  if (!PyUnicode_IS_COMPACT_ASCII(text)) [[unlikely]]
+    return encoded_utf8_of(text);
+  return ascii_of(text);
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_surrogate(

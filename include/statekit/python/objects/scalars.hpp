@@ -22,17 +22,18 @@ inline py::object bytes_object(std::string_view content) {
       PyBytes_FromStringAndSize(content.data(), static_cast<Py_ssize_t>(content.size())));
 }
 
-/// `content` is UTF-8.
-inline py::object text_object(std::string_view content) {
+/// A new reference; or null, with Python's error set, as when `content` is not UTF-8.
+inline PyObject* new_text(std::string_view content) {
   const auto size = static_cast<Py_ssize_t>(content.size());
-  if (size < 2 || !core::is_ascii(content)) {
-    return checked(
-        PyUnicode_DecodeUTF8(content.data(), static_cast<Py_ssize_t>(content.size()), nullptr));
-  }
-  py::object text = checked(PyUnicode_New(size, 127));
-  std::memcpy(PyUnicode_DATA(text.ptr()), content.data(), content.size());
+  if (size < 2 || !core::is_ascii(content))
+    return PyUnicode_DecodeUTF8(content.data(), size, nullptr);
+  PyObject* text = PyUnicode_New(size, 127);
+  if (text != nullptr) std::memcpy(PyUnicode_DATA(text), content.data(), content.size());
   return text;
 }
+
+/// `content` is UTF-8.
+inline py::object text_object(std::string_view content) { return checked(new_text(content)); }
 
 [[gnu::noinline]] inline py::object wide_integer_object(std::string_view bytes) {
   const py::handle type = reinterpret_cast<PyObject*>(&PyLong_Type);

@@ -72,21 +72,6 @@ class Overload {
   bool is_method = false;
 };
 
-/// Sets Python's error from the exception that is being handled, by this module's translators.
-[[gnu::cold, gnu::noinline, gnu::visibility("hidden")]] inline void raise_in_python() {
-  try {
-    throw;
-  } catch (py::error_already_set& error) {
-    error.restore();
-#ifdef __GLIBCXX__
-  } catch (abi::__forced_unwind&) {  // How Python ends a daemon thread.
-    throw;
-#endif
-  } catch (...) {
-    backend::raise_current_exception();
-  }
-}
-
 inline constexpr std::size_t max_operator_parameters = 64;
 
 }  // namespace statekit::python::detail

@@ -27,6 +27,23 @@ namespace backend = internals;
 namespace backend = public_api;
 #endif
 
+/// Sets Python's error from the exception that is being handled, by the translators of the module
+/// that bound `owner`, or else of this one.
+[[gnu::cold, gnu::noinline, gnu::visibility("hidden")]] inline void raise_in_python(
+    const InstanceAccess* owner = nullptr) {
+  try {
+    throw;
+  } catch (py::error_already_set& error) {
+    error.restore();
+#ifdef __GLIBCXX__
+  } catch (abi::__forced_unwind&) {  // How Python ends a daemon thread.
+    throw;
+#endif
+  } catch (...) {
+    owner != nullptr ? owner->raise_current_exception() : backend::raise_current_exception();
+  }
+}
+
 /// The names that the package gives to the enums that it brings; null for any other.
 template <class E>
 inline constexpr const char* own_enum_name =

@@ -118,16 +118,22 @@ class BasicClass : public InstanceAccess {
     return as_instance(instance).get_value_and_holder(native_, false);
   }
 
-  void remember(py::detail::instance& instance, void* address) const {
+  [[gnu::noinline, gnu::flatten]] void remember(py::detail::instance& instance,
+                                                void* address) const {
     if (!native_->simple_ancestors) return register_instance(&instance, address, native_);
-    known_.emplace(address, &instance);
+    if (spare_.empty()) return void(known_.emplace(address, &instance));
+    spare_.key() = address;
+    spare_.mapped() = &instance;
+    known_.insert(std::move(spare_));
   }
 
-  void forget(py::detail::instance& instance, void* address) const {
+  [[gnu::noinline, gnu::flatten]] void forget(py::detail::instance& instance, void* address) const {
     if (!native_->simple_ancestors) return void(deregister_instance(&instance, address, native_));
-    auto at = known_.find(address);
-    if (at->second != &instance) return void(deregister_instance(&instance, address, native_));
-    known_.erase(at);
+    spare_ = known_.extract(address);
+    if (spare_.mapped() == &instance) [[likely]]
+      return;
+    known_.insert(std::move(spare_));  // That was another's, such as the first member's.
+    deregister_instance(&instance, address, native_);
   }
 
  private:
@@ -138,6 +144,8 @@ class BasicClass : public InstanceAccess {
 
   const py::detail::type_info* native_;
   py::detail::instance_map& known_ = py::detail::get_internals().registered_instances;
+  /// The entry of the instance that died last, which spares the next one an allocation.
+  mutable py::detail::instance_map::node_type spare_;
 };
 
 template <class T>
@@ -188,7 +196,8 @@ class Class final : public BasicClass {
   }
 
  private:
-  void fill(py::detail::value_and_holder part, std::shared_ptr<void>&& object) const {
+  STATEKIT_INLINE void fill(py::detail::value_and_holder part,
+                            std::shared_ptr<void>&& object) const {
     part.value_ptr() = object.get();
     new (&part.template holder<Holder>()) Holder(std::static_pointer_cast<T>(std::move(object)));
     part.set_holder_constructed();

@@ -33,7 +33,14 @@ class NodeArray : public std::span<T> {
     view(owned_);
   }
 
-  [[nodiscard]] std::size_t capacity() const { return owned_.capacity(); }
+  /// Spares the destructor its pass over elements that own nothing any more.
+  void abandon() noexcept {
+    if (is_behind_node()) view(owned_);
+  }
+
+  [[nodiscard]] std::size_t capacity() const {
+    return is_behind_node() ? this->size() : owned_.capacity();
+  }
 
  private:
   [[nodiscard]] bool is_behind_node() const { return this->data() != owned_.data(); }

@@ -17,10 +17,12 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "statekit/core/base/numbers.hpp"
+#include "statekit/core/base/text.hpp"
 #include "statekit/value/nodes/node_array.hpp"
 
 namespace statekit::detail {
@@ -46,10 +48,26 @@ struct ExtendedNode : Node {
   static void operator delete(void* memory, Extra /*extra*/) { ::operator delete(memory); }
 };
 
+/// A node with `extra` bytes behind it; in a block if `blocks` is given and has one for it.
+template <class Specific>
+STATEKIT_INLINE Specific* make_node(std::size_t extra, NodeBlocks* blocks) {
+  static_assert(alignof(Specific) <= NodeBlocks::alignment);
+  void* room = blocks != nullptr ? blocks->take(sizeof(Specific) + extra) : nullptr;
+  if (room == nullptr) return new (ExtendedNode::Extra{extra}) Specific;
+  auto* node = ::new (room) Specific;
+  node->block = blocks->block();
+  return node;
+}
+
 struct TextNode final : ExtendedNode {
-  static TextNode* make(std::string_view text) {
-    auto* node = new (Extra{text.size()}) TextNode;
-    std::memcpy(reinterpret_cast<char*>(node + 1), text.data(), text.size());
+  static TextNode* make(std::string_view text, NodeBlocks* blocks = nullptr) {
+    auto* node = make_node<TextNode>(text.size(), blocks);
+    char* const behind = reinterpret_cast<char*>(node + 1);
+    if (text.size() <= 64) {
+      copy_short(behind, text);
+    } else {
+      std::memcpy(behind, text.data(), text.size());
+    }
     node->size = text.size();
     return node;
   }
@@ -72,7 +90,7 @@ struct RefNode;
 /// The caller knows the kind. Readers need a Value that is no ref: see `target`.
 struct ValueAccess {
   template <class Payload>
-  static Value scalar(Kind kind, Payload payload, std::uint8_t form = 0) {
+  STATEKIT_INLINE static Value scalar(Kind kind, Payload payload, std::uint8_t form = 0) {
     std::uint64_t low = 0;
     std::memcpy(&low, static_cast<const void*>(&payload), sizeof payload);
     return of_words(kind, form, low, 0);
@@ -83,7 +101,8 @@ struct ValueAccess {
                                         std::uint64_t high) {
     high |= form << 48U | std::uint64_t{static_cast<std::uint8_t>(kind)} << 56U;
     Value value;
-    value.raw_ = std::bit_cast<RawValue>(std::array{low, high});
+    const WordPair words{low, high};
+    std::memcpy(static_cast<void*>(&value.raw_), &words, sizeof words);
     return value;
   }
 
@@ -98,9 +117,10 @@ struct ValueAccess {
   }
 
   /// For a str, bytes, an enum member's symbol, and a wide int, which is never inline.
-  STATEKIT_INLINE static Value text(Kind kind, std::string_view content) {
+  STATEKIT_INLINE static Value text(Kind kind, std::string_view content,
+                                    NodeBlocks* blocks = nullptr) {
     const std::size_t size = content.size();
-    if (size > Value::inline_size) return adopt(kind, TextNode::make(content));
+    if (size > Value::inline_size) return adopt(kind, TextNode::make(content, blocks));
     const char* at = content.data();
     std::uint64_t low = 0;
     std::uint64_t high = 0;
@@ -121,6 +141,18 @@ struct ValueAccess {
     if (!number.wide.empty()) return adopt(Kind::Int, TextNode::make(number.wide));
     return scalar(Kind::Int, number.bits,
                   number.fits<std::int64_t>() ? std::uint8_t{0} : Value::unsigned_form);
+  }
+
+  /// A float, a double or an integer of at most 64 bits.
+  template <class Number>
+  STATEKIT_INLINE static Value number(Number value) {
+    if constexpr (std::is_same_v<Number, float>) {
+      return scalar(Kind::Float, widen(value));
+    } else if constexpr (std::is_same_v<Number, double>) {
+      return scalar(Kind::Float, value);
+    } else {
+      return integer(Integer::of(static_cast<integer_t<Number>>(value)));
+    }
   }
 
   static Value ref(Value target, std::shared_ptr<const void> token);
@@ -234,16 +266,24 @@ struct ListNode final : ExtendedNode {
   ListNode() = default;
   explicit ListNode(std::vector<Value> children) : elements(std::move(children)) {}
 
-  static ListNode* moved_from(std::span<Value> children) {
-    auto* node = new (Extra{children.size_bytes()}) ListNode;
+  /// `element(index)` gives each, and must not throw.
+  template <class Element>
+  STATEKIT_INLINE static ListNode* make(std::size_t count, NodeBlocks* blocks, Element element) {
+    auto* node = make_node<ListNode>(count * sizeof(Value), blocks);
     auto* behind = reinterpret_cast<Value*>(node + 1);
-    std::uninitialized_move(children.begin(), children.end(), behind);
-    node->elements.adopt({behind, children.size()});
+    for (std::size_t at = 0; at < count; ++at) new (behind + at) Value(element(at));
+    node->elements.adopt({behind, count});
     return node;
+  }
+
+  STATEKIT_INLINE static ListNode* moved_from(std::span<Value> children,
+                                              NodeBlocks* blocks = nullptr) {
+    return make(children.size(), blocks, [&](std::size_t at) { return std::move(children[at]); });
   }
 
   void release_children(Node*& dead) noexcept override {
     for (Value& element : elements) ValueAccess::release(element, dead);
+    elements.abandon();
   }
 
   NodeArray<Value> elements;

@@ -17,6 +17,7 @@
 #include "statekit/reflect/wide_integer.hpp"
 #include "statekit/tensor/tensor.hpp"
 #include "statekit/value/foreign.hpp"
+#include "statekit/value/nodes/node_blocks.hpp"
 
 namespace statekit::detail {
 
@@ -39,15 +40,31 @@ struct Node {
   }
 
   [[gnu::noinline]] static void destroy(Node* dead) noexcept {
+    dead->next_dead = nullptr;
+    // Neighbours die together, so a block is told once for each run of its nodes.
+    NodeBlock* last = nullptr;
+    std::size_t run = 0;
     while (dead != nullptr) {
       Node* node = std::exchange(dead, dead->next_dead);
       node->release_children(dead);
-      delete node;
+      NodeBlock* const home = node->block;
+      if (home == nullptr) {
+        delete node;
+        continue;
+      }
+      node->~Node();
+      if (home != last && last != nullptr) last->release(std::exchange(run, 0));
+      last = home;
+      ++run;
     }
+    if (last != nullptr) last->release(run);
   }
 
-  std::atomic<std::size_t> references{1};
-  Node* next_dead = nullptr;
+  union {
+    std::atomic<std::size_t> references{1};
+    Node* next_dead;  ///< Once there are none.
+  };
+  NodeBlock* block = nullptr;  ///< Null if the node has an allocation of its own.
 };
 
 struct alignas(8) RawValue {

@@ -79,21 +79,16 @@ class Table {
   /// True if the key is new; if not, its value is replaced.
   bool put(Value key, Value value);
 
-  /// Whether keys and values in turn can be a table as they are. Most dicts are small, with keys
-  /// that are not on the heap, whose bits tell them apart.
-  static bool is_ready_made(std::span<const Value> children) {
-    if (children.size() > 2 * most_scanned) return false;
-    bool ready = true;
-    for (std::size_t at = 0; at < children.size(); at += 2) {
-      ready &= !ValueAccess::on_heap(children[at]);
-      for (std::size_t earlier = 0; earlier < at; earlier += 2)
-        ready &= !ValueAccess::same_bits(children[earlier], children[at]);
-    }
-    return ready;
-  }
-
-  /// Takes over such items, which lie behind the node.
+  /// Takes over items that lie behind the node. Nothing can be found until they are indexed.
   void adopt(std::span<Value::Item> items) { items_.adopt(items); }
+
+  /// False if a key repeats, which leaves the table good only for destroying.
+  STATEKIT_INLINE bool index_if_distinct() { return has_few_distinct_bits() || index_each_new(); }
+
+  /// The keys are known to be distinct.
+  void index() {
+    if (items_.size() > most_scanned) index_from(0);
+  }
 
   /// `key` is known to be new.
   void append(Value key, Value value);
@@ -105,12 +100,32 @@ class Table {
       ValueAccess::release(item.first, dead);
       ValueAccess::release(item.second, dead);
     }
+    items_.abandon();
   }
 
  private:
   /// Up to this size a scan beats hashing.
   static constexpr std::size_t most_scanned = 8;
 
+  /// Most dicts are small, with keys that are not on the heap, whose bits tell them apart.
+  [[nodiscard]] STATEKIT_INLINE bool has_few_distinct_bits() const {
+    if (items_.size() > most_scanned) return false;
+    std::uint64_t seen = 0;  // A bit for each key, so that few pairs need comparing.
+    for (const Value::Item& item : items_) {
+      if (ValueAccess::on_heap(item.first)) return false;
+      const auto first_word = ValueAccess::payload<std::uint64_t>(item.first);
+      const std::uint64_t bit = std::uint64_t{1} << (first_word * golden_ratio >> 58U);
+      for (const Value::Item* earlier = items_.data(); (seen & bit) != 0 && earlier != &item;
+           ++earlier) {
+        if (ValueAccess::same_bits(earlier->first, item.first)) return false;
+      }
+      seen |= bit;
+    }
+    return true;
+  }
+
+  bool index_each_new();
+  void start_index();
   void index_from(std::size_t position);
 
   NodeArray<Value::Item> items_;
@@ -119,13 +134,12 @@ class Table {
 };
 
 struct DictNode : ExtendedNode {
-  /// From keys and values in turn that are `Table::is_ready_made`.
-  static DictNode* moved_from(std::span<Value> children) {
-    const std::size_t count = children.size() / 2;
-    auto* node = new (Extra{count * sizeof(Value::Item)}) DictNode;
-    auto* behind = reinterpret_cast<Value::Item*>(reinterpret_cast<char*>(node) + sizeof *node);
-    for (std::size_t at = 0; at < count; ++at)
-      new (behind + at) Value::Item(std::move(children[2 * at]), std::move(children[2 * at + 1]));
+  /// `item(index)` gives each, and must not throw. The table is yet to be indexed.
+  template <class Specific, class MakeItem>
+  STATEKIT_INLINE static Specific* make(std::size_t count, NodeBlocks* blocks, MakeItem item) {
+    auto* node = make_node<Specific>(count * sizeof(Value::Item), blocks);
+    auto* behind = reinterpret_cast<Value::Item*>(node + 1);
+    for (std::size_t at = 0; at < count; ++at) new (behind + at) Value::Item(item(at));
     node->table.adopt({behind, count});
     return node;
   }

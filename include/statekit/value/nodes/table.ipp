@@ -34,11 +34,30 @@ STATEKIT_FUNC void Table::erase(std::size_t position) {
       [&](auto& items) { items.erase(items.begin() + static_cast<std::ptrdiff_t>(position)); });
 }
 
-[[gnu::noinline]] STATEKIT_FUNC void Table::index_from(std::size_t position) {
-  if (position == 0) {
-    seed_ = hash_seed(items_.data());
-    index_.reserve(items_.capacity());
+[[gnu::noinline]] STATEKIT_FUNC bool Table::index_each_new() {
+  const bool is_scanned = items_.size() <= most_scanned;
+  if (!is_scanned) start_index();
+  for (std::size_t position = 0; position < items_.size(); ++position) {
+    const KeyView key(items_[position].first);
+    if (is_scanned) {
+      if (find(key) != position) return false;
+      continue;
+    }
+    const std::uint64_t hash = key.hash(seed_);
+    const auto matches = [&](std::size_t other) { return key.matches(items_[other].first); };
+    if (index_.find(hash, matches) != absent) return false;
+    index_.insert(hash, position);
   }
+  return true;
+}
+
+STATEKIT_FUNC void Table::start_index() {
+  seed_ = hash_seed(items_.data());
+  index_.reserve(items_.capacity());
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Table::index_from(std::size_t position) {
+  if (position == 0) start_index();
   for (; position < items_.size(); ++position) {
     index_.insert(KeyView(items_[position].first).hash(seed_), position);
   }

@@ -13,6 +13,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -35,22 +36,46 @@ class ValueBuilder : public Sink<ValueBuilder> {
   Value take() { return stack_.take(); }
   STATEKIT_INLINE void push(Value value) { stack_.push(std::move(value)); }
 
-  void none() { push({}); }
+  // The commonest are made in their place: moving a Value that was just written would stall.
+  void none() {
+    stack_.push_made([] { return Value(); });
+  }
+  void boolean(bool value) {
+    stack_.push_made([&] { return Access::scalar(Kind::Bool, value); });
+  }
+  void integer(const Integer& value) {
+    stack_.push_made([&] { return Access::integer(value); });
+  }
+  void real(double value) {
+    stack_.push_made([&] { return Access::scalar(Kind::Float, value); });
+  }
+  void text(std::string_view content) {
+    stack_.push_made([&] { return Access::text(Kind::Str, content, &blocks_); });
+  }
+
   void ellipsis() { push(Access::scalar(Kind::Ellipsis, 0)); }
-  void boolean(bool value) { push(Access::scalar(Kind::Bool, value)); }
-  STATEKIT_INLINE void integer(const Integer& value) { push(Access::integer(value)); }
-  void real(double value) { push(Access::scalar(Kind::Float, value)); }
   void complex(std::complex<double> value) { push(Access::box(Kind::Complex, value)); }
-  STATEKIT_INLINE void text(std::string_view content) { push(Access::text(Kind::Str, content)); }
-  void bytes(std::string_view content) { push(Access::text(Kind::Bytes, content)); }
+  void bytes(std::string_view content) { push(Access::text(Kind::Bytes, content, &blocks_)); }
   void tensor(const Tensor& value) { push(Access::box(Kind::Tensor, value)); }
   void member(const Symbol& symbol) { push(layout_of(symbol, Kind::Enum).symbol); }
 
-  // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
+  // NOLINTBEGIN(*-shadowing-base-method): they replace the sink's defaults.
   bool takes_whole(const Value& value) {
     push(value);
     return true;
   }
+
+  template <class Number>
+  void numbers(Kind kind, std::span<const Number> values) {
+    if constexpr (std::is_arithmetic_v<Number>) {
+      const auto element = [&](std::size_t at) { return Access::number(values[at]); };
+      stack_.push_made(
+          [&] { return Access::adopt(kind, ListNode::make(values.size(), &blocks_, element)); });
+    } else {
+      Sink::numbers(kind, values);
+    }
+  }
+  // NOLINTEND(*-shadowing-base-method)
 
   std::size_t open(Kind /*kind*/, std::size_t /*count*/) { return stack_.size(); }
 
@@ -93,7 +118,7 @@ class ValueBuilder : public Sink<ValueBuilder> {
   const Layout& layout_of(const Symbol& symbol, Kind kind);
 
   /// Hashing or sorting a key spells out all that it shares with others.
-  void charge_keys(std::span<const Value> children, std::size_t stride) {
+  [[gnu::noinline]] void charge_keys(std::span<const Value> children, std::size_t stride) {
     for (std::size_t at = 0; at < children.size(); at += stride) {
       const Value& key = children[at];
       if (!Access::on_heap(key)) continue;
@@ -103,28 +128,12 @@ class ValueBuilder : public Sink<ValueBuilder> {
     }
   }
 
-  static Value make_dict(std::span<Value> children) {
-    if (Table::is_ready_made(children))
-      return Access::adopt(Kind::Dict, DictNode::moved_from(children));
-    auto* dict = new DictNode;
-    Value made = Access::adopt(Kind::Dict, dict);
-    dict->table.reserve(children.size() / 2);
-    for (std::size_t at = 0; at < children.size(); at += 2) {
-      dict->table.put(std::move(children[at]), std::move(children[at + 1]));
-    }
-    return made;
-  }
+  void close_set(std::size_t mark);
 
-  static Value make_list(Kind kind, std::span<Value> children) {
-    if (kind != Kind::Set) return Access::adopt(kind, ListNode::moved_from(children));
-    std::vector<Value> elements(std::make_move_iterator(children.begin()),
-                                std::make_move_iterator(children.end()));
-    return Access::adopt(kind, new ListNode(sorted_distinct(std::move(elements))));
-  }
-
-  void finish(std::size_t mark, Value made) { stack_.replace_above(mark, std::move(made)); }
+  [[noreturn, gnu::cold]] void refuse_repeat() const;
 
   ReadContext* context_ = nullptr;
+  NodeBlocks blocks_;
   Stack<Value> stack_;
   SymbolTable symbols_;
   std::vector<Layout> layouts_;

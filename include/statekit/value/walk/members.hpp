@@ -32,13 +32,8 @@ Value::Value(Number number) {
     *this = to_value(number);
   } else if constexpr (std::is_same_v<Number, bool>) {
     *this = ValueAccess::scalar(Kind::Bool, number);
-  } else if constexpr (std::is_same_v<Number, float>) {
-    *this = ValueAccess::scalar(Kind::Float, detail::widen(number));
-  } else if constexpr (std::is_same_v<Number, double>) {
-    *this = ValueAccess::scalar(Kind::Float, number);
   } else {
-    *this =
-        ValueAccess::integer(detail::Integer::of(static_cast<detail::integer_t<Number>>(number)));
+    *this = ValueAccess::number(number);
   }
 }
 
