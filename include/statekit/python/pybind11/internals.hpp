@@ -181,6 +181,9 @@ class Class final : public BasicClass {
 
   py::object create(std::shared_ptr<void>&& object) const override {
     py::object instance = checked(type->tp_alloc(type, 0));
+    // It is zero already, but by a masked store, and setting a bit in that would stall.
+    std::memset(reinterpret_cast<char*>(instance.ptr()) + sizeof(PyObject), 0,
+                sizeof(py::detail::instance) - sizeof(PyObject));
     as_instance(instance.ptr()).simple_layout = true;
     as_instance(instance.ptr()).owned = true;
     fill(part_of(instance.ptr()), std::move(object));
