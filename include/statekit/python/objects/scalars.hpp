@@ -24,10 +24,9 @@ inline py::object bytes_object(std::string_view content) {
 
 /// A new reference; or null, with Python's error set, as when `content` is not UTF-8.
 inline PyObject* new_text(std::string_view content) {
-  const auto size = static_cast<Py_ssize_t>(content.size());
-  if (size < 2 || !core::is_ascii(content))
-    return PyUnicode_DecodeUTF8(content.data(), size, nullptr);
-  PyObject* text = PyUnicode_New(size, 127);
+  if (content.size() < 2 || !core::is_ascii(content))
+    return PyUnicode_DecodeUTF8(content.data(), static_cast<Py_ssize_t>(content.size()), nullptr);
+  PyObject* text = PyUnicode_New(static_cast<Py_ssize_t>(content.size()), 127);
   if (text != nullptr) std::memcpy(PyUnicode_DATA(text), content.data(), content.size());
   return text;
 }
