@@ -38,6 +38,22 @@ class Discard : public Sink<Discard> {
 template <class Out>
 inline constexpr bool discards = std::is_same_v<Out, Discard>;
 
+/// It finds out for itself whether a str is UTF-8, and takes it if so.
+template <class Out>
+concept ChecksText = requires(Out& sink, std::string_view content, bool is_key) {
+  { sink.takes_unchecked(content, is_key) } -> std::same_as<bool>;
+};
+
+template <class Out>
+STATEKIT_INLINE void Reader::forward_text(Out& sink, bool is_key) {
+  if constexpr (ChecksText<Out>) {
+    const std::string_view content = raw_text();
+    if (!sink.takes_unchecked(content, is_key)) fail_utf8(content);
+  } else {
+    is_key ? sink.key_text(text()) : sink.text(text());
+  }
+}
+
 template <class Out>
 void charge_container(ReadContext& context, std::size_t children) {
   if constexpr (!discards<Out>)
@@ -139,7 +155,7 @@ template <class Out>
   for (std::size_t index = 0; index < count; ++index) {
     const char* key_begin = at_;
     if (wire::kinds[tag()] == Kind::Str) [[likely]] {
-      sink.key_text(text());
+      forward_text(sink, true);
     } else {
       forward_key(sink);
     }
@@ -187,7 +203,7 @@ void Reader::forward(Out& sink) {
     case Kind::Complex:
       return sink.complex(complex());
     case Kind::Str:
-      return sink.text(text());
+      return forward_text(sink, false);
     case Kind::Bytes:
       return sink.bytes(raw_text());
     case Kind::Dict:

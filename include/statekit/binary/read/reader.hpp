@@ -214,6 +214,8 @@ class Reader : public Cursor {
   template <class Out>
   void forward_noted(Out& sink);
   template <class Out>
+  void forward_text(Out& sink, bool is_key);
+  template <class Out>
   void forward_key(Out& sink);
   template <class Out>
   Symbol forward_symbol(const StoredSymbol& stored);

@@ -31,11 +31,27 @@ class Stack {
     new (top_++) T(std::move(value));
   }
 
+  /// Pushes the result of `make`, which is then never moved.
+  template <class Make>
+  STATEKIT_INLINE void push_made(Make make) {
+    if (top_ == end_) [[unlikely]]
+      grow();
+    T* const slot = top_;
+    new (slot) T(make());
+    top_ = slot + 1;
+  }
+
   T take() { return std::move(*--top_); }
 
   /// Replaces all above `mark` with `value`.
   STATEKIT_INLINE void replace_above(std::size_t mark, T&& value) {
     for (const T* bottom = slots_.data() + mark; top_ != bottom;) take();
+    push(std::move(value));
+  }
+
+  /// The same, if all above `mark` have been moved from.
+  STATEKIT_INLINE void replace_moved(std::size_t mark, T&& value) {
+    top_ = slots_.data() + mark;
     push(std::move(value));
   }
 
