@@ -102,6 +102,7 @@ def other_trees() -> Iterator[tuple[str, Any, Any]]:
     yield "differing keys", [{key: draw.choice(values) for key in some} for some in keys], Any
     yield "nested lists", [[[i, "a", [j, j + 0.5]] for j in range(5)] for i in range(3000)], Any
     yield "one big dict", {f"model.layers.{at}.bias": at for at in range(40_000)}, Any
+    yield "int keys", {7 * at: float(at) for at in range(40_000)}, Any
     statekit.register(Row)
     yield "dataclasses", [Row(**row) for row in random_rows(10_000)], list[Row]
 

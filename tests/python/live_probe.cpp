@@ -65,9 +65,15 @@ struct Engine {
   int capacity = 1000000;
 };
 
-/// What is inside a tuple is never live.
+struct Posting {
+  virtual ~Posting() = default;
+};
+
+struct Refund : Posting {};
+
 struct Ledger {
-  std::vector<std::pair<int, std::vector<int>>> entries;
+  std::vector<std::pair<int, std::vector<int>>> entries;  ///< Nothing inside a tuple is live.
+  std::unique_ptr<Posting> last;
 };
 
 struct Policy {
@@ -132,6 +138,18 @@ struct statekit::describe<Engine> {
     if (!engine.tokens.empty() && engine.tokens.front() == -1)
       throw std::invalid_argument("it starts with padding");
   }
+};
+
+template <>
+struct statekit::describe<Posting> {
+  static constexpr auto fields = std::tuple{};
+  using subtypes = statekit::subtypes<Refund>;
+};
+
+template <>
+struct statekit::describe<Refund> {
+  static constexpr auto fields = std::tuple{};
+  using bases = statekit::bases<Posting>;
 };
 
 template <>

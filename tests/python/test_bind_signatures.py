@@ -63,6 +63,7 @@ def test_fields_are_described_where_they_are_read_and_given():
         (Engine.choice, "int | MutableSequence[int] | live_probe.Part"),
         (Engine.owned, "MutableSequence[live_probe.Part | None]"),
         (Ledger.entries, "MutableSequence[tuple[int, Sequence[int]]]"),
+        (Ledger.last, "live_probe.Posting | None"),
     ],
 )
 def test_only_what_is_live_is_annotated_as_mutable(field, hint):

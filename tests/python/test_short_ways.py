@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import random
+import sys
 
 import pytest
 from bind_probe import Holder
@@ -49,7 +50,7 @@ def test_rows_of_many_shapes_keep_their_keys():
     ]
     shapes = [draw.sample(words, draw.choice([5, 6, 6, 7, 40, 128, 129])) for _ in range(80)]
     chosen = [shape for shape in draw.choices(shapes, k=300) for _ in range(draw.randrange(1, 5))]
-    rows = [{key: draw.random() for key in shape} for shape in chosen]
+    rows = [{key: draw.choice([None, draw.random()]) for key in shape} for shape in chosen]
     back = statekit.loads(statekit.dumps(rows))
     assert [list(row.items()) for row in back] == [list(row.items()) for row in rows]
 
@@ -75,7 +76,7 @@ def test_a_key_that_repeats_is_refused_after_any_number_of_rows():
 )
 @pytest.mark.parametrize("rows", [0, 50])
 @pytest.mark.parametrize("last", [["last"], {"last": 1}, {"last"}, ["x" * 300 + "last"]])
-def test_text_that_is_not_utf8_is_refused_as_it_is_for_a_value(bad, rows, last):
+def test_text_that_is_not_utf8_is_refused_with_its_place(bad, rows, last):
     message = edited(statekit.dumps([*({"a": "é"} for _ in range(rows)), last]), b"last", bad)
     with pytest.raises(statekit.DecodeError, match="expected a str in UTF-8") as caught:
         statekit.loads(message)
@@ -168,6 +169,40 @@ def test_a_dataclass_is_filled_past_its_setattr_and_through_its_descriptors():
     with pytest.raises(statekit.ConversionError, match="AttributeError") as caught:
         statekit.loads(statekit.dumps([{"size": 1}]), type=list[Guarded])
     assert caught.value.path == "[0]"
+
+
+def test_a_dataclass_keeps_the_content_of_its_built_in_base():
+    @dataclasses.dataclass
+    class Table(dict):
+        __new__ = object.__new__  # Python goes on using that of dict.
+        size: int
+
+    table = Table(1)
+    table["a"] = 2
+    back = statekit.loads(statekit.dumps(table), type=Table)
+    assert (vars(back), dict(back)) == ({"size": 1}, {"a": 2})
+
+
+def test_a_hook_that_a_dataclass_gains_between_loads_is_run():
+    cls = dataclasses.make_dataclass("Row", [("size", int)])
+    message, hooked = statekit.dumps({"size": 1}), []
+    assert statekit.loads(message, type=cls) == cls(1)
+    cls.__post_init__ = lambda self: hooked.append(self.size)
+    statekit.loads(message, type=cls)
+    assert hooked == [1]
+
+
+def test_a_dataclass_that_cannot_be_filled_leaks_nothing():
+    def keep(_, value):
+        kept.append(value)
+
+    cls = dataclasses.make_dataclass("Row", [("first", list), ("second", int)])
+    cls.first, cls.second = property(fset=keep), property()
+    kept = [[]]
+    with pytest.raises(statekit.ConversionError, match="AttributeError"):
+        statekit.loads(statekit.dumps({"first": [1], "second": 2}), type=cls)
+    unshared, loaded = map(sys.getrefcount, kept)
+    assert loaded == unshared
 
 
 def test_a_call_by_position_makes_what_one_by_keyword_does():

@@ -94,7 +94,7 @@ class PythonClass {
   /// A new instance, with names and values in turn set as `object.__setattr__` does.
   [[nodiscard]] py::object filled_with(std::span<const py::object> attributes) const {
     auto* type = reinterpret_cast<PyTypeObject*>(filled_class_.ptr());
-    py::object instance = checked(PyBaseObject_Type.tp_new(type, py::tuple().ptr(), nullptr));
+    py::object instance = checked(type->tp_new(type, py::tuple().ptr(), nullptr));
     for (std::size_t at = 0; at < attributes.size(); at += 2) {
       const auto set = [&] {
         return PyObject_GenericSetAttr(instance.ptr(), attributes[at].ptr(),

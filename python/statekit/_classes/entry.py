@@ -256,7 +256,7 @@ class Entry:
         """The class, if `build` only sets the fields on a new object when it is given them all."""
         assert self.family
         is_bare = dataclasses.is_dataclass(self.cls) and self.cls.__new__ is object.__new__
-        has_more = self.family.runs_hook(self.cls) or self._torch_dtype_fields
+        has_more = self.base or self.family.runs_hook(self.cls) or self._torch_dtype_fields
         return self.cls if is_bare and not has_more else None
 
     def _build_open(self, values: dict[str, Any]) -> Any:

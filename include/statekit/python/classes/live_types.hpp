@@ -91,6 +91,8 @@ std::string live_hint() {
   } else if constexpr (core::In<T, core::Category::Map>) {
     return core::concat("collections.abc.MutableMapping[", hint_for<typename T::key_type>(false),
                         ", ", live_hint<typename T::mapped_type>(), "]");
+  } else if constexpr (core::In<T, core::Category::Pointer>) {
+    return live_hint<core::pointee_t<T>>() + " | None";
   } else {
     return []<class First, class... Rest>(core::TypeList<First, Rest...>) {
       std::string hint = live_hint<First>();

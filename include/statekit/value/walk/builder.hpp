@@ -13,7 +13,6 @@
 #include <memory>
 #include <span>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -67,13 +66,9 @@ class ValueBuilder : public Sink<ValueBuilder> {
 
   template <class Number>
   void numbers(Kind kind, std::span<const Number> values) {
-    if constexpr (std::is_arithmetic_v<Number>) {
-      const auto element = [&](std::size_t at) { return Access::number(values[at]); };
-      stack_.push_made(
-          [&] { return Access::adopt(kind, ListNode::make(values.size(), &blocks_, element)); });
-    } else {
-      Sink::numbers(kind, values);
-    }
+    const auto element = [&](std::size_t at) { return Access::number(values[at]); };
+    stack_.push_made(
+        [&] { return Access::adopt(kind, ListNode::make(values.size(), &blocks_, element)); });
   }
   // NOLINTEND(*-shadowing-base-method)
 
