@@ -22,8 +22,8 @@ foreach header : ['msgpack.hpp', 'cereal/cereal.hpp']
 endforeach
 
 messages = custom_target(
-  input: ['records.proto', 'bag.proto'],
-  output: ['records.pb.h', 'bag.pb.h', 'records.pb.cc', 'bag.pb.cc'],
+  input: ['records.proto', 'bag.proto', 'shapes.proto'],
+  output: ['records.pb.h', 'bag.pb.h', 'shapes.pb.h', 'records.pb.cc', 'bag.pb.cc', 'shapes.pb.cc'],
   command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--cpp_out=@OUTDIR@', '@INPUT@'],
 )
 # Generated code is not held to this project's warnings.
@@ -36,7 +36,8 @@ message_library = static_library(
 executable(
   'benchmarks',
   files('bag.cpp', 'main.cpp', 'primitives.cpp', 'records_peers.cpp', 'records_statekit.cpp'),
-  [messages[0], messages[1]],
+  files('shapes_peers.cpp', 'shapes_statekit.cpp'),
+  [messages[0], messages[1], messages[2]],
   link_with: message_library,
   dependencies: benchmark_deps,
 )

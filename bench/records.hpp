@@ -30,6 +30,16 @@ struct Parameter {
   friend bool operator==(const Parameter&, const Parameter&) = default;
 };
 
+template <class Archive>
+void serialize(Archive& archive, Properties& properties) {
+  archive(properties.shape, properties.device, properties.dtype, properties.device_id);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Parameter& row) {
+  archive(row.name, row.requires_grad, row.layerwise_parallel, row.properties);
+}
+
 inline Properties one_record() { return {{32, 3, 128, 4096}, 1, 11, 1}; }
 
 struct Workload {

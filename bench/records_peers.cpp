@@ -1,33 +1,19 @@
-// records_peers.cpp: protobuf, msgpack-cxx and cereal on `record` and `records`.
-#include <cstddef>
-#include <sstream>
+// records_peers.cpp: the positional codec, protobuf, msgpack-cxx and cereal on the records.
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <cereal/archives/binary.hpp>
-#include <cereal/types/string.hpp>
-#include <cereal/types/vector.hpp>
 #include <msgpack.hpp>
 
+#include "cereal_codec.hpp"
 #include "harness.hpp"
+#include "positional_codec.hpp"
 #include "protobuf_codec.hpp"
 #include "records.hpp"
 #include "records.pb.h"
 
 namespace bench {
-
-template <class Archive>
-void serialize(Archive& archive, Properties& properties) {
-  archive(properties.shape, properties.device, properties.dtype, properties.device_id);
-}
-
-template <class Archive>
-void serialize(Archive& archive, Parameter& row) {
-  archive(row.name, row.requires_grad, row.layerwise_parallel, row.properties);
-}
-
 namespace {
 
 struct MsgpackProperties : Properties {
@@ -67,38 +53,6 @@ class MsgpackCodec {
   msgpack::sbuffer buffer_;
 };
 
-template <class T>
-class CerealCodec {
- public:
-  explicit CerealCodec(T state) : state_(std::move(state)) {}
-
-  std::string_view encode() {
-    stream_.seekp(0);
-    cereal::BinaryOutputArchive archive(stream_);
-    archive(state_);
-    return stream_.view();
-  }
-
-  /// Reads in place, since filling a string stream would charge cereal for a copy.
-  template <class Use>
-  static void decode(std::string_view bytes, Use use) {
-    struct Buffer : std::streambuf {
-      Buffer(char* data, std::size_t size) { setg(data, data, data + size); }
-    } buffer(const_cast<char*>(bytes.data()), bytes.size());
-    std::istream stream(&buffer);
-    cereal::BinaryInputArchive archive(stream);
-    T object;
-    archive(object);
-    use(object);
-  }
-
-  [[nodiscard]] bool matches(const T& object) const { return object == state_; }
-
- private:
-  T state_;
-  std::ostringstream stream_;
-};
-
 proto::Properties to_message(const Properties& properties) {
   proto::Properties message;
   message.mutable_shape()->Add(properties.shape.begin(), properties.shape.end());
@@ -122,6 +76,7 @@ void measure_records(const std::string& workload, const std::vector<Parameter>& 
   measure_codec<ProtobufCodec<proto::Parameters>>(workload, "protobuf", std::move(message));
   measure_codec<MsgpackCodec<decltype(packable)>>(workload, "msgpack-cxx", std::move(packable));
   measure_codec<CerealCodec<std::vector<Parameter>>>(workload, "cereal", rows);
+  measure_codec<PositionalCodec<std::vector<Parameter>>>(workload, "positional", rows);
 }
 
 const bool entered = at_start([] {
@@ -130,6 +85,7 @@ const bool entered = at_start([] {
   measure_codec<MsgpackCodec<MsgpackProperties>>("record", "msgpack-cxx",
                                                  MsgpackProperties{record});
   measure_codec<CerealCodec<Properties>>("record", "cereal", record);
+  measure_codec<PositionalCodec<Properties>>("record", "positional", record);
   for (const Workload& workload : record_workloads) {
     measure_records(workload.name, many_records(workload));
   }
