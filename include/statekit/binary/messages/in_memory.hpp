@@ -28,8 +28,15 @@ T decode_input(const Input& input, const LoadOptions& options) {
       return with_wanted_dtype(decode_input<T>(input, as_stored), options, input.bytes.size());
     }
   }
-  Reader reader(input, options);
-  return reader.read_body([&] { return make_whole<T>(reader); });
+  // Where no hook could see damaged data, a long message is checksummed as it is copied.
+  const bool defers_checksum = ReadFast<T> && input.bytes.size() > 2 * cached_size;
+  try {
+    Reader reader(input, options, defers_checksum);
+    return reader.read_body([&] { return make_whole<T>(reader); });
+  } catch (...) {
+    if (defers_checksum) require_intact(input.bytes);
+    throw;
+  }
 }
 
 }  // namespace statekit::detail

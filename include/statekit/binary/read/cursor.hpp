@@ -25,11 +25,13 @@ class Cursor {
     std::uint64_t detours;
   };
 
-  STATEKIT_INLINE Cursor(std::span<const std::byte> bytes, const LoadOptions& options)
-      : frame_(open_frame(bytes)),
+  STATEKIT_INLINE Cursor(std::span<const std::byte> bytes, const LoadOptions& options,
+                         bool defers_checksum)
+      : frame_(open_frame(bytes, defers_checksum)),
         at_(frame_.begin + wire::header_size),
         end_(frame_.body_end),
-        context_(Activity::Decoding, options, bytes.size()) {}
+        context_(Activity::Decoding, options, bytes.size()),
+        unchecked_(defers_checksum ? frame_.begin : nullptr) {}
 
   ReadContext& context() { return context_; }
 
@@ -126,6 +128,16 @@ class Cursor {
     expansion_ = saturating_add(expansion_, cost);
     if (key_depth_ != 0) context_.charge(cost, key_depth_);
   }
+
+  /// A checksum that was deferred is taken as far as `end`, or to its own end and compared.
+  void check_until(const char* end);
+  void finish_checksum() {
+    if (unchecked_ != nullptr) [[unlikely]]
+      check_the_rest();
+  }
+
+  /// The checksum, for the caller to continue over these bytes; null if they need none.
+  std::uint32_t* checksum_over(const char* from, std::size_t size);
 
   [[noreturn, gnu::cold]] void fail_tag(unsigned found) const;
 
@@ -234,10 +246,14 @@ class Cursor {
     shared.holds_tensors = tensor_count_ != tensors;
   }
 
+  void check_the_rest();
+
   [[noreturn, gnu::cold]] void fail_short(std::uint64_t size) const;
 
   [[noreturn, gnu::cold]] void fail_varint() const;
 
+  const char* unchecked_;  ///< Where `crc_` has come to; null once the checksum is known to match.
+  std::uint32_t crc_ = 0;
   std::vector<SharedValue> shared_;
   std::size_t next_shared_ = 0;
   std::uint64_t detours_ = 0;    ///< Added to `offset()`, it gives the bytes that were read.

@@ -45,6 +45,25 @@ namespace statekit::detail {
   return true;
 }
 
+[[gnu::noinline]] STATEKIT_FUNC void Cursor::check_until(const char* end) {
+  if (unchecked_ == nullptr || end <= unchecked_) return;
+  crc_ = crc32c(bytes_of({std::exchange(unchecked_, end), end}), crc_);
+}
+
+STATEKIT_FUNC std::uint32_t* Cursor::checksum_over(const char* from, std::size_t size) {
+  check_until(from);
+  if (unchecked_ != from) return nullptr;
+  unchecked_ += size;
+  return &crc_;
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Cursor::check_the_rest() {
+  check_until(frame_.tables_end);
+  if (crc_ != load_raw<std::uint32_t>(frame_.tables_end))
+    refuse_checksum(frame_.structure_length - wire::checksum_size);
+  unchecked_ = nullptr;
+}
+
 [[gnu::noinline]] STATEKIT_FUNC void Cursor::fail_tag(unsigned found) const {
   if (found == wire::End) context_.fail("expected another value, found the end of the body");
   context_.fail(concat("expected a value, found the unknown tag ", found));

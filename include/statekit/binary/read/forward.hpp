@@ -98,6 +98,7 @@ Symbol Reader::forward_symbol(const StoredSymbol& stored) {
 
 template <class Out>
 [[gnu::noinline]] void Reader::forward_packed(Out& sink, Kind kind) {
+  if (tag() == wire::Rows) return forward_rows(sink);
   context_.require_room(1);
   const unsigned type = tag() % 16;
   const std::size_t width = wire::size_of(type);
@@ -111,6 +112,26 @@ template <class Out>
                        : sink.real(unpack_real(from, type));
     }
     sink.close(kind, count, mark);
+  }
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_rows([[maybe_unused]] Out& sink) {
+  if constexpr (discards<Out>) {
+    StoredRows rows;
+    take_rows(rows);
+  } else {
+    Elements rows(*this);
+    charge_container<Out>(context_, rows.size());
+    PathFrame frame(context_);
+    const std::size_t mark = sink.open(Kind::List, rows.size());
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+      frame.at(index);
+      rows.next();
+      forward(sink);
+    }
+    frame.at_no_child();
+    sink.close(Kind::List, rows.size(), mark);
   }
 }
 
@@ -205,7 +226,7 @@ void Reader::forward(Out& sink) {
     case Kind::Tuple:
     case Kind::Set:
     case Kind::Slice:
-      return tag() >= wire::PackedList ? forward_packed(sink, kind) : forward_elements(sink, kind);
+      return tag() >= wire::Rows ? forward_packed(sink, kind) : forward_elements(sink, kind);
     case Kind::Enum:
       return sink.member(forward_symbol<Out>(take_member()));
     case Kind::Opaque: {

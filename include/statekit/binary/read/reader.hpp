@@ -23,6 +23,8 @@
 namespace statekit::detail {
 
 class TensorInput;
+struct RowPart;
+struct StoredRows;
 
 class Reader : public Cursor {
  public:
@@ -31,7 +33,9 @@ class Reader : public Cursor {
   class Fields;
 
   /// Checks the frame and every checksum that `options` ask for. Both must outlive the reader.
-  Reader(const Input& input, const LoadOptions& options);
+  /// With `defers_checksum` that of the structure is taken as it is read, and `read_body` compares
+  /// it; any other error may then be due to damage.
+  Reader(const Input& input, const LoadOptions& options, bool defers_checksum = false);
   ~Reader();
 
   /// Runs `read`, which reads the one value of the body, and gives its errors their offsets.
@@ -49,15 +53,14 @@ class Reader : public Cursor {
     return id < symbols_.short_count() && symbols_[id].is_layout_of(info);
   }
 
-  template <FastPathRecord T>
-    requires(is_read_by_assignment<T>())
+  template <In<Category::Record> T>
+    requires ReadFast<T>
   bool takes_object(T& out) {
-    if (!context_.has_room(fixed_depth<T>())) return false;
-    const std::uint64_t allowance = context_.allowance();
-    FastReader fast(at_, end_, symbols_, allowance);
-    if (!fast.read(out)) return false;
-    context_.charge(allowance - fast.allowance(), 1);
-    at_ = fast.at();
+    FastReader fast(end_, symbols_, context_);
+    const char* const end = fast.read_record(at_, out, 0);
+    if (end == nullptr) return false;
+    fast.settle();
+    at_ = end;
     return true;
   }
 
@@ -153,10 +156,21 @@ class Reader : public Cursor {
   template <class Read>
   std::invoke_result_t<Read&> read_to_end(Read& read) {
     return detail::make_then(read, [&] {
+      finish_checksum();
       if (at_ != end_) fail_trailing();
       if (tensors_) finish_tensors();
     });
   }
+
+  /// The packed rows that have been spelled out, by their place in the message.
+  struct SpelledRows {
+    IdentityMap<std::size_t> tables;
+    std::vector<Bytes> buffers;
+  };
+
+  void take_rows(StoredRows& rows);
+  void take_row_part(std::vector<RowPart>& parts);
+  char* room_to_spell(const StoredRows& rows);
 
   void open_tensors();
   void pass_tensor();
@@ -220,6 +234,8 @@ class Reader : public Cursor {
   template <class Out>
   void forward_packed(Out& sink, Kind kind);
   template <class Out>
+  void forward_rows(Out& sink);
+  template <class Out>
   void forward_elements(Out& sink, Kind kind);
   template <class Out>
   void forward_dict(Out& sink);
@@ -237,52 +253,8 @@ class Reader : public Cursor {
   const Input& input_;
   std::unique_ptr<TensorInput> tensors_;
   std::shared_ptr<void> builder_;
+  std::unique_ptr<SpelledRows> spelled_;
   StoredSymbols symbols_;
-};
-
-/// A packed array's elements are shown to the reader one at a time, as values of their own.
-class Reader::Elements {
- public:
-  STATEKIT_INLINE explicit Elements(Reader& reader) : reader_(reader) {
-    if (reader.tag() < wire::PackedList) {
-      size_ = reader.take_count(1);
-      return;
-    }
-    reader.context_.require_room(1);
-    type_ = reader.tag() % 16;
-    size_ = reader.take_count(wire::size_of(type_));
-    packed_ = std::exchange(reader.at_, reader.at_ + size_ * wire::size_of(type_));
-  }
-  Elements(const Elements&) = delete;
-  Elements& operator=(const Elements&) = delete;
-  ~Elements() {
-    if (!showing_) return;
-    reader_.at_ = packed_;
-    reader_.end_ = reader_.frame_.body_end;
-  }
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] bool is_packed() const { return packed_ != nullptr; }
-
-  template <class Number>
-  STATEKIT_INLINE bool copy_numbers(Number* to) const {
-    return unpack(to, packed_, size_, type_);
-  }
-
-  void next() {
-    if (packed_ != nullptr) [[unlikely]]
-      show_next_number();
-  }
-
- private:
-  void show_next_number();
-
-  Reader& reader_;
-  std::size_t size_;
-  const char* packed_ = nullptr;
-  bool showing_ = false;
-  unsigned type_ = 0;
-  std::array<char, 16> element_;
 };
 
 class Reader::Items {
@@ -331,7 +303,8 @@ class Reader::Fields {
 
 }  // namespace statekit::detail
 
-#include "statekit/binary/read/forward.hpp"  // IWYU pragma: export
+#include "statekit/binary/read/elements.hpp"  // IWYU pragma: export
+#include "statekit/binary/read/forward.hpp"   // IWYU pragma: export
 
 #ifndef STATEKIT_COMPILED
 #include "statekit/binary/read/reader.ipp"

@@ -6,8 +6,9 @@
 
 namespace statekit::detail {
 
-STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options) try
-    : Cursor(input.bytes, options), input_(input), symbols_(frame_, context_) {
+STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options,
+                                 bool defers_checksum) try
+    : Cursor(input.bytes, options, defers_checksum), input_(input), symbols_(frame_, context_) {
   context_.charge(input.bytes.size(), 1);
   if (symbols_.table_end() != frame_.tables_end || frame_.structure_length != input.bytes.size()) {
     open_tensors();
@@ -49,6 +50,7 @@ STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options)
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void Reader::open_tensors() {
+  finish_checksum();
   const TableCursor table(frame_, symbols_.table_end());
   if (table.done()) table.refuse("expected tensors for the bytes after the structure");
   tensors_ = std::make_unique<TensorInput>(input_, frame_, table, context_);
@@ -83,17 +85,6 @@ STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options)
   } catch (const ConversionError& error) {
     std::throw_with_nested(MisfitError(located(error, offset())));
   }
-}
-
-[[gnu::noinline]] STATEKIT_FUNC void Reader::Elements::show_next_number() {
-  showing_ = true;
-  const std::size_t size = wire::size_of(type_);
-  element_ = {};
-  char* tag = element_.data() + element_.size() - 1 - size;  // At the end, for unpack_integer.
-  *tag = static_cast<char>(wire::Number + type_);
-  std::memcpy(tag + 1, std::exchange(packed_, packed_ + size), size);
-  reader_.at_ = tag;
-  reader_.end_ = tag + 1 + size;
 }
 
 [[gnu::noinline]] STATEKIT_FUNC std::size_t Reader::Fields::next() {

@@ -28,8 +28,9 @@ struct Plan {
   /// For each stored field, what `FieldMatcher` gave; then `end`.
   std::vector<std::uint16_t> targets{};
   std::vector<std::size_t> missing{};  ///< The reader's fields whose absence may matter.
-  bool suits_fast_path = false;        ///< Whether a `FastReader` may follow it.
-  Plan* next = nullptr;                ///< For another type that reads the same symbol.
+  bool is_silent = false;         ///< Whether following it reports nothing, as a shortcut needs.
+  bool skips_containers = false;  ///< Whether a `FastReader` has met a field that it cannot pass.
+  Plan* next = nullptr;           ///< For another type that reads the same symbol.
 };
 
 /// A symbol, and what it was last read as. It has no initializers, so that unused ones are free.

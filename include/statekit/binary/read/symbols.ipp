@@ -35,7 +35,7 @@ STATEKIT_FUNC StoredSymbol& StoredSymbols::checked(const ReadContext& context, s
       if (context.options().strict || info.holds_weights[field] || info.is_required(field))
         made->missing.push_back(field);
     });
-    made->suits_fast_path = made->missing.empty() && !context.minds_unknown_fields();
+    made->is_silent = made->missing.empty() && !context.minds_unknown_fields();
     found = symbol.plans = plans_.emplace_back(std::move(made)).get();
   }
   symbol.read_as = &info;

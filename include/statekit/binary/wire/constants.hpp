@@ -59,7 +59,8 @@ enum Tag : std::uint8_t {
   Attached,
   Shared,
   Again,
-  Noted,  ///< From version 2.
+  Noted,  ///< From version 2, as is the next.
+  Rows,
   PackedList = 0xE0,
   PackedTuple = 0xF0,
   End = 0xFF,
@@ -67,6 +68,8 @@ enum Tag : std::uint8_t {
 
 inline constexpr std::size_t small_limit = 64;         ///< Of small ints and of short strs' sizes.
 inline constexpr std::size_t short_symbol_limit = 32;  ///< Of the symbols that fit in a tag.
+/// A list of so many records may be packed rows, and an array in a row has fewer elements.
+inline constexpr std::size_t short_count_limit = 128;
 
 enum NumberType : std::uint8_t { U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, NumberTypeCount };
 
@@ -108,6 +111,7 @@ inline constexpr std::array<Kind, 256> kinds = [] {
   fill(std::size_t{Number} + F32, 2, Kind::Float);
   table[UndefinedTensor] = Kind::Tensor;
   table[Attached] = Kind::Opaque;
+  table[Rows] = Kind::List;
   fill(PackedList, NumberTypeCount, Kind::List);
   fill(PackedTuple, NumberTypeCount, Kind::Tuple);
   return table;

@@ -55,7 +55,13 @@ struct Frame {
 
 [[noreturn, gnu::cold]] void refuse_header(std::span<const std::byte> bytes);
 
-STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
+/// Checks all that `open_frame` does, and so throws what that would.
+void require_intact(std::span<const std::byte> bytes);
+
+[[noreturn, gnu::cold]] void refuse_checksum(std::uint64_t offset);
+
+/// With `defers_checksum`, the structure may yet turn out damaged.
+STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes, bool defers_checksum = false) {
   const char* begin = chars_of(bytes).data();
   if (bytes.size() < wire::header_size || !has_state_magic(bytes) ||
       !wire::is_known_version(bytes[wire::version_at]) ||
@@ -75,9 +81,8 @@ STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
               damage_hint);
   }
   const std::uint64_t checked = structure - wire::checksum_size;
-  if (crc32c(bytes.first(checked)) != load_raw<std::uint32_t>(begin + checked)) {
-    refuse_at(checked, "the structure does not match its checksum", damage_hint);
-  }
+  if (!defers_checksum && crc32c(bytes.first(checked)) != load_raw<std::uint32_t>(begin + checked))
+    refuse_checksum(checked);
   if (static_cast<std::uint8_t>(begin[tables - 1]) != wire::End) {
     refuse_at(tables - 1, "expected the end of the body");
   }

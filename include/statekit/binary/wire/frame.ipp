@@ -44,6 +44,14 @@ namespace statekit::detail {
             newer);
 }
 
+[[gnu::noinline]] STATEKIT_FUNC void refuse_checksum(std::uint64_t offset) {
+  refuse_at(offset, "the structure does not match its checksum", damage_hint);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void require_intact(std::span<const std::byte> bytes) {
+  open_frame(bytes);
+}
+
 STATEKIT_FUNC std::uint64_t TableCursor::number() {
   std::uint64_t result = 0;
   const char* after = read_varint(at_, end_, result);

@@ -1,4 +1,4 @@
-// fast_path.hpp: writes records of numbers and text in one run.
+// fast_path.hpp: writes values that hold no identity in one run, with the cursor in a register.
 #pragma once
 
 #include <array>
@@ -6,122 +6,305 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <utility>
+#include <variant>
 
+#include "statekit/binary/write/draft.hpp"
 #include "statekit/binary/write/tagged.hpp"
-#include "statekit/reflect/enum.hpp"
 #include "statekit/reflect/types/fast_path.hpp"
-#include "statekit/reflect/walk/symbol_table.hpp"
+#include "statekit/reflect/walk/emit.hpp"
 
 namespace statekit::detail {
 
-/// A shortcut that makes the bytes which `emit` would. It never fails: where the buffer must grow
-/// or an error is due it stops, and leaves that record to the general walk.
+/// A shortcut that makes the bytes which `emit` would. It never fails: where an error is due it
+/// stops, and leaves that value to the general walk. It also stops at a long container, which the
+/// general walk opens, and whose elements it then offers; so little is ever written twice.
 class FastWriter {
  public:
-  /// Writes the leading records between `at` and `limit`, and gives their number.
-  template <FastPathRecord T>
-  [[gnu::noinline]] static std::size_t write_run(char*& at, const char* limit, SymbolTable& symbols,
-                                                 std::span<const T> records) {
-    FastWriter writer(at, limit, symbols);
-    std::array<std::uint8_t, symbol_count<T>()> tags{};
-    const T* record = records.data();
-    for (const T* const end = record + records.size(); record != end; ++record) {
-      if (!writer.claim(value_count<T>() * max_tagged_size)) break;
-      if (!writer.write(*record, tags.data())) break;
-      at = writer.at_;
-      writer.spare_ = limit - writer.at_;
-    }
-    return static_cast<std::size_t>(record - records.data());
+  /// Writes the leading values, and gives their number.
+  template <WrittenFast T>
+  static std::size_t write_leading(Draft& draft, WalkContext& context, std::span<const T> values) {
+    FastWriter writer(draft, context, fast_path_of<T>.parts * max_tagged_size);
+    std::array<std::uint8_t, fast_path_of<T>.symbols> tags{};
+    const Run run = writer.write_run<T>(draft.room(0), values.data(), values.size(), {tags.data()});
+    draft.advance_to(run.end);
+    return values.size() - run.left;
   }
 
  private:
-  FastWriter(char* at, const char* limit, SymbolTable& symbols)
-      : at_(at), spare_(limit - at), symbols_(symbols) {}
+  struct Place {
+    /// The byte that stands for each of the type's symbols, or 0 until that is known.
+    std::uint8_t* tags;
+    std::size_t level = 0;  ///< How much deeper it is than the general walk.
 
-  /// One for each record in a `T`, and for each member of each enum in it.
-  template <class T>
-  static constexpr std::size_t symbol_count() {
-    if constexpr (In<T, Category::Record>) {
-      return []<class... Fields>(TypeList<Fields...>) {
-        return (std::size_t{1} + ... + symbol_count<Fields>());
-      }(parts_of<T>());
-    } else if constexpr (In<T, Category::Enum>) {
-      return enum_members<T>.size();
-    } else {
-      return 0;
+    [[nodiscard]] Place inside(std::size_t symbols) const { return {tags + symbols, level + 1}; }
+  };
+
+  struct Run {
+    char* end;
+    std::size_t left;
+  };
+
+  /// A dict's key and value.
+  template <class Map>
+  struct Item;
+
+  FastWriter(Draft& draft, WalkContext& context, std::size_t margin)
+      : draft_(draft), context_(context), margin_(margin) {
+    follow_draft();
+  }
+
+  void follow_draft() { limit_ = reinterpret_cast<std::uintptr_t>(draft_.limit()) - margin_; }
+
+  /// Leaves room for `size` bytes, and after them for the tag and the number of every part.
+  STATEKIT_INLINE void reserve(char*& to, std::size_t size) {
+    if (reinterpret_cast<std::uintptr_t>(to) + size > limit_) [[unlikely]]
+      to = grow(to, size);
+  }
+
+  [[gnu::noinline]] char* grow(char* to, std::size_t size) {
+    draft_.advance_to(to);
+    to = draft_.room(size + margin_);
+    follow_draft();
+    return to;
+  }
+
+  std::size_t position_of(const char* to) { return static_cast<std::size_t>(to - draft_.begin()); }
+
+  template <class... Parts>
+  STATEKIT_INLINE bool has_room_for([[maybe_unused]] Place place) {
+    constexpr std::size_t depth = joint_facts(0, TypeList<Parts...>()).depth;
+    return depth == 0 || context_.has_room(place.level + depth);
+  }
+
+  /// `at` leads to the elements, or to pointers to them.
+  template <class Element, class Iterator>
+  [[gnu::noinline]] Run write_run(char* to, Iterator at, std::size_t left, Place place) {
+    if (left == 0 || !has_room_for_element(place, static_cast<Element*>(nullptr)))
+      return {to, left};
+    for (; left != 0; --left, ++at) {
+      reserve(to, 0);
+      const std::size_t start = position_of(to);
+      const std::uint64_t loaded_size = draft_.loaded_size();
+      bool is_written = false;
+      if constexpr (std::is_pointer_v<std::remove_cvref_t<decltype(*at)>>) {
+        is_written = write_element(to, **at, place, static_cast<Element*>(nullptr));
+      } else {
+        is_written = write_element(to, *at, place, static_cast<Element*>(nullptr));
+      }
+      if (!is_written) [[unlikely]] {
+        draft_.go_back_to(start);
+        draft_.loaded_size() = loaded_size;
+        return {draft_.begin() + start, left};
+      }
     }
+    return {to, 0};
   }
 
   template <class T>
-  static constexpr std::size_t value_count() {
-    if constexpr (In<T, Category::Record>) {
-      return []<class... Fields>(TypeList<Fields...>) {
-        return (std::size_t{1} + ... + value_count<Fields>());
-      }(parts_of<T>());
-    } else {
-      return 1;
-    }
+  STATEKIT_INLINE bool has_room_for_element(Place place, T* /*type*/) {
+    return has_room_for<T>(place);
   }
 
-  STATEKIT_INLINE bool claim(std::size_t size) {
-    spare_ -= static_cast<std::ptrdiff_t>(size);
-    return spare_ >= 0;
+  template <class Map>
+  STATEKIT_INLINE bool has_room_for_element(Place place, Item<Map>* /*type*/) {
+    return has_room_for<typename Map::key_type, typename Map::mapped_type>(place);
   }
 
-  /// `tags` has the byte that stands for each of the type's symbols, or 0 until that is known.
   template <class T>
-  STATEKIT_INLINE bool write(const T& value, [[maybe_unused]] std::uint8_t* tags) {
+  STATEKIT_INLINE bool write_element(char*& to, const std::type_identity_t<T>& element, Place place,
+                                     T* /*type*/) {
+    return write(to, element, place);
+  }
+
+  template <class Map>
+  STATEKIT_INLINE bool write_element(char*& to, const typename Map::value_type& item, Place place,
+                                     Item<Map>* /*type*/) {
+    return write(to, item.first, place) &&
+           write(to, item.second, {place.tags + symbols_before<Map, 1>, place.level});
+  }
+
+  template <class T>
+  STATEKIT_INLINE bool write(char*& to, const T& value, [[maybe_unused]] Place place) {
     using enum Category;
-    if constexpr (In<T, Bool>) {
-      at_ = write_bool(at_, value);
+    if constexpr (In<T, Nothing>) {
+      to = write_tag(to, wire::None);
+    } else if constexpr (In<T, Bool>) {
+      to = write_bool(to, value);
     } else if constexpr (In<T, Integer>) {
-      at_ = write_integer(at_, Integer::of(static_cast<integer_t<T>>(value)));
+      to = write_integer(to, Integer::of(static_cast<integer_t<T>>(value)));
     } else if constexpr (std::is_same_v<T, float>) {
-      at_ = write_number(at_, wire::F32, value);
+      to = write_number(to, wire::F32, value);
     } else if constexpr (In<T, Float>) {
-      at_ = write_real(at_, value);
+      to = write_real(to, value);
     } else if constexpr (In<T, Text>) {
       const std::string_view content = value;
-      if (!claim(content.size())) return false;
-      at_ = write_string(at_, content);
+      reserve(to, content.size());
+      to = write_string(to, content);
+    } else if constexpr (In<T, Blob>) {
+      reserve(to, std::size(value));
+      to = write_sized(to, wire::Bytes, chars_of({std::data(value), std::size(value)}));
     } else if constexpr (In<T, Enum>) {
       const std::size_t index = detail::member_index(value);
       if (index >= enum_members<T>.size()) return false;
-      write_symbol(wire::ShortMember, enum_members<T>[index].symbol, tags[index]);
+      write_symbol(to, wire::ShortMember, enum_members<T>[index].symbol, place.tags[index]);
     } else if constexpr (In<T, Record>) {
-      write_symbol(wire::ShortRecord, record_symbol<T>, *tags);
-      return write_fields(value, tags + 1, FieldIndices<T>());
-    } else {
-      const std::span<const element_t<T>> values(std::data(value), std::size(value));
-      if (!claim(values.size_bytes())) return false;
+      write_symbol(to, wire::ShortRecord, record_symbol<T>, *place.tags);
+      return write_fields(to, value, place.inside(1), FieldIndices<T>());
+    } else if constexpr (In<T, Optional>) {
+      if (value) return has_room_for<element_t<T>>(place) && write(to, *value, place);
+      to = write_tag(to, wire::None);
+    } else if constexpr (In<T, Variant>) {
+      return write_variant(to, value, place, std::make_index_sequence<std::variant_size_v<T>>());
+    } else if constexpr (In<T, Tuple>) {
+      return write_tuple(to, value, place, std::make_index_sequence<std::tuple_size_v<T>>());
+    } else if constexpr (FastNumbers<T>) {
       constexpr Kind kind = includes(kinds_of<T>(), Kind::List) ? Kind::List : Kind::Tuple;
-      at_ = write_numbers(at_, kind, values, packed_type(values));
+      return write_array<element_t<T>>(to, kind, {std::data(value), std::size(value)});
+    } else {
+      return write_container(to, value, place.inside(0));
     }
     return true;
   }
 
   template <class T, std::size_t... Index>
-  STATEKIT_INLINE bool write_fields(const T& record, [[maybe_unused]] std::uint8_t* tags,
+  STATEKIT_INLINE bool write_fields([[maybe_unused]] char*& to, const T& record,
+                                    [[maybe_unused]] Place place,
                                     std::index_sequence<Index...> /*unused*/) {
-    return (write(Field<T, Index>::get(record),
-                  std::exchange(tags, tags + symbol_count<field_t<T, Index>>())) &&
+    return (write(to, Field<T, Index>::get(record),
+                  {place.tags + symbols_before<T, Index>, place.level}) &&
             ...);
   }
 
-  STATEKIT_INLINE void write_symbol(wire::Tag short_tag, const Symbol& symbol, std::uint8_t& tag) {
+  STATEKIT_INLINE void write_symbol(char*& to, wire::Tag short_tag, const Symbol& symbol,
+                                    std::uint8_t& tag) {
     if (tag != 0) [[likely]] {
-      at_ = write_tag(at_, tag);
+      to = write_tag(to, tag);
       return;
     }
-    const std::size_t id = symbols_.intern(symbol);
+    const std::size_t id = draft_.symbols().intern(symbol);
     if (id < wire::short_symbol_limit) tag = static_cast<std::uint8_t>(short_tag + id);
-    at_ = write_symbol_number(at_, short_tag, id);
+    to = write_symbol_number(to, short_tag, id);
   }
 
-  char* at_;
-  std::ptrdiff_t spare_;  ///< The room that no value has claimed.
-  SymbolTable& symbols_;
+  template <class Number>
+  STATEKIT_INLINE bool write_array(char*& to, Kind kind, std::span<const Number> values) {
+    if (values.size_bytes() >= cached_size) return false;
+    reserve(to, values.size_bytes());
+    to = write_numbers(to, kind, values);
+    return true;
+  }
+
+  template <class T, std::size_t... Index>
+  STATEKIT_INLINE bool write_variant(char*& to, const T& variant, Place place,
+                                     std::index_sequence<Index...> /*unused*/) {
+    return ((variant.index() == Index &&
+             write_alternative<T>(to, *std::get_if<Index>(&variant), *place.tags,
+                                  {place.tags + 1 + symbols_before<T, Index>, place.level})) ||
+            ...);
+  }
+
+  template <class Variant, class T>
+  STATEKIT_INLINE bool write_alternative(char*& to, const T& content,
+                                         [[maybe_unused]] std::uint8_t& wrapper_tag, Place place) {
+    if constexpr (Alternatives<Variant>::template ambiguous_kinds<T> != 0) {
+      if (!context_.has_room(++place.level)) return false;
+      write_symbol(to, wire::ShortRecord, record_symbol<Alternative<int>>, wrapper_tag);
+      write(to, label_of<T>, place);
+    }
+    return has_room_for<T>(place) && write(to, content, place);
+  }
+
+  template <class T, std::size_t... Index>
+  STATEKIT_INLINE bool write_tuple(char*& to, const T& tuple, [[maybe_unused]] Place place,
+                                   std::index_sequence<Index...> /*unused*/) {
+    if constexpr (requires { requires are_alike_numbers(parts_of<T>()); }) {
+      const std::array numbers{std::get<Index>(tuple)...};
+      return write_array<typename decltype(numbers)::value_type>(to, Kind::Tuple, numbers);
+    } else {
+      const std::size_t mark = position_of(to);
+      to = write_counted(to, wire::Tuple, sizeof...(Index));
+      if (!(write(to, std::get<Index>(tuple), place.inside(symbols_before<T, Index>)) && ...))
+        return false;
+      if (may_be_packed(parts_of<T>())) to = pack_numbers(to, Kind::Tuple, sizeof...(Index), mark);
+      return true;
+    }
+  }
+
+  template <class T>
+  STATEKIT_INLINE bool write_container(char*& to, const T& container, Place place) {
+    using Element = std::conditional_t<Mapping<T>, Item<T>, element_t<T>>;
+    constexpr Kind kind = container_kind<T>();
+    const std::size_t count = std::size(container);
+    if (count >= wire::short_count_limit) return false;
+    draft_.will_load_into(count * sizeof(element_t<T>));
+    const std::size_t mark = position_of(to);
+    to = write_counted(to, wire::container_tag(kind), count);
+    if (count == 0) return true;
+    Run run{};
+    if constexpr (needs_sorting<T>()) {
+      run = write_sorted<Element>(to, container, place);
+    } else if constexpr (requires { std::data(container); }) {
+      run = write_run<Element>(to, std::data(container), count, place);
+    } else {
+      run = write_run<Element>(to, container.begin(), count, place);
+    }
+    if (run.left != 0) return false;
+    to = run.end;
+    if (kind == Kind::List && may_be_packed(parts_of<T>()))
+      to = pack_numbers(to, kind, count, mark);
+    return true;
+  }
+
+  /// For a short container whose keys are ints or strings.
+  template <class Element, class T>
+  [[gnu::noinline]] Run write_sorted(char* to, const T& container, Place place) {
+    const auto key_of = [](const typename T::value_type& element) {
+      if constexpr (In<typename T::key_type, Category::Text>) {
+        return std::string_view(detail::key_in<T>(element));
+      } else {
+        return static_cast<integer_t<typename T::key_type>>(detail::key_in<T>(element));
+      }
+    };
+    std::array<const typename T::value_type*, wire::short_count_limit> sorted;
+    std::size_t count = 0;
+    for (const auto& element : container) {
+      if constexpr (In<typename T::key_type, Category::Text>) {
+        if (!is_utf8(key_of(element))) return {to, 1};  // Bytes sort after every str.
+      }
+      std::size_t low = 0;
+      for (std::size_t high = count; low != high;) {
+        const std::size_t middle = high == count ? high - 1 : (low + high) / 2;
+        key_of(element) < key_of(*sorted[middle]) ? high = middle : low = middle + 1;
+      }
+      for (std::size_t at = count++; at != low; --at) sorted[at] = sorted[at - 1];
+      sorted[low] = std::addressof(element);
+    }
+    return write_run<Element>(to, sorted.data(), count, place);
+  }
+
+  [[gnu::noinline]] char* pack_numbers(char* to, Kind kind, std::size_t count, std::size_t mark) {
+    draft_.advance_to(to);
+    draft_.pack_numbers(kind, count, mark);
+    return grow(draft_.room(0), 0);
+  }
+
+  template <class First, class... Others>
+  static constexpr bool are_alike_numbers(TypeList<First, Others...> /*parts*/) {
+    return In<First, Category::Integer, Category::Float> && (std::is_same_v<First, Others> && ...);
+  }
+
+  template <class... Parts>
+  static consteval bool may_be_packed(TypeList<Parts...> /*parts*/) {
+    return sizeof...(Parts) != 0 &&
+           (kind_set(Kind::Int, Kind::Float) & ... & kinds_of<Parts>()) != 0;
+  }
+
+  Draft& draft_;
+  WalkContext& context_;
+  std::size_t margin_;
+  std::uintptr_t limit_ = 0;
 };
 
 }  // namespace statekit::detail

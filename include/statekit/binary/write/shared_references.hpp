@@ -11,6 +11,7 @@
 
 #include "statekit/binary/wire/constants.hpp"
 #include "statekit/binary/wire/packing.hpp"
+#include "statekit/binary/write/tagged_rows.hpp"
 #include "statekit/core/base/varint.hpp"
 #include "statekit/reflect/walk/sink.hpp"
 
@@ -21,15 +22,15 @@ namespace statekit::detail {
 /// shared, not on what could have been.
 class SharedReferences {
  public:
-  /// A list or tuple of numbers, some with identities. It is packed unless one of those is shared.
-  struct Numbers {
+  /// A list or tuple of numbers or of rows, with identities inside. It is packed unless one of
+  /// those is shared.
+  struct Packable {
     std::size_t tag_at;
-    std::size_t begin;  ///< Of its elements.
     std::size_t end;
     std::size_t count;
     unsigned packed_tag;
     std::size_t first_place;
-    std::size_t end_place;
+    std::size_t end_place = 0;
   };
 
   /// Notes an object that starts at `position`. Gives `met_before` if its content is not needed.
@@ -44,12 +45,28 @@ class SharedReferences {
 
   void leave(WalkContext& context, std::size_t id) { objects_.leave(context, id); }
 
-  void note(const Numbers& numbers) { undecided_.push_back(numbers); }
+  /// How many objects start at `position` or before it.
+  [[nodiscard]] std::size_t first_place_after(std::size_t position) const {
+    std::size_t place = places_.size();
+    while (place != 0 && places_[place - 1].position > position) --place;
+    return place;
+  }
+
+  /// It has just ended. It goes before those inside it, which it makes needless if it is packed.
+  [[gnu::noinline]] void note(Packable packable) {
+    packable.end_place = places_.size();
+    undecided_.push_back(packable);
+    for (std::size_t at = undecided_.size() - 1;
+         at != 0 && undecided_[at - 1].tag_at > packable.tag_at; --at)
+      std::swap(undecided_[at - 1], undecided_[at]);
+  }
+
+  [[nodiscard]] bool changes_body() const { return any_marked_ || !undecided_.empty(); }
 
   /// Gives the body, which is all that `message` holds so far, its final form.
-  [[gnu::noinline]] void apply(Bytes& message) {
+  [[gnu::noinline]] void apply(Bytes& message, Draft& draft) {
     const std::size_t extra = any_marked_ ? settle() : 0;
-    if (!undecided_.empty()) message = pack_unshared(chars_of(message));
+    if (!undecided_.empty()) message = pack_unshared(chars_of(message), draft);
     const std::size_t length = message.size();
     message.resize_for_overwrite(length + extra);
     insert(reinterpret_cast<char*>(message.data()), length, extra);
@@ -88,7 +105,7 @@ class SharedReferences {
     return size;
   }
 
-  [[gnu::cold]] Bytes pack_unshared(std::string_view message) {
+  [[gnu::cold]] Bytes pack_unshared(std::string_view message, Draft& draft) {
     Bytes packed;
     std::size_t done = 0;
     std::size_t place = 0;
@@ -96,20 +113,30 @@ class SharedReferences {
       for (; place < end_place; ++place) places_[place].position += packed.size() - done;
       packed.append(bytes_of(message.substr(done, end - done)));
     };
-    for (const Numbers& numbers : undecided_) {
-      std::size_t at = numbers.first_place;
-      while (at < numbers.end_place && !objects_[places_[at].id].marked) ++at;
-      if (at < numbers.end_place) continue;
-      copy_until(numbers.begin, numbers.first_place);
+    for (const Packable& packable : undecided_) {
+      std::size_t at = packable.first_place;
+      while (at < packable.end_place && !objects_[places_[at].id].marked) ++at;
+      if (at < packable.end_place || packable.tag_at < done) continue;
+      const std::size_t first = packable.tag_at + 1 + varint_size(packable.count);
+      const std::string_view values = message.substr(first, packable.end - first);
+      copy_until(first, packable.first_place);
       const std::size_t begin = packed.size();
-      const unsigned type = numbers.packed_tag % 16;
-      const std::size_t end = begin + numbers.count * wire::size_of(type);
-      packed[begin - (numbers.begin - numbers.tag_at)] = static_cast<std::byte>(numbers.packed_tag);
-      packed.resize_for_overwrite(end + sizeof(std::uint64_t));
-      pack_tagged(reinterpret_cast<char*>(&packed[begin]),
-                  message.substr(numbers.begin, numbers.end - numbers.begin), type);
-      packed.resize_for_overwrite(end);
-      done = numbers.end;
+      packed[begin - (first - packable.tag_at)] = static_cast<std::byte>(packable.packed_tag);
+      const auto room = [&](std::size_t size) {
+        packed.resize_for_overwrite(begin + size + sizeof(std::uint64_t));
+        return reinterpret_cast<char*>(&packed[begin]);
+      };
+      std::size_t size = 0;
+      if (packable.packed_tag == wire::Rows) {
+        TaggedRows rows(draft);
+        rows.measure(values, packable.count);
+        size = rows.write(room(rows.room()), values);
+      } else {
+        size = packable.count * wire::size_of(packable.packed_tag % 16);
+        pack_tagged(room(size), values, packable.packed_tag % 16);
+      }
+      packed.resize_for_overwrite(begin + size);
+      done = packable.end;
     }
     copy_until(message.size(), places_.size());
     return packed;
@@ -135,7 +162,7 @@ class SharedReferences {
 
   SharedWalk<Object> objects_;
   std::vector<Place> places_;
-  std::vector<Numbers> undecided_;
+  std::vector<Packable> undecided_;
   bool any_marked_ = false;
 };
 

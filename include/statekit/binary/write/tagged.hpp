@@ -107,4 +107,18 @@ STATEKIT_INLINE char* write_numbers(char* to, Kind kind, std::span<const Number>
   return pack(to, values, type);
 }
 
+/// The same with a call, so that the loops for long arrays are compiled once.
+template <class Number>
+[[gnu::noinline]] char* write_many_numbers(char* to, Kind kind, std::span<const Number> values) {
+  return write_numbers(to, kind, values, packed_type(values));
+}
+
+/// `to` has room for the numbers in their own width.
+template <class Number>
+STATEKIT_INLINE char* write_numbers(char* to, Kind kind, std::span<const Number> values) {
+  if (values.size() >= wire::short_count_limit) [[unlikely]]
+    return write_many_numbers(to, kind, values);
+  return write_numbers(to, kind, values, packed_type(values));
+}
+
 }  // namespace statekit::detail

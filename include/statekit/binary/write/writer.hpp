@@ -16,7 +16,9 @@
 #include "statekit/binary/wire/constants.hpp"
 #include "statekit/binary/wire/packing.hpp"
 #include "statekit/binary/write/callbacks.hpp"
+#include "statekit/binary/write/draft.hpp"
 #include "statekit/binary/write/fast_path.hpp"
+#include "statekit/binary/write/rows.hpp"
 #include "statekit/binary/write/tagged.hpp"
 #include "statekit/reflect/walk/sink.hpp"
 #include "statekit/value/value.hpp"
@@ -34,7 +36,7 @@ struct Attachments {
   IdentityMap<std::size_t> positions{};
 };
 
-class Writer : public Sink<Writer> {
+class Writer : public Sink<Writer>, private Draft {
  public:
   /// Takes over the content of `buffer`, which is unspecified until `finish`.
   Writer(WalkContext& context, Bytes& buffer);
@@ -77,25 +79,33 @@ class Writer : public Sink<Writer> {
 
   void tensor(const Tensor& value);
 
-  /// Counts what a load will charge for a container, whose elements may take far less here.
-  void will_load_into(std::size_t bytes) { loaded_size_ += bytes; }
+  using Draft::will_load_into;
 
   template <class Number>
   STATEKIT_INLINE void numbers(Kind kind, std::span<const Number> values) {
     context().require_room(1);
-    const unsigned type = packed_type(values);
-    at_ = write_numbers(room(values.size() * wire::size_of(type)), kind, values, type);
+    if (values.size_bytes() >= cached_size) [[unlikely]]
+      return put_long_array(kind, values);
+    at_ = write_numbers(room(values.size_bytes()), kind, values);
   }
 
-  template <FastPathRecord T>
-  std::size_t takes_leading(std::span<const T> records) {
-    if (records.empty() || !context().has_room(fixed_depth<T>())) return 0;
-    return FastWriter::write_run(at_, limit_, symbols_, records);
+  template <WrittenFast T>
+  std::size_t takes_leading(std::span<const T> values) {
+    return FastWriter::write_leading(*this, context(), values);
   }
 
-  template <FastPathRecord T>
+  template <In<Category::Record> T>
+    requires WrittenFast<T>
   bool takes_object(const T& record) {
     return takes_leading(std::span<const T>(std::addressof(record), 1)) == 1;
+  }
+
+  template <In<Category::Sequence> T>
+    requires TabularRecord<element_t<T>> && requires(const T& records) { std::data(records); }
+  bool takes_object(const T& records) {
+    return std::size(records) >= wire::short_count_limit &&
+           RowWriter::write<element_t<T>>(*this, context(),
+                                          {std::data(records), std::size(records)});
   }
 
   std::size_t open(Kind kind, std::size_t count) {
@@ -110,6 +120,8 @@ class Writer : public Sink<Writer> {
     if ((kind == Kind::List || kind == Kind::Tuple) && mark == last_opened_ && count != 0) {
       repack(kind, count, mark);
     }
+    if (count >= wire::short_count_limit && kind == Kind::List) [[unlikely]]
+      pack_rows(count, mark);
   }
 
   STATEKIT_INLINE std::size_t open_record(const Symbol& symbol) {
@@ -123,7 +135,7 @@ class Writer : public Sink<Writer> {
 
   // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool open_note() {
-    version_ = 2;
+    require_version_2();
     put(wire::Noted);
     return true;
   }
@@ -147,22 +159,6 @@ class Writer : public Sink<Writer> {
   }
 
  private:
-  /// Free bytes that `room` always leaves, enough for any value of bounded size.
-  static constexpr std::size_t slack = 80;
-  static constexpr std::size_t first_size = 256;
-
-  char* begin() { return reinterpret_cast<char*>(buffer_.data()); }
-  std::size_t position() { return static_cast<std::size_t>(at_ - begin()); }
-
-  /// The cursor, with `size + slack` bytes free after it.
-  STATEKIT_INLINE char* room(std::size_t size) {
-    if (limit_ - at_ < static_cast<std::ptrdiff_t>(size)) [[unlikely]]
-      grow(size);
-    return at_;
-  }
-
-  void grow(std::size_t size);
-
   STATEKIT_INLINE void put(std::size_t tag) { at_ = write_tag(room(0), tag); }
 
   void put_counted(std::size_t tag, std::size_t count);
@@ -174,9 +170,9 @@ class Writer : public Sink<Writer> {
     at_ = write_symbol_number(room(0), short_tag, id);
   }
 
-  /// Packs a list or tuple whose elements came one by one, if they turned out all ints or all
-  /// floats.
+  /// These pack a list or tuple now, or once it is known that nothing in it is shared.
   void repack(Kind kind, std::size_t count, std::size_t mark);
+  void pack_rows(std::size_t count, std::size_t mark);
 
   void put_markers();
 
@@ -201,19 +197,13 @@ class Writer : public Sink<Writer> {
 
   [[noreturn, gnu::cold]] void fail_too_long(std::uint64_t length);
 
-  char* at_;
-  char* limit_;
-  Bytes& buffer_;
-  std::uint64_t loaded_size_ = 0;
   std::size_t last_opened_ = 0;
   std::size_t place_count_ = 0;  ///< The objects that `shared_` has been told of.
   std::size_t places_at_open_ = 0;
-  std::uint8_t version_ = wire::first_version;
   Attachments* attachments_ = nullptr;
   HostCopier to_host_ = nullptr;
   std::unique_ptr<SharedReferences> shared_;
   std::unique_ptr<TensorOutput> tensors_;
-  SymbolTable symbols_;
 };
 
 }  // namespace statekit::detail

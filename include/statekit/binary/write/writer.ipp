@@ -2,6 +2,7 @@
 #pragma once
 
 #include "statekit/binary/write/shared_references.hpp"
+#include "statekit/binary/write/tagged_rows.hpp"
 #include "statekit/binary/write/tensor_table.hpp"
 #include "statekit/binary/write/writer.hpp"
 #include "statekit/core/base/crc32c.hpp"
@@ -10,11 +11,7 @@
 namespace statekit::detail {
 
 STATEKIT_STRUCTOR Writer::Writer(WalkContext& context, Bytes& buffer)
-    : Sink(context), buffer_(buffer) {
-  buffer.resize_for_overwrite(buffer.capacity() < first_size ? first_size : buffer.capacity());
-  at_ = begin() + wire::header_size;
-  limit_ = begin() + buffer.size() - slack;
-}
+    : Sink(context), Draft(buffer) {}
 
 STATEKIT_STRUCTOR Writer::~Writer() = default;
 
@@ -47,9 +44,9 @@ STATEKIT_STRUCTOR Writer::~Writer() = default;
   for (std::size_t id = 0; id < count; ++id) to = write_symbol_bytes(to, symbols_[id]);
   at_ = to;
   if (tensors_) put_tensor_table();
-  char* const checksum = room(0);
+  char* const end = room(0);
   char* const header = begin();
-  const auto checked = static_cast<std::uint64_t>(checksum - header);
+  const auto checked = static_cast<std::uint64_t>(end - header);
   const std::uint64_t structure = checked + wire::checksum_size;
   const std::uint64_t total = tensors_ ? tensors_->total_length(structure) : structure;
   if (total > wire::max_length) fail_too_long(total);
@@ -63,16 +60,8 @@ STATEKIT_STRUCTOR Writer::~Writer() = default;
                         features << 40U | total << 48U);
   store_raw(header + 8, total >> 16U | structure << 32U);
   store_raw(header + 16, structure >> 32U | tables_offset << 16U);
-  store_raw(checksum, crc32c(bytes_of({header, checked})));
+  store_raw(end, checksum(checked));
   return total;
-}
-
-[[gnu::noinline]] STATEKIT_FUNC void Writer::grow(std::size_t size) {
-  const std::size_t used = position();
-  buffer_.resize_for_overwrite(used + size + slack);
-  buffer_.resize_for_overwrite(buffer_.capacity());
-  at_ = begin() + used;
-  limit_ = begin() + buffer_.size() - slack;
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void Writer::put_counted(std::size_t tag, std::size_t count) {
@@ -85,27 +74,32 @@ STATEKIT_STRUCTOR Writer::~Writer() = default;
 
 [[gnu::noinline]] STATEKIT_FUNC void Writer::repack(Kind kind, std::size_t count,
                                                     std::size_t mark) {
-  const std::size_t first = mark + 1 + varint_size(count);
-  const std::size_t length = position() - first;
-  const unsigned type = common_type({begin() + first, length});
+  if (place_count_ == places_at_open_) return pack_numbers(kind, count, mark);
+  const unsigned type = common_type(elements_at(mark, count));
   if (type == wire::NumberTypeCount) return;
-  const unsigned tag = wire::packed_tag(kind, type);
-  if (place_count_ != places_at_open_) {
-    return shared_->note({mark, first, position(), count, tag, places_at_open_, place_count_});
+  shared_->note({mark, position(), count, wire::packed_tag(kind, type), places_at_open_});
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void Writer::pack_rows(std::size_t count, std::size_t mark) {
+  const std::string_view elements = elements_at(mark, count);
+  if (static_cast<std::uint8_t>(begin()[mark]) != wire::List || elements.empty() ||
+      wire::kinds[static_cast<std::uint8_t>(elements[0])] != Kind::Record) {
+    return;
   }
-  const std::size_t size = count * wire::size_of(type);
-  char* spare = room(size);
-  pack_tagged(spare, {begin() + first, length}, type);
-  std::memmove(begin() + first, spare, size);
-  begin()[mark] = static_cast<char>(tag);
-  at_ = begin() + first + size;
+  TaggedRows rows(*this);
+  if (!rows.measure(elements, count)) return;
+  if (const std::size_t first = shared_ ? shared_->first_place_after(mark) : 0;
+      first != place_count_)
+    return shared_->note({mark, position(), count, wire::Rows, first});
+  char* const spare = room(rows.room());
+  replace_elements(mark, count, wire::Rows, rows.write(spare, elements_at(mark, count)));
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void Writer::put_markers() {
+  if (!shared_->changes_body()) return;
   buffer_.resize_for_overwrite(position());
-  shared_->apply(buffer_);
-  at_ = begin() + buffer_.size();
-  grow(0);
+  shared_->apply(buffer_, *this);
+  reopen();
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void Writer::put_tensor_table() {

@@ -67,6 +67,16 @@ std::size_t size_of(const T& container) {
   }
 }
 
+/// The key in an element of a set or a map.
+template <class T, class Element>
+const auto& key_in(const Element& element) {
+  if constexpr (Mapping<T>) {
+    return element.first;
+  } else {
+    return element;
+  }
+}
+
 /// Whether a container's own order is not the one it is written in. Maps and lists keep theirs.
 template <class T>
 constexpr bool needs_sorting() {

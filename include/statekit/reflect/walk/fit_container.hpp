@@ -23,15 +23,11 @@ STATEKIT_INLINE void require_sequence(Source& source, std::string_view label, bo
   }
 }
 
-/// The key in an element of a set or a map.
-template <class T, class Element>
-const auto& key_in(const Element& element) {
-  if constexpr (Mapping<T>) {
-    return element.first;
-  } else {
-    return element;
-  }
-}
+/// What is charged for each element of a container.
+template <class T>
+inline constexpr std::size_t element_cost =
+    sizeof(element_t<T>) +
+    (requires(T& out) { out.capacity(); } || NumberArray<T> ? 0 : cost::node);
 
 /// `std::hash` is the same in every run, so a file can hold keys that all fall in one bucket. An
 /// insertion searches past the other keys there, and is charged for that. With a hasher of the
@@ -79,8 +75,8 @@ void insert_at_once(const ReadContext& context, T& out, std::vector<element_t<T>
 template <class T>
 auto& append_default(T& out) {
   using Element = element_t<T>;
-  if constexpr (std::is_aggregate_v<Element> && std::is_move_constructible_v<Element> &&
-                requires { Element{}; }) {
+  if constexpr (In<Element, Category::Record> && std::is_aggregate_v<Element> &&
+                std::is_move_constructible_v<Element> && requires { Element{}; }) {
     // Made in place from braces, which unlike parentheses do not zero it all first.
     struct Default {
       operator Element() const { return {}; }  // NOLINT(*-explicit-constructor)
@@ -137,6 +133,9 @@ template <class Source, class T>
     out.clear();
     if constexpr (requires { out.reserve(count); }) out.reserve(count);
     for (std::size_t index = 0; index < count; ++index) {
+      if constexpr (AppendsLeading<Source, T>) {
+        if ((index += elements.append_leading(out, count - index)) == count) break;
+      }
       frame.at(index);
       elements.next();
       if constexpr (Keyed<T>) {
@@ -162,13 +161,12 @@ inline void fit_elements(Source& source, T& out, std::string_view label) {
   require_sequence(source, label, Keyed<T>);
   typename Source::Elements elements(source);
   if constexpr (!is_fixed_array<T>) {
-    constexpr std::size_t overhead =
-        requires { out.capacity(); } || NumberArray<T> ? 0 : cost::node;
-    source.context().charge(elements.size(), sizeof(element_t<T>) + overhead);
+    source.context().charge(elements.size(), element_cost<T>);
     detail::require_room(source.context(), out, elements.size());
   }
   if constexpr (NumberArray<T> && CopiesNumbers<Source>) {
-    if (elements.is_packed()) {
+    constexpr std::size_t most_at_once = AppendsLeading<Source, T> ? 4096 : max_uint64;
+    if (elements.is_packed() && elements.size() <= most_at_once) {
       detail::fit_size(source.context(), out, elements.size());
       if (elements.copy_numbers(std::data(out))) return;
     }

@@ -34,6 +34,16 @@ void at_present(Source& source, Read read) {
   read();
 }
 
+/// A record is read over the one that is there, and anything else over a new default.
+template <class T>
+T& content_to_fill(std::optional<T>& out) {
+  if constexpr (In<T, Category::Record>) {
+    return out ? *out : out.emplace(T());
+  } else {
+    return out.emplace();
+  }
+}
+
 template <class Source, class T>
 void fit_optional(Source& source, std::optional<T>& out) {
   if (source.kind() == Kind::None) {
@@ -44,7 +54,7 @@ void fit_optional(Source& source, std::optional<T>& out) {
     if constexpr (Pinned<T>) {
       detail::fit(source, out ? *out : out.emplace());
     } else if constexpr (In<T, Category::Record> && is_default_constructible<T>) {
-      detail::fit(source, out ? *out : out.emplace(T()));
+      detail::fit(source, detail::content_to_fill(out));
     } else {
       out.emplace(make<T>(source));
     }

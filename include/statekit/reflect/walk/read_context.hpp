@@ -103,6 +103,12 @@ class ReadContext : public WalkContext {
   /// For a second reading of data that the first has found within the limits.
   void lift_budget() { budget_.extend(max_uint64); }
 
+  /// Lets the default budget be that of an input which is so much longer.
+  void count_as_input(std::uint64_t bytes) {
+    if (!options_.limits.max_bytes)
+      budget_.extend(saturating_multiply(bytes, Budget::default_factor));
+  }
+
   /// Data that is in memory already costs nothing until a part of it is read a second time.
   bool set_charging(bool charges) { return std::exchange(charges_, charges); }
 

@@ -64,6 +64,13 @@ concept CopiesNumbers = requires(typename Source::Elements& elements, double* nu
   elements.is_packed() && elements.copy_numbers(numbers);
 };
 
+/// It appends the next elements to a sequence itself, and says how many.
+template <class Source, class Sequence>
+concept AppendsLeading =
+    requires(typename Source::Elements& elements, Sequence& out, std::size_t count) {
+      count = elements.append_leading(out, count);
+    };
+
 /// It can tell that the stored fields are the type's own, so that `next` need not be called.
 template <class Source>
 concept KnowsFieldOrder = requires(typename Source::Fields& fields) { fields.in_order(); };

@@ -1,0 +1,185 @@
+// rows.hpp: writes an array of records as packed rows, straight from their members.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "statekit/binary/wire/rows.hpp"
+#include "statekit/binary/write/draft.hpp"
+#include "statekit/core/walk/context.hpp"
+
+namespace statekit::detail {
+
+/// Gives each number the type that holds what has been seen of it, and lays the parts out. Returns
+/// whether a type has changed.
+bool settle_types(std::span<RowPart> parts);
+
+/// It takes at most `max_tagged_size` bytes for each part.
+char* write_layout(char* to, std::span<const RowPart> parts);
+
+/// Tells the draft what it takes to load these rows.
+void declare_rows(Draft& draft, const RowPart& row, std::size_t count);
+
+/// An array of records, with its type erased.
+struct RowSource {
+  const char* records;
+  std::size_t record_size;
+  std::size_t count;
+  bool is_laid_out_as_rows;
+  /// Adds records to what the parts have seen. False if one has other parts.
+  bool (*measure)(const void* records, std::size_t count, RowPart* parts);
+  char* (*put)(char* to, const void* records, std::size_t count, const RowPart* parts);
+};
+
+/// Writes nothing, and gives false, if the records are not all of one layout.
+bool put_rows(Draft& draft, const RowSource& source, std::span<RowPart> parts);
+
+/// Makes the bytes that a list of the records would be packed to, had they been written one by one.
+class RowWriter {
+ public:
+  /// False leaves the records to the general walk.
+  template <TabularRecord T>
+  [[gnu::noinline]] static bool write(Draft& draft, WalkContext& context,
+                                      std::span<const T> records) {
+    std::array<RowPart, fast_path_of<T>.parts> parts{};
+    RowWriter writer(draft, context);
+    if (!writer.outline(records[0], parts.data(), 1, 1)) return false;
+    const RowSource source{
+        reinterpret_cast<const char*>(records.data()), sizeof(T),       records.size(),
+        detail::is_laid_out_as_row(records[0]),        &measure_all<T>, &put_all<T>};
+    if (!put_rows(draft, source, parts)) return false;
+    draft.will_load_into(records.size() * (sizeof(T) + writer.loaded_size_));
+    return true;
+  }
+
+ private:
+  RowWriter(Draft& draft, WalkContext& context) : draft_(draft), context_(context) {}
+
+  /// Takes the parts from the first record. It has `repeats` values like this one.
+  template <class T>
+  bool outline(const T& value, RowPart* part, [[maybe_unused]] std::size_t level,
+               [[maybe_unused]] std::size_t repeats) {
+    using enum Category;
+    if constexpr (In<T, Bool>) {
+      part->tag = wire::False;
+    } else if constexpr (In<T, Integer>) {
+      part->tag = std::uint8_t{wire::Number} + wire::U8;
+      part->watched = std::is_signed_v<integer_t<T>> ? 0x80 : 0;
+    } else if constexpr (In<T, Float>) {
+      part->tag = std::uint8_t{wire::Number} + wire::F32;
+    } else if constexpr (In<T, Optional>) {
+      return value && outline(*value, part, level, repeats);
+    } else if constexpr (In<T, Record>) {
+      *part = {wire::Record, field_count<T>, draft_.symbols().intern(record_symbol<T>)};
+      return context_.has_room(level + 1) &&
+             [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+               return (outline(Field<T, Index>::get(value), part + 1 + parts_before<T, Index>,
+                               level + 1, repeats) &&
+                       ...);
+             }(FieldIndices<T>());
+    } else {
+      *part = {includes(kinds_of<T>(), Kind::List) ? wire::List : wire::Tuple, std::size(value)};
+      if (!FastNumbers<T>) loaded_size_ += repeats * part->count * sizeof(element_t<T>);
+      return part->count != 0 && part->count < wire::short_count_limit &&
+             context_.has_room(level + 1) &&
+             outline(*std::data(value), part + 1, level + 1, repeats * part->count);
+    }
+    return true;
+  }
+
+  template <class T>
+  static bool measure_all(const void* records, std::size_t count, RowPart* __restrict parts) {
+    for (const T& record : std::span(static_cast<const T*>(records), count)) {
+      if (!measure(record, parts)) return false;
+    }
+    return true;
+  }
+
+  template <class T>
+  STATEKIT_INLINE static bool measure([[maybe_unused]] const T& value,
+                                      [[maybe_unused]] RowPart* part) {
+    using enum Category;
+    if constexpr (In<T, Integer>) {
+      part->range.add(Integer::of(static_cast<integer_t<T>>(value)));
+    } else if constexpr (In<T, Bool, Float>) {
+      if constexpr (sizeof(T) == sizeof(double)) {
+        if (!part->needs_float64) part->needs_float64 = !is_exact_float(value);
+      }
+    } else if constexpr (In<T, Optional>) {
+      return value && measure(*value, part);
+    } else if constexpr (In<T, Record>) {
+      return measure_fields(value, part + 1, FieldIndices<T>());
+    } else {
+      if (!is_fixed_array<T> && std::size(value) != part->count) return false;
+      for (const auto& element : value) {
+        if (!measure(element, part + 1)) return false;
+      }
+    }
+    return true;
+  }
+
+  template <class T, std::size_t... Index>
+  STATEKIT_INLINE static bool measure_fields(const T& record, RowPart* parts,
+                                             std::index_sequence<Index...> /*unused*/) {
+    return (measure(Field<T, Index>::get(record), parts + parts_before<T, Index>) && ...);
+  }
+
+  template <class T>
+  static char* put_all(char* __restrict to, const void* records, std::size_t count,
+                       const RowPart* __restrict parts) {
+    for (const T& record : std::span(static_cast<const T*>(records), count))
+      to = put(to, record, parts);
+    return to;
+  }
+
+  /// It may scribble on the 8 bytes after its end.
+  template <class T>
+  STATEKIT_INLINE static char* put(char* to, const T& value, [[maybe_unused]] const RowPart* part) {
+    using enum Category;
+    if constexpr (In<T, Bool>) {
+      return write_tag(to, value ? 1 : 0);
+    } else if constexpr (In<T, Integer>) {
+      store_raw(to, value);
+      return to + part->size;
+    } else if constexpr (In<T, Float>) {
+      if constexpr (sizeof(T) == sizeof(double)) {
+        if (!part->needs_float64) return put(to, narrow(value), part);
+      }
+      store_raw(to, value);
+      return to + sizeof(T);
+    } else if constexpr (In<T, Optional>) {
+      return put(to, *value, part);
+    } else if constexpr (In<T, Record>) {
+      return put_fields(to, value, part + 1, FieldIndices<T>());
+    } else {
+      if constexpr (FastNumbers<T>) {
+        if (part[1].size == sizeof(element_t<T>)) {
+          const std::size_t size = std::size(value) * sizeof(element_t<T>);
+          return static_cast<char*>(std::memcpy(to, std::data(value), size)) + size;
+        }
+      }
+      for (const auto& element : value) to = put(to, element, part + 1);
+      return to;
+    }
+  }
+
+  template <class T, std::size_t... Index>
+  STATEKIT_INLINE static char* put_fields(char* to, const T& record, const RowPart* parts,
+                                          std::index_sequence<Index...> /*unused*/) {
+    ((to = put(to, Field<T, Index>::get(record), parts + parts_before<T, Index>)), ...);
+    return to;
+  }
+
+  Draft& draft_;
+  WalkContext& context_;
+  std::size_t loaded_size_ = 0;  ///< Of the containers in one record.
+};
+
+}  // namespace statekit::detail
+
+#ifndef STATEKIT_COMPILED
+#include "statekit/binary/write/rows.ipp"
+#endif
