@@ -16,11 +16,10 @@ namespace statekit {
 template <class T>
 void encode_into(Bytes& buffer, const T& state, const SaveOptions& options = {}) {
   try {
-    detail::Losses losses(options.strict, options.on_loss);
-    detail::WalkContext context(detail::Activity::Encoding, options.limits.max_depth, &losses);
-    detail::Writer writer(context, buffer);
-    detail::emit(writer, detail::as_state(state));
-    detail::finish_in_memory(writer, buffer);
+    if constexpr (detail::FlatRecord<T>) {
+      if (detail::ShortMessage::write(buffer, state, options.limits.max_depth)) return;
+    }
+    detail::encode_with_writer(buffer, state, options);
   } catch (...) {
     buffer.clear();
     throw;

@@ -52,7 +52,7 @@ class Reader::Elements {
     if (packed_ == nullptr) {
       FastReader fast(reader_.end_, reader_.symbols_, reader_.context_);
       const FastReader::Run run = fast.append(reader_.at_, out, left, 0);
-      fast.settle();
+      fast.settle(reader_.context_);
       reader_.at_ = run.end;
       return left - run.left;
     }
@@ -104,7 +104,7 @@ class Reader::Elements {
       out.resize(done + count);
       if (!typed.may_copy_to(out[done]) || !copy_rows(&out[done], from, count)) {
         reader_.check_until(from + count * layout.size);
-        out.resize(done + typed.read(from, layout.size, &out[done], count));
+        out.resize(done + typed.read(from, &out[done], count));
       }
       done += count;
     }

@@ -34,12 +34,15 @@ class FastReader {
     std::size_t left;
   };
 
-  /// `end` holds a tag that starts no value.
+  /// `end` holds a tag that starts no value. Containers may take up to `allowance` bytes.
+  FastReader(const char* end, StoredSymbols& symbols, WalkContext& context, std::uint64_t allowance)
+      : end_(end), symbols_(symbols), context_(context), allowance_(allowance) {}
+
   FastReader(const char* end, StoredSymbols& symbols, ReadContext& context)
-      : end_(end), symbols_(symbols), context_(context), allowance_(context.allowance()) {}
+      : FastReader(end, symbols, context, context.allowance()) {}
 
   /// Charges for what has been read.
-  void settle() { context_.charge(context_.allowance() - allowance_, 1); }
+  void settle(ReadContext& context) const { context.charge(context.allowance() - allowance_, 1); }
 
   /// Gives the record's end, or null.
   template <class T>
@@ -393,7 +396,7 @@ class FastReader {
 
   const char* end_;
   StoredSymbols& symbols_;
-  ReadContext& context_;
+  WalkContext& context_;
   std::uint64_t allowance_;
 };
 

@@ -59,7 +59,7 @@ class Reader : public Cursor {
     FastReader fast(end_, symbols_, context_);
     const char* const end = fast.read_record(at_, out, 0);
     if (end == nullptr) return false;
-    fast.settle();
+    fast.settle(context_);
     at_ = end;
     return true;
   }

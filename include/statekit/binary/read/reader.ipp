@@ -8,7 +8,7 @@ namespace statekit::detail {
 
 STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options,
                                  bool defers_checksum) try
-    : Cursor(input.bytes, options, defers_checksum), input_(input), symbols_(frame_, context_) {
+    : Cursor(input.bytes, options, defers_checksum), input_(input), symbols_(frame_, &context_) {
   context_.charge(input.bytes.size(), 1);
   if (symbols_.table_end() != frame_.tables_end || frame_.structure_length != input.bytes.size()) {
     open_tensors();

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -47,40 +48,49 @@ class RowReader {
 
   /// Whether a row is a record's memory, unless it has a watched bit.
   [[nodiscard]] bool may_copy_to(const T& record) const {
-    return is_as_declared_ && detail::is_laid_out_as_row(record);
+    return is_in_order_ && has_own_widths_ && detail::is_laid_out_as_row(record);
   }
 
   /// Reads into default records, and gives the number of the leading ones that fit.
-  std::size_t read(const char* rows, std::size_t row_size, T* __restrict out,
-                   std::size_t count) const {
-    const auto cells = cells_;
-    std::size_t done = 0;
-    while (done != count && get(rows + done * row_size, out[done], cells.data())) ++done;
-    return done;
+  std::size_t read(const char* rows, T* out, std::size_t count) const {
+    return is_in_order_ ? read_all<true>(rows, out, count, cells_.data())
+                        : read_all<false>(rows, out, count, cells_.data());
   }
 
  private:
   /// Where a part of `T` is stored in the one around it.
   struct Cell {
     std::size_t offset = nowhere;
-    unsigned type = 0;
     std::size_t count = 0;
     std::size_t size = 0;
+    // For an integer, which is loaded as the top of 8 bytes.
+    unsigned unused_bits = 0;
+    std::uint64_t mask = 0;
+    std::uint64_t least = 0;  ///< It fits if it is at most `spread` above this.
+    std::uint64_t spread = 0;
   };
 
   /// A record has `repeats` values of this part.
   template <class Part>
   bool bind(RowPart& part, std::size_t offset, Cell* cell, [[maybe_unused]] std::size_t repeats) {
     using enum Category;
-    *cell = {offset, part.type(), part.count, part.size};
+    *cell = {offset, part.count, part.size};
     if constexpr (In<Part, Bool>) {
       return part.tag == wire::False;
     } else if constexpr (In<Part, Integer>) {
-      is_as_declared_ &= part.size == sizeof(Part);
-      part.watched = (part.type() >= wire::I8) != std::is_signed_v<integer_t<Part>> ? 0x80 : 0;
-      return part.type() < wire::F32;
+      has_own_widths_ &= part.size == sizeof(Part);
+      if (part.type() >= wire::F32) return false;
+      using Range = std::numeric_limits<integer_t<Part>>;
+      const bool is_signed = part.type() >= wire::I8;
+      cell->unused_bits = static_cast<unsigned>(64 - 8 * part.size);
+      cell->mask = is_signed ? max_uint64 : max_uint64 >> cell->unused_bits;
+      cell->least = is_signed ? Integer::of(Range::min()).bits : 0;
+      cell->spread = (Integer::of(Range::max()).bits & (is_signed ? max_uint64 / 2 : max_uint64)) -
+                     cell->least;
+      part.watched = is_signed != std::is_signed_v<integer_t<Part>> ? 0x80 : 0;
+      return true;
     } else if constexpr (In<Part, Float>) {
-      is_as_declared_ &= part.size == sizeof(Part);
+      has_own_widths_ &= part.size == sizeof(Part);
       return part.is_number() && part.type() >= wire::F32 && part.size <= sizeof(Part);
     } else if constexpr (In<Part, Optional>) {
       return bind<element_t<Part>>(part, offset, cell, repeats);
@@ -109,11 +119,11 @@ class RowReader {
     if (!symbol.is_layout_of(record_info<Part>)) return false;
     const Plan* const plan = symbol.plan;
     if (plan != nullptr && !plan->is_silent) return false;
-    is_as_declared_ &= part.count == sizeof...(Index);
+    is_in_order_ &= part.count == sizeof...(Index);
     RowPart* child = &part + 1;
     for (std::size_t stored = 0, offset = 0; stored != part.count; ++stored) {
       const std::size_t field = plan != nullptr ? plan->targets[stored] : stored;
-      is_as_declared_ &= field == stored;
+      is_in_order_ &= field == stored;
       if (((field == Index && !bind<field_t<Part, Index>>(
                                   *child, offset, cells + parts_before<Part, Index>, repeats)) ||
            ...)) {
@@ -125,57 +135,81 @@ class RowReader {
     return true;
   }
 
-  template <class Part>
-  STATEKIT_INLINE static bool get(const char* from, Part& out, [[maybe_unused]] const Cell* cell) {
+  /// `InOrder`, each field follows the one before, so that runs of floats are copied as one.
+  template <bool InOrder>
+  [[gnu::noinline]] static std::size_t read_all(const char* __restrict rows, T* __restrict out,
+                                                std::size_t count, const Cell* __restrict cells) {
+    const char* from = rows;
+    std::size_t done = 0;
+    while (done != count && get<InOrder>(from, out[done], cells)) ++done;
+    return done;
+  }
+
+  /// Goes past the part.
+  template <bool InOrder, class Part>
+  STATEKIT_INLINE static bool get(const char*& from, Part& out, [[maybe_unused]] const Cell* cell) {
     using enum Category;
     if constexpr (In<Part, Bool>) {
-      out = *from != 0;
+      out = *from++ != 0;
     } else if constexpr (In<Part, Integer>) {
-      const auto number = unpack_integer(from, cell->type);
-      out = static_cast<Part>(number.bits);
-      return number.template fits<integer_t<Part>>();
-    } else if constexpr (std::is_same_v<Part, float>) {
-      std::memcpy(&out, from, sizeof out);
+      from += cell->size;
+      const auto bits =
+          static_cast<std::uint64_t>(load_raw<std::int64_t>(from - 8) >> cell->unused_bits) &
+          cell->mask;
+      out = static_cast<Part>(bits);
+      return bits - cell->least <= cell->spread;
     } else if constexpr (In<Part, Float>) {
-      out = unpack_real(from, cell->type);
+      const bool is_widened = sizeof out > sizeof(float) && cell->size == sizeof(float);
+      out = is_widened ? static_cast<Part>(unpack_real(from, wire::F32)) : load_raw<Part>(from);
+      from += is_widened ? sizeof(float) : sizeof out;
     } else if constexpr (In<Part, Optional>) {
-      return get(from, detail::content_to_fill(out), cell);
+      return get<InOrder>(from, detail::content_to_fill(out), cell);
     } else if constexpr (In<Part, Record>) {
-      return get_fields(from, out, cell + 1, FieldIndices<Part>());
+      const char* const start = from;
+      const bool fits = get_fields<InOrder>(from, out, cell + 1, FieldIndices<Part>());
+      if (!InOrder) from = start + cell->size;
+      return fits;
     } else {
       if constexpr (!is_fixed_array<Part>) {
         if (!FastNumbers<Part>) out.clear();
         detail::resize_to_fill(out, cell->count);
       }
-      if constexpr (FastNumbers<Part>) {
-        return unpack(std::data(out), from, std::size(out) % wire::short_count_limit, cell[1].type);
-      } else {
-        for (auto& element : out) {
-          if (!get(std::exchange(from, from + cell[1].size), element, cell + 1)) return false;
+      if constexpr (In<element_t<Part>, Float>) {
+        if (std::is_same_v<element_t<Part>, float> || cell[1].size == sizeof(double)) {
+          const std::size_t size = std::size(out) * sizeof(element_t<Part>);
+          return std::memcpy(std::data(out), std::exchange(from, from + size), size), true;
         }
+      }
+      for (auto& element : out) {
+        if (!get<InOrder>(from, element, cell + 1)) return false;
       }
     }
     return true;
   }
 
-  template <class Part, std::size_t... Index>
-  STATEKIT_INLINE static bool get_fields(const char* from, Part& out, const Cell* cells,
+  template <bool InOrder, class Part, std::size_t... Index>
+  STATEKIT_INLINE static bool get_fields(const char*& from, Part& out, const Cell* cells,
                                          std::index_sequence<Index...> /*unused*/) {
-    return (get_if_stored(from, Field<Part, Index>::get(out), cells + parts_before<Part, Index>) &&
+    const char* const start = from;
+    return ((!find<InOrder>(from, start, cells[parts_before<Part, Index>]) ||
+             get<InOrder>(from, Field<Part, Index>::get(out), cells + parts_before<Part, Index>)) &&
             ...);
   }
 
-  template <class Part>
-  STATEKIT_INLINE static bool get_if_stored(const char* from, Part& out, const Cell* cell) {
-    if (cell->offset == nowhere) [[unlikely]]
-      return true;
-    return get(from + cell->offset, out, cell);
+  /// Goes to a field of the record at `start`, if that is stored.
+  template <bool InOrder>
+  STATEKIT_INLINE static bool find(const char*& from, const char* start, const Cell& cell) {
+    if (InOrder) return true;
+    if (cell.offset == nowhere) return false;
+    from = start + cell.offset;
+    return true;
   }
 
   StoredSymbols& symbols_;
   std::array<Cell, fast_path_of<T>.parts> cells_{};
   std::size_t cost_ = 0;
-  bool is_as_declared_ = true;
+  bool is_in_order_ = true;
+  bool has_own_widths_ = true;
 };
 
 }  // namespace statekit::detail

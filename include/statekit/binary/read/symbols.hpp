@@ -88,11 +88,12 @@ struct StoredSymbol {
 
 class StoredSymbols {
  public:
-  STATEKIT_INLINE StoredSymbols(const Frame& frame, ReadContext& context) {
+  /// `context` may be null if the symbols `are_few`.
+  STATEKIT_INLINE StoredSymbols(const Frame& frame, ReadContext* context) {
     TableCursor table(frame, frame.body_end + 1);
     size_ = table.count();
     short_count_ = std::min(size_, wire::short_symbol_limit);
-    if (size_ > first_.size()) make_room(context);
+    if (size_ > first_.size()) make_room(*context);
     for (std::size_t id = 0; id < size_; ++id) {
       const std::string_view bytes = table.sized();
       StoredSymbol& symbol = symbols_[id];
@@ -106,6 +107,10 @@ class StoredSymbols {
   StoredSymbols(const StoredSymbols&) = delete;
   StoredSymbols& operator=(const StoredSymbols&) = delete;
   ~StoredSymbols() = default;
+
+  static bool are_few(const Frame& frame) {
+    return static_cast<std::uint8_t>(frame.body_end[1]) <= std::tuple_size_v<decltype(first_)>;
+  }
 
   [[nodiscard]] std::size_t size() const { return size_; }
   /// How many of the symbols fit in a tag.

@@ -106,7 +106,18 @@ class TableCursor {
   std::uint64_t number();
 
   /// A number of things that each take a byte at least.
-  std::uint64_t count();
+  STATEKIT_INLINE std::uint64_t count() {
+    // The checksum follows the tables, so there is always a byte to look at.
+    const std::ptrdiff_t first = static_cast<std::uint8_t>(*at_);
+    if (first >= 0x80 || first >= end_ - at_) [[unlikely]] {
+      TableCursor rest = *this;
+      const std::uint64_t result = rest.any_count();
+      at_ = rest.at_;
+      return result;
+    }
+    ++at_;
+    return static_cast<std::uint64_t>(first);
+  }
 
   std::uint8_t byte() {
     if (done()) refuse("expected another byte");
@@ -123,6 +134,8 @@ class TableCursor {
   }
 
  private:
+  std::uint64_t any_count();
+
   [[noreturn, gnu::cold]] static void refuse_table(std::uint64_t offset, std::string_view reason);
 
   const char* begin_;

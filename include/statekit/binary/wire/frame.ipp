@@ -60,7 +60,7 @@ STATEKIT_FUNC std::uint64_t TableCursor::number() {
   return result;
 }
 
-STATEKIT_FUNC std::uint64_t TableCursor::count() {
+[[gnu::noinline]] STATEKIT_FUNC std::uint64_t TableCursor::any_count() {
   const std::uint64_t result = number();
   if (result > static_cast<std::uint64_t>(end_ - at_)) refuse("declares more than it holds");
   return result;

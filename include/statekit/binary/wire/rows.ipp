@@ -1,6 +1,8 @@
 // rows.ipp: the compiled part of rows.hpp.
 #pragma once
 
+#include <array>
+
 #include "statekit/binary/wire/rows.hpp"
 #include "statekit/core/base/budget.hpp"
 #include "statekit/core/base/varint.hpp"
@@ -42,14 +44,15 @@ namespace statekit::detail {
       found |= has_watched_bit(child, first + offset, row_size, rows);
   });
   if (part.watched == 0) return found;
-  const char* const column = first + part.size - 1;
-  const auto at = [&](std::size_t row) {
-    return static_cast<std::uint8_t>(column[row * row_size]);
-  };
-  unsigned bits = 0;
-  for (; rows >= 4; rows -= 4) bits |= at(rows - 1) | at(rows - 2) | at(rows - 3) | at(rows - 4);
-  while (rows != 0) bits |= at(--rows);
-  return (bits & part.watched) != 0;
+  const auto* column = reinterpret_cast<const std::uint8_t*>(first + part.size - 1);
+  std::array<std::uint8_t, 4> bits{};
+  STATEKIT_UNROLL(2)
+  for (; rows > bits.size(); rows -= bits.size(), column += bits.size() * row_size) {
+    STATEKIT_UNROLL(4)
+    for (std::size_t row = 0; row != bits.size(); ++row) bits[row] |= column[row * row_size];
+  }
+  while (rows-- != 0) bits[0] |= column[rows * row_size];
+  return ((bits[0] | bits[1] | bits[2] | bits[3]) & part.watched) != 0;
 }
 
 }  // namespace statekit::detail

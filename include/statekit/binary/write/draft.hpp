@@ -10,6 +10,7 @@
 #include "statekit/binary/wire/packing.hpp"
 #include "statekit/binary/wire/rows.hpp"
 #include "statekit/binary/write/tagged.hpp"
+#include "statekit/core/walk/context.hpp"
 #include "statekit/reflect/walk/symbol_table.hpp"
 
 namespace statekit::detail {
@@ -24,10 +25,11 @@ class Draft {
   };
 
   /// Takes over the content of `buffer`.
-  explicit Draft(Bytes& buffer);
+  Draft(WalkContext& context, Bytes& buffer);
 
   char* begin() { return reinterpret_cast<char*>(buffer_.data()); }
   std::size_t position() { return static_cast<std::size_t>(at_ - begin()); }
+  STATEKIT_INLINE bool has_room(std::size_t levels) { return walk_.has_room(levels); }
   SymbolTable& symbols() { return symbols_; }
 
   /// The cursor, with `size + slack` bytes free after it.
@@ -119,6 +121,8 @@ class Draft {
 
   void grow(std::size_t size);
   void sum_until(std::size_t end);
+
+  WalkContext& walk_;
 };
 
 /// Integers are written as a sample of them would be, and once more if that was too narrow.

@@ -8,7 +8,8 @@
 
 namespace statekit::detail {
 
-STATEKIT_STRUCTOR Draft::Draft(Bytes& buffer) : buffer_(buffer) {
+STATEKIT_STRUCTOR Draft::Draft(WalkContext& context, Bytes& buffer)
+    : buffer_(buffer), walk_(context) {
   buffer.resize_for_overwrite(buffer.capacity() < first_size ? first_size : buffer.capacity());
   at_ = begin() + wire::header_size;
   limit_ = begin() + (buffer.size() < sum_interval ? buffer.size() : sum_interval) - slack;

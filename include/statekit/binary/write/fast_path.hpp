@@ -17,22 +17,48 @@
 
 namespace statekit::detail {
 
+/// That of a record, or of the enum's member at `index`.
+template <class T>
+constexpr const Symbol& own_symbol([[maybe_unused]] std::size_t index) {
+  if constexpr (std::is_enum_v<T>) {
+    return enum_members<T>[index].symbol;
+  } else {
+    return record_symbol<T>;
+  }
+}
+
 /// A shortcut that makes the bytes which `emit` would. It never fails: where an error is due it
 /// stops, and leaves that value to the general walk. It also stops at a long container, which the
 /// general walk opens, and whose elements it then offers; so little is ever written twice.
+template <class Message>
 class FastWriter {
  public:
-  /// Writes the leading values, and gives their number.
+  /// `limit` leaves the margin of `reserve` before the end of the room.
+  FastWriter(Message& message, const char* limit, std::size_t margin = 0)
+      : message_(message), margin_(margin), limit_(reinterpret_cast<std::uintptr_t>(limit)) {}
+
+  /// Writes the leading values into a `Draft`, and gives their number.
   template <WrittenFast T>
-  static std::size_t write_leading(Draft& draft, WalkContext& context, std::span<const T> values) {
-    FastWriter writer(draft, context, fast_path_of<T>.parts * max_tagged_size);
+  static std::size_t write_leading(Message& draft, std::span<const T> values) {
+    constexpr std::size_t margin = fast_path_of<T>.parts * max_tagged_size;
+    char* const to = draft.room(margin);
+    FastWriter writer(draft, draft.limit() - margin, margin);
     std::array<std::uint8_t, fast_path_of<T>.symbols> tags{};
-    const Run run = writer.write_run<T>(draft.room(0), values.data(), values.size(), {tags.data()});
+    const Run run = writer.write_run<T>(to, values.data(), values.size(), {tags.data()});
     draft.advance_to(run.end);
     return values.size() - run.left;
   }
 
+  /// For a message that holds nothing else, and cannot grow.
+  template <FlatRecord T>
+  STATEKIT_INLINE bool write_one(char*& to, const T& record) {
+    std::array<std::uint8_t, fast_path_of<T>.symbols> tags;
+    return write(to, record, {tags.data()});
+  }
+
  private:
+  static constexpr bool is_draft = std::is_same_v<Message, Draft>;
+
   struct Place {
     /// The byte that stands for each of the type's symbols, or 0 until that is known.
     std::uint8_t* tags;
@@ -50,32 +76,29 @@ class FastWriter {
   template <class Map>
   struct Item;
 
-  FastWriter(Draft& draft, WalkContext& context, std::size_t margin)
-      : draft_(draft), context_(context), margin_(margin) {
-    follow_draft();
-  }
-
-  void follow_draft() { limit_ = reinterpret_cast<std::uintptr_t>(draft_.limit()) - margin_; }
-
   /// Leaves room for `size` bytes, and after them for the tag and the number of every part.
-  STATEKIT_INLINE void reserve(char*& to, std::size_t size) {
-    if (reinterpret_cast<std::uintptr_t>(to) + size > limit_) [[unlikely]]
-      to = grow(to, size);
+  STATEKIT_INLINE bool reserve(char*& to, std::size_t size) {
+    if (reinterpret_cast<std::uintptr_t>(to) + size <= limit_) [[likely]]
+      return true;
+    if constexpr (is_draft) to = grow(to, size);
+    return is_draft;
   }
 
   [[gnu::noinline]] char* grow(char* to, std::size_t size) {
-    draft_.advance_to(to);
-    to = draft_.room(size + margin_);
-    follow_draft();
+    message_.advance_to(to);
+    to = message_.room(size + margin_);
+    limit_ = reinterpret_cast<std::uintptr_t>(message_.limit() - margin_);
     return to;
   }
 
-  std::size_t position_of(const char* to) { return static_cast<std::size_t>(to - draft_.begin()); }
+  std::size_t position_of(const char* to) {
+    return static_cast<std::size_t>(to - message_.begin());
+  }
 
   template <class... Parts>
   STATEKIT_INLINE bool has_room_for([[maybe_unused]] Place place) {
     constexpr std::size_t depth = joint_facts(0, TypeList<Parts...>()).depth;
-    return depth == 0 || context_.has_room(place.level + depth);
+    return depth == 0 || message_.has_room(place.level + depth);
   }
 
   /// `at` leads to the elements, or to pointers to them.
@@ -86,7 +109,7 @@ class FastWriter {
     for (; left != 0; --left, ++at) {
       reserve(to, 0);
       const std::size_t start = position_of(to);
-      const std::uint64_t loaded_size = draft_.loaded_size();
+      const std::uint64_t loaded_size = message_.loaded_size();
       bool is_written = false;
       if constexpr (std::is_pointer_v<std::remove_cvref_t<decltype(*at)>>) {
         is_written = write_element(to, **at, place, static_cast<Element*>(nullptr));
@@ -94,9 +117,9 @@ class FastWriter {
         is_written = write_element(to, *at, place, static_cast<Element*>(nullptr));
       }
       if (!is_written) [[unlikely]] {
-        draft_.go_back_to(start);
-        draft_.loaded_size() = loaded_size;
-        return {draft_.begin() + start, left};
+        message_.go_back_to(start);
+        message_.loaded_size() = loaded_size;
+        return {message_.begin() + start, left};
       }
     }
     return {to, 0};
@@ -140,17 +163,17 @@ class FastWriter {
       to = write_real(to, value);
     } else if constexpr (In<T, Text>) {
       const std::string_view content = value;
-      reserve(to, content.size());
+      if (!reserve(to, content.size())) return false;
       to = write_string(to, content);
     } else if constexpr (In<T, Blob>) {
-      reserve(to, std::size(value));
+      if (!reserve(to, std::size(value))) return false;
       to = write_sized(to, wire::Bytes, chars_of({std::data(value), std::size(value)}));
     } else if constexpr (In<T, Enum>) {
       const std::size_t index = detail::member_index(value);
       if (index >= enum_members<T>.size()) return false;
-      write_symbol(to, wire::ShortMember, enum_members<T>[index].symbol, place.tags[index]);
+      write_symbol<T>(to, index, place.tags[index]);
     } else if constexpr (In<T, Record>) {
-      write_symbol(to, wire::ShortRecord, record_symbol<T>, *place.tags);
+      write_symbol<T>(to, 0, *place.tags);
       return write_fields(to, value, place.inside(1), FieldIndices<T>());
     } else if constexpr (In<T, Optional>) {
       if (value) return has_room_for<element_t<T>>(place) && write(to, *value, place);
@@ -177,21 +200,29 @@ class FastWriter {
             ...);
   }
 
-  STATEKIT_INLINE void write_symbol(char*& to, wire::Tag short_tag, const Symbol& symbol,
-                                    std::uint8_t& tag) {
-    if (tag != 0) [[likely]] {
+  template <class T>
+  STATEKIT_INLINE void write_symbol(char*& to, std::size_t index,
+                                    [[maybe_unused]] std::uint8_t& tag) {
+    constexpr wire::Tag short_tag = std::is_enum_v<T> ? wire::ShortMember : wire::ShortRecord;
+    if constexpr (!is_draft) {
+      to = write_tag(to, short_tag + message_.template intern<T>(index));
+    } else if (tag != 0) [[likely]] {
       to = write_tag(to, tag);
-      return;
+    } else {
+      to = write_new_symbol(to, short_tag, own_symbol<T>(index), tag);
     }
-    const std::size_t id = draft_.symbols().intern(symbol);
+  }
+
+  [[gnu::noinline]] char* write_new_symbol(char* to, wire::Tag short_tag, const Symbol& symbol,
+                                           std::uint8_t& tag) {
+    const std::size_t id = message_.symbols().intern(symbol);
     if (id < wire::short_symbol_limit) tag = static_cast<std::uint8_t>(short_tag + id);
-    to = write_symbol_number(to, short_tag, id);
+    return write_symbol_number(to, short_tag, id);
   }
 
   template <class Number>
   STATEKIT_INLINE bool write_array(char*& to, Kind kind, std::span<const Number> values) {
-    if (values.size_bytes() >= cached_size) return false;
-    reserve(to, values.size_bytes());
+    if (values.size_bytes() >= cached_size || !reserve(to, values.size_bytes())) return false;
     to = write_numbers(to, kind, values);
     return true;
   }
@@ -209,9 +240,9 @@ class FastWriter {
   STATEKIT_INLINE bool write_alternative(char*& to, const T& content,
                                          [[maybe_unused]] std::uint8_t& wrapper_tag, Place place) {
     if constexpr (Alternatives<Variant>::template ambiguous_kinds<T> != 0) {
-      if (!context_.has_room(++place.level)) return false;
-      write_symbol(to, wire::ShortRecord, record_symbol<Alternative<int>>, wrapper_tag);
-      write(to, label_of<T>, place);
+      if (!message_.has_room(++place.level)) return false;
+      write_symbol<Alternative<int>>(to, 0, wrapper_tag);
+      if (!write(to, label_of<T>, place)) return false;
     }
     return has_room_for<T>(place) && write(to, content, place);
   }
@@ -238,7 +269,7 @@ class FastWriter {
     constexpr Kind kind = container_kind<T>();
     const std::size_t count = std::size(container);
     if (count >= wire::short_count_limit) return false;
-    draft_.will_load_into(count * sizeof(element_t<T>));
+    message_.will_load_into(count * sizeof(element_t<T>));
     const std::size_t mark = position_of(to);
     to = write_counted(to, wire::container_tag(kind), count);
     if (count == 0) return true;
@@ -285,9 +316,9 @@ class FastWriter {
   }
 
   [[gnu::noinline]] char* pack_numbers(char* to, Kind kind, std::size_t count, std::size_t mark) {
-    draft_.advance_to(to);
-    draft_.pack_numbers(kind, count, mark);
-    return grow(draft_.room(0), 0);
+    message_.advance_to(to);
+    message_.pack_numbers(kind, count, mark);
+    return grow(message_.room(0), 0);
   }
 
   template <class First, class... Others>
@@ -301,10 +332,9 @@ class FastWriter {
            (kind_set(Kind::Int, Kind::Float) & ... & kinds_of<Parts>()) != 0;
   }
 
-  Draft& draft_;
-  WalkContext& context_;
+  Message& message_;
   std::size_t margin_;
-  std::uintptr_t limit_ = 0;
+  std::uintptr_t limit_;
 };
 
 }  // namespace statekit::detail

@@ -9,7 +9,6 @@
 
 #include "statekit/binary/wire/rows.hpp"
 #include "statekit/binary/write/draft.hpp"
-#include "statekit/core/walk/context.hpp"
 
 namespace statekit::detail {
 
@@ -42,10 +41,9 @@ class RowWriter {
  public:
   /// False leaves the records to the general walk.
   template <TabularRecord T>
-  [[gnu::noinline]] static bool write(Draft& draft, WalkContext& context,
-                                      std::span<const T> records) {
+  [[gnu::noinline]] static bool write(Draft& draft, std::span<const T> records) {
     std::array<RowPart, fast_path_of<T>.parts> parts{};
-    RowWriter writer(draft, context);
+    RowWriter writer(draft);
     if (!writer.outline(records[0], parts.data(), 1, 1)) return false;
     const RowSource source{
         reinterpret_cast<const char*>(records.data()), sizeof(T),       records.size(),
@@ -56,7 +54,7 @@ class RowWriter {
   }
 
  private:
-  RowWriter(Draft& draft, WalkContext& context) : draft_(draft), context_(context) {}
+  explicit RowWriter(Draft& draft) : draft_(draft) {}
 
   /// Takes the parts from the first record. It has `repeats` values like this one.
   template <class T>
@@ -74,7 +72,7 @@ class RowWriter {
       return value && outline(*value, part, level, repeats);
     } else if constexpr (In<T, Record>) {
       *part = {wire::Record, field_count<T>, draft_.symbols().intern(record_symbol<T>)};
-      return context_.has_room(level + 1) &&
+      return draft_.has_room(level + 1) &&
              [&]<std::size_t... Index>(std::index_sequence<Index...>) {
                return (outline(Field<T, Index>::get(value), part + 1 + parts_before<T, Index>,
                                level + 1, repeats) &&
@@ -84,7 +82,7 @@ class RowWriter {
       *part = {includes(kinds_of<T>(), Kind::List) ? wire::List : wire::Tuple, std::size(value)};
       if (!FastNumbers<T>) loaded_size_ += repeats * part->count * sizeof(element_t<T>);
       return part->count != 0 && part->count < wire::short_count_limit &&
-             context_.has_room(level + 1) &&
+             draft_.has_room(level + 1) &&
              outline(*std::data(value), part + 1, level + 1, repeats * part->count);
     }
     return true;
@@ -114,6 +112,9 @@ class RowWriter {
       return measure_fields(value, part + 1, FieldIndices<T>());
     } else {
       if (!is_fixed_array<T> && std::size(value) != part->count) return false;
+      if constexpr (std::is_same_v<element_t<T>, double>) {
+        if (part[1].needs_float64) return true;
+      }
       for (const auto& element : value) {
         if (!measure(element, part + 1)) return false;
       }
@@ -156,7 +157,7 @@ class RowWriter {
       return put_fields(to, value, part + 1, FieldIndices<T>());
     } else {
       if constexpr (FastNumbers<T>) {
-        if (part[1].size == sizeof(element_t<T>)) {
+        if (std::is_same_v<element_t<T>, float> || part[1].size == sizeof(element_t<T>)) {
           const std::size_t size = std::size(value) * sizeof(element_t<T>);
           return static_cast<char*>(std::memcpy(to, std::data(value), size)) + size;
         }
@@ -174,7 +175,6 @@ class RowWriter {
   }
 
   Draft& draft_;
-  WalkContext& context_;
   std::size_t loaded_size_ = 0;  ///< Of the containers in one record.
 };
 

@@ -2,7 +2,9 @@
 // returns the end of the value; it may scribble on the 8 bytes after that.
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -85,6 +87,16 @@ STATEKIT_INLINE char* write_symbol_number(char* to, wire::Tag short_tag, std::si
   return write_counted(to, short_tag == wire::ShortRecord ? wire::Record : wire::Member, id);
 }
 
+/// As three whole words, which the checksum can then load without waiting for the stores.
+STATEKIT_INLINE void write_header(char* to, std::uint64_t version, std::uint64_t features,
+                                  std::uint64_t total, std::uint64_t structure,
+                                  std::uint64_t tables_offset) {
+  store_raw(to, load_raw<std::uint32_t>(wire::magic.data()) | version << 32U | features << 40U |
+                    total << 48U);
+  store_raw(to + 8, total >> 16U | structure << 32U);
+  store_raw(to + 16, structure >> 32U | tables_offset << 16U);
+}
+
 /// An entry of the symbol table.
 STATEKIT_INLINE char* write_symbol_bytes(char* to, std::string_view symbol) {
   if (symbol.size() < wire::small_limit) [[likely]] {
@@ -97,28 +109,46 @@ STATEKIT_INLINE char* write_symbol_bytes(char* to, std::string_view symbol) {
   return to + symbol.size();
 }
 
-/// A list or a tuple of numbers, whose `packed_type` is `type`.
+/// A list or a tuple of any numbers.
 template <class Number>
-STATEKIT_INLINE char* write_numbers(char* to, Kind kind, std::span<const Number> values,
-                                    unsigned type) {
-  if (values.empty()) [[unlikely]]
-    return write_counted(to, wire::container_tag(kind), 0);
-  to = write_counted(to, wire::packed_tag(kind, type), values.size());
-  return pack(to, values, type);
+[[gnu::noinline]] char* write_any_numbers(char* to, Kind kind, std::span<const Number> values) {
+  if (values.empty()) return write_counted(to, wire::container_tag(kind), 0);
+  const unsigned type = packed_type(values);
+  return pack(write_counted(to, wire::packed_tag(kind, type), values.size()), values, type);
 }
 
-/// The same with a call, so that the loops for long arrays are compiled once.
-template <class Number>
-[[gnu::noinline]] char* write_many_numbers(char* to, Kind kind, std::span<const Number> values) {
-  return write_numbers(to, kind, values, packed_type(values));
+/// For integers that are all at the rising indices `at`, which may repeat. So it has no loop, whose
+/// end would be mispredicted where lengths vary.
+template <class Number, class... Index>
+STATEKIT_INLINE char* write_few_integers(char* to, Kind kind, std::span<const Number> values,
+                                         Index... at) {
+  using Bare = integer_t<Number>;
+  const std::array numbers{static_cast<Bare>(values[at])...};
+  IntegerRangeOf range;
+  const Integer all = Integer::of(static_cast<Bare>((static_cast<Bare>(values[at]) | ...)));
+  if (all.negative) [[unlikely]]
+    return write_any_numbers(to, kind, values);
+  range.add(all);
+  const unsigned type = range.type();
+  to = write_tag(write_tag(to, wire::packed_tag(kind, type)), values.size());
+  // The next number overwrites the excess. An unsigned type is the logarithm of its size.
+  const Bare* number = numbers.data();
+  (store_raw(to + (at << type), *number++), ...);
+  return to + (values.size() << type);
 }
 
 /// `to` has room for the numbers in their own width.
 template <class Number>
 STATEKIT_INLINE char* write_numbers(char* to, Kind kind, std::span<const Number> values) {
-  if (values.size() >= wire::short_count_limit) [[unlikely]]
-    return write_many_numbers(to, kind, values);
-  return write_numbers(to, kind, values, packed_type(values));
+  if constexpr (!std::is_floating_point_v<Number>) {
+    const std::size_t size = values.size();
+    if (size - 1 < 4) [[likely]]
+      return write_few_integers(to, kind, values, 0U, (size - 1) / 2, size / 2, size - 1);
+    if (size - 1 < 8)
+      return write_few_integers(to, kind, values, 0U, 1U, 2U, 3U, size - 4, size - 3, size - 2,
+                                size - 1);
+  }
+  return write_any_numbers(to, kind, values);
 }
 
 }  // namespace statekit::detail

@@ -91,7 +91,7 @@ class Writer : public Sink<Writer>, private Draft {
 
   template <WrittenFast T>
   std::size_t takes_leading(std::span<const T> values) {
-    return FastWriter::write_leading(*this, context(), values);
+    return FastWriter<Draft>::write_leading(*this, values);
   }
 
   template <In<Category::Record> T>
@@ -104,8 +104,7 @@ class Writer : public Sink<Writer>, private Draft {
     requires TabularRecord<element_t<T>> && requires(const T& records) { std::data(records); }
   bool takes_object(const T& records) {
     return std::size(records) >= wire::short_count_limit &&
-           RowWriter::write<element_t<T>>(*this, context(),
-                                          {std::data(records), std::size(records)});
+           RowWriter::write<element_t<T>>(*this, {std::data(records), std::size(records)});
   }
 
   std::size_t open(Kind kind, std::size_t count) {

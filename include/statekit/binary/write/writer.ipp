@@ -11,7 +11,7 @@
 namespace statekit::detail {
 
 STATEKIT_STRUCTOR Writer::Writer(WalkContext& context, Bytes& buffer)
-    : Sink(context), Draft(buffer) {}
+    : Sink(context), Draft(context, buffer) {}
 
 STATEKIT_STRUCTOR Writer::~Writer() = default;
 
@@ -55,11 +55,7 @@ STATEKIT_STRUCTOR Writer::~Writer() = default;
   if (Losses* losses = context().losses()) losses->report();
   const std::uint64_t features = attachments_ != nullptr ? wire::detached_feature : 0;
   buffer_.resize_for_overwrite(structure);
-  // As three whole words, which the checksum can then load without waiting for the stores.
-  store_raw(header, load_raw<std::uint32_t>(wire::magic.data()) | std::uint64_t{version_} << 32U |
-                        features << 40U | total << 48U);
-  store_raw(header + 8, total >> 16U | structure << 32U);
-  store_raw(header + 16, structure >> 32U | tables_offset << 16U);
+  write_header(header, version_, features, total, structure, tables_offset);
   store_raw(end, checksum(checked));
   return total;
 }

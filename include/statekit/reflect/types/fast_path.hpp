@@ -20,6 +20,7 @@ struct FastPathFacts {
   std::size_t depth = 0;    ///< The levels that every value of the type has.
   std::size_t parts = 1;    ///< The type and those inside it, each as often as it is named there.
   std::size_t symbols = 0;  ///< One for each record among them, and for each member of each enum.
+  bool is_flat = true;      ///< Its only containers are arrays of numbers.
 };
 
 template <class T, class... Enclosing>
@@ -39,7 +40,8 @@ constexpr FastPathFacts joint_facts(std::size_t levels, TypeList<Parts...> /*par
              joint.is_tabular && part.is_tabular,
              joint.depth > part.depth ? joint.depth : part.depth,
              joint.parts + part.parts,
-             joint.symbols + part.symbols};
+             joint.symbols + part.symbols,
+             joint.is_flat && part.is_flat};
   }
   joint.depth += levels;
   return joint;
@@ -93,7 +95,7 @@ constexpr FastPathFacts find_fast_path_facts() {
     ++facts.symbols;
   } else if constexpr (In<T, Tuple>) {
     facts = joint_facts<Enclosing...>(1, parts_of<T>());
-    facts.is_tabular = false;
+    facts.is_tabular = facts.is_flat = false;
     ++facts.parts;
   } else if constexpr (In<T, Optional, Variant>) {
     facts = joint_facts<Enclosing...>(0, parts_of<T>());
@@ -104,10 +106,12 @@ constexpr FastPathFacts find_fast_path_facts() {
     }(facts, parts_of<T>());
     facts.depth = 0;
     if (In<T, Variant>)
-      facts = {facts.is_written, facts.is_read, false, 0, facts.parts + 2, facts.symbols + 1};
+      facts = {facts.is_written, facts.is_read,     false,        0,
+               facts.parts + 2,  facts.symbols + 1, facts.is_flat};
   } else if constexpr (is_fixed_array<T> && In<T, Sequence>) {
     facts = joint_facts<Enclosing...>(0, parts_of<T>());
     facts.depth = 1;
+    facts.is_flat = false;
     ++facts.parts;
   } else if constexpr (StandardSequence<T> || StandardKeyed<T>) {
     if constexpr (!(std::is_same_v<T, Enclosing> || ...)) {
@@ -115,6 +119,7 @@ constexpr FastPathFacts find_fast_path_facts() {
       facts.is_read = facts.is_read && are_made_by_default(parts_of<T>());
       facts.is_tabular = facts.is_tabular && requires(T& elements) { elements.data(); };
       facts.depth = 1;
+      facts.is_flat = false;
       ++facts.parts;
     }
   }
@@ -126,6 +131,11 @@ concept WrittenFast = fast_path_of<T>.is_written;
 
 template <class T>
 concept ReadFast = fast_path_of<T>.is_read;
+
+/// A record so small that a message of it alone is mostly a header and names.
+template <class T>
+concept FlatRecord = In<T, Category::Record> && WrittenFast<T> && fast_path_of<T>.is_flat &&
+                     fast_path_of<T>.parts <= 32 && fast_path_of<T>.symbols <= 64;
 
 template <class T>
 concept TabularRecord = In<T, Category::Record> && fast_path_of<T>.is_tabular;
