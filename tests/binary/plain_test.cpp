@@ -49,9 +49,9 @@ namespace {
 using Items = std::vector<Item<Walk::Plain>>;
 using GeneralItems = std::vector<Item<Walk::General>>;
 
-static_assert(sk::detail::FastPathRecord<Item<Walk::Plain>>);
-static_assert(sk::detail::is_read_by_assignment<Item<Walk::Plain>>());
-static_assert(!sk::detail::is_read_by_assignment<Item<Walk::General>>());
+static_assert(sk::detail::WrittenFast<Item<Walk::Plain>>);
+static_assert(sk::detail::ReadFast<Item<Walk::Plain>>);
+static_assert(!sk::detail::ReadFast<Item<Walk::General>>);
 
 Items random_items(std::size_t count, std::size_t longest) {
   std::mt19937_64 random(count);

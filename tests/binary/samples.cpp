@@ -167,7 +167,7 @@ std::string sealed(const Parts& parts) {
   const std::size_t tables = 24 + parts.body.size() + 1;
   const std::size_t structure = tables + parts.tables.size() + 4;
   const std::size_t storages = parts.storages.empty() ? structure : (structure + 15) / 16 * 16;
-  std::string message = unhex("89 53 4b 0a 01 00");
+  std::string message = unhex("89 53 4b 0a") + parts.version + '\0';
   const auto append = [&](std::uint64_t number, std::size_t size) {
     message.append(reinterpret_cast<const char*>(&number), size);
   };

@@ -68,6 +68,7 @@ struct Parts {
   std::string body;
   std::string tables = std::string(1, '\0');
   std::string storages{};  ///< With their checksums. The first is below 256 bytes.
+  char version = 1;
 };
 
 Parts split(std::string_view message);

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -49,11 +50,29 @@ struct Row {
   std::vector<std::int16_t> ids;
   std::array<double, 2> range{};
   TensorProperties properties;
+  std::optional<std::pair<int, int>> cell;
+  std::variant<std::monostate, std::int8_t, std::uint64_t, std::vector<std::string>> note;
+  std::map<std::string, std::set<std::int16_t>> groups;
+};
+
+/// These are stored as packed rows, and the memory of a `Spark` is a row.
+struct Spark {
+  std::array<float, 2> position{};
+  std::int16_t charge = 0;
+  std::uint8_t kind = 0;
+  bool alive = false;
+};
+
+struct Trail {
+  std::vector<Spark> sparks;
+  std::optional<double> energy;
 };
 
 /// One field for each way in which a type is read.
 struct Run {
   std::vector<Row> rows;
+  std::vector<Spark> sparks;
+  std::vector<Trail> trails;
   std::optional<std::optional<DType>> dtype;
   std::tuple<bool, std::complex<float>, std::chrono::milliseconds> parts;
   std::set<std::string> tags;
@@ -125,8 +144,21 @@ std::vector<std::string> run_seeds() {
   const auto dense = std::make_shared<Dense>();
   dense->weight = weight.transpose(0, 1);
   const auto leaf = std::make_shared<Branch>(Branch{{}, {}, std::vector<float>{1, 2}});
-  const Row row{-70000, 0.5, true, "row", static_cast<Access>(3), {-300, 2}, {0.1, 2}, {{2, 3}}};
+  const Row row{-70000,
+                0.5,
+                true,
+                "row",
+                static_cast<Access>(3),
+                {-300, 2},
+                {0.1, 2},
+                {{2, 3}},
+                std::pair{1, -2},
+                std::int8_t{3},
+                {{"a", {1, 2}}}};
+  const Spark spark{{0.5, 2}, 300, 7, true};
   Run run{.rows = {row, {}, row},
+          .sparks = std::vector(128, spark),
+          .trails = std::vector(128, Trail{{spark}, 0.1}),
           .dtype = DType::Int8,
           .parts = {true, {1, 2}, std::chrono::milliseconds(5)},
           .tags = {"a", "b"},
@@ -152,6 +184,9 @@ std::vector<std::string> run_seeds() {
   for (const Value::Item& field : fields.items()) add(field);
   const Value other = Value::record("Row", {{"name", "a"}, {"gone", 0.5}, {"id", 300}});
   add({"rows", Value::list({other, other, other})});
+  const Value changed = Value::record("Spark", {{"alive", true}, {"gone", 1}, {"charge", -1}});
+  for (const char* name : {"sparks", "extra", "unknown"})
+    add({name, Value::list(std::vector(128, changed))});
   return seeds;
 }
 

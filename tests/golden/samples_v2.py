@@ -41,6 +41,29 @@ class GoldenHooked:
         (self.host,) = state
 
 
+@dataclasses.dataclass
+class Pair:
+    x: float
+    y: float
+
+
+@dataclasses.dataclass
+class Loose:
+    alive: bool
+    id: int
+    ends: list[Pair]
+    score: int
+    cells: list[int]
+    shape: tuple[int, ...]
+
+
+def rows():
+    return [
+        Loose(i % 2 == 1, 300 * i, [Pair(i / 2, i / 10), Pair(1.0, 2.0)], i - 64, [i, 7], (3,))
+        for i in range(128)
+    ]
+
+
 def hooked():
     """As the record that a registered `GoldenHooked` is stored as, which loads as a `Record`."""
     return Entry(GoldenHooked, "GoldenHooked", is_registered=True).as_record(GoldenHooked("a"))
@@ -76,6 +99,7 @@ def files():
     yield "notes.sk", data
     yield "notes.pkl", pickle.dumps(statekit.loads(data), 4)
     yield "layouts.sk", statekit.dumps(layouts())
+    yield "rows.sk", statekit.dumps(rows())
 
 
 if __name__ == "__main__":

@@ -35,14 +35,20 @@ def crc32c(content):
     return struct.pack("<I", crc ^ 0xFFFFFFFF)
 
 
-def state(body, tables=b"\0", storage=b""):
+def state(body, tables=b"\0", storage=b"", version=1):
     """A .sk file, with at most one storage, which is small."""
     start = 24 + len(body) + 1
     structure = start + len(tables) + 4
     tail = bytes(-structure % 16) + storage + crc32c(storage) if storage else b""
     lengths = b"".join(n.to_bytes(6, "little") for n in (structure + len(tail), structure, start))
-    head = b"\x89SK\n\1\0" + lengths + body + b"\xff" + tables
+    head = b"\x89SK\n" + bytes([version, 0]) + lengths + body + b"\xff" + tables
     return head + crc32c(head) + tail
+
+
+def state_rows(count, layout, rows=b""):
+    """Packed rows, with the symbols `R(x)` and `E()`."""
+    symbols = b"\2" + sized(b"\1R\0\1x") + sized(b"\1E\0")
+    return state(b"\xdf" + varint(count) + layout + rows, symbols, version=2)
 
 
 def state_tensor(shape, strides, size=8):

@@ -73,6 +73,10 @@ def repeated_views(function, storage, layout):
 AT_ONCE = {
     "sk: huge list": (lambda: b.state(b"\xc8" + b.varint(HUGE)), SHORT),
     "sk: huge packed list": (lambda: b.state(b"\xe3" + b.varint(2**61)), SHORT),
+    "sk: huge packed rows": (lambda: b.state_rows(HUGE, b"\x80\xd0"), SHORT),
+    "sk: zero-byte rows": (lambda: b.state_rows(2, b"\x80\x81"), "a record with fields"),
+    "sk: overflowing row": (lambda: b.state_rows(1, b"\x80" + b"\xc8\x7f" * 20 + b"\xd0"), SHORT),
+    "sk: deep row": (lambda: b.state_rows(1, b"\x80" * 50_000 + b"\xd0\0"), DEPTH),
     "sk: huge dict": (lambda: b.state(b"\xcb" + b.varint(2**63)), SHORT),
     "sk: huge bytes": (lambda: b.state(b"\xc7" + b.varint(HUGE)), SHORT),
     "sk: huge symbol table": (lambda: b.state(b"\0", b.varint(HUGE)), SHORT),
@@ -179,6 +183,9 @@ AT_ONCE = {
 
 # These use up the budget bit by bit.
 GRADUAL = {
+    "sk: rows of nested records": lambda: b.state_rows(
+        50_000, b"\x80" * 200 + b"\xd0", bytes(50_000)
+    ),
     "sk: repeated symbol": lambda: b.state(
         b"\xc8" + b.varint(50_000) + b"\xa0" * 50_000,
         b"\1" + b.sized(b"\1E\0" + b.sized(b"x" * 50_000)),

@@ -117,6 +117,21 @@ class Body(Cursor):
     def values(self, count):
         return [self.value() for _ in range(count)]
 
+    def layout(self):
+        """Gives the function that reads such a part of a packed row."""
+        tag = self.take(1)[0]
+        if 0xD0 <= tag <= 0xD9:
+            return lambda: self.numbers(tag % 16, 1)[0]
+        if tag == 0xC1:
+            return lambda: (False, True)[self.take(1)[0]]
+        if tag in (0xC8, 0xC9):
+            count, element = self.take(1)[0], self.layout()
+            return lambda: (list if tag == 0xC8 else tuple)(element() for _ in range(count))
+        require(0x80 <= tag < 0xA0 or tag == 0xCD, "a layout")
+        name, version, names = self.symbols[tag % 32 if tag < 0xA0 else self.varint()]
+        fields = {field: self.layout() for field in names}
+        return lambda: Record(name, version, {field: part() for field, part in fields.items()})
+
     def value(self):
         tag = self.take(1)[0]
         if tag < 0x40:
@@ -137,6 +152,10 @@ class Body(Cursor):
         if tag == 0xDE:
             require(self.version >= 2, "no note in version 1")
             return Noted(*self.values(2))
+        if tag == 0xDF:
+            require(self.version >= 2, "no packed rows in version 1")
+            count, row = self.varint(), self.layout()
+            return [row() for _ in range(count)]
         if tag == 0xDC:
             number, self.next_shared = self.next_shared, self.next_shared + 1
             self.shared[number] = self.value()

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -173,23 +172,9 @@ class Cursor {
     at_ = to;
   }
 
-  Marker earlier_shared(const char* at) {
-    const auto [id, after] = number_after(at);
-    if (id >= shared_.size() || shared_[id].end == nullptr || shared_[id].end > at) {
-      context_.fail(concat("expected a reference to an earlier value, found one to number ", id));
-    }
-    return {id, after};
-  }
+  Marker earlier_shared(const char* at);
 
-  Marker marker() {
-    if (tag() == wire::Again) return earlier_shared(at_);
-    if (tag() != wire::Shared) fail_tag(tag());
-    if (next_shared_ == shared_.size()) {
-      context_.charge(1, 2 * sizeof(SharedValue));
-      shared_.push_back({.begin = at_});
-    }
-    return {next_shared_, nullptr};
-  }
+  Marker marker();
 
   /// Counts levels and expansion from zero while it lives, and then adds them to the outer counts,
   /// also after a failure, which a variant may survive.
@@ -214,37 +199,7 @@ class Cursor {
     std::size_t deepest_;
   };
 
-  void read_shared(std::size_t id, Action action) {
-    const char* const begin = at_++;
-    const bool repeat = shared_[id].end != nullptr;
-    if (repeat) {
-      const auto size = static_cast<std::uint64_t>(shared_[id].end - begin);
-      context_.charge(size + cost::repeat, 1);
-      count_expansion(size * cost::walked_body_byte);
-    } else {
-      const char* const content = peek();
-      shared_[id].content = content;
-    }
-    next_shared_ = id + 1;
-    const std::size_t tensors = tensor_count_;
-    const Measure measure(*this);
-    {
-      // A marker directly around a marker counts as a level, so that a chain of them is bounded.
-      std::optional<PathFrame> frame;
-      if (at_marker() && !at_note()) frame.emplace(context_);
-      action();
-    }
-    // A typed reading counts no expansion, so a later one may learn more.
-    SharedValue& shared = shared_[id];
-    const std::uint64_t cost = saturating_add(
-        static_cast<std::uint64_t>(at_ - begin) * cost::walked_body_byte, expansion_);
-    if (cost > shared.cost_in_key) shared.cost_in_key = cost;
-    if (repeat) return;
-    shared.end = at_;
-    shared.next_shared = next_shared_;
-    shared.height = measure.height();
-    shared.holds_tensors = tensor_count_ != tensors;
-  }
+  void read_shared(std::size_t id, Action action);
 
   void check_the_rest();
 

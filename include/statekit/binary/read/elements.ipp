@@ -8,6 +8,12 @@
 
 namespace statekit::detail {
 
+/// The packed rows that have been spelled out, by their place in the message.
+struct SpelledRows {
+  IdentityMap<std::size_t> tables;
+  std::vector<Bytes> buffers;
+};
+
 [[gnu::noinline]] STATEKIT_FUNC void Reader::take_row_part(std::vector<RowPart>& parts) {
   context_.charge(1, sizeof(RowPart));
   const unsigned first = tag();
@@ -65,11 +71,12 @@ namespace statekit::detail {
 
 /// A row keeps its place for the whole reading, since `load_into` tells values by their places.
 [[gnu::noinline]] STATEKIT_FUNC char* Reader::room_to_spell(const StoredRows& rows) {
-  if (!spelled_) spelled_ = std::make_unique<SpelledRows>();
-  const auto [id, is_new] = spelled_->tables.meet({rows.first});
+  if (!spelled_) spelled_ = std::make_shared<SpelledRows>();
+  SpelledRows& spelled = *static_cast<SpelledRows*>(spelled_.get());
+  const auto [id, is_new] = spelled.tables.meet({rows.first});
   constexpr std::size_t before = sizeof(std::uint64_t);  // For `unpack_integer`.
-  if (is_new) spelled_->buffers.emplace_back();
-  Bytes& buffer = spelled_->buffers[id];
+  if (is_new) spelled.buffers.emplace_back();
+  Bytes& buffer = spelled.buffers[id];
   if (buffer.empty()) {
     const RowPart& row = rows.parts[0];
     buffer.resize_for_overwrite(before + rows.count * row.spelled_size + 1);

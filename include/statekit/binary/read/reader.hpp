@@ -67,16 +67,9 @@ class Reader : public Cursor {
   StoredType stored_type();
 
   /// Whether the message names a record or an enum of such a type.
-  bool has_type(bool (*is_wanted)(std::string_view)) {
-    for (std::size_t id = 0; id < symbols_.size(); ++id) {
-      if (is_wanted(SymbolParts(symbols_.checked(context_, id).bytes()).type())) return true;
-    }
-    return false;
-  }
+  bool has_type(bool (*is_wanted)(std::string_view));
 
-  std::vector<std::string_view> stored_fields() {
-    return SymbolParts(symbols_.checked(context_, symbol_at(peek()).first).bytes()).rest();
-  }
+  std::vector<std::string_view> stored_fields();
 
   void through_marker(Action action);
 
@@ -127,11 +120,12 @@ class Reader : public Cursor {
   /// Each symbol is looked up once a message.
   template <class E>
   STATEKIT_INLINE E remembered_member() {
-    const unsigned id = tag() - wire::ShortMember;
-    if (id >= symbols_.short_count()) return fit_member<E>(*this);
+    if (wire::kinds[tag()] != Kind::Enum) return fit_member<E>(*this);
+    const auto [id, after] = symbol_at(at_);
+    if (id >= symbols_.size()) return fit_member<E>(*this);
     StoredSymbol& symbol = symbols_[id];
     if (symbol.is_member_of<E>()) [[likely]] {
-      ++at_;
+      at_ = after;
     } else {
       symbol.remember(fit_member<E>(*this));
     }
@@ -162,12 +156,6 @@ class Reader : public Cursor {
     });
   }
 
-  /// The packed rows that have been spelled out, by their place in the message.
-  struct SpelledRows {
-    IdentityMap<std::size_t> tables;
-    std::vector<Bytes> buffers;
-  };
-
   void take_rows(StoredRows& rows);
   void take_row_part(std::vector<RowPart>& parts);
   char* room_to_spell(const StoredRows& rows);
@@ -188,40 +176,14 @@ class Reader : public Cursor {
     return number_after(at);
   }
 
-  StoredSymbol& take_symbol() {
-    const auto [id, after] = symbol_at(at_);
-    StoredSymbol& symbol = symbols_.checked(context_, id);
-    at_ = after;
-    return symbol;
-  }
+  StoredSymbol& take_symbol();
 
-  StoredSymbol& take_member() {
-    StoredSymbol& symbol = take_symbol();
-    if (symbol.name_count != 1 || SymbolParts(symbol.bytes()).version() != 0) {
-      context_.fail("expected the symbol of an enum member, found that of a record");
-    }
-    return symbol;
-  }
+  StoredSymbol& take_member();
 
   /// The tensor's number, unless it is undefined.
-  std::optional<std::uint64_t> take_tensor() {
-    if (tag() == wire::UndefinedTensor) {
-      ++at_;
-      return std::nullopt;
-    }
-    if (!tensors_) context_.fail("expected a value, found a tensor in a message that has none");
-    ++tensor_count_;
-    return take_number();
-  }
+  std::optional<std::uint64_t> take_tensor();
 
-  const Value& take_attachment() {
-    const std::uint64_t index = take_number();
-    if (!frame_.detached || index >= input_.attachments.size()) {
-      context_.fail("expected a value, found a reference to an object that travels apart",
-                    "was the message taken out of a pickle?");
-    }
-    return input_.attachments[index];
-  }
+  const Value& take_attachment();
 
   template <class Out>
   void forward_marked(Out& sink);
@@ -253,7 +215,7 @@ class Reader : public Cursor {
   const Input& input_;
   std::unique_ptr<TensorInput> tensors_;
   std::shared_ptr<void> builder_;
-  std::unique_ptr<SpelledRows> spelled_;
+  std::shared_ptr<void> spelled_;  ///< `SpelledRows`.
   StoredSymbols symbols_;
 };
 

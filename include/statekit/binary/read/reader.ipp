@@ -104,7 +104,7 @@ STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options,
     return;
   }
   StoredSymbol& symbol = reader_.take_symbol();
-  if (symbol.read_as != &info_) reader_.symbols_.plan(reader_.context_, symbol, info_);
+  if (!symbol.is_layout_of(info_)) reader_.symbols_.plan(reader_.context_, symbol, info_);
   plan_ = symbol.plan;
 }
 
@@ -137,5 +137,50 @@ STATEKIT_FUNC void Reader::pass_tensor() {
 }
 
 STATEKIT_FUNC void Reader::finish_tensors() { tensors_->finish(context_); }
+
+STATEKIT_FUNC bool Reader::has_type(bool (*is_wanted)(std::string_view)) {
+  for (std::size_t id = 0; id < symbols_.size(); ++id) {
+    if (is_wanted(SymbolParts(symbols_.checked(context_, id).bytes()).type())) return true;
+  }
+  return false;
+}
+
+STATEKIT_FUNC std::vector<std::string_view> Reader::stored_fields() {
+  return SymbolParts(symbols_.checked(context_, symbol_at(peek()).first).bytes()).rest();
+}
+
+STATEKIT_FUNC StoredSymbol& Reader::take_symbol() {
+  const auto [id, after] = symbol_at(at_);
+  StoredSymbol& symbol = symbols_.checked(context_, id);
+  at_ = after;
+  return symbol;
+}
+
+STATEKIT_FUNC StoredSymbol& Reader::take_member() {
+  StoredSymbol& symbol = take_symbol();
+  if (symbol.name_count != 1 || SymbolParts(symbol.bytes()).version() != 0) {
+    context_.fail("expected the symbol of an enum member, found that of a record");
+  }
+  return symbol;
+}
+
+STATEKIT_FUNC std::optional<std::uint64_t> Reader::take_tensor() {
+  if (tag() == wire::UndefinedTensor) {
+    ++at_;
+    return std::nullopt;
+  }
+  if (!tensors_) context_.fail("expected a value, found a tensor in a message that has none");
+  ++tensor_count_;
+  return take_number();
+}
+
+STATEKIT_FUNC const Value& Reader::take_attachment() {
+  const std::uint64_t index = take_number();
+  if (!frame_.detached || index >= input_.attachments.size()) {
+    context_.fail("expected a value, found a reference to an object that travels apart",
+                  "was the message taken out of a pickle?");
+  }
+  return input_.attachments[index];
+}
 
 }  // namespace statekit::detail

@@ -101,28 +101,37 @@ class FastWriter {
     return depth == 0 || message_.has_room(place.level + depth);
   }
 
-  /// `at` leads to the elements, or to pointers to them.
-  template <class Element, class Iterator>
-  [[gnu::noinline]] Run write_run(char* to, Iterator at, std::size_t left, Place place) {
-    if (left == 0 || !has_room_for_element(place, static_cast<Element*>(nullptr)))
-      return {to, left};
-    for (; left != 0; --left, ++at) {
+  /// Takes back the value at which it stops.
+  template <class T>
+  [[gnu::noinline]] Run write_run(char* to, const T* at, std::size_t left, Place place) {
+    if (left == 0 || !has_room_for<T>(place)) return {to, left};
+    for (const T* const end = at + left; at != end; ++at) {
       reserve(to, 0);
       const std::size_t start = position_of(to);
       const std::uint64_t loaded_size = message_.loaded_size();
-      bool is_written = false;
-      if constexpr (std::is_pointer_v<std::remove_cvref_t<decltype(*at)>>) {
-        is_written = write_element(to, **at, place, static_cast<Element*>(nullptr));
-      } else {
-        is_written = write_element(to, *at, place, static_cast<Element*>(nullptr));
-      }
-      if (!is_written) [[unlikely]] {
+      if (!write(to, *at, place)) [[unlikely]] {
         message_.go_back_to(start);
-        message_.loaded_size() = loaded_size;
-        return {message_.begin() + start, left};
+        if (!fast_path_of<T>.is_flat) message_.loaded_size() = loaded_size;
+        return {message_.begin() + start, static_cast<std::size_t>(end - at)};
       }
     }
     return {to, 0};
+  }
+
+  /// `at` leads to at least one element, or to pointers to them. Gives their end, or null.
+  template <class Element, class Iterator>
+  inline char* write_elements(char* to, Iterator at, std::size_t left, Place place) {
+    constexpr Element* type = nullptr;
+    if (!has_room_for_element(place, type)) return nullptr;
+    for (;; ++at) {
+      reserve(to, 0);
+      if constexpr (std::is_pointer_v<std::remove_cvref_t<decltype(*at)>>) {
+        if (!write_element(to, **at, place, type)) return nullptr;
+      } else if (!write_element(to, *at, place, type)) {
+        return nullptr;
+      }
+      if (--left == 0) return to;
+    }
   }
 
   template <class T>
@@ -273,16 +282,12 @@ class FastWriter {
     const std::size_t mark = position_of(to);
     to = write_counted(to, wire::container_tag(kind), count);
     if (count == 0) return true;
-    Run run{};
     if constexpr (needs_sorting<T>()) {
-      run = write_sorted<Element>(to, container, place);
-    } else if constexpr (requires { std::data(container); }) {
-      run = write_run<Element>(to, std::data(container), count, place);
+      to = write_sorted<Element>(to, container, place);
     } else {
-      run = write_run<Element>(to, container.begin(), count, place);
+      to = write_elements<Element>(to, std::begin(container), count, place);
     }
-    if (run.left != 0) return false;
-    to = run.end;
+    if (to == nullptr) return false;
     if (kind == Kind::List && may_be_packed(parts_of<T>()))
       to = pack_numbers(to, kind, count, mark);
     return true;
@@ -290,7 +295,7 @@ class FastWriter {
 
   /// For a short container whose keys are ints or strings.
   template <class Element, class T>
-  [[gnu::noinline]] Run write_sorted(char* to, const T& container, Place place) {
+  [[gnu::noinline]] char* write_sorted(char* to, const T& container, Place place) {
     const auto key_of = [](const typename T::value_type& element) {
       if constexpr (In<typename T::key_type, Category::Text>) {
         return std::string_view(detail::key_in<T>(element));
@@ -302,7 +307,7 @@ class FastWriter {
     std::size_t count = 0;
     for (const auto& element : container) {
       if constexpr (In<typename T::key_type, Category::Text>) {
-        if (!is_utf8(key_of(element))) return {to, 1};  // Bytes sort after every str.
+        if (!is_utf8(key_of(element))) return nullptr;  // Bytes sort after every str.
       }
       std::size_t low = 0;
       for (std::size_t high = count; low != high;) {
@@ -312,7 +317,7 @@ class FastWriter {
       for (std::size_t at = count++; at != low; --at) sorted[at] = sorted[at - 1];
       sorted[low] = std::addressof(element);
     }
-    return write_run<Element>(to, sorted.data(), count, place);
+    return write_elements<Element>(to, sorted.data(), count, place);
   }
 
   [[gnu::noinline]] char* pack_numbers(char* to, Kind kind, std::size_t count, std::size_t mark) {

@@ -37,12 +37,18 @@ STATEKIT_INLINE char* write_number(char* to, unsigned type, Number value) {
   return to + 1 + wire::size_of(type);
 }
 
+/// The narrowest unsigned type that holds `bits`, which is also the logarithm of its size.
+STATEKIT_INLINE unsigned unsigned_type(std::uint64_t bits) {
+  return (bits > 0xFF ? 1U : 0U) + (bits > 0xFFFF ? 1U : 0U) + (bits > 0xFFFFFFFF ? 1U : 0U);
+}
+
 /// `value` is not wide.
 STATEKIT_INLINE char* write_integer(char* to, const Integer& value) {
   if (value.bits < wire::small_limit) return write_tag(to, value.bits);
-  IntegerRangeOf range;
-  range.add(value);
-  return write_number(to, range.type(), value.bits);
+  const unsigned log_size = unsigned_type(value.negative ? ~value.bits << 1U : value.bits);
+  store_raw(write_tag(to, wire::Number + (value.negative ? unsigned{wire::I8} : 0) + log_size),
+            value.bits);
+  return to + 1 + (std::size_t{1} << log_size);
 }
 
 inline char* write_real(char* to, double value) {
@@ -124,14 +130,12 @@ STATEKIT_INLINE char* write_few_integers(char* to, Kind kind, std::span<const Nu
                                          Index... at) {
   using Bare = integer_t<Number>;
   const std::array numbers{static_cast<Bare>(values[at])...};
-  IntegerRangeOf range;
   const Integer all = Integer::of(static_cast<Bare>((static_cast<Bare>(values[at]) | ...)));
   if (all.negative) [[unlikely]]
     return write_any_numbers(to, kind, values);
-  range.add(all);
-  const unsigned type = range.type();
+  const unsigned type = unsigned_type(all.bits);
   to = write_tag(write_tag(to, wire::packed_tag(kind, type)), values.size());
-  // The next number overwrites the excess. An unsigned type is the logarithm of its size.
+  // The next number overwrites the excess.
   const Bare* number = numbers.data();
   (store_raw(to + (at << type), *number++), ...);
   return to + (values.size() << type);

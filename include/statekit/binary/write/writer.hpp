@@ -36,6 +36,20 @@ struct Attachments {
   IdentityMap<std::size_t> positions{};
 };
 
+/// False where the type alone shows that it is no record of numbers.
+template <class T>
+constexpr bool may_be_row() {
+  if constexpr (In<T, Category::Record> && !std::is_polymorphic_v<T>) {
+    constexpr KindSet tabular =
+        kind_set(Kind::Bool, Kind::Int, Kind::Float, Kind::List, Kind::Tuple, Kind::Record);
+    return []<class... Fields>(TypeList<Fields...>) {
+      return (((kinds_of<Fields>() & tabular) != 0) && ...);
+    }(parts_of<T>());
+  } else {
+    return includes(kinds_of<T>(), Kind::Record);
+  }
+}
+
 class Writer : public Sink<Writer>, private Draft {
  public:
   /// Takes over the content of `buffer`, which is unspecified until `finish`.
@@ -79,6 +93,7 @@ class Writer : public Sink<Writer>, private Draft {
 
   void tensor(const Tensor& value);
 
+  using Draft::loaded_size;
   using Draft::will_load_into;
 
   template <class Number>
@@ -115,12 +130,20 @@ class Writer : public Sink<Writer>, private Draft {
     return mark;
   }
 
-  void close(Kind kind, std::size_t count, std::size_t mark) {
-    if ((kind == Kind::List || kind == Kind::Tuple) && mark == last_opened_ && count != 0) {
-      repack(kind, count, mark);
+  void close(Kind kind, std::size_t count, std::size_t mark) { close_of<Value>(kind, count, mark); }
+
+  /// It compiles only the kinds of packing that such elements can need.
+  template <class Element>
+  void close_of(Kind kind, std::size_t count, [[maybe_unused]] std::size_t mark) {
+    if constexpr (may_be_row<Element>()) {
+      if (count >= wire::short_count_limit && kind == Kind::List) [[unlikely]] {
+        if (pack_rows(count, mark)) return;
+      }
     }
-    if (count >= wire::short_count_limit && kind == Kind::List) [[unlikely]]
-      pack_rows(count, mark);
+    if constexpr ((kinds_of<Element>() & kind_set(Kind::Int, Kind::Float)) != 0) {
+      if ((kind == Kind::List || kind == Kind::Tuple) && mark == last_opened_ && count != 0)
+        repack(kind, count, mark);
+    }
   }
 
   STATEKIT_INLINE std::size_t open_record(const Symbol& symbol) {
@@ -141,8 +164,7 @@ class Writer : public Sink<Writer>, private Draft {
 
   // NOLINTNEXTLINE(*-shadowing-base-method): it replaces the sink's default.
   bool takes_whole(const Value& value) {
-    return value.kind() >= Kind::Function && attachments_ != nullptr && !value.is_ref() &&
-           attach({foreign_address(value)}, [&] { return value; });
+    return value.kind() >= Kind::Function && attachments_ != nullptr && attach_foreign(value);
   }
 
   /// Completes the structure, which the buffer then holds, and reports the losses. Gives the whole
@@ -171,7 +193,8 @@ class Writer : public Sink<Writer>, private Draft {
 
   /// These pack a list or tuple now, or once it is known that nothing in it is shared.
   void repack(Kind kind, std::size_t count, std::size_t mark);
-  void pack_rows(std::size_t count, std::size_t mark);
+  /// False if it is no list of records.
+  bool pack_rows(std::size_t count, std::size_t mark);
 
   void put_markers();
 
@@ -188,6 +211,8 @@ class Writer : public Sink<Writer>, private Draft {
     return index != nowhere;
   }
 
+  bool attach_foreign(const Value& value);
+
   void stream_tensors(ChunkWriter write) const;
 
   void put_tensor_table();
@@ -202,6 +227,8 @@ class Writer : public Sink<Writer>, private Draft {
   Attachments* attachments_ = nullptr;
   HostCopier to_host_ = nullptr;
   std::unique_ptr<SharedReferences> shared_;
+  /// Set with `shared_`, so that a file which writes no pointers need not compile it.
+  void (Writer::*put_markers_)() = nullptr;
   std::unique_ptr<TensorOutput> tensors_;
 };
 

@@ -32,12 +32,13 @@ STATEKIT_STRUCTOR Writer::~Writer() = default;
     return met_before;
   }
   if (!shared_) shared_ = std::make_unique<SharedReferences>();
+  put_markers_ = &Writer::put_markers;
   ++place_count_;
   return shared_->enter(context(), std::move(identity), position());
 }
 
 [[gnu::noinline]] STATEKIT_FUNC std::uint64_t Writer::finish() {
-  if (shared_) put_markers();
+  if (shared_) (this->*put_markers_)();
   const std::uint64_t tables_offset = position() + 1;
   const std::size_t count = symbols_.size();
   char* to = write_counted(room(symbols_.byte_count() + count * max_varint_size), wire::End, count);
@@ -76,19 +77,24 @@ STATEKIT_STRUCTOR Writer::~Writer() = default;
   shared_->note({mark, position(), count, wire::packed_tag(kind, type), places_at_open_});
 }
 
-[[gnu::noinline]] STATEKIT_FUNC void Writer::pack_rows(std::size_t count, std::size_t mark) {
+[[gnu::noinline]] STATEKIT_FUNC bool Writer::pack_rows(std::size_t count, std::size_t mark) {
   const std::string_view elements = elements_at(mark, count);
-  if (static_cast<std::uint8_t>(begin()[mark]) != wire::List || elements.empty() ||
-      wire::kinds[static_cast<std::uint8_t>(elements[0])] != Kind::Record) {
-    return;
-  }
+  if (elements.empty() || wire::kinds[static_cast<std::uint8_t>(elements[0])] != Kind::Record)
+    return false;
   TaggedRows rows(*this);
-  if (!rows.measure(elements, count)) return;
-  if (const std::size_t first = shared_ ? shared_->first_place_after(mark) : 0;
-      first != place_count_)
-    return shared_->note({mark, position(), count, wire::Rows, first});
-  char* const spare = room(rows.room());
-  replace_elements(mark, count, wire::Rows, rows.write(spare, elements_at(mark, count)));
+  if (!rows.measure(elements, count)) return true;
+  const std::size_t first_place = shared_ ? shared_->first_place_after(mark) : 0;
+  if (first_place != place_count_) {
+    shared_->note({mark, position(), count, wire::Rows, first_place});
+  } else {
+    char* const spare = room(rows.room());
+    replace_elements(mark, count, wire::Rows, rows.write(spare, elements_at(mark, count)));
+  }
+  return true;
+}
+
+STATEKIT_FUNC bool Writer::attach_foreign(const Value& value) {
+  return !value.is_ref() && attach({foreign_address(value)}, [&] { return value; });
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void Writer::put_markers() {

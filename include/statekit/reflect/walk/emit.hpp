@@ -167,7 +167,11 @@ void emit_container(Out& sink, const T& container) {
     }
   }
   frame.at_no_child();
-  sink.close(kind, count, mark);
+  if constexpr (ClosesByType<Out, element_t<T>>) {
+    sink.template close_of<element_t<T>>(kind, count, mark);
+  } else {
+    sink.close(kind, count, mark);
+  }
 }
 
 template <class Out, class T, std::size_t... Index>

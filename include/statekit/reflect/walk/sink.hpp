@@ -77,6 +77,12 @@ concept TakesRecord = requires(Out& sink, Source& source) {
 template <class Out>
 concept CountsLoadedSize = requires(Out& sink, std::size_t bytes) { sink.will_load_into(bytes); };
 
+/// It has a `close` that is told the type of the elements.
+template <class Out, class Element>
+concept ClosesByType = requires(Out& sink, Kind kind, std::size_t count) {
+  sink.template close_of<Element>(kind, count, count);
+};
+
 /// The base of a sink, with defaults that `Self` may replace.
 template <class Self>
 class Sink {

@@ -69,17 +69,9 @@ class SymbolTable {
 
   std::size_t search_or_add(const Symbol& symbol);
 
-  Entry keep(const Symbol& symbol) {
-    const std::string_view bytes =
-        symbol.lasting ? symbol.bytes
-                       : chars_of(spill().copies.emplace_back(bytes_of(symbol.bytes)));
-    return {bytes.data(), bytes.size()};
-  }
+  Entry keep(const Symbol& symbol);
 
-  Spill& spill() {
-    if (!spill_) spill_ = std::make_unique<Spill>();
-    return *spill_;
-  }
+  Spill& spill();
 
   std::size_t size_ = 0;
   std::size_t byte_count_ = 0;

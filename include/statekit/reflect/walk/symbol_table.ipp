@@ -27,4 +27,15 @@ namespace statekit::detail {
   return size_++;
 }
 
+STATEKIT_FUNC SymbolTable::Entry SymbolTable::keep(const Symbol& symbol) {
+  const std::string_view bytes =
+      symbol.lasting ? symbol.bytes : chars_of(spill().copies.emplace_back(bytes_of(symbol.bytes)));
+  return {bytes.data(), bytes.size()};
+}
+
+STATEKIT_FUNC SymbolTable::Spill& SymbolTable::spill() {
+  if (!spill_) spill_ = std::make_unique<Spill>();
+  return *spill_;
+}
+
 }  // namespace statekit::detail
