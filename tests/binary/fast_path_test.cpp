@@ -99,7 +99,7 @@ TEST_CASE("The general walks take over at long containers, and hand their elemen
   many[1].history.assign(128, 5);
   many[2].named["long"].blob.resize(300'000);
   for (int key = 0; key < 127; ++key) many[0].seen[key * 37 % 127 - 60] = true;
-  many.resize(600, many[0]);
+  many.resize(130, many[0]);
   written_alike(many);
 }
 

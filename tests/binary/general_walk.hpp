@@ -83,11 +83,13 @@ std::string read_alike(std::string_view message,
   INFO(detail::quote(general.substr(general.size() - 15))
        << detail::quote(fast.substr(fast.size() - 15)));
   REQUIRE((fast == general));
+  std::string usual;
   try {
-    REQUIRE(general.starts_with(text_of(sk::encode(sk::decode<T>(message, options)))));
+    usual = text_of(sk::encode(sk::decode<T>(message, options)));
   } catch (const sk::DecodeError& error) {
-    REQUIRE((general == error.what()));
+    usual = error.what();
   }
+  REQUIRE((is_message(general) ? general.starts_with(usual) : general == usual));
   return general;
 }
 

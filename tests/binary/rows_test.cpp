@@ -229,6 +229,13 @@ TEST_CASE("A row that no sample has seen may change the types, or the whole form
   CHECK(written_alike(loose)[4] == 1);
 }
 
+TEST_CASE("Rows may have symbols that fit in no tag") {
+  std::pair<std::vector<Value>, LooseRows> state{{}, random_rows<Loose>(2, 128)};
+  for (int at = 0; at < 130; ++at)
+    state.first.push_back(Value::enum_member("Filler", std::to_string(at)));
+  CHECK(written_alike(state)[4] == 2);
+}
+
 TEST_CASE("Rows evolve by the names of their fields") {
   const std::string message = text_of(sk::encode(counting(2'000)));
   const Evolved last = sk::decode<std::vector<Evolved>>(message).back();

@@ -29,7 +29,8 @@ def steps(count=200):
 def test_the_golden_rows_are_read_and_written_again():
     assert statekit.dumps(samples["rows"]()) == DATA
     assert statekit.dumps(statekit.loads(DATA)) == DATA
-    assert statekit.loads(DATA, type=list[samples["Loose"]]) == samples["rows"]()
+    loose = samples["Loose"]
+    assert statekit.loads(DATA, type=list[loose]) == samples["rows"]()
 
 
 def test_the_reference_reader_finds_the_rows():
