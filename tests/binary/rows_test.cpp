@@ -25,6 +25,10 @@ struct Dense {
   std::int8_t charge = 0;
 };
 
+struct Hashed {
+  std::uint32_t hash = 0;
+};
+
 struct Pair {
   float x = 0;
   double y = 0;
@@ -144,7 +148,7 @@ TEST_CASE("The golden rows are read, and written again") {
 
 TEST_CASE("Rows take no more bytes than their memory, and the first version is kept for few") {
   const std::string message = written_alike(counting(1000));
-  CHECK(split(message).body.starts_with(unhex("df e8 07 80 c8 02 d8 d2 d1 c1 d0")));
+  CHECK(split(message).body.starts_with(unhex("df e8 07 80 c8 02 d8 d6 d1 c1 d0")));
   CHECK(message.size() < 1000 * sizeof(Dense) * 101 / 100);
   CHECK(is_packed(written_alike(counting(128))));
   CHECK(written_alike(counting(127))[4] == 1);
@@ -155,6 +159,9 @@ TEST_CASE("Only records that agree in everything but their numbers are packed") 
   for (const auto& [usual, last, layout] : std::vector<std::tuple<Value, Value, std::string_view>>{
            {1, 300, "d1"},
            {1, -1, "d4"},
+           {1, 1 << 16, "d6"},
+           {1, 1U << 31U, "d2"},
+           {1, std::uint64_t{1} << 63U, "d3"},
            {0.5, 0.1, "d9"},
            {true, false, "c1"},
            {pair, Value::list({-1, 200}), "c8 02 d5"},
@@ -217,9 +224,19 @@ TEST_CASE("A row that no sample has seen may change the types, or the whole form
   written_alike(dense);
   dense[1'777].id = -1;
   written_alike(dense);
+  dense[1'778].charge = -1;
+  written_alike(dense);
   dense.assign(2'500, {});
   dense[1'777].mask = 256;
   written_alike(dense);
+
+  std::vector<Hashed> hashed(9'000, {1U << 20U});
+  written_alike(hashed);
+  hashed[7'777].hash = ~0U;
+  written_alike(hashed);
+  const std::string negative =
+      encoded(Value::list(std::vector(128, Value::record("Hashed", {{"hash", -70'000}}))));
+  CHECK_THAT(read_alike<std::vector<Hashed>>(negative), StartsWith("[0].hash: expected uint32"));
 
   LooseRows loose = random_rows<Loose>(1, 500);
   loose[333].cells.push_back(1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -232,9 +233,25 @@ class FastReader {
     const std::size_t size = count * wire::size_of(type);
     if (!has(at, size) || !set_size(out, count)) return false;
     const char* const from = std::exchange(at, at + size);
-    if (count >= wire::short_count_limit) [[unlikely]]
-      return unpack_many(std::data(out), from, count, type);
-    return unpack(std::data(out), from, count, type);
+    if constexpr (In<element_t<T>, Category::Integer>) {
+      // The unsigned types that always fit. Each is the logarithm of its size.
+      constexpr unsigned fitting_types =
+          static_cast<unsigned>(std::countr_zero(sizeof(element_t<T>))) +
+          (std::is_signed_v<integer_t<element_t<T>>> ? 0U : 1U);
+      if (count - 1 < 4 && type < fitting_types) [[likely]]
+        return unpack_few(std::data(out), from, type, 0U, (count - 1) / 2, count / 2, count - 1);
+    }
+    return unpack_many(std::data(out), from, count, type);
+  }
+
+  /// For integers that are all at the indices `at`, which may repeat. So it needs no loop.
+  template <class Number, class... Index>
+  STATEKIT_INLINE static bool unpack_few(Number* to, const char* from, unsigned type, Index... at) {
+    const unsigned unused_bits = 64U - (8U << type);
+    from -= unused_bits / 8;
+    ((to[at] = static_cast<Number>(load_raw<std::uint64_t>(from + (at << type)) >> unused_bits)),
+     ...);
+    return true;
   }
 
   template <class Number>

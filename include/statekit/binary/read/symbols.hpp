@@ -74,12 +74,17 @@ struct StoredSymbol {
 
   template <class E>
   [[gnu::noinline]] bool learn_member() {
-    constexpr std::size_t name_at = member_symbol_size<E>("");
-    if (size <= name_at) return false;
     const auto is_own = [&](const Spelling<E>& own) {
       return same_text(own.symbol.bytes, bytes());
     };
-    const std::size_t index = find_spelling<E>({data + name_at, size - name_at}, is_own);
+    std::size_t index = 0;
+    if constexpr (enum_spellings<E>.size() <= 3) {
+      while (index != enum_spellings<E>.size() && !is_own(enum_spellings<E>[index])) ++index;
+    } else {
+      constexpr std::size_t name_at = member_symbol_size<E>("");
+      if (size <= name_at) return false;
+      index = find_spelling<E>({data + name_at, size - name_at}, is_own);
+    }
     if (index == enum_spellings<E>.size()) return false;
     remember(enum_spellings<E>[index].value);
     return true;

@@ -6,7 +6,7 @@
 namespace statekit::detail {
 
 [[gnu::noinline]] STATEKIT_FUNC bool StoredSymbol::learn_layout(const RecordInfo& info) {
-  if (!same_text(bytes(), info.symbol)) return false;
+  if (bytes() != info.symbol) return false;
   read_as = &info;
   plan = nullptr;
   return true;

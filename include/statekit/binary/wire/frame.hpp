@@ -60,6 +60,9 @@ void require_intact(std::span<const std::byte> bytes);
 
 [[noreturn, gnu::cold]] void refuse_checksum(std::uint64_t offset);
 
+/// `crc32c`, in the fewest instructions for a short message, whose reading goes on meanwhile.
+std::uint32_t checksum_of(std::span<const std::byte> structure);
+
 /// With `defers_checksum`, the structure may yet turn out damaged.
 STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes, bool defers_checksum = false) {
   const char* begin = chars_of(bytes).data();
@@ -81,7 +84,8 @@ STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes, bool defers_c
               damage_hint);
   }
   const std::uint64_t checked = structure - wire::checksum_size;
-  if (!defers_checksum && crc32c(bytes.first(checked)) != load_raw<std::uint32_t>(begin + checked))
+  if (!defers_checksum &&
+      checksum_of(bytes.first(checked)) != load_raw<std::uint32_t>(begin + checked))
     refuse_checksum(checked);
   if (static_cast<std::uint8_t>(begin[tables - 1]) != wire::End) {
     refuse_at(tables - 1, "expected the end of the body");

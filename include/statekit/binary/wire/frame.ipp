@@ -2,6 +2,8 @@
 #pragma once
 
 #include "statekit/binary/wire/frame.hpp"
+#include "statekit/core/base/cpu.hpp"
+#include "statekit/core/base/crc_streams.hpp"
 #include "statekit/core/base/foreign_file.hpp"
 
 namespace statekit::detail {
@@ -42,6 +44,14 @@ namespace statekit::detail {
       static_cast<unsigned>(bytes[wire::features_at]) & ~unsigned{wire::detached_feature};
   refuse_at(wire::features_at, concat("needs the unknown feature ", std::countr_zero(unknown)),
             newer);
+}
+
+STATEKIT_FUNC std::uint32_t checksum_of(std::span<const std::byte> structure) {
+#ifdef STATEKIT_CRC_TARGET
+  if (structure.size() < 192 && cpu::has(cpu::Crc))
+    return ~crc_one_stream(~std::uint32_t{0}, structure.data(), structure.size());
+#endif
+  return crc32c(structure);
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void refuse_checksum(std::uint64_t offset) {

@@ -65,6 +65,9 @@ constexpr std::size_t cached_count(std::size_t size) {
   return size < cached_size ? cached_size / size : 1;
 }
 
+/// A mere copy does better with blocks that fit the second cache.
+constexpr std::size_t copied_count(std::size_t size) { return 4 * cached_count(size); }
+
 /// Whether the numbers in `value` lie back to back in the order of its fields, from `next` on.
 template <class T>
 bool lies_in_order([[maybe_unused]] const T& value, [[maybe_unused]] std::uintptr_t& next) {

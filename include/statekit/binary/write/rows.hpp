@@ -65,7 +65,7 @@ class RowWriter {
       part->tag = wire::False;
     } else if constexpr (In<T, Integer>) {
       part->tag = std::uint8_t{wire::Number} + wire::U8;
-      part->watched = std::is_signed_v<integer_t<T>> ? 0x80 : 0;
+      part->watched = std::is_signed_v<integer_t<T>> != (sizeof(T) >= 4) ? 0x80 : 0;
     } else if constexpr (In<T, Float>) {
       part->tag = std::uint8_t{wire::Number} + wire::F32;
     } else if constexpr (In<T, Optional>) {

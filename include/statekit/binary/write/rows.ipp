@@ -5,15 +5,25 @@
 
 namespace statekit::detail {
 
+/// A wide type is signed where it can be. Most wide members are, and are then copied unseen.
+inline unsigned column_type(IntegerRangeOf range) {
+  const unsigned type = range.type();
+  range.add(Integer::of(-1));
+  const bool may_be_signed = range.has_type() && range.type() == type + wire::I8;
+  return type >= wire::U32 && may_be_signed ? range.type() : type;
+}
+
 [[gnu::noinline]] STATEKIT_FUNC bool settle_types(std::span<RowPart> parts) {
   bool has_changed = parts[0].size == 0;
   for (RowPart& part : parts) {
     if (!part.is_number()) continue;
     const unsigned real_type = part.needs_float64 ? wire::F64 : wire::F32;
-    const unsigned type = part.type() < wire::F32 ? part.range.type() : real_type;
+    const unsigned type = part.type() < wire::F32 ? column_type(part.range) : real_type;
     has_changed |= type != part.type();
     part.tag = static_cast<std::uint8_t>(wire::Number + type);
-    if (type >= wire::I8) part.watched = 0;
+    // At its full width a column can only turn from narrow unsigned to signed, or from wide signed
+    // to unsigned. Its writer watches it if the member's own type is the other one.
+    if ((type >= wire::I8) != (wire::size_of(type) >= 4)) part.watched = 0;
   }
   if (has_changed) lay_out(parts);
   return has_changed;
@@ -43,7 +53,8 @@ inline bool put_rows_as_settled(Draft& draft, const RowSource& source, std::span
   // Every number then has its full width, so that only its sign can still be news.
   const bool is_copy = source.is_laid_out_as_rows && row_size == source.record_size;
   const std::size_t most =
-      cached_count(source.record_size > row_size ? source.record_size : row_size);
+      is_copy ? copied_count(row_size)
+              : cached_count(source.record_size > row_size ? source.record_size : row_size);
   for (std::size_t done = 0; done != source.count;) {
     const std::size_t count = source.count - done < most ? source.count - done : most;
     const char* const records = source.records + done * source.record_size;
