@@ -76,7 +76,7 @@ class Reader::Elements {
   std::size_t append_numbers(T& out) {
     const std::size_t width = wire::size_of(type_);
     for (std::size_t done = 0; done != size_; done = out.size()) {
-      const std::size_t count = std::min(size_ - done, copied_count(sizeof(element_t<T>)));
+      const std::size_t count = std::min(size_ - done, cached_count(sizeof(element_t<T>)));
       const char* const from = packed_ + done * width;
       out.resize(done + count);
       std::uint32_t* const crc = reader_.checksum_over(from, count * width);

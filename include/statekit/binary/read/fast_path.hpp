@@ -50,8 +50,8 @@ class FastReader {
   const char* read_record(const char* at, T& out, std::size_t level) {
     StoredSymbol* symbol = take_symbol(at, wire::ShortRecord, wire::Record);
     const bool is_read = symbol != nullptr && symbol->is_layout_of(record_info<T>) &&
-                         context_.has_room(++level) &&
-                         read_fields(at, out, symbol->plan, level, FieldIndices<T>());
+                         context_.has_room(level + 1) &&
+                         read_fields(at, out, symbol->plan, level + 1, FieldIndices<T>());
     return is_read ? at : nullptr;
   }
 
@@ -295,10 +295,11 @@ class FastReader {
     using Key = typename T::key_type;
     if (take_tag(at) != wire::container_tag(container_kind<T>())) return nullptr;
     const std::size_t count = take_tag(at);
-    if (count >= wire::short_count_limit || !has(at, count) || !context_.has_room(++level) ||
+    if (count >= wire::short_count_limit || !has(at, count) || !context_.has_room(level + 1) ||
         !charge(count * element_cost<T>)) {
       return nullptr;
     }
+    ++level;
     out.clear();
     if constexpr (!Mapping<T> && Unordered<T>) out.reserve(count);
     for (std::size_t index = 0; index != count; ++index) {
@@ -328,8 +329,8 @@ class FastReader {
     if constexpr (ambiguous != 0) {
       const char* inside = at;
       if (is_own_symbol<Alternative<int>>(inside)) {
-        if (!context_.has_room(++level) || !take_text(inside, label) || label.empty())
-          return nullptr;
+        ++level;
+        if (!context_.has_room(level) || !take_text(inside, label) || label.empty()) return nullptr;
         at = inside;
       }
     }

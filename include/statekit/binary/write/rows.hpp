@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <utility>
 
@@ -28,9 +29,11 @@ struct RowSource {
   std::size_t record_size;
   std::size_t count;
   bool is_laid_out_as_rows;
-  /// Adds records to what the parts have seen. False if one has other parts.
-  bool (*measure)(const void* records, std::size_t count, RowPart* parts);
-  char* (*put)(char* to, const void* records, std::size_t count, const RowPart* parts);
+  /// Adds records to what the parts have seen, and gives null if one has other parts. `put` also
+  /// writes them at `to` with the types that the parts have, and gives their end.
+  using Pass = char* (*)(char* to, const void* records, std::size_t count, RowPart* parts);
+  Pass measure;
+  Pass put;
 };
 
 /// Writes nothing, and gives false, if the records are not all of one layout.
@@ -46,8 +49,8 @@ class RowWriter {
     RowWriter writer(draft);
     if (!writer.outline(records[0], parts.data(), 1, 1)) return false;
     const RowSource source{
-        reinterpret_cast<const char*>(records.data()), sizeof(T),       records.size(),
-        detail::is_laid_out_as_row(records[0]),        &measure_all<T>, &put_all<T>};
+        reinterpret_cast<const char*>(records.data()), sizeof(T),           records.size(),
+        detail::is_laid_out_as_row(records[0]),        &pass_all<false, T>, &pass_all<true, T>};
     if (!put_rows(draft, source, parts)) return false;
     draft.will_load_into(records.size() * (sizeof(T) + writer.loaded_size_));
     return true;
@@ -88,90 +91,58 @@ class RowWriter {
     return true;
   }
 
-  template <class T>
-  static bool measure_all(const void* records, std::size_t count, RowPart* __restrict parts) {
+  template <bool Writes, class T>
+  static char* pass_all(char* __restrict start, const void* records, std::size_t count,
+                        RowPart* __restrict parts) {
+    char* to = start;
     for (const T& record : std::span(static_cast<const T*>(records), count)) {
-      if (!measure(record, parts)) return false;
+      if (!pass<Writes>(to, record, parts)) return nullptr;
     }
-    return true;
-  }
-
-  template <class T>
-  STATEKIT_INLINE static bool measure([[maybe_unused]] const T& value,
-                                      [[maybe_unused]] RowPart* part) {
-    using enum Category;
-    if constexpr (In<T, Integer>) {
-      part->range.add(Integer::of(static_cast<integer_t<T>>(value)));
-    } else if constexpr (In<T, Bool, Float>) {
-      if constexpr (sizeof(T) == sizeof(double)) {
-        if (!part->needs_float64) part->needs_float64 = !is_exact_float(value);
-      }
-    } else if constexpr (In<T, Optional>) {
-      return value && measure(*value, part);
-    } else if constexpr (In<T, Record>) {
-      return measure_fields(value, part + 1, FieldIndices<T>());
-    } else {
-      if (!is_fixed_array<T> && std::size(value) != part->count) return false;
-      if constexpr (std::is_same_v<element_t<T>, double>) {
-        if (part[1].needs_float64) return true;
-      }
-      for (const auto& element : value) {
-        if (!measure(element, part + 1)) return false;
-      }
-    }
-    return true;
-  }
-
-  template <class T, std::size_t... Index>
-  STATEKIT_INLINE static bool measure_fields(const T& record, RowPart* parts,
-                                             std::index_sequence<Index...> /*unused*/) {
-    return (measure(Field<T, Index>::get(record), parts + parts_before<T, Index>) && ...);
-  }
-
-  template <class T>
-  static char* put_all(char* __restrict to, const void* records, std::size_t count,
-                       const RowPart* __restrict parts) {
-    for (const T& record : std::span(static_cast<const T*>(records), count))
-      to = put(to, record, parts);
     return to;
   }
 
   /// It may scribble on the 8 bytes after its end.
-  template <class T>
-  STATEKIT_INLINE static char* put(char* to, const T& value, [[maybe_unused]] const RowPart* part) {
+  template <bool Writes, class T>
+  STATEKIT_INLINE static bool pass(char*& to, const T& value, [[maybe_unused]] RowPart* part) {
     using enum Category;
-    if constexpr (In<T, Bool>) {
-      return write_tag(to, value ? 1 : 0);
-    } else if constexpr (In<T, Integer>) {
-      store_raw(to, value);
-      return to + part->size;
-    } else if constexpr (In<T, Float>) {
-      if constexpr (sizeof(T) == sizeof(double)) {
-        if (!part->needs_float64) return put(to, narrow(value), part);
-      }
-      store_raw(to, value);
-      return to + sizeof(T);
+    if constexpr (In<T, Integer>) {
+      part->range.add(Integer::of(static_cast<integer_t<T>>(value)));
+      put<Writes>(to, value, sizeof value == 1 ? 1 : part->size);
+    } else if constexpr (In<T, Float> && sizeof(T) == sizeof(double)) {
+      if (part->size == sizeof(double)) return put<Writes>(to, value, sizeof value), true;
+      if (!is_exact_float(value)) part->needs_float64 = true;
+      put<Writes>(to, narrow(value), sizeof(float));
+    } else if constexpr (In<T, Bool, Float>) {
+      put<Writes>(to, value, sizeof value);
     } else if constexpr (In<T, Optional>) {
-      return put(to, *value, part);
+      return value && pass<Writes>(to, *value, part);
     } else if constexpr (In<T, Record>) {
-      return put_fields(to, value, part + 1, FieldIndices<T>());
+      return pass_fields<Writes>(to, value, part + 1, FieldIndices<T>());
     } else {
-      if constexpr (FastNumbers<T>) {
-        if (std::is_same_v<element_t<T>, float> || part[1].size == sizeof(element_t<T>)) {
+      if (!is_fixed_array<T> && std::size(value) != part->count) return false;
+      if constexpr (In<element_t<T>, Float>) {
+        if (std::is_same_v<element_t<T>, float> || part[1].size == sizeof(double)) {
           const std::size_t size = std::size(value) * sizeof(element_t<T>);
-          return static_cast<char*>(std::memcpy(to, std::data(value), size)) + size;
+          if (Writes) std::memcpy(std::exchange(to, to + size), std::data(value), size);
+          return true;
         }
       }
-      for (const auto& element : value) to = put(to, element, part + 1);
-      return to;
+      for (const auto& element : value) {
+        if (!pass<Writes>(to, element, part + 1)) return false;
+      }
     }
+    return true;
   }
 
-  template <class T, std::size_t... Index>
-  STATEKIT_INLINE static char* put_fields(char* to, const T& record, const RowPart* parts,
+  template <bool Writes, class T, std::size_t... Index>
+  STATEKIT_INLINE static bool pass_fields(char*& to, const T& record, RowPart* parts,
                                           std::index_sequence<Index...> /*unused*/) {
-    ((to = put(to, Field<T, Index>::get(record), parts + parts_before<T, Index>)), ...);
-    return to;
+    return (pass<Writes>(to, Field<T, Index>::get(record), parts + parts_before<T, Index>) && ...);
+  }
+
+  template <bool Writes, class Number>
+  STATEKIT_INLINE static void put(char*& to, Number number, std::size_t size) {
+    if (Writes) store_raw(std::exchange(to, to + size), number);
   }
 
   Draft& draft_;

@@ -62,9 +62,9 @@ inline bool put_rows_as_settled(Draft& draft, const RowSource& source, std::span
       draft.append(bytes_of({records, count * row_size}));
       if (is_guess && has_watched_bit(parts[0], records, row_size, count)) return false;
     } else {
-      if (is_guess && (!source.measure(records, count, parts.data()) || settle_types(parts)))
-        return false;
-      draft.advance_to(source.put(draft.room(count * row_size), records, count, parts.data()));
+      char* const end = source.put(draft.room(count * row_size), records, count, parts.data());
+      if (end == nullptr || (is_guess && settle_types(parts))) return false;
+      draft.advance_to(end);
     }
     done += count;
   }
@@ -76,7 +76,8 @@ inline bool put_rows_as_settled(Draft& draft, const RowSource& source, std::span
 [[gnu::noinline]] STATEKIT_FUNC bool put_rows(Draft& draft, const RowSource& source,
                                               std::span<RowPart> parts) {
   const auto measure = [&](std::size_t first, std::size_t count) {
-    return source.measure(source.records + first * source.record_size, count, parts.data());
+    const char* const records = source.records + first * source.record_size;
+    return source.measure(draft.begin(), records, count, parts.data()) != nullptr;
   };
   if (source.count * source.record_size > 2 * cached_size) {
     const std::size_t step = source.count / 32;

@@ -15,15 +15,18 @@ namespace statekit::detail {
 /// would have to wait for the stores that have just put them there.
 [[gnu::target("sse4.2,crc32,pclmul")]] inline std::uint32_t checksum_with_symbols(
     const char* at, const char* end, std::span<const SealedSymbol* const> symbols) {
-  CrcRegister wide = ~std::uint32_t{0};
+  // The symbols are joined with each other first, which need not wait for the body either.
+  CrcSuffix names = symbols[0]->checksum;
+  for (const SealedSymbol* symbol : symbols.subspan(1)) {
+    names.crc = crc_scale(names.crc, symbol->checksum.factor) ^ symbol->checksum.crc;
+    names.factor = crc_scale(names.factor, symbol->checksum.factor);
+  }
+  CrcRegister crc = ~std::uint32_t{0};
   STATEKIT_UNROLL(3)
   for (std::size_t word = 0; word != wire::header_size / 8; ++word, at += 8)
-    wide = crc_step(wide, load_raw<std::uint64_t>(at));
-  std::uint32_t crc = ~crc_one_stream(wide, reinterpret_cast<const std::byte*>(at),
-                                      static_cast<std::size_t>(end - at));
-  for (const SealedSymbol* symbol : symbols)
-    crc = crc_scale(crc, symbol->checksum.factor) ^ symbol->checksum.crc;
-  return crc;
+    crc = crc_step(crc, load_raw<std::uint64_t>(at));
+  const std::span<const std::byte> body = bytes_of({at, end});
+  return crc_scale(~crc_one_stream(crc, body.data(), body.size()), names.factor) ^ names.crc;
 }
 
 #endif

@@ -134,7 +134,8 @@ template <class Source, class T>
     if constexpr (requires { out.reserve(count); }) out.reserve(count);
     for (std::size_t index = 0; index < count; ++index) {
       if constexpr (AppendsLeading<Source, T>) {
-        if ((index += elements.append_leading(out, count - index)) == count) break;
+        index += elements.append_leading(out, count - index);
+        if (index == count) break;
       }
       frame.at(index);
       elements.next();
