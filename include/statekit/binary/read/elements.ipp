@@ -2,17 +2,10 @@
 #pragma once
 
 #include <cstring>
-#include <memory>
 
 #include "statekit/binary/read/elements.hpp"
 
 namespace statekit::detail {
-
-/// The packed rows that have been spelled out, by their place in the message.
-struct SpelledRows {
-  IdentityMap<std::size_t> tables;
-  std::vector<Bytes> buffers;
-};
 
 [[gnu::noinline]] STATEKIT_FUNC void Reader::take_row_part(std::vector<RowPart>& parts) {
   context_.charge(1, sizeof(RowPart));
@@ -71,8 +64,8 @@ struct SpelledRows {
 
 /// A row keeps its place for the whole reading, since `load_into` tells values by their places.
 [[gnu::noinline]] STATEKIT_FUNC char* Reader::room_to_spell(const StoredRows& rows) {
-  if (!spelled_) spelled_ = std::make_shared<SpelledRows>();
-  SpelledRows& spelled = *static_cast<SpelledRows*>(spelled_.get());
+  if (!spelled_) spelled_.reset(new SpelledRows());
+  SpelledRows& spelled = *spelled_;
   const auto [id, is_new] = spelled.tables.meet({rows.first});
   constexpr std::size_t before = sizeof(std::uint64_t);  // For `unpack_integer`.
   if (is_new) spelled.buffers.emplace_back();
@@ -88,7 +81,7 @@ struct SpelledRows {
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void Reader::Elements::open_rows() {
-  auto rows = std::make_unique<StoredRows>();
+  Owned<StoredRows> rows(new StoredRows());
   reader_.take_rows(*rows);
   size_ = rows->count;
   packed_ = rows->first;

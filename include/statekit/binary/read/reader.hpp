@@ -18,12 +18,14 @@
 #include "statekit/binary/read/fast_path.hpp"
 #include "statekit/binary/read/symbols.hpp"
 #include "statekit/binary/wire/packing.hpp"
+#include "statekit/core/base/owned.hpp"
 #include "statekit/reflect/walk/fit.hpp"
 
 namespace statekit::detail {
 
 class TensorInput;
 struct RowPart;
+struct SpelledRows;
 struct StoredRows;
 
 class Reader : public Cursor {
@@ -31,6 +33,8 @@ class Reader : public Cursor {
   class Elements;
   class Items;
   class Fields;
+
+  static constexpr bool has_fast_path = true;
 
   /// Checks the frame and every checksum that `options` ask for. Both must outlive the reader.
   /// With `defers_checksum` that of the structure is taken as it is read, and `read_body` compares
@@ -213,9 +217,9 @@ class Reader : public Cursor {
   [[noreturn, gnu::cold]] void rethrow_with_offset() const;
 
   const Input& input_;
-  std::unique_ptr<TensorInput> tensors_;
+  Owned<TensorInput> tensors_;
   std::shared_ptr<void> builder_;
-  std::shared_ptr<void> spelled_;  ///< `SpelledRows`.
+  Owned<SpelledRows> spelled_;
   StoredSymbols symbols_;
 };
 
@@ -260,7 +264,7 @@ class Reader::Fields {
   const RecordInfo& info_;
   const Plan* plan_ = nullptr;
   std::size_t stored_ = 0;  ///< The stored fields that have been passed.
-  std::unique_ptr<NamedFields<Reader>> named_;
+  Owned<NamedFields<Reader>> named_;
 };
 
 }  // namespace statekit::detail

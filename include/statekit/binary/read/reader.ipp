@@ -53,7 +53,7 @@ STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options,
   finish_checksum();
   const TableCursor table(frame_, symbols_.table_end());
   if (table.done()) table.refuse("expected tensors for the bytes after the structure");
-  tensors_ = std::make_unique<TensorInput>(input_, frame_, table, context_);
+  tensors_.reset(new TensorInput(input_, frame_, table, context_));
 }
 
 [[gnu::noinline]] STATEKIT_FUNC std::string_view Reader::take_sized() {
@@ -100,7 +100,7 @@ STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options,
 
 [[gnu::noinline]] STATEKIT_FUNC void Reader::Fields::open_other() {
   if (reader_.tag() == wire::Dict) {
-    named_ = std::make_unique<NamedFields<Reader>>(reader_, info_, path_frame_);
+    named_.reset(new NamedFields<Reader>(reader_, info_, path_frame_));
     return;
   }
   StoredSymbol& symbol = reader_.take_symbol();

@@ -29,6 +29,12 @@ struct StoredRows {
   [[nodiscard]] const char* row(std::size_t index) const { return first + index * parts[0].size; }
 };
 
+/// The packed rows that have been spelled out, by their place in the message.
+struct SpelledRows {
+  IdentityMap<std::size_t> tables;
+  std::vector<Bytes> buffers;
+};
+
 /// Writes a `part` of so many rows as ordinary values. `row` is the whole of one.
 void spell_out(const RowPart& part, const char* from, char* to, const RowPart& row,
                std::size_t rows);

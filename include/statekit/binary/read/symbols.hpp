@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "statekit/binary/wire/frame.hpp"
+#include "statekit/core/base/owned.hpp"
 #include "statekit/reflect/enum.hpp"
 #include "statekit/reflect/walk/field_matching.hpp"
 
@@ -141,7 +141,7 @@ class StoredSymbols {
   std::array<StoredSymbol, 16> first_;
   StoredSymbol* symbols_ = first_.data();
   std::vector<StoredSymbol> many_;
-  std::vector<std::unique_ptr<Plan>> plans_;
+  std::vector<Owned<Plan>> plans_;
 };
 
 }  // namespace statekit::detail

@@ -24,7 +24,7 @@ STATEKIT_FUNC StoredSymbol& StoredSymbols::checked(const ReadContext& context, s
   while (found != nullptr && found->info != &info) found = found->next;
   if (found == nullptr) {
     context.charge(symbol.name_count + info.field_names.size(), 32);
-    auto made = std::make_unique<Plan>(Plan{
+    Owned<Plan> made(new Plan{
         .info = &info, .stored_names = SymbolParts(symbol.bytes()).rest(), .next = symbol.plans});
     FieldMatcher matcher(info);
     for (const std::string_view name : made->stored_names) {

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,6 +19,7 @@
 #include "statekit/binary/write/fast_path.hpp"
 #include "statekit/binary/write/rows.hpp"
 #include "statekit/binary/write/tagged.hpp"
+#include "statekit/core/base/owned.hpp"
 #include "statekit/reflect/walk/sink.hpp"
 #include "statekit/value/value.hpp"
 
@@ -52,6 +52,8 @@ constexpr bool may_be_row() {
 
 class Writer : public Sink<Writer>, private Draft {
  public:
+  static constexpr bool has_fast_path = true;
+
   /// Takes over the content of `buffer`, which is unspecified until `finish`.
   Writer(WalkContext& context, Bytes& buffer);
   ~Writer();
@@ -226,10 +228,10 @@ class Writer : public Sink<Writer>, private Draft {
   std::size_t places_at_open_ = 0;
   Attachments* attachments_ = nullptr;
   HostCopier to_host_ = nullptr;
-  std::unique_ptr<SharedReferences> shared_;
+  Owned<SharedReferences> shared_;
   /// Set with `shared_`, so that a file which writes no pointers need not compile it.
   void (Writer::*put_markers_)() = nullptr;
-  std::unique_ptr<TensorOutput> tensors_;
+  Owned<TensorOutput> tensors_;
 };
 
 }  // namespace statekit::detail

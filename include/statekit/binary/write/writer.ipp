@@ -22,7 +22,7 @@ STATEKIT_STRUCTOR Writer::~Writer() = default;
                    "copy it to the host first");
   }
   lose_torch_attributes(context(), value);
-  if (!tensors_) tensors_ = std::make_unique<LaidOutTensors>();
+  if (!tensors_) tensors_.reset(new LaidOutTensors());
   put_counted(wire::Tensor, tensors_->add(value, context()));
 }
 
@@ -31,7 +31,7 @@ STATEKIT_STRUCTOR Writer::~Writer() = default;
       attach(identity, [&] { return attachments_->stand_in(identity); })) {
     return met_before;
   }
-  if (!shared_) shared_ = std::make_unique<SharedReferences>();
+  if (!shared_) shared_.reset(new SharedReferences());
   put_markers_ = &Writer::put_markers;
   ++place_count_;
   return shared_->enter(context(), std::move(identity), position());
@@ -109,7 +109,7 @@ STATEKIT_FUNC bool Writer::attach_foreign(const Value& value) {
   if (version > version_) version_ = version;
   table.copy(room(table.size()), table.size());
   at_ += table.size();
-  if (attachments_ != nullptr) std::exchange(tensors_, nullptr)->detach(attachments_->values);
+  if (attachments_ != nullptr) Owned(std::move(tensors_))->detach(attachments_->values);
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void Writer::lose_to_budget() {

@@ -27,6 +27,12 @@ namespace statekit::detail {
 template <class Out, class T>
 STATEKIT_INLINE void emit(Out& sink, const T& value);
 
+/// `emit` by a call, for the places that are seldom reached, so that they compile quickly.
+template <class Out, class T>
+[[gnu::noinline]] void emit_by_call(Out& sink, const T& value) {
+  detail::emit(sink, value);
+}
+
 /// Variables may hold another language's objects, whose code runs when they are walked.
 template <class T>
 using WalkOver = std::conditional_t<holds<T, Holds::variable>, WalkInPlace, WalkAtOnce>;
@@ -158,7 +164,8 @@ void emit_container(Out& sink, const T& container) {
   } else if constexpr (TakesLeading<Out, T>) {
     while ((index += sink.takes_leading(std::span(container.data() + index, count - index))) <
            count) {
-      emit_element(container.data()[index]);
+      frame.at(index);
+      detail::emit_by_call(sink, container.data()[index++]);
     }
   } else {
     for (const auto& element : container) {
@@ -188,7 +195,11 @@ STATEKIT_INLINE void emit_as_record(Out& sink, const Values&... values) {
   [[maybe_unused]] std::size_t index = 0;
   PathFrame frame(sink.context(), field_names<Layout>.data());
   const std::size_t mark = sink.open_record(record_symbol<Layout>);
-  ((frame.at(index++), detail::emit(sink, values)), ...);
+  if constexpr (HasShortcutFor<Out, const Layout>) {
+    ((frame.at(index++), detail::emit_by_call(sink, values)), ...);
+  } else {
+    ((frame.at(index++), detail::emit(sink, values)), ...);
+  }
   sink.close_record(record_symbol<Layout>, sizeof...(Values), mark);
 }
 

@@ -78,7 +78,7 @@ STATEKIT_INLINE void fit_adapted(Source& source, T& out) {
 
 template <class Source, class T>
 [[gnu::cold, gnu::noinline]] void fit_marked(Source& source, T& out) {
-  source.through_marker([&] { detail::fit(source, out); });
+  source.through_marker([&] { detail::fit_by_call(source, out); });
 }
 
 /// On failure `out` is valid, but may be partly overwritten.

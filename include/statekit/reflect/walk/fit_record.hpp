@@ -19,7 +19,11 @@ STATEKIT_INLINE void fit_field(Source& source, T& out) {
     static_assert(writable,
                   "statekit: a const field cannot be read into; drop the const, skip() the field "
                   "or specialise statekit::adapt<T>");
-    if constexpr (writable) detail::fit(source, Field<T, Index>::get(out));
+    if constexpr (writable && HasShortcutFor<Source, T>) {
+      detail::fit_by_call(source, Field<T, Index>::get(out));
+    } else if constexpr (writable) {
+      detail::fit(source, Field<T, Index>::get(out));
+    }
   } else if constexpr (Field<T, Index>::copied) {
     auto content = Field<T, Index>::get(out);
     detail::fit(source, content);

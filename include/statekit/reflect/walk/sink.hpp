@@ -61,6 +61,10 @@ concept TakesObject = requires(Walker& walker, T& object) {
   { walker.takes_object(object) } -> std::same_as<bool>;
 };
 
+/// It takes nearly every `T`, so that the general walk of one need not be fast.
+template <class Walker, class T>
+concept HasShortcutFor = requires { requires Walker::has_fast_path; } && TakesObject<Walker, T>;
+
 /// It deals with the first elements of a sequence itself, and says with how many.
 template <class Out, class Sequence>
 concept TakesLeading = requires(Out& sink, const Sequence& elements, std::size_t count) {

@@ -78,6 +78,12 @@ concept KnowsFieldOrder = requires(typename Source::Fields& fields) { fields.in_
 template <class Source, class T>
 STATEKIT_INLINE void fit(Source& source, T& out);
 
+/// `fit` by a call, for the places that are seldom reached, so that they compile quickly.
+template <class Source, class T>
+[[gnu::noinline]] void fit_by_call(Source& source, T& out) {
+  detail::fit(source, out);
+}
+
 /// Defined with `Value`, which upgrade hooks work on.
 template <class Source, class T>
 void fit_upgraded(Source& source, T& out, int stored_version);

@@ -4,11 +4,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string_view>
 #include <vector>
 
 #include "statekit/core/base/hash_index.hpp"
+#include "statekit/core/base/owned.hpp"
 #include "statekit/core/inlining.hpp"
 #include "statekit/reflect/types/symbol.hpp"
 
@@ -75,7 +75,7 @@ class SymbolTable {
 
   std::size_t size_ = 0;
   std::size_t byte_count_ = 0;
-  std::unique_ptr<Spill> spill_;
+  Owned<Spill> spill_;
   std::array<std::uint8_t, slot_count> slots_;  ///< Positions in `first_`; 0 in a free slot.
   std::array<Entry, 1 + inline_count> first_;   ///< Set from 1 to `size_`.
 };

@@ -34,7 +34,7 @@ STATEKIT_FUNC SymbolTable::Entry SymbolTable::keep(const Symbol& symbol) {
 }
 
 STATEKIT_FUNC SymbolTable::Spill& SymbolTable::spill() {
-  if (!spill_) spill_ = std::make_unique<Spill>();
+  if (!spill_) spill_.reset(new Spill());
   return *spill_;
 }
 
