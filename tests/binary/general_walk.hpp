@@ -80,8 +80,6 @@ std::string read_alike(std::string_view message,
   const std::string general = read_by<GeneralReader, T>(message, options);
   const std::string fast = read_by<detail::Reader, T>(message, options);
   INFO(detail::quote(general, 200, true) << "\n" << detail::quote(fast, 200, true));
-  INFO(detail::quote(general.substr(general.size() - 15))
-       << detail::quote(fast.substr(fast.size() - 15)));
   REQUIRE((fast == general));
   std::string usual;
   try {

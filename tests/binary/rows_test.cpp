@@ -269,6 +269,12 @@ TEST_CASE("Rows evolve by the names of their fields") {
   CHECK_THAT(read_alike<DenseRows>(encoded(Value::list(changed))), StartsWith("[20].id: expected"));
 }
 
+TEST_CASE("Numbers in a long table are converted by the rules for single ones") {
+  const Value row = Value::record("Dense", {{"position", Value::list({1, 2})}});
+  const std::string message = encoded(Value::list(std::vector(20'000, row)));
+  CHECK(sk::decode<std::vector<Evolved>>(message).back().position == std::vector{1.0, 2.0});
+}
+
 TEST_CASE("Hooks see each row, and rows that nobody wants are skipped") {
   DenseRows rows = counting(2'000);
   CHECK(sk::decode<std::vector<Checked>>(sk::encode(rows)).back().twice == 3'998'000);

@@ -57,7 +57,9 @@ class Reader::Elements {
       return left - run.left;
     }
     if constexpr (NumberArray<T>) {
-      if (rows_ == nullptr && left == size_) return append_numbers(out);
+      // A short array may lie in a row that was spelled out, which is no part of the checksum.
+      if (rows_ == nullptr && left == size_ && left >= wire::short_count_limit)
+        return append_numbers(out);
     } else if constexpr (TabularRecord<element_t<T>> && requires { out.data(); }) {
       // If the layout has changed, reading the first row makes the plans for the others.
       if (rows_ != nullptr && left + 1 >= size_) return append_rows(out, left);

@@ -304,7 +304,8 @@ class FastReader {
     if constexpr (!Mapping<T> && Unordered<T>) out.reserve(count);
     for (std::size_t index = 0; index != count; ++index) {
       // A string is made where it is needed, which saves moving it.
-      std::conditional_t<In<Key, Category::Text>, std::string_view, Key> key = {};
+      // NOLINTNEXTLINE(*-invalid-enum-default-initialization): reading replaces it.
+      auto key = std::conditional_t<In<Key, Category::Text>, std::string_view, Key>();
       if constexpr (In<Key, Category::Text>) {
         if (!take_text(at, key)) return nullptr;
       } else if (!read(at, key, level)) {
