@@ -129,7 +129,7 @@ class PositionalCodec {
   template <class Use>
   static void decode(std::string_view bytes, Use use) {
     T object;
-    PositionalReader(bytes.data())(object);
+    PositionalReader (&bytes.front())(object);
     use(object);
   }
 
