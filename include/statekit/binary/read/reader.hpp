@@ -18,11 +18,15 @@
 #include "statekit/binary/read/fast_path.hpp"
 #include "statekit/binary/read/symbols.hpp"
 #include "statekit/binary/wire/packing.hpp"
+#include "statekit/core/base/owned.hpp"
 #include "statekit/reflect/walk/fit.hpp"
 
 namespace statekit::detail {
 
 class TensorInput;
+struct RowPart;
+struct SpelledRows;
+struct StoredRows;
 
 class Reader : public Cursor {
  public:
@@ -30,8 +34,12 @@ class Reader : public Cursor {
   class Items;
   class Fields;
 
+  static constexpr bool has_fast_path = true;
+
   /// Checks the frame and every checksum that `options` ask for. Both must outlive the reader.
-  Reader(const Input& input, const LoadOptions& options);
+  /// With `defers_checksum` that of the structure is taken as it is read, and `read_body` compares
+  /// it; any other error may then be due to damage.
+  Reader(const Input& input, const LoadOptions& options, bool defers_checksum = false);
   ~Reader();
 
   /// Runs `read`, which reads the one value of the body, and gives its errors their offsets.
@@ -49,31 +57,23 @@ class Reader : public Cursor {
     return id < symbols_.short_count() && symbols_[id].is_layout_of(info);
   }
 
-  template <FastPathRecord T>
-    requires(is_read_by_assignment<T>())
+  template <In<Category::Record> T>
+    requires ReadFast<T>
   bool takes_object(T& out) {
-    if (!context_.has_room(fixed_depth<T>())) return false;
-    const std::uint64_t allowance = context_.allowance();
-    FastReader fast(at_, end_, symbols_, allowance);
-    if (!fast.read(out)) return false;
-    context_.charge(allowance - fast.allowance(), 1);
-    at_ = fast.at();
+    FastReader fast(end_, symbols_, context_);
+    const char* const end = fast.read_record(at_, out, 0);
+    if (end == nullptr) return false;
+    fast.settle(context_);
+    at_ = end;
     return true;
   }
 
   StoredType stored_type();
 
   /// Whether the message names a record or an enum of such a type.
-  bool has_type(bool (*is_wanted)(std::string_view)) {
-    for (std::size_t id = 0; id < symbols_.size(); ++id) {
-      if (is_wanted(SymbolParts(symbols_.checked(context_, id).bytes()).type())) return true;
-    }
-    return false;
-  }
+  bool has_type(bool (*is_wanted)(std::string_view));
 
-  std::vector<std::string_view> stored_fields() {
-    return SymbolParts(symbols_.checked(context_, symbol_at(peek()).first).bytes()).rest();
-  }
+  std::vector<std::string_view> stored_fields();
 
   void through_marker(Action action);
 
@@ -124,11 +124,12 @@ class Reader : public Cursor {
   /// Each symbol is looked up once a message.
   template <class E>
   STATEKIT_INLINE E remembered_member() {
-    const unsigned id = tag() - wire::ShortMember;
-    if (id >= symbols_.short_count()) return fit_member<E>(*this);
+    if (wire::kinds[tag()] != Kind::Enum) return fit_member<E>(*this);
+    const auto [id, after] = symbol_at(at_);
+    if (id >= symbols_.size()) return fit_member<E>(*this);
     StoredSymbol& symbol = symbols_[id];
     if (symbol.is_member_of<E>()) [[likely]] {
-      ++at_;
+      at_ = after;
     } else {
       symbol.remember(fit_member<E>(*this));
     }
@@ -153,10 +154,15 @@ class Reader : public Cursor {
   template <class Read>
   std::invoke_result_t<Read&> read_to_end(Read& read) {
     return detail::make_then(read, [&] {
+      finish_checksum();
       if (at_ != end_) fail_trailing();
       if (tensors_) finish_tensors();
     });
   }
+
+  void take_rows(StoredRows& rows);
+  void take_row_part(std::vector<RowPart>& parts);
+  char* room_to_spell(const StoredRows& rows);
 
   void open_tensors();
   void pass_tensor();
@@ -174,40 +180,14 @@ class Reader : public Cursor {
     return number_after(at);
   }
 
-  StoredSymbol& take_symbol() {
-    const auto [id, after] = symbol_at(at_);
-    StoredSymbol& symbol = symbols_.checked(context_, id);
-    at_ = after;
-    return symbol;
-  }
+  StoredSymbol& take_symbol();
 
-  StoredSymbol& take_member() {
-    StoredSymbol& symbol = take_symbol();
-    if (symbol.name_count != 1 || SymbolParts(symbol.bytes()).version() != 0) {
-      context_.fail("expected the symbol of an enum member, found that of a record");
-    }
-    return symbol;
-  }
+  StoredSymbol& take_member();
 
   /// The tensor's number, unless it is undefined.
-  std::optional<std::uint64_t> take_tensor() {
-    if (tag() == wire::UndefinedTensor) {
-      ++at_;
-      return std::nullopt;
-    }
-    if (!tensors_) context_.fail("expected a value, found a tensor in a message that has none");
-    ++tensor_count_;
-    return take_number();
-  }
+  std::optional<std::uint64_t> take_tensor();
 
-  const Value& take_attachment() {
-    const std::uint64_t index = take_number();
-    if (!frame_.detached || index >= input_.attachments.size()) {
-      context_.fail("expected a value, found a reference to an object that travels apart",
-                    "was the message taken out of a pickle?");
-    }
-    return input_.attachments[index];
-  }
+  const Value& take_attachment();
 
   template <class Out>
   void forward_marked(Out& sink);
@@ -221,6 +201,8 @@ class Reader : public Cursor {
   Symbol forward_symbol(const StoredSymbol& stored);
   template <class Out>
   void forward_packed(Out& sink, Kind kind);
+  template <class Out>
+  void forward_rows(Out& sink);
   template <class Out>
   void forward_elements(Out& sink, Kind kind);
   template <class Out>
@@ -237,54 +219,10 @@ class Reader : public Cursor {
   [[noreturn, gnu::cold]] void rethrow_with_offset() const;
 
   const Input& input_;
-  std::unique_ptr<TensorInput> tensors_;
+  Owned<TensorInput> tensors_;
   std::shared_ptr<void> builder_;
+  Owned<SpelledRows> spelled_;
   StoredSymbols symbols_;
-};
-
-/// A packed array's elements are shown to the reader one at a time, as values of their own.
-class Reader::Elements {
- public:
-  STATEKIT_INLINE explicit Elements(Reader& reader) : reader_(reader) {
-    if (reader.tag() < wire::PackedList) {
-      size_ = reader.take_count(1);
-      return;
-    }
-    reader.context_.require_room(1);
-    type_ = reader.tag() % 16;
-    size_ = reader.take_count(wire::size_of(type_));
-    packed_ = std::exchange(reader.at_, reader.at_ + size_ * wire::size_of(type_));
-  }
-  Elements(const Elements&) = delete;
-  Elements& operator=(const Elements&) = delete;
-  ~Elements() {
-    if (!showing_) return;
-    reader_.at_ = packed_;
-    reader_.end_ = reader_.frame_.body_end;
-  }
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] bool is_packed() const { return packed_ != nullptr; }
-
-  template <class Number>
-  STATEKIT_INLINE bool copy_numbers(Number* to) const {
-    return unpack(to, packed_, size_, type_);
-  }
-
-  void next() {
-    if (packed_ != nullptr) [[unlikely]]
-      show_next_number();
-  }
-
- private:
-  void show_next_number();
-
-  Reader& reader_;
-  std::size_t size_;
-  const char* packed_ = nullptr;
-  bool showing_ = false;
-  unsigned type_ = 0;
-  std::array<char, 16> element_;
 };
 
 class Reader::Items {
@@ -328,12 +266,13 @@ class Reader::Fields {
   const RecordInfo& info_;
   const Plan* plan_ = nullptr;
   std::size_t stored_ = 0;  ///< The stored fields that have been passed.
-  std::unique_ptr<NamedFields<Reader>> named_;
+  Owned<NamedFields<Reader>> named_;
 };
 
 }  // namespace statekit::detail
 
-#include "statekit/binary/read/forward.hpp"  // IWYU pragma: export
+#include "statekit/binary/read/elements.hpp"  // IWYU pragma: export
+#include "statekit/binary/read/forward.hpp"   // IWYU pragma: export
 
 #ifndef STATEKIT_COMPILED
 #include "statekit/binary/read/reader.ipp"

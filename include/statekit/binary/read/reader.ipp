@@ -6,8 +6,9 @@
 
 namespace statekit::detail {
 
-STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options) try
-    : Cursor(input.bytes, options), input_(input), symbols_(frame_, context_) {
+STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options,
+                                 bool defers_checksum) try
+    : Cursor(input.bytes, options, defers_checksum), input_(input), symbols_(frame_, &context_) {
   context_.charge(input.bytes.size(), 1);
   if (symbols_.table_end() != frame_.tables_end || frame_.structure_length != input.bytes.size()) {
     open_tensors();
@@ -49,9 +50,10 @@ STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options)
 }
 
 [[gnu::noinline]] STATEKIT_FUNC void Reader::open_tensors() {
+  finish_checksum();
   const TableCursor table(frame_, symbols_.table_end());
   if (table.done()) table.refuse("expected tensors for the bytes after the structure");
-  tensors_ = std::make_unique<TensorInput>(input_, frame_, table, context_);
+  tensors_.reset(new TensorInput(input_, frame_, table, context_));
 }
 
 [[gnu::noinline]] STATEKIT_FUNC std::string_view Reader::take_sized() {
@@ -85,17 +87,6 @@ STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options)
   }
 }
 
-[[gnu::noinline]] STATEKIT_FUNC void Reader::Elements::show_next_number() {
-  showing_ = true;
-  const std::size_t size = wire::size_of(type_);
-  element_ = {};
-  char* tag = element_.data() + element_.size() - 1 - size;  // At the end, for unpack_integer.
-  *tag = static_cast<char>(wire::Number + type_);
-  std::memcpy(tag + 1, std::exchange(packed_, packed_ + size), size);
-  reader_.at_ = tag;
-  reader_.end_ = tag + 1 + size;
-}
-
 [[gnu::noinline]] STATEKIT_FUNC std::size_t Reader::Fields::next() {
   if (named_) return named_->next();
   if (plan_ == nullptr) return stored_ < info_.field_names.size() ? stored_++ : nowhere;
@@ -109,11 +100,11 @@ STATEKIT_STRUCTOR Reader::Reader(const Input& input, const LoadOptions& options)
 
 [[gnu::noinline]] STATEKIT_FUNC void Reader::Fields::open_other() {
   if (reader_.tag() == wire::Dict) {
-    named_ = std::make_unique<NamedFields<Reader>>(reader_, info_, path_frame_);
+    named_.reset(new NamedFields<Reader>(reader_, info_, path_frame_));
     return;
   }
   StoredSymbol& symbol = reader_.take_symbol();
-  if (symbol.read_as != &info_) reader_.symbols_.plan(reader_.context_, symbol, info_);
+  if (!symbol.is_layout_of(info_)) reader_.symbols_.plan(reader_.context_, symbol, info_);
   plan_ = symbol.plan;
 }
 
@@ -146,5 +137,50 @@ STATEKIT_FUNC void Reader::pass_tensor() {
 }
 
 STATEKIT_FUNC void Reader::finish_tensors() { tensors_->finish(context_); }
+
+STATEKIT_FUNC bool Reader::has_type(bool (*is_wanted)(std::string_view)) {
+  for (std::size_t id = 0; id < symbols_.size(); ++id) {
+    if (is_wanted(SymbolParts(symbols_.checked(context_, id).bytes()).type())) return true;
+  }
+  return false;
+}
+
+STATEKIT_FUNC std::vector<std::string_view> Reader::stored_fields() {
+  return SymbolParts(symbols_.checked(context_, symbol_at(peek()).first).bytes()).rest();
+}
+
+STATEKIT_FUNC StoredSymbol& Reader::take_symbol() {
+  const auto [id, after] = symbol_at(at_);
+  StoredSymbol& symbol = symbols_.checked(context_, id);
+  at_ = after;
+  return symbol;
+}
+
+STATEKIT_FUNC StoredSymbol& Reader::take_member() {
+  StoredSymbol& symbol = take_symbol();
+  if (symbol.name_count != 1 || SymbolParts(symbol.bytes()).version() != 0) {
+    context_.fail("expected the symbol of an enum member, found that of a record");
+  }
+  return symbol;
+}
+
+STATEKIT_FUNC std::optional<std::uint64_t> Reader::take_tensor() {
+  if (tag() == wire::UndefinedTensor) {
+    ++at_;
+    return std::nullopt;
+  }
+  if (!tensors_) context_.fail("expected a value, found a tensor in a message that has none");
+  ++tensor_count_;
+  return take_number();
+}
+
+STATEKIT_FUNC const Value& Reader::take_attachment() {
+  const std::uint64_t index = take_number();
+  if (!frame_.detached || index >= input_.attachments.size()) {
+    context_.fail("expected a value, found a reference to an object that travels apart",
+                  "was the message taken out of a pickle?");
+  }
+  return input_.attachments[index];
+}
 
 }  // namespace statekit::detail

@@ -55,7 +55,16 @@ struct Frame {
 
 [[noreturn, gnu::cold]] void refuse_header(std::span<const std::byte> bytes);
 
-STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
+/// Checks all that `open_frame` does, and so throws what that would.
+void require_intact(std::span<const std::byte> bytes);
+
+[[noreturn, gnu::cold]] void refuse_checksum(std::uint64_t offset);
+
+/// `crc32c`, in the fewest instructions for a short message, whose reading goes on meanwhile.
+std::uint32_t checksum_of(std::span<const std::byte> structure);
+
+/// With `defers_checksum`, the structure may yet turn out damaged.
+STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes, bool defers_checksum = false) {
   const char* begin = chars_of(bytes).data();
   if (bytes.size() < wire::header_size || !has_state_magic(bytes) ||
       !wire::is_known_version(bytes[wire::version_at]) ||
@@ -75,9 +84,9 @@ STATEKIT_INLINE Frame open_frame(std::span<const std::byte> bytes) {
               damage_hint);
   }
   const std::uint64_t checked = structure - wire::checksum_size;
-  if (crc32c(bytes.first(checked)) != load_raw<std::uint32_t>(begin + checked)) {
-    refuse_at(checked, "the structure does not match its checksum", damage_hint);
-  }
+  if (!defers_checksum &&
+      checksum_of(bytes.first(checked)) != load_raw<std::uint32_t>(begin + checked))
+    refuse_checksum(checked);
   if (static_cast<std::uint8_t>(begin[tables - 1]) != wire::End) {
     refuse_at(tables - 1, "expected the end of the body");
   }
@@ -101,7 +110,18 @@ class TableCursor {
   std::uint64_t number();
 
   /// A number of things that each take a byte at least.
-  std::uint64_t count();
+  STATEKIT_INLINE std::uint64_t count() {
+    // The checksum follows the tables, so there is always a byte to look at.
+    const std::ptrdiff_t first = static_cast<std::uint8_t>(*at_);
+    if (first >= 0x80 || first >= end_ - at_) [[unlikely]] {
+      TableCursor rest = *this;
+      const std::uint64_t result = rest.any_count();
+      at_ = rest.at_;
+      return result;
+    }
+    ++at_;
+    return static_cast<std::uint64_t>(first);
+  }
 
   std::uint8_t byte() {
     if (done()) refuse("expected another byte");
@@ -118,6 +138,8 @@ class TableCursor {
   }
 
  private:
+  std::uint64_t any_count();
+
   [[noreturn, gnu::cold]] static void refuse_table(std::uint64_t offset, std::string_view reason);
 
   const char* begin_;

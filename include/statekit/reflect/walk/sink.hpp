@@ -61,6 +61,10 @@ concept TakesObject = requires(Walker& walker, T& object) {
   { walker.takes_object(object) } -> std::same_as<bool>;
 };
 
+/// It takes nearly every `T`, so that the general walk of one need not be fast.
+template <class Walker, class T>
+concept HasShortcutFor = requires { requires Walker::has_fast_path; } && TakesObject<Walker, T>;
+
 /// It deals with the first elements of a sequence itself, and says with how many.
 template <class Out, class Sequence>
 concept TakesLeading = requires(Out& sink, const Sequence& elements, std::size_t count) {
@@ -76,6 +80,12 @@ concept TakesRecord = requires(Out& sink, Source& source) {
 /// It wants to know how much memory a container will take once it is loaded.
 template <class Out>
 concept CountsLoadedSize = requires(Out& sink, std::size_t bytes) { sink.will_load_into(bytes); };
+
+/// It has a `close` that is told the type of the elements.
+template <class Out, class Element>
+concept ClosesByType = requires(Out& sink, Kind kind, std::size_t count) {
+  sink.template close_of<Element>(kind, count, count);
+};
 
 /// The base of a sink, with defaults that `Self` may replace.
 template <class Self>
