@@ -9,6 +9,13 @@ AIMS: dict[str, float] = {
     "records/compile, header-only/cereal": 1 / 4.5,
     "records/compile, with the compiled part/cereal": 1 / 2,
     "bound/compile, with the compiled part/pybind11": 1 / 1.7,
+    "records/encode/positional": 1,
+    "records/decode/positional": 1.3,
+    **{
+        f"{workload}/{operation}/positional": aim
+        for workload, aim in {"agents": 0.8, "particles": 0.8, "floats": 0.9, "ids": 0.9}.items()
+        for operation in ("encode", "decode")
+    },
     "record/encode/protobuf": 1.2,
     "record/decode/protobuf": 3,
     "bag/encode/protobuf": 2,

@@ -25,7 +25,10 @@ TEST_CASE("Sinks and sources are told from other classes") {
 
 TEST_CASE("The fast paths are found") {
   STATIC_REQUIRE(TakesObject<Writer, const Row> && TakesLeading<Writer, std::vector<Row>>);
-  STATIC_REQUIRE(CountsLoadedSize<Writer>);
+  STATIC_REQUIRE(CountsLoadedSize<Writer> && ClosesByType<Writer, Row>);
+  STATIC_REQUIRE(TakesObject<Writer, const std::vector<Row>>);
+  STATIC_REQUIRE(AppendsLeading<Reader, std::vector<Row>>);
+  STATIC_REQUIRE(HasShortcutFor<Writer, const Row> && HasShortcutFor<Reader, Row>);
   STATIC_REQUIRE(TakesObject<Reader, Row> && RemembersMembers<Reader, DType>);
   STATIC_REQUIRE(CopiesNumbers<Reader> && KnowsFieldOrder<Reader>);
   STATIC_REQUIRE(BuildsValues<Reader, ValueBuilder>);

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "fff664a95283cc1e";
+inline constexpr std::string_view header_digest = "06e7e9ebb356160d";
 
 }  // namespace statekit::python::detail
