@@ -9,6 +9,13 @@ AIMS: dict[str, float] = {
     "records/compile, header-only/cereal": 1 / 4.5,
     "records/compile, with the compiled part/cereal": 1 / 2,
     "bound/compile, with the compiled part/pybind11": 1 / 1.7,
+    "records/encode/positional": 1,
+    "records/decode/positional": 1.3,
+    **{
+        f"{workload}/{operation}/positional": aim
+        for workload, aim in {"agents": 0.8, "particles": 0.8, "floats": 0.9, "ids": 0.9}.items()
+        for operation in ("encode", "decode")
+    },
     "record/encode/protobuf": 1.2,
     "record/decode/protobuf": 3,
     "bag/encode/protobuf": 2,
@@ -20,7 +27,7 @@ AIMS: dict[str, float] = {
     "bound/set int/nanobind": 1,
     "bound/get enum/nanobind": 1,
     "bound/set enum/nanobind": 1,
-    "bound/construct/nanobind": 1 / 1.1,
+    "bound/construct/nanobind": 1,
     "bound/pickle dumps/pybind11": 2.5,
     "bound/pickle loads/pybind11": 2.5,
     "bound/deepcopy/pybind11": 8,
@@ -35,9 +42,9 @@ AIMS: dict[str, float] = {
     "tree/to Value/isinstance chain": 3,
     "tree/to Value/tvm-ffi": 5,
     "tree/dumps/pickle": 3,
-    "tree/dumps/msgspec": 1,
+    "tree/dumps/msgspec": 1.5,
     "tree/loads/pickle": 1.2,
-    "tree/loads/msgspec": 1,
+    "tree/loads/msgspec": 1.5,
     "large/save/raw write": 1 / 1.1,
     "large/durable save/raw write": 1 / 1.1,
     "large/load verified/torch": 8,

@@ -65,6 +65,17 @@ struct Engine {
   int capacity = 1000000;
 };
 
+struct Posting {
+  virtual ~Posting() = default;
+};
+
+struct Refund : Posting {};
+
+struct Ledger {
+  std::vector<std::pair<int, std::vector<int>>> entries;  ///< Nothing inside a tuple is live.
+  std::unique_ptr<Posting> last;
+};
+
 struct Policy {
   Policy() = default;
   Policy(const Policy&) = default;
@@ -130,6 +141,18 @@ struct statekit::describe<Engine> {
 };
 
 template <>
+struct statekit::describe<Posting> {
+  static constexpr auto fields = std::tuple{};
+  using subtypes = statekit::subtypes<Refund>;
+};
+
+template <>
+struct statekit::describe<Refund> {
+  static constexpr auto fields = std::tuple{};
+  using bases = statekit::bases<Posting>;
+};
+
+template <>
 struct statekit::describe<Policy> {
   static constexpr auto fields = std::tuple{field("bias", &Policy::bias)};
   using subtypes = statekit::subtypes<Greedy>;
@@ -150,6 +173,7 @@ namespace {
 
 void define_containers(py::module_& module) {
   sk::python::bind<Early>(module);
+  sk::python::bind<Ledger>(module, sk::python::live_containers());
   sk::python::bind<Engine>(module, sk::python::live_containers())
       .def("reallocate",
            [](Engine& engine) {

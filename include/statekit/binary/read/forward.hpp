@@ -38,6 +38,22 @@ class Discard : public Sink<Discard> {
 template <class Out>
 inline constexpr bool discards = std::is_same_v<Out, Discard>;
 
+/// It finds out for itself whether a str is UTF-8, and takes it if so.
+template <class Out>
+concept ChecksText = requires(Out& sink, std::string_view content, bool is_key) {
+  { sink.takes_unchecked(content, is_key) } -> std::same_as<bool>;
+};
+
+template <class Out>
+STATEKIT_INLINE void Reader::forward_text(Out& sink, bool is_key) {
+  if constexpr (ChecksText<Out>) {
+    const std::string_view content = raw_text();
+    if (!sink.takes_unchecked(content, is_key)) fail_utf8(content);
+  } else {
+    is_key ? sink.key_text(text()) : sink.text(text());
+  }
+}
+
 template <class Out>
 void charge_container(ReadContext& context, std::size_t children) {
   if constexpr (!discards<Out>)
@@ -98,6 +114,7 @@ Symbol Reader::forward_symbol(const StoredSymbol& stored) {
 
 template <class Out>
 [[gnu::noinline]] void Reader::forward_packed(Out& sink, Kind kind) {
+  if (tag() == wire::Rows) return forward_rows(sink);
   context_.require_room(1);
   const unsigned type = tag() % 16;
   const std::size_t width = wire::size_of(type);
@@ -111,6 +128,26 @@ template <class Out>
                        : sink.real(unpack_real(from, type));
     }
     sink.close(kind, count, mark);
+  }
+}
+
+template <class Out>
+[[gnu::noinline]] void Reader::forward_rows([[maybe_unused]] Out& sink) {
+  if constexpr (discards<Out>) {
+    StoredRows rows;
+    take_rows(rows);
+  } else {
+    Elements rows(*this);
+    charge_container<Out>(context_, rows.size());
+    PathFrame frame(context_);
+    const std::size_t mark = sink.open(Kind::List, rows.size());
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+      frame.at(index);
+      rows.next();
+      forward(sink);
+    }
+    frame.at_no_child();
+    sink.close(Kind::List, rows.size(), mark);
   }
 }
 
@@ -139,7 +176,7 @@ template <class Out>
   for (std::size_t index = 0; index < count; ++index) {
     const char* key_begin = at_;
     if (wire::kinds[tag()] == Kind::Str) [[likely]] {
-      sink.key_text(text());
+      forward_text(sink, true);
     } else {
       forward_key(sink);
     }
@@ -187,7 +224,7 @@ void Reader::forward(Out& sink) {
     case Kind::Complex:
       return sink.complex(complex());
     case Kind::Str:
-      return sink.text(text());
+      return forward_text(sink, false);
     case Kind::Bytes:
       return sink.bytes(raw_text());
     case Kind::Dict:
@@ -205,7 +242,7 @@ void Reader::forward(Out& sink) {
     case Kind::Tuple:
     case Kind::Set:
     case Kind::Slice:
-      return tag() >= wire::PackedList ? forward_packed(sink, kind) : forward_elements(sink, kind);
+      return tag() >= wire::Rows ? forward_packed(sink, kind) : forward_elements(sink, kind);
     case Kind::Enum:
       return sink.member(forward_symbol<Out>(take_member()));
     case Kind::Opaque: {

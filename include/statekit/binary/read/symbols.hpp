@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "statekit/binary/wire/frame.hpp"
+#include "statekit/core/base/owned.hpp"
 #include "statekit/reflect/enum.hpp"
 #include "statekit/reflect/walk/field_matching.hpp"
 
@@ -28,8 +28,9 @@ struct Plan {
   /// For each stored field, what `FieldMatcher` gave; then `end`.
   std::vector<std::uint16_t> targets{};
   std::vector<std::size_t> missing{};  ///< The reader's fields whose absence may matter.
-  bool suits_fast_path = false;        ///< Whether a `FastReader` may follow it.
-  Plan* next = nullptr;                ///< For another type that reads the same symbol.
+  bool is_silent = false;         ///< Whether following it reports nothing, as a shortcut needs.
+  bool skips_containers = false;  ///< Whether a `FastReader` has met a field that it cannot pass.
+  Plan* next = nullptr;           ///< For another type that reads the same symbol.
 };
 
 /// A symbol, and what it was last read as. It has no initializers, so that unused ones are free.
@@ -73,12 +74,17 @@ struct StoredSymbol {
 
   template <class E>
   [[gnu::noinline]] bool learn_member() {
-    constexpr std::size_t name_at = member_symbol_size<E>("");
-    if (size <= name_at) return false;
     const auto is_own = [&](const Spelling<E>& own) {
       return same_text(own.symbol.bytes, bytes());
     };
-    const std::size_t index = find_spelling<E>({data + name_at, size - name_at}, is_own);
+    std::size_t index = 0;
+    if constexpr (enum_spellings<E>.size() <= 3) {
+      while (index != enum_spellings<E>.size() && !is_own(enum_spellings<E>[index])) ++index;
+    } else {
+      constexpr std::size_t name_at = member_symbol_size<E>("");
+      if (size <= name_at) return false;
+      index = find_spelling<E>({data + name_at, size - name_at}, is_own);
+    }
     if (index == enum_spellings<E>.size()) return false;
     remember(enum_spellings<E>[index].value);
     return true;
@@ -87,11 +93,12 @@ struct StoredSymbol {
 
 class StoredSymbols {
  public:
-  STATEKIT_INLINE StoredSymbols(const Frame& frame, ReadContext& context) {
+  /// `context` may be null if the symbols `are_few`.
+  STATEKIT_INLINE StoredSymbols(const Frame& frame, ReadContext* context) {
     TableCursor table(frame, frame.body_end + 1);
     size_ = table.count();
     short_count_ = std::min(size_, wire::short_symbol_limit);
-    if (size_ > first_.size()) make_room(context);
+    if (size_ > first_.size()) make_room(*context);
     for (std::size_t id = 0; id < size_; ++id) {
       const std::string_view bytes = table.sized();
       StoredSymbol& symbol = symbols_[id];
@@ -105,6 +112,10 @@ class StoredSymbols {
   StoredSymbols(const StoredSymbols&) = delete;
   StoredSymbols& operator=(const StoredSymbols&) = delete;
   ~StoredSymbols() = default;
+
+  static bool are_few(const Frame& frame) {
+    return static_cast<std::uint8_t>(frame.body_end[1]) <= std::tuple_size_v<decltype(first_)>;
+  }
 
   [[nodiscard]] std::size_t size() const { return size_; }
   /// How many of the symbols fit in a tag.
@@ -130,7 +141,7 @@ class StoredSymbols {
   std::array<StoredSymbol, 16> first_;
   StoredSymbol* symbols_ = first_.data();
   std::vector<StoredSymbol> many_;
-  std::vector<std::unique_ptr<Plan>> plans_;
+  std::vector<Owned<Plan>> plans_;
 };
 
 }  // namespace statekit::detail

@@ -6,7 +6,7 @@
 namespace statekit::detail {
 
 [[gnu::noinline]] STATEKIT_FUNC bool StoredSymbol::learn_layout(const RecordInfo& info) {
-  if (!same_text(bytes(), info.symbol)) return false;
+  if (bytes() != info.symbol) return false;
   read_as = &info;
   plan = nullptr;
   return true;
@@ -24,7 +24,7 @@ STATEKIT_FUNC StoredSymbol& StoredSymbols::checked(const ReadContext& context, s
   while (found != nullptr && found->info != &info) found = found->next;
   if (found == nullptr) {
     context.charge(symbol.name_count + info.field_names.size(), 32);
-    auto made = std::make_unique<Plan>(Plan{
+    Owned<Plan> made(new Plan{
         .info = &info, .stored_names = SymbolParts(symbol.bytes()).rest(), .next = symbol.plans});
     FieldMatcher matcher(info);
     for (const std::string_view name : made->stored_names) {
@@ -35,7 +35,7 @@ STATEKIT_FUNC StoredSymbol& StoredSymbols::checked(const ReadContext& context, s
       if (context.options().strict || info.holds_weights[field] || info.is_required(field))
         made->missing.push_back(field);
     });
-    made->suits_fast_path = made->missing.empty() && !context.minds_unknown_fields();
+    made->is_silent = made->missing.empty() && !context.minds_unknown_fields();
     found = symbol.plans = plans_.emplace_back(std::move(made)).get();
   }
   symbol.read_as = &info;
