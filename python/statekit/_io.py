@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import dataclasses
 import importlib
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypedDict, TypeVar, overload
 
 from statekit import _native
 from statekit._channels import (
@@ -27,6 +28,29 @@ from statekit._text import brief
 TensorStyle = Literal["statekit", "numpy", "torch"]
 _STYLES = ("statekit", "numpy", "torch")
 _Result = TypeVar("_Result")
+
+if TYPE_CHECKING:
+    import typing_extensions
+    from typing_extensions import Unpack
+
+    # Without the default, a load with a class that is known only as a `type` would give Never.
+    _Content = typing_extensions.TypeVar("_Content", covariant=True, default=Any)
+
+    # The keywords that the overloads share. stubtest holds them to the functions' own.
+    class _LoadsKeywords(TypedDict, total=False):
+        allow_missing_tensors: bool
+        allow_unknown_tensors: bool
+        rebuild: bool
+        dtype: object
+        check_types: bool
+
+    class _DocumentKeywords(_LoadsKeywords, total=False):
+        progress: ProgressCallback | None
+        device: object
+        storage_options: StorageOptions
+
+    class _LoadKeywords(_DocumentKeywords, total=False):
+        select: str | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -231,6 +255,29 @@ def _bytes_in(data: Any) -> bytes:
         ) from None
 
 
+@overload
+def loads(
+    data: bytes | bytearray | memoryview,
+    tensors: TensorStyle = ...,
+    *,
+    type: builtins.type[_Content],
+    strict: bool = ...,
+    verify_tensors: bool = ...,
+    mmap: bool | None = ...,
+    limits: LimitsLike = ...,
+    **keywords: Unpack[_LoadsKeywords],
+) -> _Content: ...
+@overload
+def loads(
+    data: bytes | bytearray | memoryview,
+    tensors: TensorStyle = ...,
+    type: Any = ...,
+    strict: bool = ...,
+    verify_tensors: bool = ...,
+    mmap: bool | None = ...,
+    limits: LimitsLike = ...,
+    **keywords: Unpack[_LoadsKeywords],
+) -> Any: ...
 def loads(
     data: bytes | bytearray | memoryview,
     tensors: TensorStyle = "statekit",
@@ -251,6 +298,29 @@ def loads(
     return _native._loads(data if isinstance(data, bytes) else _bytes_in(data), keywords)
 
 
+@overload
+def load(
+    path: PathLike | Readable | Location,
+    tensors: TensorStyle = ...,
+    *,
+    type: builtins.type[_Content],
+    strict: bool = ...,
+    verify_tensors: bool = ...,
+    mmap: bool | None = ...,
+    limits: LimitsLike = ...,
+    **keywords: Unpack[_LoadKeywords],
+) -> _Content: ...
+@overload
+def load(
+    path: PathLike | Readable | Location,
+    tensors: TensorStyle = ...,
+    type: Any = ...,
+    strict: bool = ...,
+    verify_tensors: bool = ...,
+    mmap: bool | None = ...,
+    limits: LimitsLike = ...,
+    **keywords: Unpack[_LoadKeywords],
+) -> Any: ...
 def load(
     path: PathLike | Readable | Location,
     tensors: TensorStyle = "statekit",
@@ -295,14 +365,48 @@ def load(
     return _reading(_native._load_part, keywords, _encoded_name(select))
 
 
-class Document(NamedTuple):
-    """What a file holds, what it says about itself, and the name of its format."""
+if TYPE_CHECKING:  # Python 3.10 cannot make a generic NamedTuple.
 
-    content: Any
-    metadata: dict[Any, Any]
-    format: str
+    class Document(NamedTuple, Generic[_Content]):
+        """What a file holds, what it says about itself, and the name of its format."""
+
+        content: _Content
+        metadata: dict[Any, Any]
+        format: str
+
+else:
+
+    class Document(NamedTuple):
+        """What a file holds, what it says about itself, and the name of its format."""
+
+        content: Any
+        metadata: dict[Any, Any]
+        format: str
 
 
+@overload
+def load_document(
+    path: PathLike | Readable | Location,
+    tensors: TensorStyle = ...,
+    *,
+    type: builtins.type[_Content],
+    strict: bool = ...,
+    verify_tensors: bool = ...,
+    mmap: bool | None = ...,
+    limits: LimitsLike = ...,
+    **keywords: Unpack[_DocumentKeywords],
+) -> Document[_Content]: ...
+@overload
+def load_document(
+    path: PathLike | Readable | Location,
+    tensors: TensorStyle = ...,
+    type: Any = ...,
+    strict: bool = ...,
+    verify_tensors: bool = ...,
+    mmap: bool | None = ...,
+    limits: LimitsLike = ...,
+    **keywords: Unpack[_DocumentKeywords],
+) -> Document: ...
 def load_document(
     path: PathLike | Readable | Location,
     tensors: TensorStyle = "statekit",
