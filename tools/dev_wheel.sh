@@ -8,6 +8,7 @@ wheel_work=$build/wheel
 use_wheel_python() {
   local name=wheel-python$1 package=python=$1
   [[ $1 != *t ]] || package=python-freethreading=${1%t}
+  export PIP_ROOT_USER_ACTION=ignore PYTHON_GIL=1 PYTHONPATH=
   conda_environment "$name" "$package" pip
   pip_install "$toolchains/$name" wheel
   export PATH=$toolchains/$name/bin:$PATH
@@ -62,7 +63,6 @@ build_sdist() (
 build_wheel() (
   say "wheel: CPython $1"
   use_wheel_python "$1"
-  export PYTHON_GIL=1 PYTHONPATH=
   rm -rf "$wheel_work/source"
   mkdir "$wheel_work/source"
   cd "$wheel_work/source"
@@ -82,7 +82,7 @@ build_wheel() (
   auditwheel repair --plat $wheel_platform --only-plat --wheel-dir repaired ./*.whl
 
   python -m pip install -q --no-deps --no-compile --no-index --target installed repaired/*.whl
-  PYTHONPATH=installed python tests/consumers/project/job.py a.safetensors a.pt
+  PYTHONPATH=installed python tests/consumers/project/every_format.py tests/formats/data
   mv repaired/*.whl "$3"
 )
 

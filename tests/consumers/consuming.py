@@ -3,7 +3,10 @@
 import os
 import re
 import subprocess
+import sysconfig
 from pathlib import Path
+
+import pybind11
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMPILER = os.environ.get("CXX", "c++").split()
@@ -55,3 +58,26 @@ def check_package(python, project, *files, **variables):
     include = Path(run(python, "-c", code, cwd=project, **variables))
     assert not include.resolve().is_relative_to(CHECKOUT)
     assert headers_in(include) == headers_in(CHECKOUT / "include")
+
+
+def check_installation(python, project, *files, **variables):
+    """The same after pip, which must have installed all of the package and nothing else."""
+    (record,) = python.parents[1].glob(f"lib/*/site-packages/statekit-{VERSION}.dist-info/RECORD")
+    names = {line.split(",")[0] for line in record.read_text().splitlines()}
+    names.remove("../../../bin/statekit")
+    sources = [path for path in (CHECKOUT / "python").rglob("*") if path.suffix in (".py", ".pyi")]
+    expected = {str(path.relative_to(CHECKOUT / "python")) for path in sources}
+    assert {"statekit/py.typed", *expected} <= names
+    assert not any("__pycache__" in name for name in names)
+    assert {name.split("/")[0] for name in names} == {"statekit", record.parent.name}
+
+    check_package(python, project, *files, **variables)
+    command = python.parent / "statekit"
+    assert run(command, "--version", cwd=project, **variables) == f"statekit {VERSION}\n"
+    assert "weight" in run(command, "inspect", "run.sk", cwd=project, **variables)
+
+
+def build_extension(project, include, name="extension", binding=None, options=()):
+    folders = [include, binding or pybind11.get_include(), sysconfig.get_path("include")]
+    flags = ["-std=c++20", "-shared", "-fPIC", *options, *(f"-I{folder}" for folder in folders)]
+    run(*COMPILER, *flags, f"{name}.cpp", "-o", f"{name}.so", cwd=project)

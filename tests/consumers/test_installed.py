@@ -43,7 +43,7 @@ def test_pkg_config(project, prefix):
 def test_cmake(project, prefix):
     for wanted in (f"{MAJOR}.{MINOR + 1}", f"{MAJOR + 1}", f"0...<{VERSION}"):
         assert "compatible" in cmake(project, prefix, wanted).stdout
-    for wanted in ("", f"{VERSION};EXACT", f"0...{VERSION}", f"{MAJOR}.{MINOR}"):
+    for wanted in ("", f"{VERSION};EXACT", f"0...{VERSION}", "0.1", f"{MAJOR}.{MINOR}"):
         result = cmake(project, prefix, wanted)
         assert result.returncode == 0, result.stdout
     assert "-lpthread" in (project / "out/build.ninja").read_text()

@@ -2,11 +2,10 @@
 
 import shutil
 import sys
-import sysconfig
 
 import pybind11
 import pytest
-from consuming import CHECKOUT, COMPILER, attempt, run
+from consuming import CHECKOUT, attempt, build_extension, run
 
 RELEASE = "c39a97f"
 REFUSAL = "ImportError: this module was built for"
@@ -28,12 +27,6 @@ PYBIND11_MODULE(extension, module) {
 """
 
 
-def build(project, include, name="extension", binding=None):
-    folders = [include, binding or pybind11.get_include(), sysconfig.get_path("include")]
-    flags = ["-std=c++20", "-shared", "-fPIC", *(f"-I{folder}" for folder in folders)]
-    run(*COMPILER, *flags, f"{name}.cpp", "-o", f"{name}.so", cwd=project)
-
-
 def check_refused(code, project, package):
     result = attempt(sys.executable, "-c", code, cwd=project, PYTHONPATH=package)
     assert (result.returncode, REFUSAL in result.stdout) == (1, True), f"{code}: {result.stdout}"
@@ -44,7 +37,7 @@ def test_one_built_from_the_release_is_refused(built_package, project):
     if attempt("git", "archive", "-o", archive, RELEASE, "include", cwd=CHECKOUT).returncode != 0:
         pytest.skip("this checkout has no history")
     run("tar", "xf", archive, cwd=project)
-    build(project, project / "include")
+    build_extension(project, project / "include")
     check_refused("import extension", project, built_package)
 
 
@@ -55,7 +48,7 @@ def test_one_built_from_edited_headers_is_refused(built_package, project):
     assert text.count("  char* at_;\n") == 1
     writer.write_text(text.replace("  char* at_;\n", "  bool added_ = false;\n  char* at_;\n"))
     (project / "extension.cpp").write_text(LAZY)
-    build(project, include)
+    build_extension(project, include)
     for call in (
         "bind()",
         "value(statekit.Record('A'))",
@@ -71,8 +64,8 @@ def test_one_built_from_edited_headers_is_refused(built_package, project):
 def test_one_built_with_another_pybind11_exchanges_all(built_package, project):
     assert not pybind11.__version__.startswith("3.0.")
     run(sys.executable, "-m", "pip", "install", "--target=older", "pybind11==3.0.0", cwd=project)
-    build(project, CHECKOUT / "include", "exchange", project / "older/pybind11/include")
+    build_extension(project, CHECKOUT / "include", "exchange", project / "older/pybind11/include")
     output = run(
         sys.executable, "-Werror", "use_exchange.py", cwd=project, PYTHONPATH=built_package
     )
-    assert output == "exchanged\n"
+    assert output == "exchanged with pybind11 3.0\n"

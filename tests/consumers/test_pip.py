@@ -1,9 +1,8 @@
-"""pip, into a clean environment: from a wheel, an sdist and a git URL."""
+"""pip, into a clean environment: from an sdist and a git URL. test_wheel.py has the wheel."""
 
 import sys
-import zipfile
 
-from consuming import BUILD, CHECKOUT, OPTIONS, VERSION, attempt, check_package, run
+from consuming import BUILD, CHECKOUT, OPTIONS, VERSION, attempt, check_installation, run
 
 PINS = CHECKOUT / "requirements/build.txt"
 SETTINGS = [f"-Cbuild-dir={BUILD}", *(f"-Csetup-args={option}" for option in OPTIONS)]
@@ -16,27 +15,6 @@ def pip(*arguments, cwd, **variables):
 
 def install(python, *arguments, **variables):
     pip("--python", python, "install", "--no-compile", *arguments, cwd=python.parent, **variables)
-
-
-def check_installation(python, project, *files):
-    check_package(python, project, *files)
-    command = python.parent / "statekit"
-    assert run(command, "--version", cwd=project) == f"statekit {VERSION}\n"
-    assert "weight" in run(command, "inspect", "run.sk", cwd=project)
-
-
-def test_wheel(clone, clean_python, project, tmp_path):
-    pip("wheel", "--no-deps", *SETTINGS, clone(), cwd=tmp_path)
-    (wheel,) = tmp_path.glob(f"statekit-{VERSION}-*.whl")
-    with zipfile.ZipFile(wheel) as archive:
-        names = set(archive.namelist())
-    sources = [path for path in (CHECKOUT / "python").rglob("*") if path.suffix in (".py", ".pyi")]
-    expected = {str(path.relative_to(CHECKOUT / "python")) for path in sources}
-    assert {"statekit/py.typed", *expected} <= names
-    assert not any("__pycache__" in name for name in names)
-    assert {name.split("/")[0] for name in names} == {"statekit", f"statekit-{VERSION}.dist-info"}
-    install(clean_python, wheel)
-    check_installation(clean_python, project, "a.safetensors", "a.pt")
 
 
 def test_sdist(clone, clean_python, project, tmp_path):

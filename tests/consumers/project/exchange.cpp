@@ -1,7 +1,10 @@
 // exchange.cpp: an extension that passes the package's own classes to and fro.
+#include <exception>
 #include <memory>
+#include <sstream>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 
 #include <statekit/python.hpp>
 
@@ -58,6 +61,25 @@ PYBIND11_MODULE(exchange, module) {
   py::class_<Engine>(module, "Engine").def(py::init()).def_readonly("scope", &Engine::scope);
   py::register_exception<Overheated>(module, "Overheated");
   module.def("overheat", [] { throw Overheated("too hot"); });
+  module.def("lose_file", [] {
+    throw sk::IoError({.reason = "gone"},
+                      std::make_error_code(std::errc::no_such_file_or_directory));
+  });
+  module.def("caught", [](py::handle object) -> std::string {
+    try {
+      return std::string(sk::kind_name(sk::DataConverter().convert_data(object).kind()));
+    } catch (const sk::ConversionError& error) {
+      return error.path();
+    }
+  });
+  module.def("in_flight", [] { return std::uncaught_exceptions(); });
+  module.def("copy_weight", [](sk::Scope& scope) {
+    const sk::Tensor weight = scope.create_var("weight")->get<sk::Tensor>();
+    scope.create_var("view")->set(weight);
+    std::ostringstream text;
+    text << 1.5 << ' ' << weight.shape();
+    return text.str();
+  });
   // Until this is called, only the casters have met the package.
   module.def("bind", [module] {
     sk::python::bind<Layer>(module)

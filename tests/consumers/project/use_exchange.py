@@ -1,4 +1,4 @@
-"""Uses exchange.cpp, whose pybind11 is not that of the package."""
+"""Uses exchange.cpp, which is built in another way than the package."""
 
 import copy
 import gc
@@ -11,7 +11,6 @@ import pytest
 import statekit
 from statekit import DType
 
-assert exchange.minor == 0
 assert exchange.wider(DType.Int8) is DType.Int16
 assert exchange.device_of(np.ones(2)) is statekit.Device.CPU
 assert exchange.halved(np.ones(2)).dtype is DType.Float16
@@ -33,6 +32,16 @@ with pytest.raises(statekit.NotFoundError, match="rate"):
 
 with pytest.raises(exchange.Overheated):
     exchange.overheat()
+with pytest.raises(FileNotFoundError, match="gone"):
+    exchange.lose_file()
+cycle = []
+cycle.append(cycle)
+assert exchange.caught(cycle) == "[0]"
+
+array = np.zeros((2, 3), np.float32)
+scope.create_var("weight").set(statekit.Tensor(array))
+assert exchange.copy_weight(scope) == "1.5 (2, 3)"
+assert np.shares_memory(scope.get_var("view").get().numpy(), scope.get_var("weight").get().numpy())
 
 value, kind = exchange.converted((1, 2))
 assert (value.to_python(), kind) == ((1, 2), statekit.ResolveType.TUPLE)
@@ -57,4 +66,6 @@ with pytest.raises(IndexError, match="no such layer"):
     layer.fail()
 with pytest.raises(statekit.ConversionError, match="dtype"):
     layer.dtype = 3.5
-print("exchanged")
+# With two C++ runtimes, each would count its own throws and catches, and never come back to none.
+assert exchange.in_flight() == 0
+print(f"exchanged with pybind11 3.{exchange.minor}")
