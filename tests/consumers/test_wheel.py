@@ -54,9 +54,10 @@ def test_it_has_every_format_on_the_oldest_system(unpacked, project):
     libraries = TOOLCHAINS / "wheel-gcc/x86_64-conda-linux-gnu/sysroot/lib64"
     runtime = TOOLCHAINS / "wheel-runtime/lib/libstdc++.so.6.0.24"
     python = TOOLCHAINS / f"wheel-python{PYTHON}/bin/python"
-    loader = [libraries / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path", libraries]
+    folders = f"{libraries}:{python.parents[1]}/lib"
+    loader = [libraries / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path", folders]
     code = "exec(open('every_format.py').read()); print(open('/proc/self/maps').read())"
-    # Without the preload, the interpreter's RPATH would lead to conda-forge's newest libstdc++.
+    # Without the preload, the interpreter would bring conda-forge's newest libstdc++.
     variables = {"PYTHONPATH": unpacked, "LD_PRELOAD": runtime, "LD_BIND_NOW": 1, "PYTHON_GIL": 1}
     samples = CHECKOUT / "tests/formats/data"
     output = run(*loader, python, "-B", "-c", code, samples, cwd=project, PATH="", **variables)
@@ -65,7 +66,7 @@ def test_it_has_every_format_on_the_oldest_system(unpacked, project):
     formats = re.findall(r'\.name = "(.+?)"', table)
     assert "onnx" in formats
     assert set(formats) <= set(output.splitlines()[0].split())
-    mapped = set(re.findall(r"/(lib(?:c[-.]|stdc\+\+)[^/]*)$", output, re.M))
+    mapped = set(re.findall(r"/(lib(?:c[-.]|stdc\+\+)\S*)$", output, re.M))
     assert mapped == {"libc-2.28.so", runtime.name}
 
 
@@ -77,7 +78,7 @@ def test_it_needs_only_the_systems_runtimes_and_exports_one_function(unpacked):
     assert needed - glibc == {"libgcc_s", "libstdc++"}
     assert not re.findall(r"RPATH|RUNPATH|\.symtab|\.debug_\w+", headers)
 
-    symbols = [line.split()[-2:] for line in run("nm", "-D", native, cwd=unpacked).splitlines()]
+    symbols = [line.split()[-2:] for line in run("nm", "-Dg", native, cwd=unpacked).splitlines()]
     assert [name for kind, name in symbols if kind not in "Uw"] == ["PyInit__native"]
     wanted = [name for kind, name in symbols if kind == "U"]
     assert [name for name in wanted if not re.search(r"^_?Py|@(GLIBC|CXXABI|GCC)", name)] == []
@@ -108,9 +109,8 @@ def test_an_extension_from_the_systems_compiler_exchanges_all(unpacked, project)
     # The wheel has NDEBUG and no assertions, and this has the opposite.
     options = ["-D_GLIBCXX_ASSERTIONS"]
     build_extension(project, unpacked / "statekit/include", "exchange", options=options)
-    output = run(
-        sys.executable, "-B", "-Werror", "use_exchange.py", cwd=project, PYTHONPATH=unpacked
-    )
+    code = "import statekit, use_exchange"  # The later module's translators of errors come first.
+    output = run(sys.executable, "-B", "-Werror", "-c", code, cwd=project, PYTHONPATH=unpacked)
     assert output == f"exchanged with pybind11 3.{pybind11.version_info[1]}\n"
 
 

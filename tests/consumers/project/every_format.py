@@ -13,7 +13,7 @@ found = set()
 
 
 def load(path):
-    document = statekit.load_document(path, tensors="numpy")
+    document = statekit.load_document(path)
     found.add(document.format)
     return document.content
 
@@ -31,10 +31,10 @@ initializer = b"\x08\x03\x10\x01" + field(8, b"w") + field(9, weight.tobytes())
 operators = field(8, b"\x10\x11")
 Path("a.onnx").write_bytes(b"\x08\x08" + field(7, field(5, initializer)) + operators)
 for suffix in ("sk", "safetensors", "index.json", "pt", "pkl", "npz", "gguf", "onnx"):
-    assert load(f"a.{suffix}")["w"].tolist() == [0, 1, 2], suffix
+    assert load(f"a.{suffix}")["w"].numpy().tolist() == [0, 1, 2], suffix
 
 statekit.save("a.npy", weight)
-assert load("a.npy").tolist() == [0, 1, 2]
+assert load("a.npy").numpy().tolist() == [0, 1, 2]
 statekit.save("a.json", {"step": 7})
 assert load("a.json") == {"step": 7}
 statekit.save("a.meta", {"step": 7})
