@@ -398,13 +398,8 @@ if TYPE_CHECKING:  # Python 3.10 cannot make a generic NamedTuple.
         """What a file holds, what it says about itself, and the name of its format."""
 
         content: _Content
-        """The state, as `load` gives it."""
-
         metadata: dict[Any, Any]
-        """What the file says about itself, which is no part of the content."""
-
         format: str
-        """Such as "statekit" or "torch". A compressed file has the format of what it holds."""
 
 else:
 
@@ -412,8 +407,13 @@ else:
         """What a file holds, what it says about itself, and the name of its format."""
 
         content: Any
+        """The state, as `load` gives it."""
+
         metadata: dict[Any, Any]
+        """What the file says about itself, which is no part of the content."""
+
         format: str
+        """Such as "statekit" or "torch". A compressed file has the format of what it holds."""
 
 
 @overload

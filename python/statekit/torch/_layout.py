@@ -1,4 +1,4 @@
-"""What the files of a checkpoint are called, and what they hold. docs/formats.md specifies both."""
+"""The names and contents of a checkpoint's files, which docs/reference/format-rules.md gives."""
 
 from __future__ import annotations
 

@@ -1,5 +1,5 @@
 // own_index.hpp: the index of a folder that statekit's plug-ins for torch wrote, and the names of
-// that folder's files. docs/formats.md specifies them.
+// that folder's files. docs/reference/format-rules.md specifies them.
 #pragma once
 
 #include <cstddef>
