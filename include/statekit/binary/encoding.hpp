@@ -16,17 +16,17 @@ namespace statekit {
 template <class T>
 void encode_into(Bytes& buffer, const T& state, const SaveOptions& options = {}) {
   try {
-    detail::Losses losses(options.strict, options.on_loss);
-    detail::WalkContext context(detail::Activity::Encoding, options.limits.max_depth, &losses);
-    detail::Writer writer(context, buffer);
-    detail::emit(writer, detail::as_state(state));
-    detail::finish_in_memory(writer, buffer);
+    if constexpr (detail::FlatRecord<T>) {
+      if (detail::ShortMessage::write(buffer, state, options.limits.max_depth)) return;
+    }
+    detail::encode_with_writer(buffer, state, options);
   } catch (...) {
     buffer.clear();
     throw;
   }
 }
 
+/// The bytes that `save` would write. State that cannot be stored is an `EncodeError`.
 template <class T>
 Bytes encode(const T& state, const SaveOptions& options = {}) {
   Bytes buffer;
@@ -34,8 +34,8 @@ Bytes encode(const T& state, const SaveOptions& options = {}) {
   return buffer;
 }
 
-/// The result shares nothing with `bytes`. Every fault of the input is a `DecodeError`; data that
-/// does not fit `T` is a `ConversionError` as well.
+/// Reads a `T` from what `encode` gave. The result shares nothing with `bytes`. Every fault of the
+/// input is a `DecodeError`; data that does not fit `T` is a `ConversionError` as well.
 template <class T = Value>
 T decode(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
   return detail::decode_input<T>({bytes}, options);

@@ -19,6 +19,7 @@ from statekit._classes.notes import (
     note_on_path,
     note_on_record,
     note_on_tensor,
+    note_on_tensor_subclass,
 )
 from statekit._classes.registry import bound_base, descriptions, entry_for, is_bound_enum
 from statekit._errors import ConversionError
@@ -110,8 +111,10 @@ def _describe(cls: type) -> Description:
         return Description("other", find_note=note_on_dict)
     description = Description("tensor" if is_tensor(cls) else "other")
     bases = set(map(qualified, cls.__mro__))
-    if "torch.Tensor" in bases:
+    if qualified(cls) in ("torch.Tensor", "torch.nn.parameter.Parameter"):
         return description._replace(find_note=note_on_tensor, notes_only_dict=True)
+    if "torch.Tensor" in bases:
+        return description._replace(find_note=note_on_tensor_subclass)
     # Other libraries' arrays keep their own machinery in attributes.
     is_stored = issubclass(cls, _BASES) or "numpy.ndarray" in bases
     is_own = cls.__module__.partition(".")[0] == "statekit"

@@ -31,6 +31,11 @@ def note_on_tensor(tensor: Any) -> Note | None:
     return {}, attributes
 
 
+def note_on_tensor_subclass(tensor: Any) -> Note | None:
+    """No tensor keeps a note, so its class is reported as a loss, with its attributes."""
+    return {}, {"__class__": type(tensor), **vars(tensor)}
+
+
 def note_on_path(path: Any) -> Note | None:
     return {}, {name: value for name, value in attributes_of(path).items() if name in vars(path)}
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "statekit/binary/wire/frame.hpp"
+#include "statekit/core/base/cpu.hpp"
+#include "statekit/core/base/crc_streams.hpp"
 #include "statekit/core/base/foreign_file.hpp"
 
 namespace statekit::detail {
@@ -44,6 +46,22 @@ namespace statekit::detail {
             newer);
 }
 
+STATEKIT_FUNC std::uint32_t checksum_of(std::span<const std::byte> structure) {
+#ifdef STATEKIT_CRC_TARGET
+  if (structure.size() < 192 && cpu::has(cpu::Crc))
+    return ~crc_one_stream(~std::uint32_t{0}, structure.data(), structure.size());
+#endif
+  return crc32c(structure);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void refuse_checksum(std::uint64_t offset) {
+  refuse_at(offset, "the structure does not match its checksum", damage_hint);
+}
+
+[[gnu::noinline]] STATEKIT_FUNC void require_intact(std::span<const std::byte> bytes) {
+  open_frame(bytes);
+}
+
 STATEKIT_FUNC std::uint64_t TableCursor::number() {
   std::uint64_t result = 0;
   const char* after = read_varint(at_, end_, result);
@@ -52,7 +70,7 @@ STATEKIT_FUNC std::uint64_t TableCursor::number() {
   return result;
 }
 
-STATEKIT_FUNC std::uint64_t TableCursor::count() {
+[[gnu::noinline]] STATEKIT_FUNC std::uint64_t TableCursor::any_count() {
   const std::uint64_t result = number();
   if (result > static_cast<std::uint64_t>(end_ - at_)) refuse("declares more than it holds");
   return result;

@@ -64,12 +64,25 @@ concept CopiesNumbers = requires(typename Source::Elements& elements, double* nu
   elements.is_packed() && elements.copy_numbers(numbers);
 };
 
+/// It appends the next elements to a sequence itself, and says how many.
+template <class Source, class Sequence>
+concept AppendsLeading =
+    requires(typename Source::Elements& elements, Sequence& out, std::size_t count) {
+      count = elements.append_leading(out, count);
+    };
+
 /// It can tell that the stored fields are the type's own, so that `next` need not be called.
 template <class Source>
 concept KnowsFieldOrder = requires(typename Source::Fields& fields) { fields.in_order(); };
 
 template <class Source, class T>
 STATEKIT_INLINE void fit(Source& source, T& out);
+
+/// `fit` by a call, for the places that are seldom reached, so that they compile quickly.
+template <class Source, class T>
+[[gnu::noinline]] void fit_by_call(Source& source, T& out) {
+  detail::fit(source, out);
+}
 
 /// Defined with `Value`, which upgrade hooks work on.
 template <class Source, class T>
