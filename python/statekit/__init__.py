@@ -17,7 +17,7 @@ from statekit._errors import (
     LossWarning,
     NotFoundError,
 )
-from statekit._io import Document, Limits, dumps, load, load_document, loads, save, save_index
+from statekit._io import Document, Limits, load, load_document, loads
 from statekit._modules import state_dict
 from statekit._native import (
     ClassInstanceType,
@@ -38,6 +38,7 @@ from statekit._native import (
 from statekit._paths import get_include
 from statekit._plain import asdict
 from statekit._records import EnumMember, Record
+from statekit._saving import dumps, save, save_index
 
 dtype_t = DType
 device_t = Device

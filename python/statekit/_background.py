@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import operator
 import os
 import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
-from statekit import _futures, _io, _native
+from statekit import _futures, _io, _native, _saving
 from statekit._channels import Channel, PathLike, ProgressCallback, target
 from statekit._errors import ConversionError
 from statekit._io import LimitsLike
 from statekit._remote import Location, StorageOptions
 from statekit._text import brief
+
+if TYPE_CHECKING:
+    from statekit._io import _Content
 
 _Fill = Callable[[Channel], None]
 """Writes a snapshot."""
@@ -74,7 +78,9 @@ def save_async(
 
     The other thread takes the GIL only to call ``progress`` or to upload to a URL.
     """
-    arguments = _io._save_arguments(obj, durable, limits, metadata, max_shard_size, format, strict)
+    arguments = _saving.save_arguments(
+        obj, durable, limits, metadata, max_shard_size, format, strict
+    )
     return start_saving(_io._resolved(path, storage_options), arguments, format, progress)
 
 
@@ -86,7 +92,7 @@ def start_saving(
     owner: object = None,
 ) -> _futures.Save:
     if isinstance(place, Location):
-        channel = target(_io._name_to_save(place), progress)
+        channel = target(_saving.name_to_save(place), progress)
         name, url = channel.name, str(place)
         upload = functools.partial(_upload, place, format, progress)
     else:
@@ -102,7 +108,7 @@ def start_saving(
 def _upload(
     place: Location, format: str | None, progress: ProgressCallback | None, fill: _Fill
 ) -> None:
-    with _io._uploading(place, format, progress) as channel:
+    with _saving.uploading(place, format, progress) as channel:
         fill(channel)
 
 
@@ -152,7 +158,7 @@ class CheckpointManager:
         number = _integer(step, "step")
         channel = target(self._steps.locate(number), None)
         url = None if self._store is None else str(self._store.file(channel.name))
-        arguments = _io._save_arguments(obj, True, limits, None, None, "statekit", strict)
+        arguments = _saving.save_arguments(obj, True, limits, None, None, "statekit", strict)
         take = functools.partial(_native._Snapshot, channel, *arguments)
         return _futures.start(take, lambda taken: taken.write_step(self._steps, number), self, url)
 
@@ -170,6 +176,12 @@ class CheckpointManager:
         """The last of `steps`, or None."""
         return max(self.steps(), default=None)
 
+    @overload
+    def load(
+        self, step: SupportsIndex | None = ..., *, type: builtins.type[_Content], **keywords: Any
+    ) -> _Content: ...
+    @overload
+    def load(self, step: SupportsIndex | None = ..., **keywords: Any) -> Any: ...
     def load(self, step: SupportsIndex | None = None, **keywords: Any) -> Any:
         """That step, or else the newest that is whole. The keywords are those of `statekit.load`.
 

@@ -4,7 +4,7 @@ import io
 from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any
 
-from statekit._io import save
+from statekit._saving import save
 
 
 def paddle_bytes(bag: object) -> bytes:

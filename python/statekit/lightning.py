@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from lightning.fabric.plugins import CheckpointIO as _Plugin
 
-from statekit import _futures, _io
+from statekit import _futures, _io, _saving
 from statekit._background import start_saving
 from statekit._errors import EncodeError, Error, LossWarning, warn_of_losses
 from statekit._remote import StorageOptions, locate
@@ -65,7 +65,7 @@ class CheckpointIO(_Plugin):
         else:
             remote.parent.make_folder()
         state = _with_storable_hyper_parameters(checkpoint)
-        arguments = _io._save_arguments(state, True, None, None, None, self._format, False)
+        arguments = _saving.save_arguments(state, True, None, None, None, self._format, False)
         # Lightning tells by its file that a name is taken, and would give it out again meanwhile.
         must_show = _may_recur(name, checkpoint) and not (
             remote.exists() if remote else os.path.exists(name)
@@ -182,7 +182,7 @@ def _with_storable_hyper_parameters(checkpoint: dict[str, Any]) -> dict[str, Any
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore", LossWarning)  # The save itself reports those.
-                    _io.dumps(value)
+                    _saving.dumps(value)
                 state[key][name] = value
             except EncodeError:
                 losses.append((f"{key}.{name}", f"a {type(value).__name__} is left out"))

@@ -22,6 +22,7 @@ package_files = [
   '_plain.py',
   '_records.py',
   '_runtime.py',
+  '_saving.py',
   '_text.py',
   'lightning.py',
   'py.typed',

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 
-from statekit import ConversionError, DType, Tensor, dumps, loads
+from statekit import ConversionError, DType, EncodeError, LossWarning, Tensor, dumps, loads
 
 TORCH_DTYPES = {
     dtype: getattr(torch, dtype.name.lower().replace("float8", "float8_")) for dtype in DType
@@ -150,3 +150,16 @@ def test_what_has_no_plain_memory_is_refused(make, message):
         source = make()
     with pytest.raises(ConversionError, match=message):
         Tensor(source)
+
+
+def test_a_subclass_is_reported_as_a_loss_and_a_parameter_is_not():
+    class Mask(torch.Tensor):
+        pass
+
+    state = {"mask": torch.ones(2).as_subclass(Mask)}
+    with pytest.warns(LossWarning, match=r"mask\.__class__"):
+        assert type(loads(dumps(state), "torch")["mask"]) is torch.Tensor
+    with pytest.raises(EncodeError, match=r"mask\.__class__"):
+        dumps(state, strict=True)
+    plain = [torch.nn.Parameter(torch.ones(2)), torch.nn.Buffer(torch.ones(2))]
+    assert len(loads(dumps(plain, strict=True))) == 2

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any, Optional
 from typing_extensions import assert_type
-from statekit import Document, load, load_document, loads
+from statekit import CheckpointManager, Document, load, load_document, loads
 
 class Run:
     step: int
@@ -28,6 +28,7 @@ assert_type(load("a", "numpy", type=Run, strict=True, select="run", rebuild=True
 assert_type(load("a", type=dict[str, Run]), dict[str, Run])
 assert_type(loads(b"", type=Run, check_types=True), Run)
 assert_type(load_document("a", type=Run, device="cpu").content, Run)
+assert_type(CheckpointManager("a").load(3, type=Run, tensors="numpy"), Run)
 load("a", type=Run).steps  # attr-defined
 load("a", type=Run, stricter=True)  # call-overload
 loads(b"", type=Run, select="run")  # call-overload
