@@ -18,6 +18,7 @@
 #include "statekit/binary/read/symbols.ipp"
 #include "statekit/binary/wire/frame.ipp"
 #include "statekit/binary/wire/long_arrays.ipp"
+#include "statekit/binary/wire/row_shuffle.ipp"
 #include "statekit/binary/wire/rows.ipp"
 #include "statekit/binary/write/draft.ipp"
 #include "statekit/binary/write/rows.ipp"

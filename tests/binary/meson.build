@@ -8,9 +8,11 @@ cpp_tests += {
     'plain_test.cpp',
     'restoring_hooks_test.cpp',
     'restoring_test.cpp',
+    'row_shuffle_test.cpp',
     'rows_test.cpp',
     'samples.cpp',
     'saving_test.cpp',
     'tensor_table_test.cpp',
+    'user_code_test.cpp',
   ),
 }

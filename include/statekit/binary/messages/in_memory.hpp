@@ -40,8 +40,9 @@ T decode_with_reader(const Input& input, const LoadOptions& options) {
                                input.bytes.size());
     }
   }
-  // Where no hook could see damaged data, a long message is checksummed as it is copied.
-  const bool defers_checksum = ReadFast<T> && input.bytes.size() > 2 * cached_size;
+  // Where no user's code could see damaged data, a long message is checksummed as it is copied.
+  const bool defers_checksum =
+      ReadFast<T> && !fast_path_of<T>.calls_user && input.bytes.size() > 2 * cached_size;
   try {
     Reader reader(input, options, defers_checksum);
     return reader.read_body([&] { return make_whole<T>(reader); });

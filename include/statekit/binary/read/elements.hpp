@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "statekit/binary/read/rows.hpp"
+#include "statekit/binary/wire/row_shuffle.hpp"
 
 namespace statekit::detail {
 
@@ -40,9 +41,9 @@ class Reader::Elements {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool is_packed() const { return packed_ != nullptr && rows_ == nullptr; }
 
-  template <class Number>
+  template <bool AreFew = false, class Number>
   STATEKIT_INLINE bool copy_numbers(Number* to) const {
-    return unpack(to, packed_, size_, type_);
+    return unpack<AreFew>(to, packed_, size_, type_);
   }
 
   /// Appends those of the `left` elements that the fast path takes, and gives their number.
@@ -100,13 +101,24 @@ class Reader::Elements {
       return 0;
     }
     const std::size_t before = out.size();
+    RowShuffle shuffle;
+    bool is_copy = false;
+    bool is_shuffled = false;
     for (std::size_t done = before; done != size_ && out.size() == done;) {
       const std::size_t count = std::min(size_ - done, copied_count(sizeof(Row)));
       const char* const from = rows_->row(done);
       out.resize(done + count);
-      if (!typed.may_copy_to(out[done]) || !copy_rows(&out[done], from, count)) {
+      Row* const to = out.data() + done;
+      if (done == before) {
+        is_copy = typed.may_copy_to(*to);
+        is_shuffled = !is_copy && typed.is_in_order() &&
+                      shuffle.plan(detail::map_of(*to), layout, RowShuffle::Way::ToRecords);
+      }
+      if (is_shuffled ? !shuffle.run(reinterpret_cast<char*>(to), from, count,
+                                     reader_.checksum_over(from, count * layout.size))
+                      : !is_copy || !copy_rows(to, from, count)) {
         reader_.check_until(from + count * layout.size);
-        out.resize(done + typed.read(from, &out[done], count));
+        out.resize(done + typed.read(from, to, count));
       }
       done += count;
     }

@@ -241,7 +241,7 @@ class FastReader {
       if (count - 1 < 4 && type < fitting_types) [[likely]]
         return unpack_few(std::data(out), from, type, 0U, (count - 1) / 2, count / 2, count - 1);
     }
-    return unpack_many(std::data(out), from, count, type);
+    return unpack_many<FewNumbers<T>>(std::data(out), from, count, type);
   }
 
   /// For integers that are all at the indices `at`, which may repeat. So it needs no loop.
@@ -254,10 +254,10 @@ class FastReader {
     return true;
   }
 
-  template <class Number>
+  template <bool AreFew, class Number>
   [[gnu::noinline]] static bool unpack_many(Number* to, const char* from, std::size_t count,
                                             unsigned type) {
-    return unpack(to, from, count, type);
+    return unpack<AreFew>(to, from, count, type);
   }
 
   template <class T, std::size_t... Index>

@@ -57,6 +57,9 @@ class RowReader {
     return is_in_order_ && has_own_widths_ && detail::is_laid_out_as_row(record);
   }
 
+  /// Whether a row has all the fields, in their order, and no others.
+  [[nodiscard]] bool is_in_order() const { return is_in_order_; }
+
   /// Reads into default records, and gives the number of the leading ones that fit.
   std::size_t read(const char* rows, T* out, std::size_t count) const {
     return is_in_order_ ? read_all<true>(rows, out, count, cells_.data())

@@ -66,12 +66,14 @@ template <class Number>
   return range.type();
 }
 
-template <class Number>
+/// Here and below, `AreFew` keeps to the plain loops, which serve any count.
+template <bool AreFew = false, class Number>
 STATEKIT_INLINE unsigned packed_type(std::span<const Number> values) {
   if constexpr (std::is_same_v<Number, float>) {
     return wire::F32;
   } else if constexpr (std::is_same_v<Number, double>) {
-    if (is_long_array(values.size())) return are_exact_floats(values) ? wire::F32 : wire::F64;
+    if (!AreFew && is_long_array(values.size()))
+      return are_exact_floats(values) ? wire::F32 : wire::F64;
     for (const double value : values) {
       if (!is_exact_float(value)) return wire::F64;
     }
@@ -79,7 +81,7 @@ STATEKIT_INLINE unsigned packed_type(std::span<const Number> values) {
   } else if constexpr (std::is_same_v<integer_t<Number>, std::uint8_t>) {
     return wire::U8;
   } else {
-    if (is_long_array(values.size())) return packed_type_of_many(values);
+    if (!AreFew && is_long_array(values.size())) return packed_type_of_many(values);
     // One pass of ORs settles the usual case, in which nothing is negative.
     integer_t<Number> all = 0;
     for (const Number value : values) all |= static_cast<integer_t<Number>>(value);
@@ -101,7 +103,7 @@ Resizing packing_of(char* to, std::span<const Number> values, unsigned type) {
 }
 
 /// Writes `values` as `type` and returns their end. It may scribble on the 8 bytes after that.
-template <class Number>
+template <bool AreFew = false, class Number>
 STATEKIT_INLINE char* pack(char* to, std::span<const Number> values, unsigned type) {
   const std::size_t width = wire::size_of(type);
   if (width == sizeof(Number)) {
@@ -109,7 +111,7 @@ STATEKIT_INLINE char* pack(char* to, std::span<const Number> values, unsigned ty
     return to + values.size_bytes();
   }
   char* const end = to + values.size() * width;
-  if (is_long_array(values.size())) {
+  if (!AreFew && is_long_array(values.size())) {
     if constexpr (std::is_same_v<Number, double>) {
       narrow_doubles(to, values);
       return end;
@@ -171,7 +173,7 @@ bool unpack_many_integers(Number* to, const char* from, std::size_t count, unsig
 
 /// Copies numbers that fit as they are. False leaves the rest to the rules for single numbers,
 /// which also word the error.
-template <class Number>
+template <bool AreFew = false, class Number>
 STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, unsigned type) {
   if (count == 0) return true;
   const std::size_t width = wire::size_of(type);
@@ -181,7 +183,7 @@ STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, uns
       std::memcpy(to, from, count * width);
     } else {
       if constexpr (std::is_same_v<Number, double>) {
-        if (is_long_array(count)) {
+        if (!AreFew && is_long_array(count)) {
           widen_floats(to, from, count);
           return true;
         }
@@ -198,7 +200,7 @@ STATEKIT_INLINE bool unpack(Number* to, const char* from, std::size_t count, uns
       std::memcpy(to, from, count * width);
       return true;
     }
-    if (is_long_array(count) && width <= sizeof(Number)) {
+    if (!AreFew && is_long_array(count) && width <= sizeof(Number)) {
       return unpack_many_integers(to, from, count, type, nullptr);
     }
     if (width < sizeof(Number) && type < wire::I8) [[likely]] {

@@ -68,20 +68,26 @@ constexpr std::size_t cached_count(std::size_t size) {
 /// A mere copy does better with blocks that fit the second cache.
 constexpr std::size_t copied_count(std::size_t size) { return 4 * cached_count(size); }
 
-/// Whether the numbers in `value` lie back to back in the order of its fields, from `next` on.
 template <class T>
-bool lies_in_order([[maybe_unused]] const T& value, [[maybe_unused]] std::uintptr_t& next) {
+std::uintptr_t place_of(const T& value) {
+  return reinterpret_cast<std::uintptr_t>(std::addressof(value));
+}
+
+/// Whether `value` is only numbers and bools, all of which `accepts` in the order of its fields.
+template <class T, class Accepts>
+bool all_scalars([[maybe_unused]] const T& value, [[maybe_unused]] const Accepts& accepts) {
   if constexpr (In<T, Category::Record>) {
     return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-      return (detail::lies_in_order(Field<T, Index>::get(value), next) && ...);
+      return (detail::all_scalars(Field<T, Index>::get(value), accepts) && ...);
     }(FieldIndices<T>());
   } else if constexpr (is_fixed_array<T>) {
-    bool is_in_order = true;
-    for (const auto& element : value) is_in_order &= detail::lies_in_order(element, next);
-    return is_in_order;
+    bool is_accepted = true;
+    for (const auto& element : value) is_accepted &= detail::all_scalars(element, accepts);
+    return is_accepted;
+  } else if constexpr (std::is_scalar_v<T>) {
+    return accepts(value);
   } else {
-    return std::is_scalar_v<T> && std::exchange(next, next + sizeof(T)) ==
-                                      reinterpret_cast<std::uintptr_t>(std::addressof(value));
+    return false;
   }
 }
 
@@ -89,9 +95,11 @@ bool lies_in_order([[maybe_unused]] const T& value, [[maybe_unused]] std::uintpt
 template <class T>
 bool is_laid_out_as_row([[maybe_unused]] const T& record) {
   if constexpr (std::is_trivially_copyable_v<T>) {
-    const auto begin = reinterpret_cast<std::uintptr_t>(std::addressof(record));
-    std::uintptr_t next = begin;
-    return detail::lies_in_order(record, next) && next == begin + sizeof(T);
+    std::uintptr_t next = detail::place_of(record);
+    const auto is_next = [&](const auto& scalar) {
+      return std::exchange(next, next + sizeof scalar) == detail::place_of(scalar);
+    };
+    return detail::all_scalars(record, is_next) && next == detail::place_of(record) + sizeof(T);
   } else {
     return false;
   }

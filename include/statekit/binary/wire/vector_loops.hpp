@@ -164,6 +164,23 @@ using Line = Vector<std::uint64_t, line_size>;
           : "v"(line), "v"(order), "Yk"(mask));
 }
 
+/// Reads no byte but those that `mask` chooses. The others become zeros.
+[[STATEKIT_WIDE_VECTORS]] inline void load_chosen(Line& line, std::uint64_t mask,
+                                                  const char* from) noexcept {
+  __asm__ volatile("vmovdqu8 {(%1), %0%{%2%}%{z%}|%0%{%2%}%{z%}, [%1]}"
+                   : "=v"(line)
+                   : "r"(from), "Yk"(mask)
+                   : "memory");
+}
+
+[[STATEKIT_WIDE_VECTORS]] inline void store_chosen(void* to, std::uint64_t mask,
+                                                   const Line& line) noexcept {
+  __asm__ volatile("vmovdqu8 {%1, (%0)%{%2%}|[%0]%{%2%}, %1}"
+                   :
+                   : "r"(to), "v"(line), "Yk"(mask)
+                   : "memory");
+}
+
 [[STATEKIT_WIDE_VECTORS]] inline std::uint64_t any_of(const Line& line) noexcept {
   return line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7];
 }

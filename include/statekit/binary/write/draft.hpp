@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "statekit/binary/wire/constants.hpp"
 #include "statekit/binary/wire/packing.hpp"
@@ -64,6 +65,9 @@ class Draft {
     at_ = begin() + sum.end;
     sum_ = sum;
   }
+
+  /// Goes past `size` bytes. The caller writes them, and continues the checksum over them.
+  std::pair<char*, std::uint32_t*> claim(std::size_t size);
 
   /// Copies and checksums in one pass.
   void append(std::span<const std::byte> bytes);

@@ -40,11 +40,16 @@ STATEKIT_FUNC Draft::Sum Draft::sum_up() {
   return sum_;
 }
 
+STATEKIT_FUNC std::pair<char*, std::uint32_t*> Draft::claim(std::size_t size) {
+  char* const to = room(size);
+  sum_.end = sum_up().end + size;
+  at_ += size;
+  return {to, &sum_.crc};
+}
+
 [[gnu::noinline]] STATEKIT_FUNC void Draft::append(std::span<const std::byte> bytes) {
-  auto* const to = reinterpret_cast<std::byte*>(room(bytes.size()));
-  sum_.crc = crc32c_of_copy(bytes, to, sum_up().crc);
-  sum_.end += bytes.size();
-  at_ += bytes.size();
+  const auto [to, crc] = claim(bytes.size());
+  *crc = crc32c_of_copy(bytes, reinterpret_cast<std::byte*>(to), *crc);
 }
 
 STATEKIT_FUNC std::uint32_t Draft::checksum(std::size_t size) {

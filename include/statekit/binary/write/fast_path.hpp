@@ -77,11 +77,13 @@ class FastWriter {
   struct Item;
 
   /// Leaves room for `size` bytes, and after them for the tag and the number of every part.
+  /// It makes none for a long text or blob, which might be copied in vain.
   STATEKIT_INLINE bool reserve(char*& to, std::size_t size) {
     if (reinterpret_cast<std::uintptr_t>(to) + size <= limit_) [[likely]]
       return true;
+    if (!is_draft || size >= cached_size) return false;
     if constexpr (is_draft) to = grow(to, size);
-    return is_draft;
+    return true;
   }
 
   [[gnu::noinline]] char* grow(char* to, std::size_t size) {
@@ -192,8 +194,8 @@ class FastWriter {
     } else if constexpr (In<T, Tuple>) {
       return write_tuple(to, value, place, std::make_index_sequence<std::tuple_size_v<T>>());
     } else if constexpr (FastNumbers<T>) {
-      constexpr Kind kind = includes(kinds_of<T>(), Kind::List) ? Kind::List : Kind::Tuple;
-      return write_array<element_t<T>>(to, kind, {std::data(value), std::size(value)});
+      return write_array<FewNumbers<T>, element_t<T>>(to, array_kind<T>,
+                                                      {std::data(value), std::size(value)});
     } else {
       return write_container(to, value, place.inside(0));
     }
@@ -229,10 +231,10 @@ class FastWriter {
     return write_symbol_number(to, short_tag, id);
   }
 
-  template <class Number>
+  template <bool AreFew, class Number>
   STATEKIT_INLINE bool write_array(char*& to, Kind kind, std::span<const Number> values) {
     if (values.size_bytes() >= cached_size || !reserve(to, values.size_bytes())) return false;
-    to = write_numbers(to, kind, values);
+    to = write_numbers<AreFew>(to, kind, values);
     return true;
   }
 
@@ -261,7 +263,7 @@ class FastWriter {
                                    std::index_sequence<Index...> /*unused*/) {
     if constexpr (requires { requires are_alike_numbers(parts_of<T>()); }) {
       const std::array numbers{std::get<Index>(tuple)...};
-      return write_array<typename decltype(numbers)::value_type>(to, Kind::Tuple, numbers);
+      return write_array<true, typename decltype(numbers)::value_type>(to, Kind::Tuple, numbers);
     } else {
       const std::size_t mark = position_of(to);
       to = write_counted(to, wire::Tuple, sizeof...(Index));

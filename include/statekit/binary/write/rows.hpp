@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "statekit/binary/wire/row_shuffle.hpp"
 #include "statekit/binary/wire/rows.hpp"
 #include "statekit/binary/write/draft.hpp"
 
@@ -29,6 +30,7 @@ struct RowSource {
   std::size_t record_size;
   std::size_t count;
   bool is_laid_out_as_rows;
+  RecordMap map;
   /// Adds records to what the parts have seen, and gives null if one has other parts. `put` also
   /// writes them at `to` with the types that the parts have, and gives their end.
   using Pass = char* (*)(char* to, const void* records, std::size_t count, RowPart* parts);
@@ -48,9 +50,13 @@ class RowWriter {
     std::array<RowPart, fast_path_of<T>.parts> parts{};
     RowWriter writer(draft);
     if (!writer.outline(records[0], parts.data(), 1, 1)) return false;
-    const RowSource source{
-        reinterpret_cast<const char*>(records.data()), sizeof(T),           records.size(),
-        detail::is_laid_out_as_row(records[0]),        &pass_all<false, T>, &pass_all<true, T>};
+    const RowSource source{reinterpret_cast<const char*>(records.data()),
+                           sizeof(T),
+                           records.size(),
+                           detail::is_laid_out_as_row(records[0]),
+                           detail::map_of(records[0]),
+                           &pass_all<false, T>,
+                           &pass_all<true, T>};
     if (!put_rows(draft, source, parts)) return false;
     draft.will_load_into(records.size() * (sizeof(T) + writer.loaded_size_));
     return true;
@@ -82,7 +88,7 @@ class RowWriter {
                        ...);
              }(FieldIndices<T>());
     } else {
-      *part = {includes(kinds_of<T>(), Kind::List) ? wire::List : wire::Tuple, std::size(value)};
+      *part = {array_kind<T> == Kind::List ? wire::List : wire::Tuple, std::size(value)};
       if (!FastNumbers<T>) loaded_size_ += repeats * part->count * sizeof(element_t<T>);
       return part->count != 0 && part->count < wire::short_count_limit &&
              draft_.has_room(level + 1) &&

@@ -43,8 +43,8 @@ STATEKIT_FUNC void declare_rows(Draft& draft, const RowPart& row, std::size_t co
   draft.will_load_into(count * (row.spelled_size - row.size));
 }
 
-/// Writes the rows with the types that the parts have. If those are a guess, it stops with false at
-/// the first block that needs others.
+/// Writes the rows with the types that the parts have. If those are a guess, it stops with false
+/// once it finds that others are needed.
 inline bool put_rows_as_settled(Draft& draft, const RowSource& source, std::span<RowPart> parts,
                                 bool is_guess) {
   char* const start = draft.room((1 + parts.size()) * max_tagged_size);
@@ -52,6 +52,10 @@ inline bool put_rows_as_settled(Draft& draft, const RowSource& source, std::span
   const std::size_t row_size = parts[0].size;
   // Every number then has its full width, so that only its sign can still be news.
   const bool is_copy = source.is_laid_out_as_rows && row_size == source.record_size;
+  if (RowShuffle shuffle; !is_copy && shuffle.plan(source.map, parts[0], RowShuffle::Way::ToRows)) {
+    const auto [to, crc] = draft.claim(source.count * row_size);
+    return shuffle.run(to, source.records, source.count, crc);
+  }
   const std::size_t most =
       is_copy ? copied_count(row_size)
               : cached_count(source.record_size > row_size ? source.record_size : row_size);

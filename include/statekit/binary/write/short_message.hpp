@@ -50,7 +50,7 @@ void seal_short_message(char* begin, char* end, std::size_t size,
                         std::span<const SealedSymbol* const> symbols);
 
 /// What a `FastWriter` writes a `FlatRecord` into. It spares a short message the setting up of a
-/// `Writer`, and gives up where that would have to grow its buffer.
+/// `Writer`, and gives up where that would have to grow its buffer, or the message is long.
 class ShortMessage {
  public:
   template <FlatRecord T>
@@ -63,7 +63,8 @@ class ShortMessage {
     std::array<const SealedSymbol*, parts> symbols;
     ShortMessage message(symbols.data());
     char* end = begin + wire::header_size;
-    if (!FastWriter<ShortMessage>(message, begin + buffer.capacity() - margin)
+    const std::size_t room = buffer.capacity() - margin;
+    if (!FastWriter<ShortMessage>(message, begin + (room < most_room ? room : most_room))
              .write_one(end, record))
       return false;
     const std::size_t size = static_cast<std::size_t>(end - begin) + message.tail_size_;
@@ -90,6 +91,7 @@ class ShortMessage {
  private:
   static constexpr std::size_t slack = SealedSymbol::block;
   static constexpr std::size_t first_room = 256;
+  static constexpr std::size_t most_room = 1024;  ///< A `Writer` checksums more than that faster.
 
   explicit ShortMessage(const SealedSymbol** symbols) : symbols_(symbols) {}
 

@@ -116,23 +116,23 @@ STATEKIT_INLINE char* write_symbol_bytes(char* to, std::string_view symbol) {
 }
 
 /// A list or a tuple of any numbers.
-template <class Number>
+template <bool AreFew, class Number>
 [[gnu::noinline]] char* write_any_numbers(char* to, Kind kind, std::span<const Number> values) {
   if (values.empty()) return write_counted(to, wire::container_tag(kind), 0);
-  const unsigned type = packed_type(values);
-  return pack(write_counted(to, wire::packed_tag(kind, type), values.size()), values, type);
+  const unsigned type = packed_type<AreFew>(values);
+  return pack<AreFew>(write_counted(to, wire::packed_tag(kind, type), values.size()), values, type);
 }
 
 /// For integers that are all at the rising indices `at`, which may repeat. So it has no loop, whose
 /// end would be mispredicted where lengths vary.
-template <class Number, class... Index>
+template <bool AreFew, class Number, class... Index>
 STATEKIT_INLINE char* write_few_integers(char* to, Kind kind, std::span<const Number> values,
                                          Index... at) {
   using Bare = integer_t<Number>;
   const std::array numbers{static_cast<Bare>(values[at])...};
   const Integer all = Integer::of(static_cast<Bare>((static_cast<Bare>(values[at]) | ...)));
   if (all.negative) [[unlikely]]
-    return write_any_numbers(to, kind, values);
+    return write_any_numbers<AreFew>(to, kind, values);
   const unsigned type = unsigned_type(all.bits);
   to = write_tag(write_tag(to, wire::packed_tag(kind, type)), values.size());
   // The next number overwrites the excess.
@@ -142,17 +142,17 @@ STATEKIT_INLINE char* write_few_integers(char* to, Kind kind, std::span<const Nu
 }
 
 /// `to` has room for the numbers in their own width.
-template <class Number>
+template <bool AreFew, class Number>
 STATEKIT_INLINE char* write_numbers(char* to, Kind kind, std::span<const Number> values) {
   if constexpr (!std::is_floating_point_v<Number>) {
     const std::size_t size = values.size();
     if (size - 1 < 4) [[likely]]
-      return write_few_integers(to, kind, values, 0U, (size - 1) / 2, size / 2, size - 1);
+      return write_few_integers<AreFew>(to, kind, values, 0U, (size - 1) / 2, size / 2, size - 1);
     if (size - 1 < 8)
-      return write_few_integers(to, kind, values, 0U, 1U, 2U, 3U, size - 4, size - 3, size - 2,
-                                size - 1);
+      return write_few_integers<AreFew>(to, kind, values, 0U, 1U, 2U, 3U, size - 4, size - 3,
+                                        size - 2, size - 1);
   }
-  return write_any_numbers(to, kind, values);
+  return write_any_numbers<AreFew>(to, kind, values);
 }
 
 }  // namespace statekit::detail

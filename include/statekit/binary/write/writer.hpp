@@ -103,7 +103,15 @@ class Writer : public Sink<Writer>, private Draft {
     context().require_room(1);
     if (values.size_bytes() >= cached_size) [[unlikely]]
       return put_long_array(kind, values);
-    at_ = write_numbers(room(values.size_bytes()), kind, values);
+    at_ = write_numbers<false>(room(values.size_bytes()), kind, values);
+  }
+
+  template <FewNumbers T>
+  STATEKIT_INLINE bool takes_object(const T& array) {
+    context().require_room(1);
+    const std::span<const element_t<T>> values(std::data(array), std::size(array));
+    at_ = write_numbers<true>(room(values.size_bytes()), array_kind<T>, values);
+    return true;
   }
 
   template <WrittenFast T>

@@ -45,7 +45,7 @@ class ObjectSource {
     /// Numbers are worth trying all at once.
     static bool is_packed() { return true; }
 
-    template <class Number>
+    template <bool AreFew = false, class Number>
     bool copy_numbers(Number* to) const {
       return read_items_fast(sequence_.ptr(), to);
     }

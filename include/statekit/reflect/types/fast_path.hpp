@@ -21,6 +21,8 @@ struct FastPathFacts {
   std::size_t parts = 1;    ///< The type and those inside it, each as often as it is named there.
   std::size_t symbols = 0;  ///< One for each record among them, and for each member of each enum.
   bool is_flat = true;      ///< Its only containers are arrays of numbers.
+  /// Reading may show data to a user's code: an upgrade hook, a move, a comparison or a hash.
+  bool calls_user = false;
 };
 
 template <class T, class... Enclosing>
@@ -41,7 +43,8 @@ constexpr FastPathFacts joint_facts(std::size_t levels, TypeList<Parts...> /*par
              joint.depth > part.depth ? joint.depth : part.depth,
              joint.parts + part.parts,
              joint.symbols + part.symbols,
-             joint.is_flat && part.is_flat};
+             joint.is_flat && part.is_flat,
+             joint.calls_user || part.calls_user};
   }
   joint.depth += levels;
   return joint;
@@ -51,6 +54,13 @@ template <class T, std::size_t Index>
 concept AssignableField =
     Field<T, Index>::direct &&
     std::is_same_v<decltype(Field<T, Index>::get(std::declval<T&>())), field_t<T, Index>&>;
+
+/// A value that the fast path gives up on is got again, so a getter must not copy a container.
+template <class T, std::size_t Index>
+concept CheapField =
+    Field<T, Index>::is_member || std::is_trivially_copyable_v<field_t<T, Index>> ||
+    In<field_t<T, Index>, Category::Text> || DeclaresDepth<field_t<T, Index>> ||
+    std::is_reference_v<decltype(Field<T, Index>::get(std::declval<const T&>()))>;
 
 template <class... Parts>
 constexpr bool are_made_by_default(TypeList<Parts...> /*parts*/) {
@@ -62,6 +72,13 @@ template <class T>
 concept FastNumbers = DeclaresDepth<T> || (In<T, Category::Sequence> && NumberArray<T>);
 
 template <class T>
+inline constexpr Kind array_kind = includes(kinds_of<T>(), Kind::List) ? Kind::List : Kind::Tuple;
+
+/// Such as a shape or a point. A file that has only these compiles no loops for long arrays.
+template <class T>
+concept FewNumbers = DeclaresDepth<T> || (FastNumbers<T> && is_fixed_array<T> && sizeof(T) < 128);
+
+template <class T>
 concept StandardSequence = In<T, Category::Sequence> && !Keyed<T> &&
                            requires(T& sequence) { sequence.pop_back(); } && InStandardLibrary<T>;
 
@@ -71,6 +88,13 @@ concept StandardKeyed =
     In<T, Category::Set, Category::Map> && requires { typename T::node_type; } &&
     InStandardLibrary<T> &&
     (In<typename T::key_type, Category::Integer, Category::Text> || (Mapping<T> && !Unordered<T>));
+
+template <class T, class Key = typename T::key_type>
+concept KeyedByLibrary = In<Key, Category::Integer, Category::Text> &&
+                         (std::is_same_v<typename T::key_compare, std::less<Key>> ||
+                          std::is_same_v<typename T::key_compare, std::less<>> ||
+                          (std::is_same_v<typename T::hasher, std::hash<Key>> &&
+                           std::is_same_v<typename T::key_equal, std::equal_to<Key>>));
 
 template <class T, class... Enclosing>
 constexpr FastPathFacts find_fast_path_facts() {
@@ -87,10 +111,13 @@ constexpr FastPathFacts find_fast_path_facts() {
   } else if constexpr (In<T, Record> && !std::is_polymorphic_v<T>) {
     facts = joint_facts<Enclosing...>(1, parts_of<T>());
     [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      facts.is_written = facts.is_written && (CheapField<T, Index> && ...);
       facts.is_read = facts.is_read && !Hooked<T> && (AssignableField<T, Index> && ...);
       facts.is_tabular =
           facts.is_tabular && facts.parts != 0 && (Field<T, Index>::is_member && ...);
     }(FieldIndices<T>());
+    facts.calls_user |=
+        HasUpgrade<T> || !(std::is_aggregate_v<T> || std::is_trivially_copyable_v<T>);
     ++facts.parts;
     ++facts.symbols;
   } else if constexpr (In<T, Tuple>) {
@@ -105,9 +132,11 @@ constexpr FastPathFacts find_fast_path_facts() {
       outer.is_read = outer.is_read && are_made_by_default(parts);
     }(facts, parts_of<T>());
     facts.depth = 0;
-    if (In<T, Variant>)
-      facts = {facts.is_written, facts.is_read,     false,        0,
-               facts.parts + 2,  facts.symbols + 1, facts.is_flat};
+    if (In<T, Variant>) {
+      facts.is_tabular = false;
+      facts.parts += 2;  // The record that may be put around it, and its label.
+      ++facts.symbols;
+    }
   } else if constexpr (is_fixed_array<T> && In<T, Sequence>) {
     facts = joint_facts<Enclosing...>(0, parts_of<T>());
     facts.depth = 1;
@@ -117,6 +146,7 @@ constexpr FastPathFacts find_fast_path_facts() {
     if constexpr (!(std::is_same_v<T, Enclosing> || ...)) {
       facts = joint_facts<T, Enclosing...>(0, parts_of<T>());
       facts.is_read = facts.is_read && are_made_by_default(parts_of<T>());
+      if constexpr (Keyed<T>) facts.calls_user |= !KeyedByLibrary<T>;
       facts.is_tabular = facts.is_tabular && requires(T& elements) { elements.data(); };
       facts.depth = 1;
       facts.is_flat = false;

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/reflect/types/fast_path.hpp"
 #include "statekit/reflect/walk/emit.hpp"
 #include "statekit/reflect/walk/fit_scalar.hpp"
 #include "statekit/reflect/walk/source.hpp"
@@ -169,7 +170,7 @@ inline void fit_elements(Source& source, T& out, std::string_view label) {
     constexpr std::size_t most_at_once = AppendsLeading<Source, T> ? 4096 : max_uint64;
     if (elements.is_packed() && elements.size() <= most_at_once) {
       detail::fit_size(source.context(), out, elements.size());
-      if (elements.copy_numbers(std::data(out))) return;
+      if (elements.template copy_numbers<FewNumbers<T>>(std::data(out))) return;
     }
   }
   detail::fit_each_element(source, elements, out);
