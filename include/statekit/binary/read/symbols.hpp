@@ -79,7 +79,10 @@ struct StoredSymbol {
     };
     std::size_t index = 0;
     if constexpr (enum_spellings<E>.size() <= 3) {
-      while (index != enum_spellings<E>.size() && !is_own(enum_spellings<E>[index])) ++index;
+      STATEKIT_UNROLL(3)  // Each is then compared with constants.
+      for (; index != enum_spellings<E>.size(); ++index) {
+        if (is_own(enum_spellings<E>[index])) break;
+      }
     } else {
       constexpr std::size_t name_at = member_symbol_size<E>("");
       if (size <= name_at) return false;
