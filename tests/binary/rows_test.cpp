@@ -57,6 +57,15 @@ struct Checked {
   int twice = 0;
 };
 
+struct Demanding {
+  std::int32_t id = 0;
+  float mass = 0;
+};
+
+struct Rescaled {
+  std::int32_t id = 0;
+};
+
 /// Its position is behind a setter, so `load_into` makes each one in its first pass.
 class Guarded {
  public:
@@ -83,6 +92,22 @@ struct statekit::describe<binary_test::Checked> {
   static void after_load(binary_test::Checked& row) { row.twice = 2 * row.id; }
   static void validate(const binary_test::Checked& row) {
     if (row.id < 0) throw std::invalid_argument("expected an id");
+  }
+};
+
+template <>
+struct statekit::describe<binary_test::Demanding> {
+  static constexpr std::string_view name = "Dense";
+  static constexpr auto fields =
+      std::tuple{field("mass", &binary_test::Demanding::mass).required()};
+};
+
+template <>
+struct statekit::describe<binary_test::Rescaled> {
+  static constexpr std::string_view name = "Dense";
+  static constexpr int version = 1;
+  static void upgrade(Value& stored, int /*from*/) {
+    stored.set("id", stored.at("id").as<int>() / 1000);
   }
 };
 
@@ -267,6 +292,33 @@ TEST_CASE("Rows evolve by the names of their fields") {
              StartsWith("[150].charge: expected int8 (-128 to 127), found 200"));
   changed[20].set("id", std::int64_t{1} << 40);
   CHECK_THAT(read_alike<DenseRows>(encoded(Value::list(changed))), StartsWith("[20].id: expected"));
+}
+
+TEST_CASE("Rows keep the rules of required fields, versions and former names") {
+  const std::string message = text_of(sk::encode(counting(200)));
+  CHECK_THAT(read_alike<std::vector<Demanding>>(message), ContainsSubstring("[0].mass, [1].mass"));
+  const auto upgraded = sk::decode<std::vector<Rescaled>>(message);
+  CHECK(upgraded.back().id == 199);
+  CHECK_THAT(read_alike<DenseRows>(text_of(sk::encode(upgraded))), ContainsSubstring("version"));
+  for (const Value& both : {Value::record("Dense", {{"id", 1}, {"number", 2}}),
+                            Value::record("Dense", {{"number", 2}, {"id", 1}})})
+    CHECK(!is_message(
+        read_alike<std::vector<Evolved>>(encoded(Value::list(std::vector(128, both))))));
+}
+
+TEST_CASE("Rows may be keys, elements of sets and shared") {
+  const Value one = rows_of(1, 2);
+  const Value other = rows_of(1, 300);
+  const Value state =
+      Value::list({Value::set_of({other, one}), Value::dict({{one, 1}, {other, 2}})});
+  const std::string message = encoded(state);
+  CHECK((message[4] == 2 && decoded(message) == state));
+
+  using Shared = std::array<std::shared_ptr<DenseRows>, 2>;
+  const auto rows = std::make_shared<DenseRows>(counting(200));
+  const auto again = sk::decode<Shared>(sk::encode(Shared{rows, rows}));
+  CHECK((again[0] == again[1] && sk::equal(*again[0], *rows)));
+  CHECK(sk::equal(sk::decode<std::array<DenseRows, 2>>(sk::encode(again))[1], *rows));
 }
 
 TEST_CASE("Numbers in a long table are converted by the rules for single ones") {
