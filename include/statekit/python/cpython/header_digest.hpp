@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "06e7e9ebb356160d";
+inline constexpr std::string_view header_digest = "0557bada6df07f3f";
 
 }  // namespace statekit::python::detail
