@@ -163,10 +163,11 @@ def test_gzipped_zeros_load_with_the_defaults(confined):
 def folder_of(path, shape, boxes):
     """Each box claims an archive of its own, in a file of a few bytes."""
     chunks, places = b"", b""
+    length = HUGE + 1000  # An archive is larger than its elements.
     for at, (offsets, sizes) in enumerate(boxes):
         chunks += b"(Voffsets\n" + b.ints(*offsets) + b"Vsizes\n" + b.ints(*sizes) + b"d"
         places += instance("d.Index", fqn=b"Vw\n", offset=b.ints(*offsets))
-        places += b"(Vrelative_path\nVdata\nVoffset\nI%d\nVlength\nI%d\nd" % (at * HUGE, HUGE)
+        places += b"(Vrelative_path\nVdata\nVoffset\nI%d\nVlength\nI%d\nd" % (at * length, length)
     properties = instance("d.Properties", dtype=b"ctorch\nuint8\n")
     item = instance("d.Tensor", properties=properties, size=b.ints(*shape), chunks=b"(%sl" % chunks)
     fields = {"state_dict_metadata": b"(Vw\n%sd" % item, "storage_data": b"(%sd" % places}
