@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -97,6 +98,7 @@ def commands() -> Iterator[Contest]:
         statekit.save(twin := folder / "twin.safetensors", arrays, durable=False)
         for suffix in ".sk", ".pt":
             statekit.save(path := folder / f"ours{suffix}", arrays, durable=False)
+            os.sync()  # Or the first commands would wait for these files to reach the disk.
             for verb, *rest in ("convert", folder / "out.safetensors"), ("verify",), ("diff", twin):
                 run = partial(command, verb, path, *rest)
                 yield Contest(f"commands/{verb} {suffix}", {"statekit": run}, memory=True)
