@@ -43,7 +43,7 @@ def test_one_built_from_the_release_is_refused(built_package, project):
 
 def test_one_built_from_edited_headers_is_refused(built_package, project):
     include = shutil.copytree(CHECKOUT / "include", project / "include")
-    writer = include / "statekit/binary/write/writer.hpp"
+    writer = include / "statekit/binary/write/draft.hpp"
     text = writer.read_text()
     assert text.count("  char* at_;\n") == 1
     writer.write_text(text.replace("  char* at_;\n", "  bool added_ = false;\n  char* at_;\n"))

@@ -41,6 +41,7 @@ statekit.save("a.meta", {"step": 7})
 assert load("a.meta")["step"] == 7
 
 for name in (
+    "../../golden/distributed",
     "mindspore/all_kinds.ckpt",
     "models/distributed",
     "models/gzip.gz",
