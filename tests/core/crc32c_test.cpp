@@ -66,18 +66,17 @@ TEST_CASE("CRC32C by instruction equals the portable one at every length and ali
   }
 }
 
+#ifdef __x86_64__
 TEST_CASE("CRC32C goes on over constant bytes without reading them") {
-  const auto bytes = random_bytes(300);
+  static_assert(CrcSuffix("123456789").crc == 0xE3069283);
+  if (!cpu::has(cpu::Crc | cpu::Carryless)) SKIP("the CPU has no carry-less multiplication");
   const std::string text(GENERATE(as<std::size_t>{}, 0, 1, 4, 5, 77, 5000), '\xE9');
   const CrcSuffix suffix(text);
-  static_assert(CrcSuffix("123456789").crc == 0xE3069283);
-  at_each_cpu_level([&] {
-    CHECK(crc32c_with_suffix(bytes, suffix, 7) == crc32c(bytes_of(text), crc32c(bytes, 7)));
-    CHECK(crc32c_with_suffix({}, suffix) == crc32c(bytes_of(text)));
-  });
+  for (const std::uint32_t before : {0U, crc32c(random_bytes(300), 7)}) {
+    CHECK((crc_scale(before, suffix.factor) ^ suffix.crc) == crc32c(bytes_of(text), before));
+  }
 }
 
-#ifdef __x86_64__
 TEST_CASE("CRC32C's tables of factors hold the powers that they name") {
   for (std::size_t entry = 0; entry < crc_word_factors.size(); ++entry) {
     CHECK(crc_word_factors[entry] == crc_factor(8 * entry));

@@ -72,10 +72,6 @@ std::uint32_t crc32c_portable(std::span<const std::byte> bytes,
 /// The checksum of `bytes`, continuing from `previous`, the checksum of what came before them.
 std::uint32_t crc32c(std::span<const std::byte> bytes, std::uint32_t previous = 0) noexcept;
 
-/// The checksum of `bytes` followed by those of `suffix`.
-std::uint32_t crc32c_with_suffix(std::span<const std::byte> bytes, CrcSuffix suffix,
-                                 std::uint32_t previous = 0) noexcept;
-
 /// Copies `bytes`, and gives the copy's checksum, in about the time of the slower of the two.
 std::uint32_t crc32c_of_copy(std::span<const std::byte> bytes, std::byte* copy,
                              std::uint32_t previous) noexcept;

@@ -73,19 +73,6 @@ STATEKIT_FUNC std::uint32_t crc32c(std::span<const std::byte> bytes,
   return crc32c_portable(bytes, previous);
 }
 
-STATEKIT_FUNC std::uint32_t crc32c_with_suffix(std::span<const std::byte> bytes, CrcSuffix suffix,
-                                               std::uint32_t previous) noexcept {
-  const std::uint32_t crc = crc32c(bytes, previous);
-#ifdef __x86_64__
-  if (cpu::has(cpu::Crc | cpu::Carryless)) [[likely]] {
-    return crc_scale(crc, suffix.factor) ^ suffix.crc;
-  }
-#endif
-  // Reducing the product is taking its checksum, without the inversions at either end.
-  const std::uint64_t product = carryless_multiply(crc, suffix.factor);
-  return ~crc32c(std::as_bytes(std::span(&product, 1)), ~0U) ^ suffix.crc;
-}
-
 STATEKIT_FUNC std::uint32_t crc32c_of_copy(std::span<const std::byte> bytes, std::byte* copy,
                                            std::uint32_t previous) noexcept {
 #ifdef STATEKIT_CRC_TARGET

@@ -53,6 +53,7 @@ inline constexpr std::size_t crc_shortest_split = 96;
   return crc_one_stream(crc, at, size);
 }
 
+/// `crc_shift(crc, length)`, given `crc_factor(length)`.
 [[gnu::target("sse4.2,crc32,pclmul")]] inline std::uint32_t crc_scale(
     std::uint32_t crc, std::uint32_t factor) noexcept {
   return static_cast<std::uint32_t>(crc_step(0, carryless_instruction(crc, factor)));
