@@ -123,10 +123,11 @@ TEST_CASE("A rename that fails leaves no temporary file") {
 
 TEST_CASE("Saving over a mapped file leaves the mapping as it was") {
   const TempDir dir;
-  save(dir / "a", "the old content");
+  const std::string content = numbered_text(300'000);  // A small file would be read.
+  save(dir / "a", content);
   const FileContent mapped = read_file(dir / "a", true);
   save(dir / "a", "new");
-  CHECK(chars_of(mapped.bytes) == "the old content");
+  CHECK((chars_of(mapped.bytes) == content));
   CHECK(read_whole(dir / "a") == "new");
 }
 

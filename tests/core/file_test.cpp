@@ -36,7 +36,9 @@ TEST_CASE("An impossible allocation throws") {
 
 TEST_CASE("A read-only file gives aligned bytes, and writing to them leaves it alone") {
   const bool map = GENERATE(false, true);
-  const std::string content = numbered_text(GENERATE(as<std::size_t>{}, 0, 1, 4096, 100'001));
+  // Only the last is large enough to be mapped.
+  const std::string content =
+      numbered_text(GENERATE(as<std::size_t>{}, 0, 1, 4096, 100'001, 300'001));
   const OrdinaryUser user;
   const TempDir dir;
   write_whole(dir / "a", content);

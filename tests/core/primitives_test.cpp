@@ -38,7 +38,7 @@ TEST_CASE("an error keeps its message when derived from, nested or sliced") {
   CHECK(std::string(std::runtime_error(both).what()) == "both");
 }
 
-TEST_CASE("a trail names where it stands, and limits depth") {
+TEST_CASE("a walk names where it stands, and limits depth") {
   detail::WalkContext context(detail::Activity::Decoding, 2);
   const std::array<std::string_view, 2> names{"layers", "a.b"};
   detail::PathFrame outer(context);
