@@ -23,7 +23,7 @@ namespace statekit::detail {
 }
 
 STATEKIT_FUNC std::shared_ptr<std::byte> InputFile::mapping() const {
-  if (size_ < smallest_mapped) return nullptr;
+  if (size_ < smallest_file_mapping) return nullptr;
   void* start = map_privately(file_, 0, size_);
   if (start != MAP_FAILED) return adopt_mapping(start, size_);
   if (errno == ENOMEM) throw_io_error(name_, "map", ENOMEM);

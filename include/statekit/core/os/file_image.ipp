@@ -14,8 +14,10 @@ class ClaimedPages {
  public:
   static constexpr std::size_t piece_size = std::size_t{256} << 10U;
 
+  static std::size_t pieces_for(std::size_t size) { return (size + piece_size - 1) / piece_size; }
+
   ClaimedPages(std::shared_ptr<std::byte> pages, std::size_t size)
-      : pages_(std::move(pages)), size_(size), claims_((size + piece_size - 1) / piece_size) {}
+      : pages_(std::move(pages)), size_(size), claims_(pieces_for(size)) {}
 
   /// Keeps the pieces [first, end), which another claim must hold unless this is the first.
   static std::shared_ptr<void> claim(const std::shared_ptr<ClaimedPages>& pages, std::size_t first,
@@ -41,10 +43,6 @@ class ClaimedPages {
   std::vector<std::atomic<std::size_t>> claims_;
 };
 
-inline std::size_t pieces_for(std::size_t size) {
-  return (size + ClaimedPages::piece_size - 1) / ClaimedPages::piece_size;
-}
-
 STATEKIT_FUNC FileContent FileImage::of_block(const std::shared_ptr<std::byte>& block,
                                               std::size_t size, std::size_t capacity) {
   const bool has_pages = std::get_deleter<Unmap>(block) != nullptr;
@@ -52,7 +50,7 @@ STATEKIT_FUNC FileContent FileImage::of_block(const std::shared_ptr<std::byte>& 
   image.capacity_ = capacity;
   if (has_pages) {
     image.pages_ = std::make_shared<ClaimedPages>(block, capacity);
-    image.whole_ = ClaimedPages::claim(image.pages_, 0, pieces_for(capacity));
+    image.whole_ = ClaimedPages::claim(image.pages_, 0, ClaimedPages::pieces_for(capacity));
   }
   return std::move(image).content();
 }
@@ -100,7 +98,8 @@ STATEKIT_FUNC bool FileImage::is_worth_copying(std::size_t size) {
 
 STATEKIT_FUNC std::shared_ptr<void> FileImage::claim(std::span<const std::byte> part) {
   const auto start = static_cast<std::size_t>(part.data() - bytes_.data());
-  const std::pair pieces(start / ClaimedPages::piece_size, pieces_for(start + part.size()));
+  const std::pair pieces(start / ClaimedPages::piece_size,
+                         ClaimedPages::pieces_for(start + part.size()));
   if (pieces != last_pieces_) {
     last_claim_ = ClaimedPages::claim(pages_, pieces.first, pieces.second);
     last_pieces_ = pieces;

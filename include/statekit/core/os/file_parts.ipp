@@ -24,7 +24,7 @@
 
 namespace statekit::detail {
 
-inline constexpr std::size_t smallest_mapped = std::size_t{256} << 10U;
+inline constexpr std::size_t smallest_file_mapping = std::size_t{256} << 10U;
 
 inline void* map_privately(const Descriptor& file, std::size_t offset, std::size_t size) noexcept {
   // Without MAP_NORESERVE, a file larger than memory is refused in case all of it gets written.
@@ -71,7 +71,7 @@ class FileParts {
   }
 
   FileContent operator()(std::size_t offset, std::size_t size) const {
-    const bool is_mapped = map_ && size >= smallest_mapped && offset % widest_alignment == 0;
+    const bool is_mapped = map_ && size >= smallest_file_mapping && offset % widest_alignment == 0;
     FileContent part = is_mapped ? mapped(offset, size) : FileContent{};
     if (!part.owner) {
       part = allocate_content(size);

@@ -16,6 +16,9 @@ inline constexpr std::size_t memory_alignment = 64;
 /// Tensors of any dtype may view memory that is aligned to this.
 inline constexpr std::size_t widest_alignment = 8;
 
+/// A block of at least this size is a mapping of its own. A smaller one is on the heap.
+inline constexpr std::size_t smallest_anonymous_mapping = std::size_t{4} << 20U;
+
 struct Unmap {
   std::size_t size;  ///< 0 once the mapping has moved.
 

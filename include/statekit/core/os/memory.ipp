@@ -9,8 +9,6 @@
 
 namespace statekit::detail {
 
-inline constexpr std::size_t smallest_mapping = std::size_t{4} << 20U;
-
 /// Fresh pages are zero already, and huge ones take a fifth of the time to fill.
 inline std::byte* map_fresh_pages(std::size_t size) {
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -23,7 +21,7 @@ inline std::byte* map_fresh_pages(std::size_t size) {
 
 [[gnu::noinline]] STATEKIT_FUNC std::shared_ptr<std::byte> allocate_aligned(std::size_t size,
                                                                             bool zeroed) {
-  if (size < smallest_mapping) {
+  if (size < smallest_anonymous_mapping) {
     constexpr std::align_val_t alignment{memory_alignment};
     void* start = ::operator new(size, alignment);
     if (zeroed) std::memset(start, 0, size);
@@ -42,7 +40,8 @@ inline void unmap_spare(std::byte* spare) noexcept {
 
 STATEKIT_FUNC std::shared_ptr<std::byte> allocate_recycled(std::size_t size) {
   constexpr std::size_t too_large_to_keep = std::size_t{32} << 20U;
-  if (size < smallest_mapping || size >= too_large_to_keep) return allocate_aligned(size, false);
+  if (size < smallest_anonymous_mapping || size >= too_large_to_keep)
+    return allocate_aligned(size, false);
   std::byte* start = spare_mapping.exchange(nullptr);
   if (start == nullptr || load_raw<std::size_t>(start) != size) {
     unmap_spare(start);

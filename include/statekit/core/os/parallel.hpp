@@ -9,27 +9,12 @@
 #include <span>
 #include <vector>
 
+#include "statekit/core/base/borrowed_call.hpp"
+
 namespace statekit::detail {
 
-/// Refers to a function of a job's index, or to none. So the threads' code is compiled only once.
-class JobRef {
- public:
-  JobRef() = default;
-
-  template <class Job>
-  JobRef(const Job& job)  // NOLINT(google-explicit-constructor): callers pass a lambda.
-      : job_(&job), call_([](const void* held, std::size_t index) {
-          (*static_cast<const Job*>(held))(index);
-        }) {}
-
-  void operator()(std::size_t index) const {
-    if (job_ != nullptr) call_(job_, index);
-  }
-
- private:
-  const void* job_ = nullptr;
-  void (*call_)(const void*, std::size_t) = nullptr;
-};
+/// A function of a job's index.
+using JobRef = BorrowedCall<std::size_t>;
 
 /// Calls `job(0)` to `job(count - 1)`, which must not throw, on up to `most_threads` threads. The
 /// caller's is one of them, so the work is done even where no thread can be started. Before each

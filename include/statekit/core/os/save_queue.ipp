@@ -169,7 +169,7 @@ STATEKIT_FUNC std::byte* SnapshotSlot::memory(std::size_t size, const PinMemory&
   memory_ = {};
   size += size / 64 + 4096;  // State grows a little, as a counter does.
   // Whole pages are pinned, so it must be a mapping of its own.
-  if (pin) size = std::max(size, std::size_t{4} << 20U);
+  if (pin) size = std::max(size, smallest_anonymous_mapping);
   std::shared_ptr<std::byte> data = allocate_aligned(size, false);
   if (std::get_deleter<Unmap>(data) != nullptr) keep_from_children(data.get(), size);
   memory_ = {pin ? pin(data, size) : data, size, static_cast<bool>(pin)};

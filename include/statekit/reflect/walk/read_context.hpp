@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "statekit/core/base/borrowed_call.hpp"
 #include "statekit/core/base/budget.hpp"
 #include "statekit/core/error.hpp"
 #include "statekit/core/walk/context.hpp"
@@ -25,20 +26,7 @@ class Value;
 
 namespace statekit::detail {
 
-/// A callable that is borrowed for one call, so that its callee need not be a template.
-class Action {
- public:
-  template <class Callable>
-  Action(const Callable& callable)  // NOLINT(*-explicit-constructor)
-      : callable_(&callable),
-        call_([](const void* erased) { (*static_cast<const Callable*>(erased))(); }) {}
-
-  void operator()() const { call_(callable_); }
-
- private:
-  const void* callable_;
-  void (*call_)(const void*);
-};
+using Action = BorrowedCall<>;
 
 class AnySink;
 struct FreeCopies;
