@@ -25,7 +25,7 @@
 #include "statekit/binary/write/rows.ipp"
 #include "statekit/binary/write/short_message.ipp"
 #include "statekit/binary/write/writer.ipp"
-#include "statekit/convert/casts/signature.ipp"
+#include "statekit/convert/casts/operator_spec.ipp"
 #include "statekit/core/base/crc32c.ipp"
 #include "statekit/core/base/demangle.ipp"
 #include "statekit/core/base/error.ipp"

@@ -117,5 +117,5 @@ Value convert_argument(const OperatorSpec& definition, std::size_t index, const 
 }  // namespace statekit
 
 #ifndef STATEKIT_COMPILED
-#include "statekit/convert/casts/signature.ipp"
+#include "statekit/convert/casts/operator_spec.ipp"
 #endif

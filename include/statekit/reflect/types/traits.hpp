@@ -10,6 +10,7 @@
 #include "statekit/reflect/kind.hpp"
 #include "statekit/reflect/types/category.hpp"
 #include "statekit/reflect/types/record.hpp"
+#include "statekit/reflect/types/subtypes.hpp"
 
 namespace statekit::detail {
 

@@ -1,4 +1,4 @@
-// signature.ipp: the compiled part of operator_spec.hpp.
+// operator_spec.ipp: the compiled part of operator_spec.hpp.
 #pragma once
 
 #include <algorithm>
