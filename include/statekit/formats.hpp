@@ -1,4 +1,4 @@
-// formats.hpp: statekit, and the checkpoints of torch, safetensors, NumPy, Paddle and MindSpore.
+// formats.hpp: statekit, and other formats: those of torch, safetensors, NumPy, JSON and more.
 //
 //   auto model = statekit::formats::load<Model>("model.safetensors");
 //   statekit::formats::save("model.pt", model);

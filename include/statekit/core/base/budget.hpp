@@ -118,9 +118,8 @@ inline constexpr std::size_t container = 64;
 inline constexpr std::size_t child = 16;
 inline constexpr std::size_t repeat = 128;  ///< For each further reading of a shared value.
 inline constexpr std::size_t walked_body_byte = 32;  ///< In a key, which hashing walks whole.
-inline constexpr std::size_t walked_data_byte =
-    4;  ///< The same, for a symbol, a tensor or a pickle.
-inline constexpr std::size_t key_comparison = 32;  ///< In Python's tables, where a jump costs 8.
+inline constexpr std::size_t walked_data_byte = 4;   ///< The same, of a symbol, tensor or pickle.
+inline constexpr std::size_t key_comparison = 32;    ///< In Python's tables, where a jump costs 8.
 
 // Reading a pickle.
 inline constexpr std::size_t pickled_container = 48;

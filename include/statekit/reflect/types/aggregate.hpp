@@ -193,11 +193,10 @@ STATEKIT_ROW(4) STATEKIT_ROW(5) STATEKIT_ROW(6) STATEKIT_ROW(7)
 #undef STATEKIT_BRACES
 #undef STATEKIT_COUNT
 #undef STATEKIT_ROW
-    // clang-format on
 
-    /// Room for a `T` that is never made: its members have addresses at compile time all the same.
-    template <class T>
-    union Shell {
+/// Room for a `T` that is never made: its members have addresses at compile time all the same.
+template <class T>
+union Shell {
   char nothing;
   char bytes[sizeof(T)];  // NOLINT(*-c-arrays)
   T object;
@@ -205,6 +204,7 @@ STATEKIT_ROW(4) STATEKIT_ROW(5) STATEKIT_ROW(6) STATEKIT_ROW(7)
   constexpr Shell() : nothing() {}
   constexpr ~Shell() {}  // NOLINT(*-use-equals-default): that would be deleted.
 };
+// clang-format on
 
 template <class T>
 inline const Shell<T> shell;

@@ -152,9 +152,8 @@ constexpr Candidate candidate_for() {
                  !std::is_same_v<typename F::Via, T>, F::names};
   if constexpr (F::added && !F::origin.skipped) {
     made.qualified_name = qualified_field_name<T, F>.view();
-    if (!CanBeAdded < typename F::Own, HasBases<T> && !std::is_same_v < typename F::Via,
-        T >> ::value)
-      made.fate = Fate::Lost;
+    constexpr bool asked = HasBases<T> && !std::is_same_v<typename F::Via, T>;
+    if (!CanBeAdded<typename F::Own, asked>::value) made.fate = Fate::Lost;
   }
   if constexpr (!std::is_same_v<typename F::Via, T>) {
     // The class's own entries prevail, and then those of an earlier base.

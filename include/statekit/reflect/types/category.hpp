@@ -46,14 +46,13 @@ enum class Category : std::uint8_t {
   Extension,
 };
 
-/// How a later layer adds a type. A specialisation has:
-///   `kinds`, the `KindSet` that it is written as, and `holds`, its `Holds` bits
-///   `emit(sink, value)`, `fit(source, value)` and `equal(left, right)`
+/// How a type talks to sinks and sources itself. A specialisation has `kinds`, the `KindSet` that
+/// it is written as, and `emit(sink, value)`. One that is read has `fit(source, out)`, one that is
+/// compared `equal(comparison, left, right)`, and one that is a field `holds`, its `Holds` bits.
+/// One that may be written as None has `reads_as_empty(value)`.
 template <class T>
 struct extension {};
 
-/// An extension has `kinds`, what it is stored as, and `emit(sink, value)`. One that is read has
-/// `fit(source, out)`, one that is compared `equal`, and one that is a field `holds`.
 template <class T>
 concept HasExtension = requires { KindSet{extension<T>::kinds}; };
 

@@ -181,10 +181,10 @@ constexpr void explain_description() {
                 "statekit: declare it as static constexpr std::array "
                 "enumerators{enumerator(\"Name\", E::Name), ...}");
   static_assert(Check::flags, "statekit: declare it as static constexpr bool flags");
-  static_assert(
-      Check::spelling,
-      "statekit: a member of describe<T> is misspelt; they are name, was, fields, dropped, "
-      "version, upgrade, after_load, validate, subtypes, enumerators, scan, flags and as_integer");
+  static_assert(Check::spelling,
+                "statekit: a member of describe<T> is misspelt; they are name, was, bases, fields, "
+                "dropped, version, upgrade, after_load, validate, subtypes, enumerators, scan, "
+                "flags and as_integer");
 }
 
 }  // namespace statekit::detail

@@ -116,8 +116,8 @@ template <class E, std::size_t Capacity>
 struct EnumeratorList {
   std::array<Enumerator<E>, Capacity> items{};
   std::size_t size = 0;
-  std::size_t unwritten =
-      0;  ///< This many at the end are read, but name no value when it is written.
+  /// This many at the end are read, but name no value when it is written.
+  std::size_t unwritten = 0;
 };
 
 // NOLINTEND(*-invalid-enum-default-initialization)

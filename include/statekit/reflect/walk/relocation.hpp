@@ -10,10 +10,16 @@
 
 namespace statekit::detail {
 
+template <class T>
+concept HasLock = requires(T& mutex) { mutex.lock(); };
+
+template <class T>
+concept HasNotify = requires(T& waited) { waited.notify_all(); };
+
 /// A mutex or a condition variable: a new one is as good as one that nobody has used.
 template <class T>
-concept Synchroniser =
-    (requires(T& mutex) { mutex.lock(); } || requires(T& waited) { waited.notify_all(); }) && !Movable<T> && InStandardLibrary<T> && !StandardAtomic<T> && is_default_constructible<T>;
+concept Synchroniser = (HasLock<T> || HasNotify<T>) && !Movable<T> && InStandardLibrary<T> &&
+                       !StandardAtomic<T> && is_default_constructible<T>;
 
 template <std::size_t Index, class T>
 constexpr auto& part_at(T& whole) {
