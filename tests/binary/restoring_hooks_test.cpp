@@ -152,6 +152,15 @@ TEST_CASE("The fields after a setter are found where the setter has put them") {
   CHECK(sk::equal(grid, before));
 }
 
+TEST_CASE("A refusal is undone in a tensor that is not contiguous") {
+  const Tensor memory = Tensor::from<float>({1, 2, 3});
+  std::pair object{memory.view({2}, {2}, 0), Grid()};
+  std::pair refused{Tensor::from<float>({4, 5}), Grid()};
+  refused.second.weight = one(-1);
+  CHECK_THROWS_WITH(sk::decode_into(sk::encode(refused), object), StartsWith("[1]: negative"));
+  CHECK(memory == Tensor::from<float>({1, 2, 3}));
+}
+
 TEST_CASE("A setter and from_state run although the tensor could be filled") {
   std::pair<Mirror, Uploaded> both;
   sk::decode_into(sk::encode(std::pair{Mirror{one(2)}, Uploaded{one(3)}}), both);

@@ -16,11 +16,7 @@ template <class T>
 std::optional<Bytes> former_state(const T& object) {
   try {
     Bytes buffer;
-    Losses losses(false, {});
-    WalkContext context(Activity::Encoding, any_depth, &losses);
-    Writer writer(context, buffer);
-    detail::emit(writer, object);
-    finish_in_memory(writer, buffer);
+    detail::encode_with_writer(buffer, object, {.limits = {.max_depth = any_depth}});
     return buffer;
   } catch (const Error&) {
     return std::nullopt;
