@@ -59,6 +59,23 @@ TEST_CASE("select follows nested and flat names alike") {
                      sk::select(rates, "1e-05")}) == Value::list({1, 2, 3}));
 }
 
+TEST_CASE("select misses nothing in a tree that is partly flat") {
+  const Value mixed = Value::dict({{"a", Value::dict({{"b", Value::dict({{"x", 1}})}, {"b.y", 2}})},
+                                   {"a.b.z", 3},
+                                   {"a.c", Value::list({4})},
+                                   {"ab", 5}});
+  for (const char* name : {"a", "a.b", "a.c"}) {
+    CAPTURE(name);
+    CHECK(sk::flatten(sk::select(mixed, name)) == sk::select(sk::flatten(mixed), name));
+  }
+  CHECK(sk::select(mixed, "a.b") == Value::dict({{"x", 1}, {"y", 2}, {"z", 3}}));
+  CHECK(sk::select(mixed, "a.c.0") == 4);
+  CHECK(sk::select(Value::dict({{"a", Value::dict()}, {"a.c", 2}}), "a").at("c") == 2);
+  CHECK(sk::select(Value::dict({{"weight.scale", 2}, {"weight", 1}}), "weight") == 1);
+  CHECK_THROWS_WITH(sk::select(Value::dict({{"a", Value::list({1})}, {"a.0", 2}}), "a"),
+                    "expected distinct dotted keys, found 'a.0' twice");
+}
+
 TEST_CASE("A field that repeats an entry of a dict's subclass is listed once, however long") {
   const auto sizes = [] { return Value::tuple(std::vector<Value>(300, 1)); };
   const Value entries = Value::dict({{"sizes", sizes()}});

@@ -78,26 +78,57 @@ inline std::size_t edit_distance(std::string_view left, std::string_view right) 
       .hint = hint.empty() ? "the names are " + repr(Value::list(std::move(names))) : hint});
 }
 
-inline Value select_part(Value node, std::string_view name) {
-  while (true) {
+/// All that `name` stands for, the outermost first. A tree that is partly flat may have several:
+/// `{"a": {"b": 1}, "a.c": 2}` has two for `a`. It is an error if there is none.
+inline std::vector<Value> parts_named(const Value& tree, std::string_view name) {
+  std::vector<Value> parts;
+  std::vector<std::pair<Value, std::string_view>> places;  // Each with what is left of the name.
+  places.emplace_back(tree, name);
+  for (std::size_t at = 0; at < places.size(); ++at) {
+    const Value node = places[at].first;
+    const std::string_view rest = places[at].second;
     Value named = Value::dict();
     for (const auto& [key, child] : children_of(node)) named.set(key_text(key), child);
-    if (const Value* found = named.find(name)) return *found;
-    if (const Value below = items_under(name, named); below.size() != 0) {
+    if (const Value* found = named.find(rest)) parts.push_back(*found);
+    if (const Value below = items_under(rest, named); below.size() != 0) {
       const Value versions = versions_of(node);
-      const Value* own = versions.find(name);
-      return as_state_dict(
-          below,
-          items_under(name, versions, own != nullptr ? Value::dict({{"", *own}}) : Value::dict()));
+      const Value* own = versions.find(rest);
+      const Value first = own != nullptr ? Value::dict({{"", *own}}) : Value::dict();
+      parts.push_back(as_state_dict(below, items_under(rest, versions, first)));
     }
-    const auto items = named.items();
-    const auto parent = std::find_if(items.begin(), items.end(), [&](const Value::Item& item) {
-      return name.starts_with(concat(item.first.as<std::string_view>(), "."));
-    });
-    if (parent == items.end()) refuse_name(name, named);
-    name.remove_prefix(parent->first.size() + 1);
-    node = parent->second;
+    for (const auto& [key, child] : named.items()) {
+      const auto text = key.as<std::string_view>();
+      if (rest.size() > text.size() && rest.starts_with(text) && rest[text.size()] == '.')
+        places.emplace_back(child, rest.substr(text.size() + 1));
+    }
+    if (parts.empty() && at + 1 == places.size()) refuse_name(rest, named);
   }
+  return parts;
+}
+
+/// Several parts become one dict, unless one is a single value: no other name could select that.
+inline Value select_part(const Value& tree, std::string_view name) {
+  const std::vector<Value> parts = parts_named(tree, name);
+  if (parts.size() == 1) return parts[0];
+  for (const Value& part : parts) {
+    const bool is_container = includes(kind_set(Kind::Dict, Kind::List, Kind::Tuple), part.kind());
+    if (!is_container && !has_children(part)) return part;
+  }
+  Value items = Value::dict();
+  Value versions = Value::dict();
+  for (const Value& part : parts) {
+    for (const auto& [key, child] : children_of(part)) {
+      const std::string text = key_text(key);
+      if (items.contains(text)) {
+        throw ConversionError(concat("expected distinct dotted keys, found ",
+                                     quote(concat(name, ".", text)), " twice"));
+      }
+      items.set(text, child);
+    }
+    const Value own = versions_of(part);
+    for (const auto& [module, about] : own.items()) versions.set(module, about);
+  }
+  return as_state_dict(items, versions);
 }
 
 }  // namespace statekit::detail
