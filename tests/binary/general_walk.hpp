@@ -38,8 +38,6 @@ struct GeneralReader : detail::Reader {
   };
 };
 
-inline std::string text_of(const sk::Bytes& bytes) { return std::string(detail::chars_of(bytes)); }
-
 /// The message, the levels entered and what a load is expected to charge; or the error.
 template <class Writer, class T>
 std::string written_by(const T& state, std::size_t max_depth = 256) {

@@ -72,8 +72,6 @@ Items random_items(std::size_t count, std::size_t longest) {
   return items;
 }
 
-std::string text_of(const sk::Bytes& bytes) { return std::string(sk::detail::chars_of(bytes)); }
-
 /// What was read, encoded again; or the error.
 template <class T>
 std::string outcome(std::string_view message, const sk::LoadOptions& options = {}) {

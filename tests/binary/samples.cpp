@@ -110,13 +110,13 @@ std::vector<std::pair<std::string, Value>> sample_values() {
           {"tensors", tensors()}};
 }
 
+std::string text_of(const sk::Bytes& bytes) { return std::string(sk::detail::chars_of(bytes)); }
+
 std::string encoded(const Value& value, const sk::Limits& limits) {
-  return std::string(sk::detail::chars_of(sk::encode(value, {.limits = limits})));
+  return text_of(sk::encode(value, {.limits = limits}));
 }
 
-std::string encoded(const Model& model) {
-  return std::string(sk::detail::chars_of(sk::encode(model)));
-}
+std::string encoded(const Model& model) { return text_of(sk::encode(model)); }
 
 // The copies end where the message does, so that AddressSanitizer sees any read past it.
 Value decoded(std::string_view message, const sk::LoadOptions& options) {

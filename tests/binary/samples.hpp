@@ -50,6 +50,7 @@ Model sample_model();
 std::vector<std::pair<std::string, Value>> sample_values();
 
 // Compiled once for all tests. A message is held in a string, which Catch can show.
+std::string text_of(const sk::Bytes& bytes);
 std::string encoded(const Value& value, const sk::Limits& limits = {});
 std::string encoded(const Model& model);
 Value decoded(std::string_view message, const sk::LoadOptions& options = {});

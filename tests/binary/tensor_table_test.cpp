@@ -24,15 +24,6 @@ Tensor turned() {
   return with_torch_strides(view, view.strides());
 }
 
-std::string in_version_2(const Parts& parts) {
-  std::string message = sealed(parts);
-  message[version_at] = 2;
-  const std::size_t checked = 24 + parts.body.size() + 1 + parts.tables.size();
-  sk::detail::store_raw(&message[checked],
-                        sk::detail::crc32c(sk::detail::bytes_of(message).first(checked)));
-  return message;
-}
-
 std::vector<std::string> lost_paths(const Value& state) {
   std::vector<std::string> paths;
   sk::encode(state, {.on_loss = [&](const std::vector<sk::SaveLoss>& losses) {
@@ -58,17 +49,18 @@ TEST_CASE("A torch layout is recorded beside data in C order") {
 
 TEST_CASE("Torch strides are refused in version 1, and unless they are a dense permutation") {
   Parts parts = split(encoded(Value(turned())));
-  CHECK(refusal(in_version_2(parts)) == "no error");
   CHECK_THAT(refusal(sealed(parts)), ContainsSubstring("the dtype number 133 is unknown"));
+  parts.version = 2;
+  CHECK(refusal(sealed(parts)) == "no error");
   const std::string head = parts.tables.substr(0, parts.tables.size() - 2);
   for (const std::uint64_t stride : {0ULL, 2ULL, 4ULL, 1ULL << 62U, ~0ULL}) {
     parts.tables = head + varint(1) + varint(stride);
-    CHECK_THAT(refusal(in_version_2(parts)), ContainsSubstring("expected torch strides"));
+    CHECK_THAT(refusal(sealed(parts)), ContainsSubstring("expected torch strides"));
   }
   parts.tables = head + varint(2) + varint(1);
-  CHECK_THAT(refusal(in_version_2(parts)), ContainsSubstring("not the C ones"));
+  CHECK_THAT(refusal(sealed(parts)), ContainsSubstring("not the C ones"));
   parts.tables = head + varint(1);
-  CHECK_THAT(refusal(in_version_2(parts)), ContainsSubstring("expected a varint"));
+  CHECK_THAT(refusal(sealed(parts)), ContainsSubstring("expected a varint"));
 }
 
 TEST_CASE("A tie is kept before a layout, which is then a loss") {

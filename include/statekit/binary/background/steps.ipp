@@ -5,7 +5,6 @@
 #include <charconv>
 #include <cstdio>
 #include <exception>
-#include <limits>
 #include <string_view>
 #include <utility>
 
@@ -138,8 +137,7 @@ STATEKIT_FUNC void Steps::write(std::int64_t step, const Snapshot& snapshot,
 STATEKIT_FUNC bool Steps::is_whole(std::int64_t step) const {
   const FileContent content = store_->read(name_of_step(step));
   try {
-    const LoadOptions options{.limits = {.max_depth = std::numeric_limits<std::size_t>::max(),
-                                         .max_bytes = std::numeric_limits<std::uint64_t>::max()}};
+    const LoadOptions options{.limits = {any_depth, max_uint64}};
     const Input input{content.bytes, content.owner};
     Reader reader(input, options);
     return reader.read_body([&] {

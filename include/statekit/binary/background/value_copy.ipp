@@ -1,7 +1,6 @@
 // value_copy.ipp: the compiled part of value_copy.hpp.
 #pragma once
 
-#include <limits>
 #include <utility>
 
 #include "statekit/binary/background/value_copy.hpp"
@@ -37,7 +36,7 @@ class TensorFinder : public ValueBuilder {
 };
 
 STATEKIT_FUNC Value copy_value(Snapshot& snapshot, const Value& state, DeviceCopier* copier) {
-  WalkContext context(Activity::Encoding, std::numeric_limits<std::size_t>::max());
+  WalkContext context(Activity::Encoding, any_depth);
   TensorFinder finder(context);
   finder.takes_devices = copier != nullptr;
   emit_value(finder, state);

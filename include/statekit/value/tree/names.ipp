@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "statekit/value/tree/names.hpp"
+#include "statekit/value/walk/quantized.hpp"
 
 namespace statekit::detail {
 
@@ -59,7 +60,7 @@ STATEKIT_FUNC std::string member_in_key(const Value& member) {
 
 STATEKIT_FUNC bool is_packed_tensor(const Value& value) {
   if (value.kind() != Kind::Record || value.size() < 3 ||
-      (value.type_name() != "gguf.Quantized" && value.type_name() != "onnx.raw_tensor")) {
+      (value.type_name() != gguf_quantized_type && value.type_name() != "onnx.raw_tensor")) {
     return false;
   }
   const std::span<const Value::Item> fields = value.items();
