@@ -37,8 +37,8 @@ TEST_CASE("The suffix chooses the format, and the content tells it again") {
       {"m.pkl", "pickle", true, ""},
       {"m.SafeTensors", "safetensors", STATEKIT_HAS_JSON != 0, "nlohmann-json3-dev"},
       {"m.safetensors.index.json", "sharded", STATEKIT_HAS_JSON != 0, "nlohmann-json3-dev"},
-      {"m.pth", "torch", STATEKIT_HAS_MINIZIP != 0, "libminizip-dev"},
-      {"m.npz", "npz", STATEKIT_HAS_MINIZIP != 0, "libminizip-dev"}};
+      {"m.pth", "torch", STATEKIT_HAS_MINIZIP != 0, "zlib1g-dev"},
+      {"m.npz", "npz", STATEKIT_HAS_MINIZIP != 0, "zlib1g-dev"}};
   const TempDir dir;
   for (const auto& test : cases) {
     CAPTURE(std::get<0>(test));

@@ -42,8 +42,8 @@ bool all_is_well() {
          names<sk::DecodeError>("nlohmann-json3-dev", [&] { sk::formats::load(dir / "c.json"); }) &&
          is_missing("m.safetensors", "\2\0\0\0\0\0\0\0{}"sv, "nlohmann-json3-dev") &&
          is_missing("m.index.json", "{}", "nlohmann-json3-dev") &&
-         is_missing("m.pt", "PK\3\4", "libminizip-dev") &&
-         is_missing("m.npz", "PK\3\4", "libminizip-dev") &&
+         is_missing("m.pt", "PK\3\4", "install zlib1g-dev") &&
+         is_missing("m.npz", "PK\3\4", "-DSTATEKIT_HAS_MINIZIP=1 -lz") &&
          is_missing("m.meta", "\n\2\x10\2", "libprotozero-dev");
 }
 

@@ -40,18 +40,21 @@ namespace statekit::detail {
 
 struct Library {
   std::string_view name;
-  std::string_view debian_packages;
+  std::string_view debian_package;
+  /// What a build with no build system needs beyond the package, as the end of a hint.
+  std::string_view flags{};
 };
 
 inline constexpr Library json_library{"nlohmann_json", "nlohmann-json3-dev"};
-inline constexpr Library zip_library{"zlib", "libminizip-dev and zlib1g-dev"};
+inline constexpr Library zip_library{"zlib", "zlib1g-dev",
+                                     "; with no build system, add -DSTATEKIT_HAS_MINIZIP=1 -lz"};
 inline constexpr Library protobuf_library{"protozero", "libprotozero-dev"};
 
 /// `what` is the kind of file that was asked for.
 [[gnu::cold]] inline ErrorDetails missing_library(std::string_view what, const Library& library) {
   return {.reason = concat(what, " needs ", library.name, ", which this build lacks"),
-          .hint = concat("install ", library.debian_packages,
-                         " (or your system's like) and build again")};
+          .hint = concat("install ", library.debian_package,
+                         " (or your system's like) and build again", library.flags)};
 }
 
 }  // namespace statekit::detail
