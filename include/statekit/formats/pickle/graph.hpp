@@ -177,6 +177,7 @@ class Graph {
   }
 
  private:
+  friend class GraphBuilder;
   friend class Parser;
 
   struct Object {
