@@ -25,7 +25,7 @@ class Checkpoint {
   explicit Checkpoint(std::shared_ptr<const detail::Contents> contents)
       : contents_(std::move(contents)) {}
 
-  /// The leaves' dotted names. In the file's order. A file that is one leaf, as an `.npy` file is,
+  /// The leaves' dotted names, in the file's order. A file that is one leaf, as an `.npy` file is,
   /// has the empty name.
   [[nodiscard]] const std::vector<std::string>& names() const { return contents_->names(); }
 

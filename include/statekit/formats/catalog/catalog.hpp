@@ -4,8 +4,8 @@
 // - A format of files, with `read`. Files that one names are opened through `Siblings`.
 // - A format of folders, which also has `folder_entry`. A folder that has a file of that name is of
 //   that format, and `read` is given the file, whose siblings are the rest.
-// - A wrapper, with `unwrap` in the place of `read`. What that gives is told by its content in
-// turn.
+// - A wrapper, with `unwrap` in the place of `read`. What that gives is told by its own
+//   content.
 #pragma once
 
 #include <array>
@@ -111,9 +111,8 @@ std::string_view foreign_suffix_of(const std::filesystem::path& path);
 OpenedFile open_checkpoint(const std::filesystem::path& path, const LoadOptions& options,
                            ProgressTracker& tracker, Reading reading = Reading::Now);
 
-/// Reads a member of `archive`, of any format that needs no other file. It may not have members.
-Document read_member(const OpenedFile& archive, std::string_view name, const FileContent& content,
-                     const LoadOptions& options);
+/// Reads a member of an archive, of any format that needs no other file. It may not have members.
+Document read_member(std::string_view name, const FileContent& content, const LoadOptions& options);
 
 /// One statekit message, or else all that is left. `name` may be empty.
 OpenedFile take_checkpoint(const std::filesystem::path& name, ByteSource& source,

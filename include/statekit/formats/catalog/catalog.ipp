@@ -63,7 +63,7 @@ STATEKIT_FUNC std::string_view foreign_suffix_of(const std::filesystem::path& pa
   // This says so if an archive has something before it.
   if (zip::last_ending(chars_of(bytes))) zip::list_members(bytes);
   ForeignFile found = identify_foreign_file(bytes);
-  if (found.hint.empty() && looks_cut_short(bytes)) found.hint = "was the file cut short?";
+  if (found.hint.empty() && looks_cut_short(bytes)) found.hint = cut_short_hint;
   throw DecodeError(
       ErrorDetails{.reason = concat("expected a checkpoint, found ", found.description),
                    .hint = std::string(found.hint)});
@@ -99,8 +99,8 @@ inline void identify(OpenedFile& opened, const std::filesystem::path& name,
   const FileContent inner = wrapper.unwrap(opened.file, opened.limits.emplace(options.limits));
   ++checksums_matched();  // gzip and zlib always have one.
   opened.file = is_pending(opened.file) ? as_pending(inner) : inner;
-  const bool has_suffix = format_by_suffix(name) == nullptr;  // Such as .gz, or .z.
-  opened.format = &format_by_content(has_suffix ? name.stem() : name, opened.file.bytes);
+  const bool ends_as_wrapper = format_by_suffix(name) == nullptr;  // In .gz, say, or .z.
+  opened.format = &format_by_content(ends_as_wrapper ? name.stem() : name, opened.file.bytes);
   if (opened.format->unwrap != nullptr) {
     throw DecodeError(
         ErrorDetails{.reason = concat("expected a checkpoint in ", wrapper.description, ", found ",
@@ -179,13 +179,8 @@ STATEKIT_FUNC OpenedFile take_checkpoint(const std::filesystem::path& name, Byte
   return opened;
 }
 
-STATEKIT_FUNC Document read_member(const OpenedFile& archive, std::string_view name,
-                                   const FileContent& content, const LoadOptions& options) {
-  if (archive.is_member) {
-    throw DecodeError(
-        ErrorDetails{.reason = "expected a checkpoint, found an archive in an archive",
-                     .hint = "unpack it first"});
-  }
+STATEKIT_FUNC Document read_member(std::string_view name, const FileContent& content,
+                                   const LoadOptions& options) {
   OpenedFile member{.file = content, .is_member = true};
   // A statekit file's tensors view it as it lies.
   const auto address = reinterpret_cast<std::uintptr_t>(content.bytes.data());

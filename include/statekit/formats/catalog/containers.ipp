@@ -39,11 +39,7 @@ inline bundle::Role role_of_member(std::string_view name, std::span<const std::b
 inline Document read_bundle(const OpenedFile& archive, const LoadOptions& options) {
   if (archive.is_member)
     refuse("expected a checkpoint, found an archive in an archive", "unpack it first");
-  const auto read = [&](std::string_view name, const FileContent& content,
-                        const LoadOptions& within) {
-    return read_member(archive, name, content, within);
-  };
-  return bundle::read(archive.file, options, {&role_of_member, read});
+  return bundle::read(archive.file, options, {&role_of_member, &read_member});
 }
 #endif
 

@@ -83,8 +83,8 @@ inline std::filesystem::path weights_in(const std::filesystem::path& folder) {
     const std::string name = entry->path().filename().string();
     const Format* format = format_by_suffix(name);
     if (name.ends_with(".distcp")) about_parts = hint_for_part(name);
-    if (format == nullptr || format->is_text || format->unwrap != nullptr ||
-        name.starts_with('.') || name == "training_args.bin") {
+    if (format == nullptr || format->is_text || name.starts_with('.') ||
+        name == "training_args.bin") {
       continue;
     }
     if (const std::string_view hint = hint_for_part(name); !hint.empty()) {

@@ -70,10 +70,6 @@ inline bool looks_like_message(FileBytes bytes) {
          (chars_of(bytes).starts_with("\x89SK") || chars_of(bytes).starts_with("\xEF\xBF\xBDSK"));
 }
 
-inline bool looks_like_zip(FileBytes bytes) {
-  return chars_of(bytes).starts_with("PK\x03\x04") || chars_of(bytes).starts_with("PK\x05\x06");
-}
-
 /// Empty if the archive is cut short.
 inline std::string_view name_of_first_zip_member(std::span<const std::byte> bytes) {
   constexpr std::size_t name_length_at = 26;
@@ -83,7 +79,7 @@ inline std::string_view name_of_first_zip_member(std::span<const std::byte> byte
 }
 
 inline bool looks_like_torch(FileBytes bytes) {
-  if (!looks_like_zip(bytes)) return looks_like_torch_legacy(bytes);
+  if (!zip::has_signature(bytes)) return looks_like_torch_legacy(bytes);
 #if STATEKIT_HAS_MINIZIP
   // torch writes its pickle first and its version near the end, which spares a walk of the
   // directory.
@@ -98,7 +94,7 @@ inline bool looks_like_torch(FileBytes bytes) {
 
 /// NumPy reads arrays of any name.
 inline bool recognise_npz(FileBytes bytes, [[maybe_unused]] bool has_suffix) {
-  if (!looks_like_zip(bytes)) return false;
+  if (!zip::has_signature(bytes)) return false;
 #if STATEKIT_HAS_MINIZIP
   if (zip::kind_of(zip::list_members(bytes)) != ZipKind::Npz) return has_suffix;
 #endif

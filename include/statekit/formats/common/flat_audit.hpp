@@ -84,8 +84,11 @@ class FlatAudit {
     if (recurs(value) || (entries != nullptr && recurs(*entries)))
       return context_.lose(std::string(untied));
     const Value* attributes = find_in_note(value, note_key::attributes);
-    attributes != nullptr&& recurs(*attributes) ? context_.lose("its attributes are left out")
-                                                : lose_attributes(value, context_);
+    if (attributes != nullptr && recurs(*attributes)) {
+      context_.lose("its attributes are left out");
+    } else {
+      lose_attributes(value, context_);
+    }
     if (kind == Kind::Tensor)
       return visit_tensor(ValueAccess::boxed<Tensor>(ValueAccess::target(value)));
     if (kind == Kind::Enum) {

@@ -23,6 +23,7 @@
 namespace statekit::formats::detail {
 
 inline constexpr std::string_view cut_short_hint = "was the file cut short?";
+inline constexpr std::string_view damaged_hint = "is the file damaged?";
 
 inline constexpr std::string_view cycle_type = "statekit.Cycle";
 

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -29,6 +30,15 @@ inline bool is_name_in_folder(std::string_view name) {
   const std::filesystem::path path(name);
   return !name.empty() && name.find('\0') == std::string_view::npos && !path.is_absolute() &&
          std::find(path.begin(), path.end(), "..") == path.end();
+}
+
+/// "-00002-of-00003", as the names of shards and of GGUF's parts have it.
+inline std::string part_numbers(std::uint64_t number, std::uint64_t count) {
+  const auto padded = [](std::uint64_t each) {
+    const std::string digits = concat(each);
+    return std::string(5 - std::min<std::size_t>(digits.size(), 5), '0') + digits;
+  };
+  return concat("-", padded(number), "-of-", padded(count));
 }
 
 /// Reading a pipe or a device might never end. `what` is "a shard" or the like.

@@ -20,8 +20,6 @@
 
 namespace statekit::formats::detail::gguf {
 
-inline constexpr std::string_view damaged_hint = "is the file damaged?";
-
 /// Empty for a type of blocks, and for one that statekit does not know.
 constexpr std::optional<DType> plain_dtype(std::uint32_t type) {
   // clang-format off

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "statekit/formats/common/siblings.hpp"
 #include "statekit/formats/gguf/header.hpp"
 
 namespace statekit::formats::detail::gguf {
@@ -57,13 +58,7 @@ struct Split {
   friend bool operator==(const Split&, const Split&) = default;
 
  private:
-  [[nodiscard]] std::string numbers() const {
-    const auto padded = [](std::uint64_t number) {
-      const std::string digits = concat(number);
-      return std::string(5 - std::min<std::size_t>(digits.size(), 5), '0') + digits;
-    };
-    return concat("-", padded(index + 1), "-of-", padded(count));
-  }
+  [[nodiscard]] std::string numbers() const { return part_numbers(index + 1, count); }
 };
 
 }  // namespace statekit::formats::detail::gguf

@@ -144,8 +144,7 @@ class ModelReader {
                            cost::written_record);
     Entry& entry = model_.entries.emplace_back(Entry{concat(prefix_, name), place_.offset});
     place_.name = entry.name;
-    if (!is_utf8(entry.name))
-      refuse("expected a name in UTF-8, found other bytes", "is the file damaged?");
+    if (!is_utf8(entry.name)) refuse("expected a name in UTF-8, found other bytes", damaged_hint);
     return entry;
   }
 

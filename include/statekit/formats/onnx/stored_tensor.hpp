@@ -85,8 +85,8 @@ struct StoredTensor {
   // The elements are in the first of these three that there is.
   std::optional<ExternalData> external{};
   std::optional<std::string_view> raw{};
-  std::string_view
-      message{};            ///< Empty for a scalar of zero or of no text, which proto3 leaves out.
+  /// Empty for a scalar of zero or of no text, which proto3 leaves out.
+  std::string_view message{};
   std::uint32_t field = 0;  ///< That of `message` which has them.
 
   /// Null if it is newer than statekit.
@@ -116,13 +116,13 @@ inline void read_external_entry(std::string_view entry, ExternalData& external) 
                                                 std::string_view what, std::string_view found) {
   refuse(concat("expected ", wanted, " ", what, " for ", tensor.type()->name, " of shape ",
                 to_text(tensor.shape), ", found ", found),
-         "is the file damaged?");
+         damaged_hint);
 }
 
 /// Checks all that can be known without reading the elements.
 inline void check_stored_tensor(const StoredTensor& tensor) {
   if (tensor.type_number <= 0)
-    refuse(concat("expected a data type, found ", tensor.type_number), "is the file damaged?");
+    refuse(concat("expected a data type, found ", tensor.type_number), damaged_hint);
   const ElementType* type = tensor.type();
   const bool is_raw = tensor.external || tensor.raw;
   if (type == nullptr) {

@@ -188,7 +188,7 @@ class Parser : GraphBuilder {
     }
     // clang-format on
     refuse(concat("expected a pickle instruction, found ", quote(input_.substr(at_ - 1, 1))),
-           "is the file damaged?");
+           damaged_hint);
   }
 
   // The input.

@@ -175,14 +175,9 @@ class ShardedWriter {
   }
 
   [[nodiscard]] Names shard_names(std::string_view mark) const {
-    const auto padded = [](std::size_t number) {
-      const std::string digits = concat(number);
-      return std::string(5 - std::min<std::size_t>(digits.size(), 5), '0') + digits;
-    };
     Names names;
     for (std::size_t number = 1; number <= shards_.size(); ++number) {
-      names.push_back(
-          concat(stem_, "-", padded(number), "-of-", padded(shards_.size()), mark, ".safetensors"));
+      names.push_back(concat(stem_, part_numbers(number, shards_.size()), mark, ".safetensors"));
     }
     return names;
   }

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "statekit/formats/common/loading.hpp"
+#include "statekit/formats/common/parse_context.hpp"
 #include "statekit/formats/torch/modules.hpp"
 
 namespace statekit::formats::detail {
@@ -57,7 +57,7 @@ class StateDictWalk {
     }
     if (!parts) {
       context_.fail(concat("expected a module, found ", printable(module.type_name())),
-                    module.type_name() == "statekit.Cycle"
+                    module.type_name() == cycle_type
                         ? "a link back to a module that holds this one has been cut"
                         : "its class is pickled in a way of its own, which only its code can read");
     }

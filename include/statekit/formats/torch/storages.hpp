@@ -144,7 +144,7 @@ class LegacyFile final : public StorageSource {
     if (needed > left) fail(concat(" needs ", needed, " bytes, ", left, " remain"), cut_short_hint);
     const auto count = load_raw<std::uint64_t>(&file.bytes[end_]);
     if (const std::uint64_t wanted = id.size / item_size(id.type->dtype); count != wanted) {
-      fail(concat(" should have ", wanted, " elements, but has ", count), "is the file damaged?");
+      fail(concat(" should have ", wanted, " elements, but has ", count), damaged_hint);
     }
     end_ += needed;
     return {file.bytes.subspan(end_ - id.size, id.size), file.owner};

@@ -78,7 +78,7 @@ class TarFile {
       if (size > member.bytes.size() - at) {
         refuse(concat("a member of the archive needs ", size, " more bytes, ",
                       member.bytes.size() - at, " remain"),
-               "is the file damaged?");
+               damaged_hint);
       }
       return {member.bytes.subspan(std::exchange(at, at + size), size), member.owner};
     }

@@ -12,8 +12,6 @@
 
 namespace statekit::formats::detail::zip {
 
-inline constexpr std::string_view damaged_hint = "is the file damaged?";
-
 inline std::string_view part(std::string_view bytes, std::uint64_t start, std::uint64_t length) {
   if (start > bytes.size() || length > bytes.size() - start) {
     refuse("expected a zip header within its bounds, found one that runs past them", damaged_hint);

@@ -13,7 +13,7 @@
 
 namespace statekit::formats::detail {
 
-enum class ZipKind : std::uint8_t { Torch, TorchScript, Npz, Other };
+enum class ZipKind : std::uint8_t { Torch, Npz, Other };
 
 namespace zip {
 
@@ -30,18 +30,10 @@ inline std::optional<std::string_view> torch_folder(const std::vector<Member>& m
 }
 
 inline ZipKind kind_of(const std::vector<Member>& members) {
-  const auto any = [&](const auto& test) {
-    return std::any_of(members.begin(), members.end(), test);
-  };
-  if (const std::optional<std::string_view> folder = torch_folder(members)) {
-    const std::string constants = concat(*folder, "constants.pkl");
-    return any([&](const Member& member) { return member.name == constants; })
-               ? ZipKind::TorchScript
-               : ZipKind::Torch;
-  }
-  return members.empty() || any([](const Member& member) { return member.name.ends_with(".npy"); })
-             ? ZipKind::Npz
-             : ZipKind::Other;
+  if (torch_folder(members)) return ZipKind::Torch;
+  const auto is_array = [](const Member& member) { return member.name.ends_with(".npy"); };
+  return members.empty() || std::any_of(members.begin(), members.end(), is_array) ? ZipKind::Npz
+                                                                                  : ZipKind::Other;
 }
 
 /// A phrase to follow "found".
