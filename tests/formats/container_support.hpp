@@ -1,4 +1,4 @@
-// container_support.hpp: makes archives and compressed files, and reads a file now or lazily.
+// container_support.hpp: makes archives and compressed files, and reads them.
 #pragma once
 
 #include <zlib.h>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "formats/pickle_support.hpp"
-#include "statekit/formats.hpp"
+#include "formats/reading_support.hpp"
 #include "statekit/formats/zip/archive.hpp"
 #include "statekit/formats/zip/writer.hpp"
 
@@ -59,27 +59,11 @@ inline std::string gzipped(const std::string& content) {
   return read_whole(dir / "a");
 }
 
-/// With its tensors pending, as `open` has them.
-inline Value lazily(const std::filesystem::path& path, const LoadOptions& options = {}) {
-  detail::ProgressTracker tracker;
-  return read_checkpoint(open_checkpoint(path, options, tracker, formats::detail::Reading::Later),
-                         options)
-      .content;
-}
-
-/// Also checks that reading lazily gives the same.
-inline formats::Document document_at(const std::filesystem::path& path,
-                                     const LoadOptions& options = {}) {
-  formats::Document document = formats::load_document(path, options);
-  CHECK(lazily(path, options) == document.content);
-  return document;
-}
-
 inline formats::Document document_of(const std::string& bytes, const std::string& name = "file",
                                      const LoadOptions& options = {}) {
   const TempDir dir;
   write_whole(dir / name, bytes);
-  return document_at(dir / name, options);
+  return read_both_ways(dir / name, options);
 }
 
 inline std::string load_refusal(const std::string& bytes, const LoadOptions& options = {}) {

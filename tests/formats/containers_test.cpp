@@ -34,7 +34,7 @@ formats::Document read_compressed_pickle(const detail::FileContent& file,
 
 TEST_CASE("joblib's arrays load from between the instructions, compressed or not") {
   const std::string name = GENERATE("raw.joblib", "protocol0.joblib", "zlib.z", "gzip.gz");
-  const formats::Document document = document_at(model_path(name));
+  const formats::Document document = read_both_ways(model_path(name));
   CHECK(document.format == "pickle");
   CHECK(document.content ==
         Value::dict({{"grid", grid_of_six()},
@@ -50,7 +50,7 @@ TEST_CASE("An old joblib's arrays are files beside the pickle, each named once")
   };
   const auto load = [&](const std::string& elements) {
     write_whole(dir / "a.pkl", "\x80\x02(" + elements + "l.");
-    return document_at(dir / "a.pkl").content;
+    return read_both_ways(dir / "a.pkl").content;
   };
   const auto refusal = [&](const std::string& elements) {
     return message_of<Error>([&] { load(elements); });
@@ -168,13 +168,13 @@ TEST_CASE("A stream that is measured may be cut or damaged anywhere") {
 }
 
 TEST_CASE("torch's tar layout gives tensors over shared storages") {
-  const formats::Document document = document_at(model_path("state.tar"));
+  const formats::Document document = read_both_ways(model_path("state.tar"));
   CHECK(document.format == "torch");
   CHECK(document.content ==
         Value::dict({{"w", grid_of_six()}, {"column", Tensor::from<float>({1, 4})}, {"step", 3}}));
   CHECK(
       tensor_in(document.content.at("w")).shares_storage(tensor_in(document.content.at("column"))));
-  CHECK(document_at(model_path("whole.tar")).content.type_name() ==
+  CHECK(read_both_ways(model_path("whole.tar")).content.type_name() ==
         "torch.nn.modules.container.Sequential");
 }
 

@@ -96,14 +96,14 @@ std::string refusal(const std::filesystem::path& folder, const LoadOptions& opti
 }
 
 TEST_CASE("A folder that two ranks wrote is the nested state") {
-  const formats::Document document = document_at(model_path("distributed"));
+  const formats::Document document = read_both_ways(model_path("distributed"));
   const Value model =
       Value::dict({{"fc.weight", grid_of_six()}, {"bias", Tensor::from<std::int64_t>({5})}});
   const Value group = Value::dict({{"lr", 0.5}, {"betas", Value::tuple({0.9, 0.99})}});
   CHECK(document.content == Value::dict({{"model", model}, {"groups", Value::list({group})}}));
   CHECK(document.format == "distributed");
   CHECK(document.metadata.at("version") == "1.0.0");
-  const Value narrow = document_at(model_path("distributed"), {.dtype = DType::Float16}).content;
+  const Value narrow = read_both_ways(model_path("distributed"), {.dtype = DType::Float16}).content;
   CHECK(narrow.at("model").at("fc.weight") == grid_of_six().to(DType::Float16));
 }
 
@@ -127,10 +127,10 @@ TEST_CASE("Any division of a tensor into boxes is joined") {
       rest.sizes[axis] -= cut.sizes[axis];
       boxes.push_back(rest);
     }
-    CHECK(document_at(Folder().tensor("w", whole, boxes).finish()).content.at("w") == whole);
+    CHECK(read_both_ways(Folder().tensor("w", whole, boxes).finish()).content.at("w") == whole);
   }
   const Tensor empty = Tensor::zeros({0, 3}, DType::Float32);
-  CHECK(document_at(Folder().tensor("w", empty, {{{0, 0}, {0, 3}}}).finish()).content.at("w") ==
+  CHECK(read_both_ways(Folder().tensor("w", empty, {{{0, 0}, {0, 3}}}).finish()).content.at("w") ==
         empty);
 }
 
@@ -138,8 +138,8 @@ TEST_CASE("Paths nest the items, with None in the gaps of a list") {
   Folder folder;
   folder.item("a.2", grid_of_six(), "Va\nI2\n").item("b.c", 1).item("a.0.x", "x", "Va\nI0\nVx\n");
   const Value list = Value::list({Value::dict({{"x", "x"}}), Value(), grid_of_six()});
-  CHECK(document_at(folder.finish()).content == Value::dict({{"a", list}, {"b.c", 1}}));
-  CHECK(document_at(Folder().finish()).content == Value::dict());
+  CHECK(read_both_ways(folder.finish()).content == Value::dict({{"a", list}, {"b.c", 1}}));
+  CHECK(read_both_ways(Folder().finish()).content == Value::dict());
 }
 
 TEST_CASE("Ranks that saved on their own are joined, if they agree") {
@@ -153,7 +153,7 @@ TEST_CASE("Ranks that saved on their own are joined, if they agree") {
   Folder other_step;
   Folder other_tensor;
   const std::filesystem::path path = saved(same, 1, grid_of_six());
-  CHECK(document_at(path).content ==
+  CHECK(read_both_ways(path).content ==
         Value::dict({{"w", grid_of_six()}, {"b", grid_of_six()}, {"step", 1}}));
   CHECK_THAT(refusal(saved(other_step, 2, grid_of_six())),
              ContainsSubstring("step: expected the ranks"));
@@ -210,10 +210,10 @@ TEST_CASE("A damaged or missing box fails its own tensor only") {
   write_whole(path / "part0", replaced(read_whole(path / "part0"), "\0\0\x40\x40"s, "1234"));
   CHECK_THAT(refusal(path), ContainsSubstring("w: in 'part0' at offset 6: the zip member"));
   CHECK(formats::load(path, {.verify_tensors = false}).at("v") == grid_of_six());
-  CHECK_THROWS_AS(detail::read_now(tensor_in(lazily(path).at("w"))), DecodeError);
+  CHECK_THROWS_AS(detail::read_now(tensor_in(read_lazily(path).at("w"))), DecodeError);
 
   std::filesystem::remove(path / "part0");
-  const Value state = lazily(path);
+  const Value state = read_lazily(path);
   CHECK(state.at("v") == grid_of_six());
   CHECK_THROWS_AS(detail::read_now(tensor_in(state.at("w"))), IoError);
 }

@@ -59,7 +59,7 @@ TEST_CASE("A submodule whose keys cannot be told is an error with its path") {
 }
 
 TEST_CASE("TorchScript gives its attributes and weights, and keeps no code") {
-  const formats::Document document = document_at(model_path("net.jit"));
+  const formats::Document document = read_both_ways(model_path("net.jit"));
   const Value& net = document.content;
   CHECK(net.type_name() == "__torch__.Net");
   CHECK(net.at("fc").at("weight") == grid_of_six());
@@ -74,7 +74,7 @@ TEST_CASE("TorchScript gives its attributes and weights, and keeps no code") {
 }
 
 TEST_CASE("The weights of a frozen module are its constants") {
-  const Value net = document_at(model_path("frozen.jit")).content;
+  const Value net = read_both_ways(model_path("frozen.jit")).content;
   CHECK(net.at("__constants__").at("c0") == grid_of_six());
   CHECK(state_dict_of(net) == Value::dict());
 }
@@ -92,7 +92,7 @@ TEST_CASE("A str of TorchScript may be any bytes") {
 }
 
 TEST_CASE("A .pt2 archive gives its weights, and then its constants") {
-  const formats::Document document = document_at(model_path("net.pt2"));
+  const formats::Document document = read_both_ways(model_path("net.pt2"));
   CHECK(document.format == "pt2");
   CHECK(keys_of(document.content) == "scale fc.weight again.weight steps plain mask");
   CHECK(document.content.at("fc.weight") == grid_of_six());

@@ -108,6 +108,7 @@ using formats::detail::write_npz;
 TEST_CASE("An npz archive gives the same Values as a pickle, and is never misread") {
   const std::string bytes = pickle_fixture("arrays.npz");
   check_unusual_arrays(read_with(read_npz, bytes).content);
+  check_unusual_arrays(formats::load_npz(framework_file("pickles/arrays.npz")));
   check_truncations(read_npz, bytes, 61);
   CHECK(count_misreads(read_npz, bytes, 300) == 0);
 

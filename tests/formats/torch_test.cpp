@@ -61,6 +61,11 @@ TEST_CASE("A whole checkpoint loads from either layout") {
   check_truncations(read_torch, pickle_fixture(name), 211);
 }
 
+TEST_CASE("load_torch_legacy reads only the layouts that are no zip archives") {
+  CHECK(formats::load_torch_legacy(framework_file("pickles/tree_legacy.pt")).at("epoch") == 3);
+  CHECK_THROWS_AS(formats::load_torch_legacy(framework_file("pickles/tree.pt")), DecodeError);
+}
+
 TEST_CASE("Big-endian storages are swapped by their tensors' element size") {
   CHECK(load_fixture("big_endian.pt") ==
         Value::list({Tensor::from({std::complex<float>(1, 2)}), Tensor::from<std::uint32_t>({7})}));
