@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "fuzz/harness.hpp"
+#include "statekit/binary/encoding.hpp"
 #include "statekit/formats/bundle/reader.hpp"
 #include "statekit/formats/compressed/unwrap.hpp"
 #include "statekit/formats/distributed/own_reader.hpp"
@@ -33,7 +35,12 @@ using namespace formats::detail;  // NOLINT(*-using-namespace)
 using formats::Document;
 
 const std::string models = STATEKIT_SOURCE_DIR "/tests/formats/data/models/";
-const std::string own_index = STATEKIT_SOURCE_DIR "/tests/golden/distributed/distributed.index.sk";
+const std::string own_folder = STATEKIT_SOURCE_DIR "/tests/golden/distributed/";
+const std::string own_index = own_folder + "distributed.index.sk";
+
+std::string own_rank_name(std::size_t rank) {
+  return distributed::rank_file_name(rank, "3ed18c439b45b1ad");
+}
 
 template <ReadFormat read>
 bool check(std::string_view input, const LoadOptions& options) {
@@ -76,17 +83,37 @@ Document read_bundle(const FileContent& file, const LoadOptions& options) {
   return bundle::read(file, options, {role_of, read});
 }
 
-/// The input is the metadata of torch's folder among the fixtures, or the index of statekit's.
+/// A copy of statekit's folder in which `file` is that of rank 1, whose size the index then lists.
+Document read_with_rank(const FileContent& file, const LoadOptions& options) {
+  static const testing::TempDir folder;
+  std::filesystem::copy_file(own_folder + own_rank_name(0), folder / own_rank_name(0),
+                             std::filesystem::copy_options::skip_existing);
+  std::filesystem::remove(folder / own_rank_name(1));  // An earlier result may still map it.
+  testing::write_whole(folder / own_rank_name(1), chars_of(file.bytes));
+  Value fields = decode(testing::read_whole(own_index));
+  fields.set("sizes", Value::list({fields.at("sizes").at(0), file.bytes.size()}));
+  const Bytes bytes = encode(fields);
+  const FileContent index = copy_content(bytes_of(chars_of(bytes)));
+  return distributed::read_own(is_pending(file) ? as_pending(index) : index,
+                               folder / distributed::own_index_name, options);
+}
+
+/// The input is the metadata of torch's folder among the fixtures, or else a file of statekit's
+/// folder: a rank's if it has the key "boxes", and otherwise the index.
 Document read_distributed(const FileContent& file, const LoadOptions& options) {
   try {
-    if (has_state_magic(file.bytes)) return distributed::read_own(file, own_index, options);
-    return distributed::read(file, models + "distributed/.metadata", options);
+    if (!has_state_magic(file.bytes)) {
+      return distributed::read(file, models + "distributed/.metadata", options);
+    }
+    const bool is_rank = chars_of(file.bytes).find("boxes") != std::string_view::npos;
+    return is_rank ? read_with_rank(file, options)
+                   : distributed::read_own(file, own_index, options);
   } catch (const IoError&) {
     throw DecodeError("it names a file that is not there");
   }
 }
 
-std::string repair_index(std::string input) {
+std::string repair_if_state(std::string input) {
   return has_state_magic(bytes_of(input)) ? repair_state(std::move(input)) : input;
 }
 
@@ -150,6 +177,7 @@ std::vector<std::string> bundle_seeds() {
 
 std::vector<std::string> distributed_seeds() {
   return {testing::read_whole(models + "distributed/.metadata"), testing::read_whole(own_index),
+          testing::read_whole(own_folder + own_rank_name(1)),
           "\x80\x02}(Vstate_dict_metadata\n}Vstorage_data\n}u."};
 }
 
@@ -163,7 +191,7 @@ std::vector<Target> container_targets() {
       {"script", &check<read_torch>, &repair_zip, {".jit", ".pth"}},
       {"pt2", &check<pt2::read>, &repair_zip, {".pt2"}, &pt2_seeds},
       {"zip", &check<read_bundle>, &repair_zip, {}, &bundle_seeds},
-      {"distributed", &check<read_distributed>, &repair_index, {}, &distributed_seeds},
+      {"distributed", &check<read_distributed>, &repair_if_state, {}, &distributed_seeds},
   };
 }
 

@@ -1,6 +1,8 @@
 // replay_test.cpp: runs the fuzzers' seeds, and the inputs with which they have found faults.
+#include <cstddef>
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 #include "fuzz/harness.hpp"
 #include "support/catch.hpp"
@@ -8,6 +10,29 @@
 
 namespace statekit::fuzz {
 namespace {
+
+/// How many seeds of a target hold `mark` and decode, of those that `./dev fuzz` does not cut.
+int count_seeds(std::string_view name, std::string_view mark) {
+  constexpr std::size_t max_len = 8192;
+  int count = 0;
+  for (const Target& target : all_targets()) {
+    if (target.name != name) continue;
+    for (const std::string& seed : seeds_of(target)) {
+      const bool is_wanted = seed.size() <= max_len && seed.find(mark) != std::string::npos;
+      if (is_wanted && run(target, seed)) ++count;
+    }
+  }
+  return count;
+}
+
+TEST_CASE("the seeds reach packed rows, and each file that describes a distributed checkpoint") {
+  constexpr std::string_view packed_rows = "\xDF\x80\x01";  // The tag, and a count of 128.
+  CHECK(count_seeds("value", packed_rows) > 0);
+  CHECK(count_seeds("struct", packed_rows) > 0);
+  CHECK(count_seeds("distributed", ".distcp") == 1);  // torch's metadata.
+  CHECK(count_seeds("distributed", "items") == 1);    // statekit's index.
+  CHECK(count_seeds("distributed", "boxes") == 1);    // A rank's file.
+}
 
 TEST_CASE("every target has seeds that decode, and refuses noise") {
   for (const Target& target : all_targets()) {

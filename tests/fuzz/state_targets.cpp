@@ -204,7 +204,7 @@ void require_round_trip(const Value& value, const LoadOptions& options) {
 }
 
 std::vector<Target> state_targets() {
-  return {{"value", &check<Value>, &repair_state, {".sk"}},
+  return {{"value", &check<Value>, &repair_state, {".sk"}, &run_seeds},
           {"struct", &check_run, &repair_state, {".sk"}, &run_seeds}};
 }
 
