@@ -9,7 +9,7 @@
 #include "statekit/core/error.hpp"
 #include "statekit/python/cpython/imports.hpp"
 
-// 1 if pybind11's internals are those that internals.hpp was checked against. Any other version, or
+// 1 if pybind11's internals are those that this folder was checked against. Any other version, or
 // defining STATEKIT_PYBIND11_PUBLIC_API for a whole module, chooses public_api.hpp instead.
 #if PYBIND11_VERSION_MAJOR == 3 && PYBIND11_VERSION_MINOR <= 1 && !defined(Py_GIL_DISABLED) && \
     !defined(STATEKIT_PYBIND11_PUBLIC_API)

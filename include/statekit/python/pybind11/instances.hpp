@@ -15,6 +15,7 @@
 
 #if STATEKIT_DETAIL_PYBIND11_INTERNALS
 #include "statekit/python/pybind11/internals.hpp"
+#include "statekit/python/pybind11/watching_loader.hpp"
 #else
 #include "statekit/python/pybind11/public_api.hpp"
 #endif
