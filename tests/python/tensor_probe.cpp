@@ -18,6 +18,10 @@ namespace {
 
 sk::Tensor kept;  // Destroyed after the interpreter has exited.
 
+struct Overheated : sk::Error {
+  using Error::Error;
+};
+
 void fail(const std::string& kind) {
   sk::ErrorDetails details{
       .reason = "bad", .path = "a[1].b", .offset = 7, .hint = "why", .file = "run.sk"};
@@ -27,6 +31,7 @@ void fail(const std::string& kind) {
   if (kind == "NotFoundError") throw sk::NotFoundError(details);
   if (kind == "IoError") throw sk::IoError(details);
   if (kind == "MisfitError") throw sk::detail::MisfitError(details);
+  if (kind == "Overheated") throw Overheated(details);
   throw sk::Error(details);
 }
 
@@ -34,7 +39,8 @@ void fail(const std::string& kind) {
 
 PYBIND11_MODULE(tensor_probe, module) {
   sk::python::register_errors();
-  sk::python::register_errors();
+  py::register_local_exception<Overheated>(module, "Overheated");
+  sk::python::register_errors();  // A second call must not come before the module's own class.
   module.def("fail", &fail);
   module.def("fail_plainly", [](const std::string& reason) { throw sk::Error(reason); });
   module.def("fail_io", [](int number, const std::string& file) {
