@@ -35,9 +35,9 @@ native_sources = files(
   'src/inspection.cpp',
   'src/module.cpp',
   'src/operators.cpp',
-  'src/modules.cpp',
   'src/runtime.cpp',
   'src/state.cpp',
+  'src/state_dict.cpp',
   'src/tensor.cpp',
 )
 native_includes = include_directories('src')

@@ -129,8 +129,4 @@ inline std::unique_ptr<core::Output> Channel::open_output(bool durable) const {
   return std::make_unique<core::AtomicFile>(name_, progress_, durable);
 }
 
-/// Saves `object` in the state encoding.
-void save_message(const Channel& channel, py::handle object, const SaveOptions& options,
-                  core::Losses& losses);
-
 }  // namespace statekit::python::detail

@@ -15,6 +15,7 @@
 
 #include "classes/raw_function.hpp"
 #include "host/host_conversion.hpp"
+#include "objects/held_objects.hpp"
 #include "statekit/python/data_converter.hpp"
 #include "statekit/python/registry.hpp"
 

@@ -15,6 +15,7 @@
 
 #include "channels.hpp"
 #include "objects/class_schemas.hpp"
+#include "objects/collector_pause.hpp"
 #include "options.hpp"
 #include "saving.hpp"
 #include "statekit/formats/common/signatures.hpp"

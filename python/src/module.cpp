@@ -11,6 +11,7 @@
 #include "host/arguments.hpp"
 #include "live/calls.hpp"
 #include "live/functions.hpp"
+#include "objects/held_objects.hpp"
 #include "operators/definition.hpp"
 #include "statekit/core/version.hpp"
 #include "statekit/python/casters.hpp"
@@ -98,7 +99,7 @@ constexpr PackageInterface interface{
     .define_operator = &define_operator,
 };
 
-void define_state_functions(py::module_& module) {
+void define_pickling_functions(py::module_& module) {
   module.def("_reset", [](py::handle instance, const py::capsule& native) {
     const auto* bound = native.get_pointer<const BoundClass>();
     if (bound->reset != nullptr) bound->reset(instance.ptr());
@@ -114,7 +115,7 @@ void define_state_functions(py::module_& module) {
   });
 }
 
-STATEKIT_PYBIND_DEFINE(pickling, define_state_functions);
+STATEKIT_PYBIND_DEFINE(pickling, define_pickling_functions);
 STATEKIT_PYBIND_DEFINE(live, define_live_functions);
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <pybind11/pybind11.h>
@@ -13,7 +12,6 @@
 #include "arrays/arrays.hpp"
 #include "objects/conversion.hpp"
 #include "statekit/binary/encoding.hpp"
-#include "statekit/core/os/fork.hpp"
 
 namespace statekit::python::detail {
 
@@ -81,32 +79,5 @@ inline const core::LossHandler& warn_of_losses() {
   };
   return handler;
 }
-
-/// Keeps the cycle collector from scanning, again and again, objects that are all still needed.
-class CollectorPause {
- public:
-  CollectorPause() : is_first_(PyGC_Disable() != 0) { is_paused |= is_first_; }
-  CollectorPause(const CollectorPause&) = delete;
-  CollectorPause& operator=(const CollectorPause&) = delete;
-  ~CollectorPause() {
-    if (is_first_) resume();
-  }
-
- private:
-  static void resume() {
-    if (std::exchange(is_paused, false)) PyGC_Enable();
-  }
-
-  static inline bool is_paused = false;
-  // The thread that would end the pause may not exist in a forked child.
-  static inline const bool resumes_at_fork = core::after_fork([] {
-    if (is_paused && has_gil()) resume();
-  });
-
-  bool is_first_;
-};
-
-/// Reads a state message into Python objects. The GIL is released for the checksums of a large one.
-py::object read_message(const core::Input& input, const BuildOptions& options);
 
 }  // namespace statekit::python::detail

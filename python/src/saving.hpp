@@ -25,6 +25,10 @@ Value stored_value_of(py::handle object, const WalkOptions& options, core::Losse
 void with_message(py::handle object, const Limits& limits, core::Losses& losses,
                   const std::function<void(const core::Writer&, const Bytes&)>& use);
 
+/// Saves `object` in the state encoding.
+void save_message(const Channel& channel, py::handle object, const SaveOptions& options,
+                  core::Losses& losses);
+
 /// In any format but statekit's own. It needs no GIL.
 inline void write_value(const Channel& channel, const files::Format& format, const Value& state,
                         const formats::WriteOptions& options) {

@@ -8,6 +8,8 @@
 
 #include "channels.hpp"
 #include "objects/bound_state.hpp"
+#include "objects/collector_pause.hpp"
+#include "objects/held_objects.hpp"
 #include "objects/object_builder.hpp"
 #include "objects/object_emitter.hpp"
 #include "options.hpp"

@@ -15,6 +15,7 @@
 #include <pybind11/pybind11.h>
 
 #include "host/host_conversion.hpp"
+#include "objects/held_objects.hpp"
 #include "objects/object_builder.hpp"
 #include "objects/object_emitter.hpp"
 #include "statekit/runtime/variable.hpp"

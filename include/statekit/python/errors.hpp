@@ -8,7 +8,7 @@
 namespace statekit::python {
 
 /// Makes the calling extension module raise `statekit.Error` and its subclasses for their C++
-/// namesakes. It may be called any number of times. `bind` and `define_all` call it.
+/// namesakes. It may be called any number of times. `bind`, `def` and `define_all` call it.
 [[gnu::visibility("hidden")]] inline void register_errors() {
   static bool registered = false;  // Each module has its own, as the function is hidden.
   if (!std::exchange(registered, true))

@@ -61,7 +61,8 @@ class FieldProperty {
     const py::object setter = raw_function(
         "", core::concat("(self: ", class_hint, ", value: ", field.hint(true), ") -> None"),
         &call_setter, &field);
-    const py::object made = Callable(python_type())(getter, setter, py::none(), str_of(field.doc));
+    const py::object made =
+        Callable(python_type())(getter, setter, py::none(), text_object(field.doc));
     field_in(made.ptr()) = &field;
     py::setattr(field.owner->cls(), python_name(field.name).c_str(), made);
   }

@@ -15,8 +15,10 @@ inline void announce(py::handle cls, const core::Names& names, int version,
                      const BoundClass* bound) {
   const py::object native = bound != nullptr ? py::object(py::capsule(bound)) : py::none();
   py::list former;
-  for (std::size_t at = 0; at < names.former_count; ++at) former.append(str_of(names.former[at]));
-  attribute<"add_bound">(classes_module())(cls, str_of(names.current), former, version, native);
+  for (std::size_t at = 0; at < names.former_count; ++at)
+    former.append(text_object(names.former[at]));
+  attribute<"add_bound">(classes_module())(cls, text_object(names.current), former, version,
+                                           native);
   if (bound != nullptr) define_protocols(bound);
 }
 

@@ -14,6 +14,7 @@
 
 #include "arrays/arrays.hpp"
 #include "classes/field_property.hpp"
+#include "objects/held_objects.hpp"
 #include "statekit/python/classes/detached.hpp"
 
 namespace statekit::python::detail {

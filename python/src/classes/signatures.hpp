@@ -17,8 +17,9 @@ inline std::string constructor_signature(py::handle cls, std::span<const Attribu
                                          py::handle defaults) {
   py::list fields;
   for (const Attribute& field : attributes) {
-    fields.append(py::make_tuple(str_of(python_name(field.name)), str_of(field.hint(true)),
-                                 field.is_required, str_of(field.doc)));
+    fields.append(py::make_tuple(text_object(python_name(field.name)),
+                                 text_object(field.hint(true)), field.is_required,
+                                 text_object(field.doc)));
   }
   return attribute<"add_constructor">(classes_module())(cls, fields, defaults).cast<std::string>();
 }

@@ -7,6 +7,7 @@
 
 #include "host/host_conversion.hpp"
 #include "live/handles.hpp"
+#include "objects/held_objects.hpp"
 #include "statekit/python/objects/arguments.hpp"
 
 namespace statekit::python::detail {

@@ -11,6 +11,7 @@
 #include <pybind11/pybind11.h>
 
 #include "host/host_values.hpp"
+#include "objects/held_objects.hpp"
 #include "operators/definition.hpp"
 
 namespace statekit::python::detail {

@@ -10,8 +10,8 @@
 #include <pybind11/pybind11.h>
 
 #include "host/probes.hpp"
-#include "objects/bound_objects.hpp"
 #include "objects/conversion.hpp"
+#include "objects/held_objects.hpp"
 #include "statekit/value/function.hpp"
 
 namespace statekit::python::detail {

@@ -231,7 +231,7 @@ class ClassReader {
     const Value* note = core::ValueAccess::note(stored);
     core::emit_value(out_, note != nullptr ? *note : Value::dict());
     const py::dict facts = out_.take_note();
-    if (is_state) facts[str_of(core::note_key::is_state)] = true;
+    if (is_state) facts[text_object(core::note_key::is_state)] = true;
     construct(cls, values, facts, older.has_value());
   }
 
@@ -242,7 +242,7 @@ class ClassReader {
     }
     return core::find_in_note(stored, core::note_key::is_state) != nullptr ||
            (cls.form == Form::Open && stored.type_name() != cls.info.name &&
-            attribute<"pickled_name">(cls.entry).equal(str_of(stored.type_name())));
+            attribute<"pickled_name">(cls.entry).equal(text_object(stored.type_name())));
   }
 
   template <class Source>

@@ -1,5 +1,4 @@
-// class_schemas.hpp: how a Python class nests, so that dotted keys can fill it as they fill a
-// struct.
+// class_schemas.hpp: how a Python class nests, so that dotted keys fill it as they do a struct.
 #pragma once
 
 #include <cstddef>

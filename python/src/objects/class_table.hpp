@@ -142,7 +142,7 @@ class ClassTable {
     });
     if (at != core::HashIndex::absent) return names_[at].found;
     const py::object entry = call_python(context, [&] {
-      return attribute<"resolve">(classes_module())(str_of(name), is_enum,
+      return attribute<"resolve">(classes_module())(text_object(name), is_enum,
                                                     type_ ? type_ : py::none());
     });
     const PythonClass* found = of(entry);

@@ -6,6 +6,7 @@
 #include <pybind11/pybind11.h>
 
 #include "objects/walk_options.hpp"
+#include "statekit/binary/encoding.hpp"
 #include "statekit/python/objects/tensor_object.hpp"
 #include "statekit/python/package/interface.hpp"
 
@@ -42,6 +43,9 @@ void walk_with_opaques(py::handle object, core::ValueBuilder& builder);
 
 /// A Value as Python objects.
 py::object object_of(const Value& value, const BuildOptions& options = {});
+
+/// Reads a state message into Python objects. The GIL is released for the checksums of a large one.
+py::object read_message(const core::Input& input, const BuildOptions& options);
 
 /// What `walk` shows of `held`, as objects that refuse writes.
 py::object frozen_object_of(void (*walk)(FieldSink& sink, const void* held), const void* held);

@@ -18,6 +18,7 @@
 #include "objects/class_reader.hpp"
 #include "objects/containers.hpp"
 #include "objects/conversion.hpp"
+#include "objects/held_objects.hpp"
 #include "objects/recurring_keys.hpp"
 #include "objects/value_object.hpp"
 #include "statekit/core/base/stack.hpp"

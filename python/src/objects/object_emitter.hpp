@@ -17,6 +17,7 @@
 #include "objects/builtin_emitter.hpp"
 #include "objects/descriptions.hpp"
 #include "objects/distinct_keys.hpp"
+#include "objects/held_objects.hpp"
 #include "objects/met_objects.hpp"
 #include "objects/notes.hpp"
 #include "objects/value_object.hpp"

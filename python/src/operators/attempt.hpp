@@ -1,5 +1,4 @@
-// attempt.hpp: tries a call on one overload. Until it is asked why that failed, it makes no
-// message.
+// attempt.hpp: tries a call on one overload. It makes a message only when asked why that failed.
 #pragma once
 
 #include <array>

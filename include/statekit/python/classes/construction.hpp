@@ -88,7 +88,7 @@ template <class T>
 std::shared_ptr<void> construct_from_parts(PyObject* const* given) {
   const py::dict fields;
   for (const std::string_view name : parameter_names<T>) {
-    if (PyObject* value = *given++) fields[str_of(name)] = py::handle(value);
+    if (PyObject* value = *given++) fields[text_object(name)] = py::handle(value);
   }
   core::ReadContext context(core::Activity::Converting, argument_options, 0);
   ObjectSource source(context, fields);

@@ -1,6 +1,7 @@
 // hints.hpp: a C++ type as a Python annotation, for the signatures that stub generators read.
 #pragma once
 
+#include <bit>
 #include <string>
 #include <string_view>
 #include <type_traits>

@@ -273,8 +273,8 @@ class ObjectSource {
   core::ReadContext& context_;
   py::object at_;
   Form form_ = Form::Other;
-  const Description* description_ =
-      nullptr;  ///< Null until an object that is not built in is asked about.
+  /// Null until an object that is not built in is asked about.
+  const Description* description_ = nullptr;
   StoredNames names_;
   Descriptions descriptions_;
 };

@@ -92,8 +92,4 @@ inline std::optional<E> listed_member(PyObject* object) {
   return std::nullopt;
 }
 
-inline py::object str_of(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), nullptr));
-}
-
 }  // namespace statekit::python::detail

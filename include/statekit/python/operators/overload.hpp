@@ -1,5 +1,4 @@
-// overload.hpp: what passes between a function that `def` was given and the package, which calls
-// it.
+// overload.hpp: what passes between a function of `def` and the package, which calls it.
 #pragma once
 
 #include <cstddef>

@@ -1,8 +1,8 @@
-// overriding_caster.hpp: a `shared_ptr` to an object that Python overrides keeps its instance
-// alive.
+// overriding_caster.hpp: a `shared_ptr` keeps alive the Python instance that overrides its object.
 //
 // pybind11 alone lets the instance die while C++ holds the object, which then loses its overrides.
-// This caster adds no member to pybind11's own.
+// This caster adds no member to pybind11's own. It cannot go a layer down: a specialisation of
+// `copyable_holder_caster` could not derive from the one that supports `py::smart_holder`.
 #pragma once
 
 #include <memory>

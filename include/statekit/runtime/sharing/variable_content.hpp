@@ -122,6 +122,7 @@ struct VariableContent {
   const HeldType* type = nullptr;
   std::shared_ptr<void> object{};
   std::unique_ptr<Untyped> untyped{};
+  /// What `get` gave while the data had no type, to which references may still point.
   std::vector<std::shared_ptr<void>> former_views{};
 
   template <class Out>

@@ -1,10 +1,12 @@
-// modules.cpp: the state dict of a module that was loaded as a record.
+// state_dict.cpp: the state dict of a module that was loaded as a record.
+#include "statekit/formats/torch/state_dict.hpp"
+
 #include <optional>
 
 #include <pybind11/pybind11.h>
 
+#include "arrays/numpy_arrays.hpp"
 #include "objects/conversion.hpp"
-#include "statekit/formats/torch/state_dict.hpp"
 #include "statekit/python/registry.hpp"
 
 namespace statekit::python::detail {
@@ -14,10 +16,8 @@ namespace {
 py::object state_dict(py::handle module) {
   bool met_torch = false;
   bool met_numpy = false;
-  const py::object numpy = py::module_::import("sys").attr("modules").attr("get")("numpy");
-  const py::object array_type = py::getattr(numpy, "ndarray", py::none());
   const auto notice_numpy = [&](py::handle object) {
-    met_numpy = met_numpy || (!array_type.is_none() && py::isinstance(object, array_type));
+    met_numpy = met_numpy || is_instance(object.ptr(), ndarray_type());
     return std::optional<Value>();
   };
   const std::optional<Value> state = formats::detail::state_dict_of(
@@ -29,7 +29,7 @@ py::object state_dict(py::handle module) {
   return object_of(*state, {.tensors = style, .only_views = true});
 }
 
-STATEKIT_PYBIND_DEFINE(modules,
+STATEKIT_PYBIND_DEFINE(state_dict,
                        [](py::module_& module) { module.def("_state_dict", &state_dict); });
 
 }  // namespace

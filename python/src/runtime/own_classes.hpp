@@ -1,10 +1,12 @@
-// own_classes.hpp: binds the classes that the package itself brings.
+// own_classes.hpp: what the bindings of the package's own classes share.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include <pybind11/pybind11.h>
 
+#include "objects/bound_objects.hpp"
 #include "statekit/python/bind.hpp"
 
 namespace statekit::python::detail {
@@ -19,6 +21,20 @@ auto bind_own(py::module_& module, const char* name, const Extra&... extra) {
   for (const auto& [field, content] : sample.items())
     bound->only_fields.push_back(field.template as<std::string>());
   return cls;
+}
+
+/// The object in `self`, unless that is a frozen copy.
+template <class T>
+T& writable(py::handle self) {
+  T& object = *static_cast<T*>(require_object(self.ptr(), *find_bound<T>()->info));
+  require_writable(self.ptr());
+  return object;
+}
+
+inline py::list list_of(const std::vector<std::string>& names) {
+  py::list all;
+  for (const std::string& name : names) all.append(field_object(name));
+  return all;
 }
 
 }  // namespace statekit::python::detail
