@@ -17,7 +17,8 @@ from statekit._errors import (
     LossWarning,
     NotFoundError,
 )
-from statekit._io import Document, Limits, load, load_document, loads
+from statekit._io import Document, load, load_document, loads
+from statekit._limits import Limits
 from statekit._modules import state_dict
 from statekit._native import (
     ClassInstanceType,

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 from statekit import _futures, _io, _native, _saving
 from statekit._channels import Channel, PathLike, ProgressCallback, target
 from statekit._errors import ConversionError
-from statekit._io import LimitsLike
-from statekit._remote import Location, StorageOptions
+from statekit._limits import LimitsLike
+from statekit._remote import Location, StorageOptions, resolved
 from statekit._text import brief
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def save_async(
     arguments = _saving.save_arguments(
         obj, durable, limits, metadata, max_shard_size, format, strict
     )
-    return start_saving(_io._resolved(path, storage_options), arguments, format, progress)
+    return start_saving(resolved(path, storage_options), arguments, format, progress)
 
 
 def start_saving(
@@ -144,7 +144,7 @@ class CheckpointManager:
         storage_options: StorageOptions = None,
     ) -> None:
         counts = _optional_integer(keep, "keep"), _optional_integer(keep_every, "keep_every")
-        place = _io._resolved(folder, storage_options)
+        place = resolved(folder, storage_options)
         self._store = UrlStore(place) if isinstance(place, Location) else None
         self._steps = _native._Steps(self._store or _encoded_path(place), *counts)
         if self._store:

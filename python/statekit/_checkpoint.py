@@ -10,8 +10,9 @@ from typing import Any, cast
 from statekit import _native
 from statekit._channels import PathLike, ProgressCallback, Readable, source
 from statekit._errors import ConversionError, NotFoundError
-from statekit._io import LimitsLike, TensorStyle, _encoded_name, _keywords, _resolved
-from statekit._remote import Location, StorageOptions
+from statekit._io import TensorStyle, encoded_name, load_keywords
+from statekit._limits import LimitsLike
+from statekit._remote import Location, StorageOptions, resolved
 from statekit._text import brief
 
 
@@ -138,7 +139,7 @@ def _integer(part: Any) -> int:
 def _key(name: object) -> bytes:
     if not isinstance(name, str):
         raise NotFoundError(f"expected a dotted name, found {brief(name)}")
-    return _encoded_name(name)
+    return encoded_name(name)
 
 
 def open(
@@ -167,9 +168,9 @@ def open(
     file object is read to its end at once. From a URL, the tensors of a ``.sk`` or safetensors file
     are fetched one by one, and any other file is first downloaded.
     """
-    keywords = _keywords(dict(locals()))
+    keywords = load_keywords(dict(locals()))
     del keywords["path"]
-    place = _resolved(path, storage_options)
+    place = resolved(path, storage_options)
     if not isinstance(place, Location):
         return Checkpoint(_native._open(source(place, progress), keywords))
     from statekit._remote.mirrors import Mirror, MirroredContents, naming_urls

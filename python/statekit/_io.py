@@ -1,24 +1,19 @@
-"""Loading, and the limits and paths that saving takes too."""
+"""Loading, from bytes, from a file or from a URL."""
 
 from __future__ import annotations
 
 import builtins
 import contextlib
-import dataclasses
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypedDict, TypeVar, overload
 
 from statekit import _native
-from statekit._channels import (
-    PathLike,
-    ProgressCallback,
-    Readable,
-    source,
-)
+from statekit._channels import PathLike, ProgressCallback, Readable, source
 from statekit._devices import mover_maker
 from statekit._errors import ConversionError
-from statekit._remote import Location, StorageOptions, locate
+from statekit._limits import LimitsLike, checked_limits
+from statekit._remote import Location, StorageOptions, resolved
 from statekit._text import brief
 
 TensorStyle = Literal["statekit", "numpy", "torch"]
@@ -32,7 +27,7 @@ if TYPE_CHECKING:
     # Without the default, a load with a class that is known only as a `type` would give Never.
     _Content = typing_extensions.TypeVar("_Content", covariant=True, default=Any)
 
-    # The keywords that the overloads share. stubtest holds them to the functions' own.
+    # The keywords that the overloads share. A test holds them to the functions' own.
     class _LoadsKeywords(TypedDict, total=False):
         allow_missing_tensors: bool
         allow_unknown_tensors: bool
@@ -49,39 +44,6 @@ if TYPE_CHECKING:
         select: str | None
 
 
-@dataclasses.dataclass(frozen=True)
-class Limits:
-    """How deep and how large a result may grow."""
-
-    max_depth: int = 256
-    """Levels of nested containers and records."""
-
-    max_bytes: int | None = None
-    """The input's size plus all it expands to. None: 256 MiB plus 64 times the input's size."""
-
-    def __post_init__(self) -> None:
-        for limit in (self.max_depth, 0 if self.max_bytes is None else self.max_bytes):
-            if type(limit) is not int or not 0 <= limit < 2**64:
-                raise ConversionError(f"expected a limit from 0 to 2**64 - 1, found {brief(limit)}")
-
-
-LimitsLike = Limits | Mapping[str, int] | None
-_DEFAULT_LIMITS = Limits()
-
-
-def _limits(limits: LimitsLike) -> Limits:
-    if limits is None:
-        return _DEFAULT_LIMITS
-    if isinstance(limits, Limits):
-        return limits
-    if not (isinstance(limits, Mapping) and limits.keys() <= vars(_DEFAULT_LIMITS).keys()):
-        found = list(limits) if isinstance(limits, Mapping) else limits
-        raise ConversionError(
-            f"expected Limits, or a dict of max_depth and max_bytes, found {brief(found)}"
-        )
-    return Limits(**limits)
-
-
 def _style(tensors: str) -> int:
     if tensors not in _STYLES:
         hint = "; pass a class as type=" if isinstance(tensors, type) else ""
@@ -91,26 +53,20 @@ def _style(tensors: str) -> int:
     return _STYLES.index(tensors)
 
 
-def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+def load_keywords(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments of a load by their names, which is how C++ reads them."""
     tensors = arguments["tensors"]
     arguments["tensors"] = _style(tensors)
-    arguments["limits"] = _limits(arguments["limits"])
+    arguments["limits"] = checked_limits(arguments["limits"])
     device = arguments.get("device")
     if device is not None and (make_mover := mover_maker(device, tensors)):
         arguments["make_mover"] = make_mover
     return arguments
 
 
-def _resolved(path: Any, options: StorageOptions) -> Any:
-    """A `Location` for a URL, but for ``file://`` its path. All else stays as it is."""
-    remote = locate(path, options)
-    return path if remote is None else remote.local_path or remote
-
-
 def _reading(read: Callable[..., _Result], keywords: dict[str, Any], *more: object) -> _Result:
     """Calls a native function that reads the ``path`` among a load's keywords."""
-    path, progress = _resolved(keywords["path"], keywords["storage_options"]), keywords["progress"]
+    path, progress = resolved(keywords["path"], keywords["storage_options"]), keywords["progress"]
     if not isinstance(path, Location):
         return read(source(path, progress), keywords, *more)
     from statekit._remote.mirrors import Mirror, naming_urls
@@ -119,7 +75,7 @@ def _reading(read: Callable[..., _Result], keywords: dict[str, Any], *more: obje
         return read(source(mirror.path, progress), keywords, *more)
 
 
-def _encoded_name(name: str) -> bytes:
+def encoded_name(name: str) -> bytes:
     try:
         return name.encode(errors="surrogateescape")
     except UnicodeEncodeError:
@@ -174,7 +130,7 @@ def loads(
     check_types: bool = False,
 ) -> Any:
     """What `dumps` was given. The keywords are those of `load`; tensors are copied out."""
-    keywords = _keywords(dict(locals()))
+    keywords = load_keywords(dict(locals()))
     return _native._loads(data if isinstance(data, bytes) else _bytes_in(data), keywords)
 
 
@@ -237,12 +193,12 @@ def load(
     From a binary file object it reads one statekit message, and no byte after it, or in another
     format all that is left. If nothing is left, the `DecodeError` is an `EOFError` too.
     """
-    keywords = _keywords(dict(locals()))
+    keywords = load_keywords(dict(locals()))
     if select is None:
         return _reading(_native._load, keywords)[0]
     if not isinstance(select, str):
         raise ConversionError(f"expected select to be a dotted name, found {brief(select)}")
-    return _reading(_native._load_part, keywords, _encoded_name(select))
+    return _reading(_native._load_part, keywords, encoded_name(select))
 
 
 if TYPE_CHECKING:  # Python 3.10 cannot make a generic NamedTuple.
@@ -311,10 +267,5 @@ def load_document(
     storage_options: StorageOptions = None,
 ) -> Document:
     """What `load` gives, with the file's metadata and the name of its format."""
-    keywords = _keywords(dict(locals()))
+    keywords = load_keywords(dict(locals()))
     return Document(*_reading(_native._load, keywords))
-
-
-def load_plain(path: PathLike, verify_tensors: bool, mmap: bool | None, limits: Limits) -> Document:
-    """`load_document`, but every record is a `Record`, whatever classes there are."""
-    return Document(*_native._load(source(path, None), {**locals(), "classes": False}))

@@ -11,7 +11,7 @@ from typing_extensions import Self, disjoint_base
 from statekit._channels import Channel
 from statekit._classes.annotations import TensorLike
 from statekit._converter import ObjKey
-from statekit._io import Limits
+from statekit._limits import Limits
 from statekit._runtime import PropertyValues
 
 __version__: str

@@ -17,8 +17,8 @@ from statekit._channels import (
     target,
 )
 from statekit._errors import ConversionError, EncodeError
-from statekit._io import LimitsLike, _limits, _resolved
-from statekit._remote import Location, StorageOptions, replacing
+from statekit._limits import LimitsLike, checked_limits
+from statekit._remote import Location, StorageOptions, replacing, resolved
 from statekit._text import brief
 
 
@@ -27,7 +27,7 @@ def dumps(obj: Any, *, limits: LimitsLike = None, strict: bool = False) -> bytes
 
     ``strict`` is as in `save`.
     """
-    return _native._dumps(obj, _limits(limits), strict)
+    return _native._dumps(obj, checked_limits(limits), strict)
 
 
 def _plain_text(text: str) -> str:
@@ -69,7 +69,7 @@ def save_arguments(
             f"expected format to be a name such as 'torch', found {brief(format)}"
         )
     name = (format or "").encode(errors="replace")
-    return obj, durable, _limits(limits), _checked_metadata(metadata), size, name, strict
+    return obj, durable, checked_limits(limits), _checked_metadata(metadata), size, name, strict
 
 
 def name_to_save(place: Location) -> bytes:
@@ -128,7 +128,7 @@ def save(
     go to its file system.
     """
     arguments = save_arguments(obj, durable, limits, metadata, max_shard_size, format, strict)
-    place = _resolved(path, storage_options)
+    place = resolved(path, storage_options)
     if not isinstance(place, Location):
         return _native._save(target(place, progress), *arguments)
     _futures.wait_for_url(str(place))
@@ -153,7 +153,7 @@ def save_index(
     """
     if isinstance(shards, str | bytes | os.PathLike):
         raise ConversionError(f"expected a list of shards, found the one path {shards!r}")
-    index, *parts = (_resolved(each, storage_options) for each in (path, *shards))
+    index, *parts = (resolved(each, storage_options) for each in (path, *shards))
     places: contextlib.AbstractContextManager[Any] = contextlib.nullcontext((index, parts))
     if any(isinstance(each, Location) for each in (index, *parts)):
         from statekit._remote.shards import mirrored

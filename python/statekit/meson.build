@@ -11,6 +11,7 @@ package_files = [
   '_futures.py',
   '_hints.py',
   '_io.py',
+  '_limits.py',
   '_live.py',
   '_methods.py',
   '_modules.py',

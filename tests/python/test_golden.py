@@ -11,7 +11,8 @@ import pytest
 import reference_reader as reference
 
 import statekit
-from statekit._io import load_plain
+from statekit._channels import source
+from statekit._native import _load
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 samples = runpy.run_path(str(GOLDEN / "samples.py"))
@@ -112,7 +113,7 @@ def comparable(node):
 
 @pytest.mark.parametrize("path", sorted(GOLDEN.glob("v1/*.sk")), ids=lambda path: path.name)
 def test_the_reference_reader_agrees_on_a_file(path):
-    content = load_plain(path, True, None, statekit.Limits()).content
+    content, *_ = _load(source(path, None), {"limits": statekit.Limits(), "classes": False})
     assert comparable(reference.read(path.read_bytes())) == comparable(content)
 
 

@@ -5,6 +5,7 @@ Users' extension modules have these names compiled in, so they stay here whereve
 
 from statekit._classes.annotations import is_flat_dict, require_type
 from statekit._classes.descriptions import describe, python_state, stored_names
+from statekit._classes.misfits import Misfit
 from statekit._classes.notes import cost_of_repeats, has_clashing_keys, rebuild, with_note
 from statekit._classes.registry import (
     add_bound,
@@ -23,7 +24,7 @@ from statekit._classes.signatures import (
     python_name,
 )
 from statekit._classes.stand_ins import remedy, stand_in
-from statekit._classes.type_check import Misfit, TypeCheck
+from statekit._classes.type_check import TypeCheck
 from statekit._errors import explain
 
 __all__ = [

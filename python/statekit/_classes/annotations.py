@@ -14,6 +14,7 @@ from statekit._text import brief
 
 # What the evaluation of an annotation that is text may raise.
 UNEVALUABLE = (AttributeError, NameError, SyntaxError, TypeError)
+UNIONS: tuple[Any, ...] = (typing.Union, types.UnionType)
 
 
 class TensorLike(Protocol):
@@ -75,7 +76,7 @@ def field_hints(cls: type) -> list[Any]:
 
 def without_none(hint: Any) -> Any:
     options = [option for option in typing.get_args(hint) if option is not type(None)]
-    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    is_union = typing.get_origin(hint) in UNIONS
     return options[0] if is_union and len(options) == 1 else hint
 
 
@@ -119,7 +120,7 @@ def require_type(value: Any, annotation: Any) -> Any:
     """The loaded ``value`` as what ``type=`` asked for. Only the outermost class is checked."""
     if typing.get_origin(annotation) is typing.Annotated:
         annotation = typing.get_args(annotation)[0]
-    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    is_union = typing.get_origin(annotation) in UNIONS
     options = map(class_in, typing.get_args(annotation) if is_union else [annotation])
     classes = [dict if is_typed_dict(option) else option for option in options]
     if any(cls is Any or not isinstance(cls, type) for cls in classes):

@@ -3,7 +3,6 @@
 import collections
 import collections.abc as abc
 import copy
-import enum
 import types
 import typing
 from collections.abc import Callable, Iterable
@@ -11,6 +10,7 @@ from typing import Any
 
 from statekit._classes.annotations import (
     UNEVALUABLE,
+    UNIONS,
     holds_tensors,
     is_tensor,
     is_typed_dict,
@@ -21,16 +21,14 @@ from statekit._classes.entry import Entry
 from statekit._classes.evaluation import Unresolved, annotations_of, bare
 from statekit._classes.field_classes import own_attributes, set_attributes
 from statekit._classes.leaf_checks import NO_FIT, fit_leaf, is_instance
+from statekit._classes.misfits import Misfit, Step, misfit_from, misfit_of
 from statekit._classes.registry import entry_for
 from statekit._errors import ConversionError
 from statekit._records import EnumMember, Record, attributes_in, with_fields
-from statekit._text import brief, name_text
+from statekit._text import brief
 
-_Step = tuple[int, Any] | str
-"""A child's place and its key, or a whole path."""
 _Owner = type | None
 
-_UNIONS: tuple[Any, ...] = (typing.Union, types.UnionType)
 _NUMBERS = (types.NoneType, bool, int, float)
 _TAKES: dict[type, tuple[type, ...]] = {dict: (dict,), set: (set, frozenset, list, tuple)}
 # Other subclasses of the containers stay the base that they load as.
@@ -45,56 +43,11 @@ _REMADE = (
 _IMPLIED_PARTS = {"statekit.Shape": (int, ...), "torch.Size": (int, ...)}
 
 
-class Misfit(Exception):
-    """C++ makes the error of it, as it knows the rest of the path."""
-
-    def __init__(self, reason: str, steps: tuple[_Step, ...] = ()) -> None:
-        self.reason, self.steps = reason, steps
-
-    def inside(self, step: _Step) -> "Misfit":
-        return Misfit(self.reason, (step, *self.steps))
-
-
 class _Kept:
     """A loaded value that C++ only carries, while it matches the fields of a class."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
-
-
-def _label(hint: Any) -> str:
-    origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin in _UNIONS:
-        return " or ".join(map(_label, parts))
-    if origin is typing.Literal:
-        return " or ".join(map(brief, parts))
-    name = getattr(origin or hint, "__name__", None) or getattr(hint, "__forward_arg__", str(hint))
-    if origin is typing.Annotated:
-        return _label(parts[0])
-    return "None" if name == "NoneType" else name
-
-
-def _found(value: Any) -> str:
-    if isinstance(value, Record):
-        return f"a record of type {name_text(value.type_name)}"
-    if isinstance(value, EnumMember | enum.Enum):
-        return f"a member of {name_text(getattr(value, 'type_name', type(value).__name__))}"
-    return "tensor" if is_tensor(type(value)) else _label(type(value))
-
-
-def _misfit(hint: Any, value: Any, remedy: str = "") -> Misfit:
-    found = _found(value)
-    if typing.get_origin(hint) is typing.Literal and isinstance(value, int | str | bytes):
-        found = brief(value)
-    elif hint in (float, complex) and type(value) is int:
-        found = f"{brief(value)}, which it cannot hold exactly"
-    return Misfit(f"expected {_label(hint)}, found {found}{remedy and '; '}{remedy}")
-
-
-def _from_error(error: Exception) -> Misfit:
-    path = getattr(error, "path", "")
-    reason = str(error).removeprefix(f"{path}: ").encode(errors="backslashreplace").decode()
-    return Misfit(reason, (path,) if path else ())
 
 
 def _container_of(cls: type) -> type | None:
@@ -168,7 +121,7 @@ class TypeCheck:
             for name, value in values.items()
         }
 
-    def _child(self, step: _Step, value: Any, hint: Any, owner: _Owner) -> Any:
+    def _child(self, step: Step, value: Any, hint: Any, owner: _Owner) -> Any:
         if type(value) is hint:
             return value
         try:
@@ -182,7 +135,7 @@ class TypeCheck:
             try:
                 self._bare[key] = bare(hint, owner), hint
             except UNEVALUABLE as error:
-                found = f"{brief(hint)} ({_from_error(error).reason})"
+                found = f"{brief(hint)} ({misfit_from(error).reason})"
                 raise Misfit(
                     f"expected an annotation that can be evaluated, found {found}"
                 ) from None
@@ -212,7 +165,7 @@ class TypeCheck:
 
     def _fit_anew(self, value: Any, hint: Any, owner: _Owner) -> Any:
         cls = typing.get_origin(hint) or hint
-        if cls in _UNIONS:
+        if cls in UNIONS:
             return self._union(value, hint, owner)
         if cls is typing.Literal:
             return self._literal(value, hint)
@@ -232,11 +185,11 @@ class TypeCheck:
         try:
             fitted = fit_leaf(value, cls)
         except (ConversionError, ValueError, RuntimeError) as error:
-            raise _from_error(error) from None
+            raise misfit_from(error) from None
         if fitted is NO_FIT:
             is_inert = isinstance(value, Record) and value.type_name.endswith(cls.__name__)
             remedy = "register the class or, if it is a well-known one, pass rebuild=True"
-            raise _misfit(cls, value, remedy if is_inert else "")
+            raise misfit_of(cls, value, remedy if is_inert else "")
         return fitted
 
     def _union(self, value: Any, hint: Any, owner: _Owner) -> Any:
@@ -261,7 +214,7 @@ class TypeCheck:
         if fitted:
             return fitted[0]
         is_deep = errors and (errors[0].steps or len(options) == 1 or alike)
-        raise errors[0] if is_deep else _misfit(hint, value)
+        raise errors[0] if is_deep else misfit_of(hint, value)
 
     def _literal(self, value: Any, hint: Any) -> Any:
         options = typing.get_args(hint)
@@ -273,7 +226,7 @@ class TypeCheck:
                     return option
             except Misfit:
                 continue
-        raise _misfit(hint, value)
+        raise misfit_of(hint, value)
 
     @staticmethod
     def _by_name(value: Any, cls: type) -> Any:
@@ -281,13 +234,13 @@ class TypeCheck:
         if is_named or (is_tensor(type(value)) and holds_tensors(cls.__name__)):
             return value
         remedy = "its module has no such name at run time, so import it there or register the class"
-        raise _misfit(cls, value, remedy)
+        raise misfit_of(cls, value, remedy)
 
     def _instance(self, value: Any, entry: Entry) -> Any:
         if isinstance(value, entry.cls):  # It was checked when it was made.
             return value
         if not isinstance(value, dict | Record):
-            raise _misfit(entry.cls, value)
+            raise misfit_of(entry.cls, value)
         given = vars(value) if isinstance(value, Record) else value
         # The others are walked, since one that is unknown must not hold tensors.
         kept = set(given if entry.form == "open" else entry.fields)
@@ -296,7 +249,7 @@ class TypeCheck:
         try:
             return self._read(stored, entry.cls)
         except ConversionError as error:
-            raise _from_error(error) from None
+            raise misfit_from(error) from None
 
     def _generic(self, instance: Any, entry: Entry, hint: Any) -> Any:
         """Holds an instance to the type arguments, which were not known when it was made."""
@@ -317,7 +270,7 @@ class TypeCheck:
     def _typed_dict(self, value: Any, hint: Any) -> Any:
         cls = typing.get_origin(hint) or hint
         if not isinstance(value, dict):
-            raise _misfit(cls, value)
+            raise misfit_of(cls, value)
         fitted = self._attributes(value, hint)
         for name, (written, _) in self._annotations_of(cls).items():
             if name not in value and _is_required(cls, name, written):
@@ -333,7 +286,7 @@ class TypeCheck:
             container = set if isinstance(value, set | frozenset) else list
         if not issubclass(type(value), _TAKES.get(container, (list, tuple))):
             if not is_one or isinstance(value, str | bytes):
-                raise _misfit(cls, value)
+                raise misfit_of(cls, value)
             if isinstance(value, dict | range):  # As a collection, a dict is its keys.
                 self._elements(value if isinstance(value, dict) else value[:1], parts, owner)
             return value
@@ -359,7 +312,7 @@ class TypeCheck:
         try:
             return self._make_table(children, is_dict)
         except ConversionError as error:
-            raise Misfit(_from_error(error).reason.partition("; ")[0]) from None
+            raise Misfit(misfit_from(error).reason.partition("; ")[0]) from None
 
     def _elements(self, old: Iterable[Any], parts: Any, owner: _Owner) -> list[Any]:
         hint = self._resolved(parts[0], owner) if parts else Any

@@ -13,7 +13,7 @@ import statekit
 from statekit._cli.common import Checkpoint, Totals, read, totals, warn, working
 from statekit._cli.names import filtered, renamed, with_state_dicts, without_ties
 from statekit._cli.urls import Url, exists, inside, is_folder, name_of, to_save
-from statekit._display.summary import counted
+from statekit._display.summary import counted, dtype_text
 from statekit._errors import io_error
 from statekit._native import _default_budget, _format_of_name, _formats, _Node
 from statekit._remote.mirrors import content_of
@@ -203,8 +203,7 @@ def _config_for(config: dict[str, Any], dtype: statekit.DType | None) -> dict[st
     """transformers loads weights in the dtype that the config names."""
     if dtype is None:
         return config
-    name = dtype.name.lower().replace("float8", "float8_")
-    return config | {key: name for key in ("dtype", "torch_dtype") if key in config}
+    return config | {key: dtype_text(dtype) for key in ("dtype", "torch_dtype") if key in config}
 
 
 def convert(args: argparse.Namespace) -> int:

@@ -179,7 +179,7 @@ def as_json(file: str, document: Checkpoint) -> dict[str, Any]:
     for name, node in document.content.leaves():
         leaf = node.object()
         if node.packed_type() or (isinstance(leaf, Tensor) and leaf.defined):
-            dtype, own = node.packed_type() or dtype_text(leaf), totals(node)
+            dtype, own = node.packed_type() or dtype_text(leaf.dtype), totals(node)
             dtypes[dtype] += own.elements
             tensors.append(
                 {

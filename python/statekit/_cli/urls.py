@@ -9,7 +9,7 @@ import os
 import pathlib
 from typing import Any
 
-from statekit._remote import Location, locate
+from statekit._remote import Location, resolved
 from statekit._remote.mirrors import Mirror
 
 _FILE_ARGUMENTS = "file", "source", "target", "old", "new"
@@ -51,8 +51,8 @@ def find_urls(args: argparse.Namespace) -> None:
     """Puts a `Url` in the place of each argument that is one."""
 
     def found(file: str) -> str:
-        location = locate(file, dict(args.storage_option) or None)
-        return file if location is None else location.local_path or Url.of(location)
+        place: str | Location = resolved(file, dict(args.storage_option) or None)
+        return Url.of(place) if isinstance(place, Location) else place
 
     for name in vars(args).keys() & _FILE_ARGUMENTS:
         setattr(args, name, found(getattr(args, name)))

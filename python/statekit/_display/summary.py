@@ -1,6 +1,6 @@
 """Describes tensors and other values, for the command line and for notebooks."""
 
-from statekit._native import Tensor
+from statekit._native import DType, Tensor
 from statekit._records import Record
 from statekit._text import brief
 
@@ -11,8 +11,8 @@ def type_name(node: object) -> str:
     return "dict" if isinstance(node, dict) else type(node).__name__
 
 
-def dtype_text(tensor: Tensor) -> str:
-    return tensor.dtype.name.lower().replace("float8", "float8_")
+def dtype_text(dtype: DType) -> str:
+    return dtype.name.lower().replace("float8", "float8_")
 
 
 def size_text(size: float) -> str:
@@ -32,4 +32,4 @@ def describe(leaf: object) -> str:
         return brief(leaf)
     if not leaf.defined:
         return "undefined tensor"
-    return f"{dtype_text(leaf)} {list(leaf.shape)}"
+    return f"{dtype_text(leaf.dtype)} {list(leaf.shape)}"

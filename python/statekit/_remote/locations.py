@@ -36,7 +36,7 @@ _CODES = {
 _HTTP_CODES = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
 
 
-def is_url(path: object, options: StorageOptions = None) -> bool:
+def _is_url(path: object, options: StorageOptions = None) -> bool:
     """``a://b`` is also a path in the folder ``a:``, which it stays if that exists."""
     start = _URL_START.match(path) if isinstance(path, str) and "://" in path else None
     if start and options is None and os.path.isdir(start[0]):
@@ -58,7 +58,7 @@ def locate(path: object, options: StorageOptions = None) -> Location | None:
     own: StorageOptions = None
     if hasattr(type(path), "storage_options") and getattr(path, "protocol", "") not in _LOCAL:
         path, own = str(path), _options_of(path)
-    if not (isinstance(path, str) and is_url(path, own if options is None else options)):
+    if not (isinstance(path, str) and _is_url(path, own if options is None else options)):
         return None
     if not isinstance(options, Mapping | None):
         raise ConversionError(f"expected a dict as storage_options, found {type(options).__name__}")
@@ -66,6 +66,12 @@ def locate(path: object, options: StorageOptions = None) -> Location | None:
     shown = redacted(path)
     innermost = shown.partition("://")[2].partition("::")[0]
     return Location(store, store.root, shown, innermost.endswith("/"))
+
+
+def resolved(path: Any, options: StorageOptions) -> Any:
+    """A `Location` for a URL, but for ``file://`` its path. All else stays as it is."""
+    remote = locate(path, options)
+    return path if remote is None else remote.local_path or remote
 
 
 def _options_of(upath: Any) -> dict[str, Any]:

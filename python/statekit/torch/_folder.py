@@ -12,7 +12,7 @@ from typing import Any
 
 import statekit
 from statekit._errors import io_error
-from statekit._remote import Location, StorageOptions, locate
+from statekit._remote import Location, StorageOptions, resolved
 from statekit.torch import _layout
 
 Place = str | os.PathLike[str]
@@ -71,11 +71,9 @@ class Folder(abc.ABC):
 
 
 def folder_at(place: Place, options: StorageOptions) -> Folder:
-    if (location := locate(place, options)) is None:
-        return _LocalFolder(place)
-    if path := location.local_path:
-        return _LocalFolder(path)
-    return _RemoteFolder(location, place, options)
+    if isinstance(found := resolved(place, options), Location):
+        return _RemoteFolder(found, place, options)
+    return _LocalFolder(found)
 
 
 @contextlib.contextmanager
