@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import enum
 import pickle
+import sys
 from typing import AnyStr, Generic, NamedTuple
 
 import numpy as np
@@ -132,6 +133,16 @@ def test_dataclasses_of_every_kind_come_back():
     assert again(Scaled(2, 5), type=Scaled).product == 10
     with pytest.raises(statekit.ConversionError, match="no default: product"):
         again({"value": 2}, type=Scaled)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs annotations that are evaluated late")
+def test_an_annotation_may_name_what_only_a_type_checker_imports():
+    @dataclasses.dataclass
+    class Job:
+        stage: Stage
+        hook: Absent | None = None  # noqa: F821
+
+    assert again(Job(Stage()), type=Job) == Job(Stage())
 
 
 def test_type_refuses_another_record():

@@ -94,6 +94,7 @@ class Pair:
         ({"a": 1}, Typed, {"a": 1}),
         ({"a": 1}, collections.OrderedDict, collections.OrderedDict(a=1)),
         ({"a": 1}, typing.Annotated[Pair, "note"], Pair(1)),
+        ([Pair(1)], list[typing.Annotated[Pair, {"has": "no hash"}]], [Pair(1)]),
         ({"a": 1}, Pair | None, Pair(1)),
         ([1], tuple[int, ...], (1,)),
         ({1}, frozenset[int], frozenset([1])),

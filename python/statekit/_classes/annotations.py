@@ -7,7 +7,7 @@ import typing
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from statekit._classes.field_classes import field_names
+from statekit._classes.field_classes import field_names, own_annotations
 from statekit._errors import ConversionError
 from statekit._records import Record
 from statekit._text import brief
@@ -70,7 +70,7 @@ def field_hints(cls: type) -> list[Any]:
     except UNEVALUABLE:  # They name something local, say, so stay as they were written.
         hints = {}
         for base in reversed(cls.__mro__):
-            hints.update(getattr(base, "__annotations__", {}))
+            hints.update(own_annotations(base))
     return [hints.get(name) for name in names]
 
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-import inspect
 import sys
 import types
 import typing
 from typing import Any
 
 from statekit._classes.annotations import UNEVALUABLE, is_typed_dict
+from statekit._classes.field_classes import own_annotations
 from statekit._classes.registry import resolve
 
 # Each is its first argument, as far as values go.
@@ -61,14 +61,9 @@ def evaluated(annotation: Any, owner: type | None) -> Any:
 def _written_in(cls: Any) -> dict[str, Any]:
     if vars(cls).get("__pydantic_generic_metadata__", {}).get("args"):  # `Model[int]` is a class.
         return {name: field.annotation for name, field in cls.model_fields.items()}
-    if sys.version_info >= (3, 14):
-        import annotationlib
-
-        written = annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
-    else:
-        written = inspect.get_annotations(cls)
     fields = vars(cls).get("__attrs_attrs__", ())
-    return {f.name: f.type for f in fields if f.type is not None and not f.inherited} | written
+    typed = {f.name: f.type for f in fields if f.type is not None and not f.inherited}
+    return typed | own_annotations(cls)
 
 
 def _filled(hint: Any, given: dict[Any, Any], owner: type | None) -> Any:

@@ -42,9 +42,18 @@ def is_plain_data(value: object, depth: int = 4) -> bool:
     return type(value) in (type(None), bool, int, float, complex, bytes)
 
 
+def own_annotations(cls: type) -> dict[str, Any]:
+    """Without those of its bases. Where Python evaluates them late, a name may be out of reach."""
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
+    return inspect.get_annotations(cls)
+
+
 def annotation_text(cls: type, field: str) -> str:
     """As text, since it need not be one that can be evaluated."""
-    annotations = (inspect.get_annotations(base) for base in cls.__mro__)
+    annotations = (own_annotations(base) for base in cls.__mro__)
     return str(next((each[field] for each in annotations if field in each), ""))
 
 

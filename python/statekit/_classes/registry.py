@@ -221,15 +221,23 @@ def _classes_in(annotation: Any) -> list[Entry]:
     return list(found.values())
 
 
+def _mentioned_in(annotation: Any) -> list[Entry]:
+    try:
+        hash(annotation)
+    except TypeError:  # It is `Annotated` with a list, say, and so cannot be cached.
+        return _classes_in.__wrapped__(annotation)
+    return _classes_in(annotation)
+
+
 def yields_to_namesakes(entry: Entry, annotation: Any) -> bool:
     """Whether stored data that does not fit is taken for a user's type of the same name."""
     is_own = entry.cls.__module__.partition(".")[0] == "statekit"
-    return is_own and entry.form in ("bound", "enum") and entry not in _classes_in(annotation)
+    return is_own and entry.form in ("bound", "enum") and entry not in _mentioned_in(annotation)
 
 
 def resolve(name: str, is_enum: bool, annotation: Any) -> Entry | None:
     """The class for a stored name: one that ``annotation`` mentions, else a registered one."""
-    for entries in (_classes_in(annotation), _by_name.get(name, ())):
+    for entries in (_mentioned_in(annotation), _by_name.get(name, ())):
         alike = [entry for entry in entries if (entry.form == "enum") == is_enum]
         matches = [entry for entry in alike if entry.name == name]
         matches = matches or [entry for entry in alike if name in entry.was]
