@@ -319,3 +319,9 @@ def test_verify_refuses_what_python_cannot_load(run):
     status, _, errors = run("verify", "keys.pkl")
     assert status == 1
     assert "keys.pkl" in errors and "distinct in Python" in errors
+
+
+def test_verify_does_not_pass_a_file_of_which_it_read_a_part(tmp_path, capsys):
+    (tmp_path / "two.pkl").write_bytes(pickle.dumps([1]) * 2)
+    assert main(["verify", str(tmp_path / "two.pkl")]) == 1
+    assert "read only its first object" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""Python's state comes back as it was, or the save says what it changed."""
+"""Dicts, enum members and attributes come back as they were, or the save says what it changed."""
 
 import collections
 import copy
@@ -12,27 +12,13 @@ import warnings
 
 import numpy as np
 import pytest
+from fidelity_helpers import Progress, losses_of, reloaded, with_attributes
 from reference_reader import checksum
 
 import statekit
-from statekit import EnumMember, LossWarning, Record
-from statekit._cli import main
-from statekit._records import noted
+from statekit import EnumMember, Record
 
-DIGITS = "1" * 50_000
 pytestmark = pytest.mark.filterwarnings("error::statekit.LossWarning")
-
-
-def reloaded(value, **options):
-    return statekit.loads(statekit.dumps(value), **options)
-
-
-def losses_of(save, *arguments):
-    with pytest.warns(LossWarning) as caught:
-        save(*arguments)
-    assert len(caught) == 1
-    assert caught[0].filename == __file__
-    return dict(caught[0].message.losses)
 
 
 class Goal(str, enum.Enum):
@@ -54,16 +40,6 @@ class Colour(enum.Enum):
     RED = 0
     PAIR = (1, "a")
     CODE = len
-
-
-@dataclasses.dataclass
-class Progress:
-    step: int = 0
-
-
-def with_attributes(instance, **attributes):
-    vars(instance).update(attributes)
-    return instance
 
 
 def test_a_message_has_the_new_version_only_if_it_needs_it():
@@ -168,12 +144,6 @@ def test_a_hook_that_makes_an_object_of_a_dict_gets_one_for_a_record():
 
     loaded = reloaded(Arguments({"step": 3}, Progress(4)), type=Arguments)
     assert (loaded.progress, loaded.untouched) == (Progress(3), Record("Progress", {"step": 4}))
-
-
-def test_verify_does_not_pass_a_file_of_which_it_read_a_part(tmp_path, capsys):
-    (tmp_path / "two.pkl").write_bytes(pickle.dumps([1]) * 2)
-    assert main(["verify", str(tmp_path / "two.pkl")]) == 1
-    assert "read only its first object" in capsys.readouterr().err
 
 
 def test_attributes_are_as_they_were_saved_and_not_as_they_are_derived():
@@ -313,127 +283,6 @@ def test_a_note_names_no_class_that_is_then_made():
     assert (type(loaded), loaded) == (dict, {})
 
 
-@statekit.register
-class Connection:
-    def __init__(self, host):
-        self.host, self.lock = host, threading.Lock()
-
-    def __getstate__(self):
-        return {"address": self.host}
-
-    def __setstate__(self, state):
-        self.__init__(state["address"])
-
-
-def test_a_class_gives_and_takes_its_own_state(tmp_path):
-    first, again = reloaded([Connection("a")] * 2)
-    assert (type(first), first.host, first.lock.locked()) == (Connection, "a", False)
-    assert again is first
-    losses_of(statekit.save, tmp_path / "a.pt", Connection("a"))
-    assert statekit.load(tmp_path / "a.pt", type=Connection).host == "a"
-
-
-def test_a_state_from_a_pickle_goes_to_the_class():
-    loaded = statekit.loads(statekit.dumps(Record(f"{__name__}.Connection", {"address": "a"})))
-    assert loaded.address == "a"  # Its name is not known, so nothing is made.
-
-    @functools.partial(statekit.register, name="Pickled", was="test_fidelity.Pickled")
-    class Pickled(Connection):
-        __module__, __qualname__ = "test_fidelity", "Pickled"
-
-    assert reloaded(Record("test_fidelity.Pickled", {"address": "a"})).host == "a"
-
-
-def test_hooks_that_save_their_object_with_statekit_leave_it_its_fields():
-    @statekit.register
-    @dataclasses.dataclass
-    class Delegating:
-        size: int
-
-        def __getstate__(self):
-            return statekit.dumps(self)
-
-        def __setstate__(self, state):
-            vars(self).update(vars(statekit.loads(state)))
-
-    assert statekit.dumps(Delegating(3)) == statekit.dumps(Record("Delegating", {"size": 3}))
-    assert copy.deepcopy(Delegating(3)) == Delegating(3)
-
-
-def test_a_field_that_a_state_lacks_takes_its_default(tmp_path):
-    @statekit.register
-    @dataclasses.dataclass
-    class Grown:
-        size: int = 1
-        added: list = dataclasses.field(default_factory=list)
-
-        def __getstate__(self):
-            return (self.size,)
-
-        def __setstate__(self, state):
-            (self.size,) = state
-
-    losses_of(statekit.save, tmp_path / "a.pkl", Grown(5))
-    assert reloaded(Grown(5)) == statekit.load(tmp_path / "a.pkl", type=Grown) == Grown(5, [])
-
-
-@pytest.mark.parametrize(
-    "record",
-    [
-        lambda: Record("decimal.Decimal", {"__args__": (DIGITS,)}),
-        lambda: Record("numpy.str_array", {"dtype": "<U50000", "shape": (1,), "values": [DIGITS]}),
-    ],
-)
-def test_text_that_recurs_is_charged_each_time_that_it_is_rebuilt(record):
-    records = [record() for _ in range(4000)]
-    with pytest.raises(statekit.DecodeError, match="limit"):
-        reloaded(records, rebuild=True)
-    with pytest.raises(statekit.DecodeError, match="limit"):
-        reloaded([noted(each, {"rebuild": True}) for each in records])
-
-
-def test_attributes_that_were_stored_before_the_hooks_counted_still_load():
-    assert vars(reloaded({"host": "a"}, type=Connection)) == {"host": "a"}
-    assert vars(reloaded(Record("Connection", {"host": "a"}))) == {"host": "a"}
-
-
-@pytest.mark.parametrize("state", [(1, [2]), 0, {1: 2}, {"__state__": 1}, {}], ids=repr)
-def test_a_state_may_be_anything(state):
-    class Held:
-        __slots__ = ("state",)
-
-        def __getstate__(self):
-            return self.state
-
-        def __setstate__(self, state):
-            self.state = state
-
-    held = Held()
-    held.state = state
-    statekit.register(Held, name=f"Held{state}")
-    assert reloaded(held).state == state
-
-
-def test_two_functions_serve_a_class_that_is_not_ours_to_change():
-    class Queue(collections.deque):
-        pass
-
-    class Other(Queue):
-        pass
-
-    with pytest.raises(statekit.ConversionError, match="get_state= and from_state="):
-        statekit.register(Queue)
-    with pytest.raises(statekit.ConversionError, match="two functions"):
-        statekit.register(Queue, get_state=list)
-    statekit.register(
-        Queue, get_state=lambda q: (list(q), q.maxlen), from_state=lambda s: Queue(*s)
-    )
-    statekit.register(Other, list, Other)
-    queue, again, other = reloaded([*[Queue([1], 3)] * 2, Other([2])])
-    assert (type(queue), list(queue), queue.maxlen, again is queue) == (Queue, [1], 3, True)
-    assert (type(other), list(other)) == (Other, [2])
-
-
 def test_the_record_of_a_dict_subclass_has_its_keys(tmp_path):
     weight = statekit.Tensor([1.0])
     record = Record("easy.Dict", {"__entries__": {"w": weight, 3: 4}, "w": weight})
@@ -442,51 +291,3 @@ def test_the_record_of_a_dict_subclass_has_its_keys(tmp_path):
     assert record.__entries__["w"] is weight
     losses_of(statekit.save, tmp_path / "a.safetensors", {"m": record})
     assert statekit.load(tmp_path / "a.safetensors") == {"m.w": weight, "m.3": 4}
-
-
-def test_flat_formats_report_all_that_they_change(tmp_path):
-    tied = np.ones(4)
-    state = {
-        "same": np.ones(2),
-        "a": tied,
-        "b": tied[1:],
-        "wide": np.broadcast_to(np.ones(1), (3,)),
-        "nested": {"list": [np.ones(1)]},
-        7: np.ones(1),
-    }
-    for name in "a.safetensors", "a.npz", "a.safetensors.index.json":
-        found = losses_of(statekit.save, tmp_path / name, state)
-        assert found.keys() == {"a", "b", "wide", "nested", "nested.list", "[7]"}
-
-
-def test_only_metadata_that_matters_to_torch_is_a_loss_in_safetensors(tmp_path):
-    state = with_attributes(collections.OrderedDict(w=np.ones(1)), _metadata={"": {"version": 1}})
-    statekit.save(tmp_path / "a.safetensors", state)
-    assert statekit.load_document(tmp_path / "a.safetensors").metadata == {"format": "pt"}
-    state["v"] = np.ones(1)
-    statekit.save(tmp_path / "b.safetensors.index.json", state, max_shard_size=8)
-    shards = [statekit.load_document(shard).metadata for shard in tmp_path.glob("b-*")]
-    assert shards == [{"format": "pt"}] * 2
-    state._metadata[""]["version"] = 2
-    assert losses_of(statekit.save, tmp_path / "a.safetensors", state).keys() == {"_metadata"}
-
-
-@pytest.mark.parametrize("suffix", ["sk", "pt", "pkl", "npz", "safetensors", "index.json"])
-def test_a_strict_save_leaves_the_old_file(tmp_path, suffix):
-    path = tmp_path / f"a.{suffix}"
-    statekit.save(path, {"w": np.ones(1)}, strict=True)
-    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-    lossy = {"p": with_attributes(Progress(np.ones(1)), lock=threading.Lock())}
-    with pytest.raises(statekit.EncodeError, match=r"p\.lock: the attribute is left out") as caught:
-        statekit.save(path, lossy, strict=True)
-    assert caught.value.path == "p.lock"
-    with pytest.raises(LossWarning):  # Warnings are errors here.
-        statekit.save(path, lossy)
-    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
-
-
-def test_a_long_list_of_losses_is_cut_short_only_in_the_message(tmp_path):
-    with pytest.warns(LossWarning, match="and 460 more") as caught:
-        statekit.save(tmp_path / "a.npz", {at: np.ones(1) for at in range(500)})
-    assert len(str(caught[0].message)) < 1000
-    assert len(caught[0].message.losses) == 500

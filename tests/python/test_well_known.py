@@ -13,12 +13,15 @@ import zoneinfo
 
 import numpy as np
 import pytest
+from fidelity_helpers import reloaded
 
 import statekit
 from statekit import Record
+from statekit._records import noted
 
 pytestmark = pytest.mark.filterwarnings("error::statekit.LossWarning")
 
+DIGITS = "1" * 50_000
 HOUR = datetime.timedelta(hours=1)
 SCALARS = [
     datetime.datetime(2021, 10, 31, 2, 30, 5, 999_999, fold=1),
@@ -170,3 +173,18 @@ def test_a_class_is_stored_by_name_only_if_it_is_registered():
     assert statekit.loads(statekit.dumps(Hyperparameters)) is Hyperparameters
     other = Record("statekit.Class", {"name": "builtins.int", "is_enum": False})
     assert statekit.loads(statekit.dumps(other), rebuild=True) == other
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda: Record("decimal.Decimal", {"__args__": (DIGITS,)}),
+        lambda: Record("numpy.str_array", {"dtype": "<U50000", "shape": (1,), "values": [DIGITS]}),
+    ],
+)
+def test_text_that_recurs_is_charged_each_time_that_it_is_rebuilt(record):
+    records = [record() for _ in range(4000)]
+    with pytest.raises(statekit.DecodeError, match="limit"):
+        reloaded(records, rebuild=True)
+    with pytest.raises(statekit.DecodeError, match="limit"):
+        reloaded([noted(each, {"rebuild": True}) for each in records])
