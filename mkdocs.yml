@@ -37,7 +37,7 @@ nav:
           - safety.md
           - performance.md
   - Reference:
-      - reference/index.md
+      - Overview: reference/index.md
       - Rules:
           - reference/terms.md
           - reference/options.md
@@ -58,14 +58,14 @@ nav:
           - pickle-formats.md
           - model-formats.md
           - format.md
-      - Python:
+      - Python API:
           - Saving and loading: reference/python-saving.md
           - Classes and records: reference/python-classes.md
           - Tensors: reference/python-tensors.md
           - Runtime objects: reference/python-runtime.md
           - Converters: reference/python-converters.md
           - Errors: reference/python-errors.md
-      - C++:
+      - C++ API:
           - Saving and loading: reference/cpp-saving.md
           - Formats: reference/cpp-formats.md
           - Reflection: reference/cpp-reflection.md

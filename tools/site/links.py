@@ -19,7 +19,8 @@ TYPE_NAME = re.compile(r"(?<=[\s(])<code>([A-Z]\w+(?:(?:::|\.)\w+)?)</code>")
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     readme = (ROOT / "README.md").read_text().replace("](docs/", "](")
-    files.append(File.generated(config, "index.md", content=readme))
+    no_sidebar = "---\nhide: [navigation]\n---\n"  # It would list only this page.
+    files.append(File.generated(config, "index.md", content=no_sidebar + readme))
     for example in sorted(ROOT.glob("examples/*")):
         if language := LANGUAGES.get(example.suffix):
             name = f"examples/{example.name}"
@@ -35,13 +36,10 @@ def unescaped(code: re.Match[str]) -> str:
 
 
 def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
-    def in_site(link: re.Match[str]) -> str:
-        target = "index.md" if link[1] == "README.md" else f"{link[1]}.md"
-        return f"]({'../' * page.file.src_uri.count('/')}{target}"
-
     # In a table, GitHub needs a backslash before a bar in code, and MkDocs would show it.
     markdown = re.sub(r"(?m)^\|.*", lambda row: re.sub(r"`.*?`", unescaped, row[0]), markdown)
-    return re.sub(r"\]\((?:\.\./)*(README\.md|examples/[\w.]+)", in_site, markdown)
+    to_top = "../" * page.file.src_uri.count("/")
+    return re.sub(r"\]\((?:\.\./)*(examples/[\w.]+)", rf"]({to_top}\1.md", markdown)
 
 
 def on_page_content(html: str, page: Page, **_: Any) -> str:
