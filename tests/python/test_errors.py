@@ -41,6 +41,11 @@ def test_each_error_keeps_its_class_and_parts(name, builtin):
         assert (str(error), error.path, error.offset) == (MESSAGE, "a[1].b", 7)
 
 
+def test_a_modules_own_class_comes_first_if_it_is_local_and_registered_later():
+    with pytest.raises(tensor_probe.Overheated, match="bad"):
+        tensor_probe.fail("Overheated")
+
+
 def test_a_misfit_is_both_errors():
     for error in with_its_pickles(raised(tensor_probe.fail, "MisfitError")):
         assert isinstance(error, statekit.DecodeError)
