@@ -22,7 +22,7 @@ _HINTS = (
         "statekit.load reads other checkpoint formats, and takes bytes as io.BytesIO(data)",
         "is the file misnamed?",
     ),
-    ('pass {.format = "torch"}', 'pass format="torch"', "convert to a .pt file and rename that"),
+    ('pass {.format = "torch"}', 'pass format="torch"', "pass --format torch"),
     (
         "use .safetensors, or put it in the state",
         "use .safetensors, or put it in the state",

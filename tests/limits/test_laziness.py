@@ -65,9 +65,9 @@ def test_a_slice_holds_only_itself(checkpoint):
 
 
 def test_converting_as_it_loads_does_not_hold_the_file(checkpoint):
-    if checkpoint.name != "run.views.pt":
-        memory, _ = cost(lambda: statekit.load(checkpoint, mmap=False, dtype="float8_e5m2"))
-        assert memory < TENSORS * SIZE
+    memory, _ = cost(lambda: statekit.load(checkpoint, mmap=False, dtype="float8_e5m2"))
+    shared_storage = TENSORS * SIZE if checkpoint.name == "run.views.pt" else 0  # It is read whole.
+    assert memory - shared_storage < TENSORS * SIZE
 
 
 @pytest.mark.parametrize(

@@ -194,7 +194,7 @@ def test_diff_names_each_difference(run):
         (["inspect", "page.pth"], 1, "an HTML page"),
         (["diff", "last.ckpt", "page.pth"], 2, "an HTML page"),
         (["convert", "last.ckpt", "m.pdparams"], 1, "m.pdparams: cannot write"),
-        (["convert", "last.ckpt", "m.ckpt"], 1, "convert to a .pt file and rename that"),
+        (["convert", "last.ckpt", "m.ckpt"], 1, "pass --format torch"),
         (["convert", "last.ckpt", "m.pt", "--metadata=k=v"], 1, "leave out --metadata"),
         (["verify", "last.ckpt", "--max-bytes=100"], 1, "raise --max-bytes"),
         (["convert", "last.ckpt", "m.sk", "--select=model"], 1, "['state_dict', 'epoch', 'args']"),

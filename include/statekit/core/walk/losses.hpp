@@ -21,6 +21,7 @@ class Losses {
  public:
   /// `handler` must outlive it.
   Losses(bool strict, const LossHandler& handler) : handler_(handler), strict_(strict) {}
+  Losses(bool strict, const LossHandler&& temporary) = delete;
 
   /// If not, nobody needs to look for losses.
   [[nodiscard]] bool are_wanted() const { return strict_ || static_cast<bool>(handler_); }
