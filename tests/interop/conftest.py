@@ -3,19 +3,12 @@
 import os
 import shutil
 import uuid
-from typing import Any, NamedTuple
 
 import pytest
 
+pytest.register_assert_rewrite("dcp_helpers")
+
 BUCKET = "tests"
-
-
-class S3Folder(NamedTuple):
-    url: str
-    options: dict[str, str]
-    """To pass as storage_options."""
-    system: Any
-    """The s3fs that these options give, to look at the store from outside."""
 
 
 @pytest.fixture(scope="session")
@@ -47,11 +40,13 @@ def s3_server(tmp_path_factory):
 
 
 @pytest.fixture
-def s3(s3_server):
+def bucket(s3_server):
+    """A folder in S3. Its `system` keeps no listings, and so sees the store as it is."""
     import s3fs
+    from stores import Store
 
     system = s3fs.S3FileSystem(**s3_server.options, use_listings_cache=False)
-    return S3Folder(f"s3://{BUCKET}/{uuid.uuid4().hex}", dict(s3_server.options), system)
+    return Store(f"s3://{BUCKET}/{uuid.uuid4().hex}", dict(s3_server.options), system)
 
 
 @pytest.fixture(params=["s3", "memory", "disk"])
@@ -60,11 +55,3 @@ def store(request, tmp_path):
     from stores import Store
 
     return Store.of(request.param, request, tmp_path)
-
-
-@pytest.fixture
-def bucket(request, tmp_path):
-    """The same, in S3 alone."""
-    from stores import Store
-
-    return Store.of("s3", request, tmp_path)

@@ -35,7 +35,7 @@ class Store(NamedTuple):
     @classmethod
     def of(cls, kind, request, tmp_path):
         if kind == "s3":
-            return cls(*request.getfixturevalue("s3"))
+            return request.getfixturevalue("bucket")
         if kind == "memory":
             url, system = f"memory://{uuid.uuid4().hex}", fsspec.filesystem(kind)
             system.mkdir(url)

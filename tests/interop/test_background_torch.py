@@ -97,21 +97,21 @@ def test_a_real_gpu_is_copied_after_its_stream_and_before_the_next_change(tmp_pa
         assert (tmp_path / name).read_bytes() == (tmp_path / f"host-{name}").read_bytes()
 
 
-def test_a_manager_and_a_save_reach_a_real_s3_server(s3):
-    with statekit.CheckpointManager(s3.url, keep=2, storage_options=s3.options) as manager:
-        s3.system.pipe(f"{s3.url}/notes.txt", b"theirs")
+def test_a_manager_and_a_save_reach_a_real_s3_server(bucket):
+    with statekit.CheckpointManager(bucket.url, keep=2, storage_options=bucket.options) as manager:
+        bucket.write("notes.txt", b"theirs")
         for step in range(4):
             manager.save(step, {"weight": torch.full((3_000_000 if step == 2 else 9,), step)})
-    names = [path.rpartition("/")[2] for path in s3.system.ls(s3.url)]
-    assert sorted(names) == ["notes.txt", "step-00000002.sk", "step-00000003.sk"]
-    s3.system.pipe(f"{s3.url}/{names[-1]}", s3.system.cat(f"{s3.url}/{names[-1]}")[:-1])
+    names = bucket.names()
+    assert names == ["notes.txt", "step-00000002.sk", "step-00000003.sk"]
+    bucket.write(names[-1], bucket.read(names[-1])[:-1])
     with pytest.warns(UserWarning, match="step-00000003"):
         assert manager.load(tensors="torch")["weight"].sum() == 6_000_000
 
     code = f"""
         import statekit, time
-        statekit.save_async("{s3.url}/last.sk", 7, storage_options={s3.options},
+        statekit.save_async("{bucket.url}/last.sk", 7, storage_options={bucket.options},
                             progress=lambda *_: time.sleep(0.2))
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(code)], check=True, timeout=120)
-    assert statekit.load(f"{s3.url}/last.sk", storage_options=s3.options) == 7
+    assert statekit.load(f"{bucket.url}/last.sk", storage_options=bucket.options) == 7

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from test_torch_files import same
+from random_torch import same
 
 import statekit
 

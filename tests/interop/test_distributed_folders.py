@@ -5,8 +5,7 @@ import random
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
-from random_state import random_scalar
-from test_torch_files import random_tensor, same
+from random_torch import random_checkpoint, same
 from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 
@@ -17,22 +16,12 @@ RANKS = 3
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def random_state(rng, depth=3):
-    def child():
-        if depth > 0 and rng.random() < 0.5:
-            inner = random_state(rng, depth - 1)
-            return inner if rng.random() < 0.6 else list(inner.values())
-        return rng.choice([random_tensor(rng), random_scalar(rng), (1, torch.ones(2)), [1, 2]])
-
-    return {f"k{at}{rng.choice(['', '.x'])}": child() for at in range(rng.randrange(1, 5))}
-
-
 @pytest.mark.parametrize("seed", range(12))
 def test_a_folder_loads_as_torch_converts_it(tmp_path, seed):
     writer = dcp.FileSystemWriter(
         tmp_path / "run", single_file_per_rank=seed % 2 == 0, thread_count=1 + seed % 3
     )
-    dcp.save(random_state(random.Random(seed)), storage_writer=writer, no_dist=True)
+    dcp.save(random_checkpoint(random.Random(seed)), storage_writer=writer, no_dist=True)
     dcp_to_torch_save(tmp_path / "run", tmp_path / "whole.pt")
     wanted = torch.load(tmp_path / "whole.pt", weights_only=False)
     assert same(statekit.load(tmp_path / "run", tensors="torch"), wanted)

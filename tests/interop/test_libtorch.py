@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from test_safetensors import NAMES
+from random_torch import DTYPES
 
 HERE = Path(__file__).resolve().parent
 
@@ -114,9 +114,8 @@ def test_options_decide_which_keys_matter(run):
 
 def test_fields_keep_every_dtype_and_their_ties(run):
     grid = torch.arange(6.0).reshape(2, 3)
-    names = [*NAMES.split(), "complex128"]
     others = [grid, grid.t()[1:], torch.tensor(1), torch.empty(0, 2)]
-    others += [(2**grid).to(getattr(torch, name)) for name in names]
+    others += [(2**grid).to(dtype) for dtype in DTYPES.values()]
     torch.save({"input": grid, "others": others}, "batch.pt")
     run("fields")
     again = torch.load("again.pt", weights_only=True)

@@ -6,37 +6,14 @@ import random
 
 import pytest
 import torch
-from random_state import describe, random_shape, random_tree
+from random_state import random_tree
+from random_torch import random_tensor, same
 
 import statekit
 
-DTYPES = [getattr(torch, d.name.lower().replace("float8", "float8_")) for d in statekit.DType]
 LAYOUTS = pytest.mark.parametrize("as_zip", [True, False], ids=["zip", "legacy"])
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-def random_tensor(rng):
-    """A view of any dtype, with gaps, an offset, repeats and its axes in any order."""
-    dtype, shape = rng.choice(DTYPES), random_shape(rng)
-    strides, reach = [], 1
-    for dim in shape:
-        strides.append(reach * rng.choice([1, 1, 1, 2, 0]))
-        reach += strides[-1] * max(dim - 1, 0)
-    offset = rng.choice([0, 0, 3])
-    raw = torch.tensor(list(rng.randbytes((offset + reach) * dtype.itemsize)), dtype=torch.uint8)
-    view = (raw & 1 if dtype == torch.bool else raw).view(dtype).as_strided(shape, strides, offset)
-    return view.permute(rng.sample(range(len(shape)), len(shape)))
-
-
-def describe_tensor(tensor):
-    flat = torch.empty(tensor.numel(), dtype=tensor.dtype)
-    flat.view(tensor.shape).copy_(tensor.detach())
-    return tensor.dtype, tuple(tensor.shape), flat.view(torch.uint8).numpy().tobytes()
-
-
-def same(left, right):
-    return describe(left, describe_tensor) == describe(right, describe_tensor)
 
 
 @pytest.fixture

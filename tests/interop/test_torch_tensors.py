@@ -10,17 +10,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from random_torch import DTYPES
 
 from statekit import ConversionError, DType, EncodeError, LossWarning, Tensor, dumps, loads
-
-TORCH_DTYPES = {
-    dtype: getattr(torch, dtype.name.lower().replace("float8", "float8_")) for dtype in DType
-}
 
 
 @pytest.mark.parametrize("dtype", DType)
 def test_every_dtype_is_exchanged_in_place(dtype):
-    source = torch.tensor([[1, 2, 4], [8, 16, 32]]).to(TORCH_DTYPES[dtype]).T
+    source = torch.tensor([[1, 2, 4], [8, 16, 32]]).to(DTYPES[dtype]).T
     tensor = Tensor(source)
     assert (tensor.dtype, tensor.shape, tensor.strides) == (dtype, (3, 2), (1, 3))
     assert tensor.tolist() == source.tolist()

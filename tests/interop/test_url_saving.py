@@ -108,7 +108,7 @@ def test_ctrl_c_while_parts_are_under_way_leaves_the_old_object(bucket):
 
 
 KILLED = """
-import json, os, sys, time
+import json, os, sys
 import numpy as np, statekit, stores
 
 def die(done, total):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from old_files import save_as_tar
-from test_torch_files import describe_tensor, random_tensor, same
+from random_torch import describe_tensor, random_tensor, same
 from torch import nn
 from torch.ao.nn import quantized
 from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
