@@ -108,4 +108,13 @@ inline std::vector<std::int32_t> many_ids() {
   return ids;
 }
 
+/// Calls `measure(name, state)` for each workload.
+template <class Measure>
+void for_each_shape(const Measure& measure) {
+  measure("agents", many_agents());
+  measure("particles", many_particles());
+  measure("floats", many_floats());
+  measure("ids", many_ids());
+}
+
 }  // namespace bench

@@ -58,19 +58,13 @@ proto::IdList to_message(const std::vector<std::int32_t>& ids) {
   return message;
 }
 
-template <class T>
-void measure_shape(const char* workload, const T& state) {
-  measure_codec<PositionalCodec<T>>(workload, "positional", state);
-  measure_codec<ProtobufCodec<decltype(to_message(state))>>(workload, "protobuf",
-                                                            to_message(state));
-  measure_codec<CerealCodec<T>>(workload, "cereal", state);
-}
-
 const bool entered = at_start([] {
-  measure_shape("agents", many_agents());
-  measure_shape("particles", many_particles());
-  measure_shape("floats", many_floats());
-  measure_shape("ids", many_ids());
+  for_each_shape([]<class T>(const char* workload, const T& state) {
+    measure_codec<PositionalCodec<T>>(workload, "positional", state);
+    measure_codec<ProtobufCodec<decltype(to_message(state))>>(workload, "protobuf",
+                                                              to_message(state));
+    measure_codec<CerealCodec<T>>(workload, "cereal", state);
+  });
 });
 
 }  // namespace

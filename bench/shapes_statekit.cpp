@@ -1,4 +1,4 @@
-// shapes_statekit.cpp: statekit on `agents`, `particles`, `floats` and `ids`.
+// shapes_statekit.cpp: statekit on the workloads of shapes.hpp.
 #include <utility>
 
 #include "harness.hpp"
@@ -8,16 +8,10 @@
 namespace bench {
 namespace {
 
-template <class T>
-void measure_shape(const char* workload, T state) {
-  measure_codec<StatekitCodec<T>>(workload, "statekit", std::move(state));
-}
-
 const bool entered = at_start([] {
-  measure_shape("agents", many_agents());
-  measure_shape("particles", many_particles());
-  measure_shape("floats", many_floats());
-  measure_shape("ids", many_ids());
+  for_each_shape([]<class T>(const char* workload, T state) {
+    measure_codec<StatekitCodec<T>>(workload, "statekit", std::move(state));
+  });
 });
 
 }  // namespace

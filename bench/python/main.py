@@ -36,8 +36,9 @@ def main() -> None:
     pattern, repetitions = sys.argv[1], int(sys.argv[2])
     results: dict[str, timing.Result] = {}
     for name, (module, arguments, most) in WORKLOADS.items():
-        # Setting a workload up is slow, so the pattern's first part must choose it.
-        if not re.search(pattern.partition("/")[0], name):
+        # Setting a workload up is slow, so the pattern's first part must choose it. That of
+        # "tree, text/loads" is "tree".
+        if not re.search(re.split("/|, ", pattern)[0], name):
             continue
         workload = getattr(importlib.import_module(module), name.split()[0])
         for contest in workload(*arguments):
