@@ -3,19 +3,20 @@
 # fuzz_words TARGET prints a dictionary: the short string literals in the target's reader. A dotted
 # name also gets the spelling that it has in a pickle.
 fuzz_words() {
-  local sources
+  local folders
   case $1 in
-    value | struct) sources=(include/statekit/runtime/*.hpp tests/fuzz/state_targets.cpp) ;;
-    pickle | torch | joblib | script | tar)
-      sources=(include/statekit/formats/{pickle,torch,numpy}/*.hpp)
-      ;;
-    pt2 | distributed) sources=(include/statekit/formats/"$1"/*.hpp) ;;
-    npy | npz) sources=(include/statekit/formats/numpy/*.hpp) ;;
-    gguf | onnx) sources=(include/statekit/formats/"$1"/*.hpp) ;;
-    json) sources=(include/statekit/formats/json/*.hpp) ;;
-    *) sources=(include/statekit/formats/{safetensors,mindspore}*.hpp) ;;
+    value | struct) folders=(../runtime ../../../tests/fuzz/state_targets.cpp) ;;
+    pickle | torch | joblib | script | tar) folders=(pickle torch numpy paddle dialects pt script) ;;
+    npy | npz) folders=(numpy npy npz) ;;
+    gzip) folders=(compressed) ;;
+    zip) folders=(zip bundle) ;;
+    meta) folders=(paddle_meta) ;;
+    ckpt) folders=(mindspore) ;;
+    safetensors | json | pt2 | distributed | gguf | onnx) folders=("$1") ;;
+    *) folders=(catalog) ;;
   esac
-  grep -hoE '"[A-Za-z0-9_.@]{1,64}"' "${sources[@]}" include/statekit/tensor/dtype.hpp | sort -u |
+  grep -rhoE '"[A-Za-z0-9_.@]{1,64}"' "${folders[@]/#/include/statekit/formats/}" \
+    include/statekit/tensor/dtype.hpp | sort -u |
     sed -E 'p; s/^"(.+)\.(.+)"$/"c\1\\x0A\2\\x0A"/' | uniq
 }
 
