@@ -41,9 +41,9 @@ format_flags = [
 ]
 summary(
   {
-    'safetensors, sharded (nlohmann_json)': json.found(),
-    'torch, npz (zlib)': zlib.found(),
-    'Paddle .meta, MindSpore (protozero)': protozero.found(),
+    'JSON, safetensors, sharded (nlohmann_json)': json.found(),
+    'torch, npz, compressed files (zlib)': zlib.found(),
+    'ONNX, MindSpore, Paddle .meta (protozero)': protozero.found(),
   },
   section: 'Formats that need a library',
   bool_yn: true,
