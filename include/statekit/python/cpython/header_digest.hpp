@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "0557bada6df07f3f";
+inline constexpr std::string_view header_digest = "f56a11245e48fdd1";
 
 }  // namespace statekit::python::detail
