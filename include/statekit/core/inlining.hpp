@@ -18,7 +18,8 @@
 #else
 /// For statekit's own headers. A `#pragma` inside a macro.
 #define STATEKIT_PRAGMA(words) _Pragma(#words)
-/// For statekit's own headers. Goes before a loop, to have it unrolled.
+/// For statekit's own headers. Goes before a loop, to have it unrolled. The loop's condition must
+/// call no function, or g++ 11 warns.
 #define STATEKIT_UNROLL(count) STATEKIT_PRAGMA(GCC unroll count)
 #endif
 

@@ -77,10 +77,11 @@ struct StoredSymbol {
     const auto is_own = [&](const Spelling<E>& own) {
       return same_text(own.symbol.bytes, bytes());
     };
+    constexpr std::size_t count = enum_spellings<E>.size();
     std::size_t index = 0;
-    if constexpr (enum_spellings<E>.size() <= 3) {
+    if constexpr (count <= 3) {
       STATEKIT_UNROLL(3)  // Each is then compared with constants.
-      for (; index != enum_spellings<E>.size(); ++index) {
+      for (; index != count; ++index) {
         if (is_own(enum_spellings<E>[index])) break;
       }
     } else {
@@ -88,7 +89,7 @@ struct StoredSymbol {
       if (size <= name_at) return false;
       index = find_spelling<E>({data + name_at, size - name_at}, is_own);
     }
-    if (index == enum_spellings<E>.size()) return false;
+    if (index == count) return false;
     remember(enum_spellings<E>[index].value);
     return true;
   }

@@ -45,11 +45,12 @@ namespace statekit::detail {
   });
   if (part.watched == 0) return found;
   const auto* column = reinterpret_cast<const std::uint8_t*>(first + part.size - 1);
-  std::array<std::uint8_t, 4> bits{};
+  constexpr std::size_t lanes = 4;
+  std::array<std::uint8_t, lanes> bits{};
   STATEKIT_UNROLL(2)
-  for (; rows > bits.size(); rows -= bits.size(), column += bits.size() * row_size) {
+  for (; rows > lanes; rows -= lanes, column += lanes * row_size) {
     STATEKIT_UNROLL(4)
-    for (std::size_t row = 0; row != bits.size(); ++row) bits[row] |= column[row * row_size];
+    for (std::size_t row = 0; row != lanes; ++row) bits[row] |= column[row * row_size];
   }
   while (rows-- != 0) bits[0] |= column[rows * row_size];
   return ((bits[0] | bits[1] | bits[2] | bits[3]) & part.watched) != 0;

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "f56a11245e48fdd1";
+inline constexpr std::string_view header_digest = "14664d0741dea6d9";
 
 }  // namespace statekit::python::detail
