@@ -67,6 +67,10 @@ class Save(concurrent.futures.Future[None]):
             _unseen_failures.remove(self)
         return self._outcome[0]
 
+    def _get_snapshot(self) -> tuple[bool, bool, None, BaseException | None]:
+        """From Python 3.15, asyncio reads the outcome through this, and not `exception`."""
+        return (True, False, None, self.exception()) if self.done() else (False, False, None, None)
+
     def has_succeeded(self) -> bool:
         """Asking this does not count as seeing a failure."""
         return self._outcome == [None]

@@ -269,6 +269,22 @@ def test_the_future_is_an_ordinary_one_that_is_running(tmp_path, gate):
     assert statekit.load(tmp_path / "m.sk") == 1
 
 
+def test_a_failure_that_was_awaited_is_not_printed_at_exit(tmp_path):
+    done = run(
+        """
+        import asyncio
+        async def main():
+            try:
+                await asyncio.wrap_future(statekit.save_async("no/m.sk", 1))
+            except FileNotFoundError:
+                print("seen")
+        asyncio.run(main())
+        """,
+        tmp_path,
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "seen\n", "")
+
+
 def test_a_callback_may_save_again_and_wait_for_that(tmp_path, gate):
     done = threading.Event()
 

@@ -31,7 +31,7 @@ def test_only_the_gated_headers_use_the_internals():
     # A caster is specialised in that namespace, as pybind11 documents.
     pattern = re.compile(r"(?<!namespace )\b(py|pybind11)::detail\b")
     users = sorted(path for path in sources if pattern.search(path.read_text()))
-    assert [path.name for path in users] == ["array_view.hpp", "internals.hpp"]
+    assert [path.stem for path in users] == ["array_view", "internals", "watching_loader"]
     assert all("#if STATEKIT_DETAIL_PYBIND11_INTERNALS" in path.read_text() for path in users)
 
 

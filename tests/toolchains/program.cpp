@@ -21,6 +21,10 @@ namespace sk = statekit;
 enum Level { Low, High };
 static_assert(sk::enum_values<Level>() == std::array{Low, High});
 
+enum class Phase : std::uint8_t { Warm, Cold };
+using AliasOfPhase = Phase;
+static_assert(sk::enum_names<AliasOfPhase>()[1] == "Cold");
+
 enum class Activation : std::uint8_t { Relu, Gelu };
 
 struct Config {

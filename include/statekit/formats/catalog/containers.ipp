@@ -25,9 +25,10 @@ namespace statekit::formats::detail {
 #if STATEKIT_HAS_MINIZIP
 inline bundle::Role role_of_member(std::string_view name, std::span<const std::byte> bytes) {
   try {
-    const Format& format = format_by_content(name, bytes);
+    const std::filesystem::path path(name);
+    const Format& format = format_by_content(path, bytes);
     if (format.is_text || format.name == "sharded") return bundle::Role::Text;
-    return format_by_suffix(name) != nullptr || bundle::is_unmistakable(bytes)
+    return format_by_suffix(path) != nullptr || bundle::is_unmistakable(bytes)
                ? bundle::Role::Checkpoint
                : bundle::Role::Guess;
   } catch (const DecodeError&) {

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "14664d0741dea6d9";
+inline constexpr std::string_view header_digest = "a2b08944ab50dcae";
 
 }  // namespace statekit::python::detail

@@ -100,8 +100,9 @@ struct ValueList {
   }
 };
 
-template <class E, std::size_t First, std::size_t... Index>
-constexpr std::string_view spell_candidates(std::index_sequence<Index...> /*unused*/) {
+// `E` is deduced from a value, since nvcc spells only numbers for an enum named through an alias.
+template <std::size_t First, class E, std::size_t... Index>
+constexpr std::string_view spell_candidates(E /*any*/, std::index_sequence<Index...> /*unused*/) {
   return ValueList<E, enum_from_number<E>(ScanRange<E>::at(First + Index))...>::spell();
 }
 
@@ -146,7 +147,8 @@ inline constexpr auto scanned_chunk = [] {
   constexpr std::size_t size = Range::size - First < scan_chunk ? Range::size - First : scan_chunk;
   // Looking inside makes clang instantiate the enumerators of a class template's member enum.
   static_cast<void>(requires { E::any_name; });
-  constexpr std::string_view text = spell_candidates<E, First>(std::make_index_sequence<size>());
+  // NOLINTNEXTLINE(*-invalid-enum-default-initialization): only its type is used.
+  constexpr std::string_view text = spell_candidates<First>(E{}, std::make_index_sequence<size>());
   constexpr std::string_view opening = "Values = ";
   EnumeratorList<E, size> found;
   const char* const last = text.data() + text.size();
