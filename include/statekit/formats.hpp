@@ -109,7 +109,8 @@ void save(const std::filesystem::path& path, const T& state, const WriteOptions&
 template <class T, detail::OutputStream Stream>
 void save(Stream&& stream, const T& state, const WriteOptions& options = {}) {
   const SaveOptions common = detail::save_options(options);
-  const detail::Format& format = detail::format_to_write({}, options);
+  const std::filesystem::path no_name;  // With a temporary, g++ warns that `format` dangles.
+  const detail::Format& format = detail::format_to_write(no_name, options);
   if (format.is_own()) return statekit::save(stream, state, common);
   const Value value = detail::value_to_save(state, common, format.audit);
   detail::StreamOutput output(stream, options.progress);
