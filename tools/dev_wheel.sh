@@ -31,7 +31,8 @@ use_wheel_toolchain() {
 
   # ccache compiles once what does not depend on Python.
   CXX=$(command -v ccache >/dev/null && echo "ccache " || true)$prefix/bin/g++
-  CXXFLAGS="-isystem $prefix/include -ffile-prefix-map=$build=."
+  # At -O2, this g++ warns falsely of the bounds of an array in pybind11.
+  CXXFLAGS="-isystem $prefix/include -ffile-prefix-map=$build=. -Wno-array-bounds"
   # conda-forge's own specs would add an RPATH.
   LDFLAGS="-specs=builtin.specs -L$runtime/link -Wl,--version-script=$runtime/link/exports -s"
   export CXX CXXFLAGS LDFLAGS PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
