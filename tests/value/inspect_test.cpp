@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "statekit/value/flatten.hpp"
@@ -72,8 +73,32 @@ TEST_CASE("select misses nothing in a tree that is partly flat") {
   CHECK(sk::select(mixed, "a.c.0") == 4);
   CHECK(sk::select(Value::dict({{"a", Value::dict()}, {"a.c", 2}}), "a").at("c") == 2);
   CHECK(sk::select(Value::dict({{"weight.scale", 2}, {"weight", 1}}), "weight") == 1);
-  CHECK_THROWS_WITH(sk::select(Value::dict({{"a", Value::list({1})}, {"a.0", 2}}), "a"),
+}
+
+TEST_CASE("select joins only dicts, and keeps their keys") {
+  const auto beside = [](const Value& part, const char* flat_key, const Value& flat) {
+    return sk::select(Value::dict({{"a", part}, {flat_key, flat}}), "a");
+  };
+  const Value by_number = Value::dict({{0, 1}});
+  CHECK(beside(by_number, "a.v", 2) == Value::dict({{0, 1}, {"v", 2}}));
+  CHECK(beside(by_number, "a.0", 1) == by_number);
+  CHECK_THROWS_WITH(beside(by_number, "a.0", 2),
                     "expected distinct dotted keys, found 'a.0' twice");
+  for (const Value& other : {Value::list({1, 2}), Value::record("Point", {{"x", 1}})})
+    CHECK(beside(other, "a.note", "hi") == other);
+  CHECK(sk::select(Value::dict({{"a", Value::dict({{"b", 1}})}, {"a.b", by_number}}), "a.b") ==
+        by_number);
+}
+
+TEST_CASE("select refuses a name that shared dicts split in countless ways") {
+  Value tree = Value::dict({{"z", 1}});
+  Value below = tree;
+  std::string name = "z";
+  for (int level = 0; level < 60; ++level) {
+    below = std::exchange(tree, Value::dict({{"a", tree}, {"a.a", below}}));
+    name.insert(0, "a.");
+  }
+  CHECK_THROWS_AS(sk::select(tree, name), sk::ConversionError);
 }
 
 TEST_CASE("A field that repeats an entry of a dict's subclass is listed once, however long") {

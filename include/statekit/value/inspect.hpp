@@ -30,8 +30,8 @@ struct Totals {
 Totals totals(const Value& tree);
 
 /// The part that has this dotted name; among flat keys, a dict of all that start with it, without
-/// that start. If there are both, a container's items join that dict, but a single value comes
-/// alone. Throws a `NotFoundError` that suggests a name.
+/// that start. If there are both and the part is a dict, the two are joined; any other part
+/// comes alone. Throws a `NotFoundError` that suggests a name.
 Value select(const Value& tree, std::string_view name);
 
 /// How `diff` compares.

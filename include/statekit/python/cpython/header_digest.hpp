@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "a2b08944ab50dcae";
+inline constexpr std::string_view header_digest = "b6be5d4b71c18d0d";
 
 }  // namespace statekit::python::detail

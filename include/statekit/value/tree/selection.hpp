@@ -84,7 +84,14 @@ inline std::vector<Value> parts_named(const Value& tree, std::string_view name) 
   std::vector<Value> parts;
   std::vector<std::pair<Value, std::string_view>> places;  // Each with what is left of the name.
   places.emplace_back(tree, name);
+  // Shared dicts could give each way of splitting the name a place of its own.
+  constexpr std::size_t most_detours = 64;
+  const auto dots = static_cast<std::size_t>(std::count(name.begin(), name.end(), '.'));
   for (std::size_t at = 0; at < places.size(); ++at) {
+    if (at > dots + most_detours) {
+      throw ConversionError(concat("expected at most ", most_detours, " ways to split ",
+                                   quote(name), " into keys, found more"));
+    }
     const Value node = places[at].first;
     const std::string_view rest = places[at].second;
     Value named = Value::dict();
@@ -106,24 +113,25 @@ inline std::vector<Value> parts_named(const Value& tree, std::string_view name) 
   return parts;
 }
 
-/// Several parts become one dict, unless one is a single value: no other name could select that.
+/// The outermost part. If that is a dict, the items of the other dicts join it.
 inline Value select_part(const Value& tree, std::string_view name) {
-  const std::vector<Value> parts = parts_named(tree, name);
-  if (parts.size() == 1) return parts[0];
-  for (const Value& part : parts) {
-    const bool is_container = includes(kind_set(Kind::Dict, Kind::List, Kind::Tuple), part.kind());
-    if (!is_container && !has_children(part)) return part;
-  }
+  std::vector<Value> parts = parts_named(tree, name);
+  const auto is_other = [](const Value& part) { return part.kind() != Kind::Dict; };
+  if (!is_other(parts[0])) std::erase_if(parts, is_other);
+  if (parts.size() == 1 || is_other(parts[0])) return parts[0];
   Value items = Value::dict();
+  Value named = Value::dict();
   Value versions = Value::dict();
   for (const Value& part : parts) {
     for (const auto& [key, child] : children_of(part)) {
       const std::string text = key_text(key);
-      if (items.contains(text)) {
+      if (const Value* earlier = named.find(text); earlier == nullptr) {
+        items.set(key, child);
+        named.set(text, child);
+      } else if (!repeats_entry(*earlier, child)) {
         throw ConversionError(concat("expected distinct dotted keys, found ",
                                      quote(concat(name, ".", text)), " twice"));
       }
-      items.set(text, child);
     }
     const Value own = versions_of(part);
     for (const auto& [module, about] : own.items()) versions.set(module, about);
