@@ -67,21 +67,23 @@ clang_suite() {
 }
 
 aarch64_suite() {
-  apt_install g++-aarch64-linux-gnu qemu-user
+  # The other build of qemu 7.2 aborts when the child of a process with threads starts a thread.
+  apt_install g++-aarch64-linux-gnu qemu-user-static
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
   cpp_suite --cross-file tools/aarch64.ini
 
   # The emulator lists the code that it runs, with the name of each function.
+  local trace=(qemu-aarch64-static -d in_asm -D "$folder/executed.txt")
   ninja -C "$folder" tests/binary_test
-  qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/binary_test" '*golden*'
+  "${trace[@]}" "$folder/tests/binary_test" '*golden*'
   grep -qw crc32cx "$folder/executed.txt" || die "the CRC instructions were not used"
   ! grep -q crc32c_portable "$folder/executed.txt" || die "the table-driven checksum was used"
   say "the golden files were checked with Arm's CRC instructions"
 
   ninja -C "$folder" tests/tensor_test
-  qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/tensor_test" '*write just their*'
+  "${trace[@]}" "$folder/tests/tensor_test" '*write just their*'
   grep -qE 'fcvtn +v[0-9]+\.4h' "$folder/executed.txt" || die "NEON did not cast to float16"
-  qemu-aarch64 -d in_asm -D "$folder/executed.txt" "$folder/tests/binary_test" '*arrays of integers*'
+  "${trace[@]}" "$folder/tests/binary_test" '*arrays of integers*'
   grep -qw tbl "$folder/executed.txt" || die "NEON did not pack the long arrays"
   say "numbers were cast and packed with NEON"
 }
