@@ -174,6 +174,8 @@ def test_a_dataclass_is_filled_past_its_setattr_and_through_its_descriptors():
 def test_a_dataclass_keeps_the_content_of_its_built_in_base():
     @dataclasses.dataclass
     class Table(dict):
+        """Python 3.10 fails to make up a docstring for it."""
+
         __new__ = object.__new__  # Python goes on using that of dict.
         size: int
 

@@ -4,7 +4,7 @@ import collections
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from statekit._classes.field_classes import is_plain, own_attributes, set_attributes
 from statekit._errors import ConversionError
@@ -87,6 +87,5 @@ def own_hooks(cls: type) -> StateHooks | None:
         any(_has_own(cls, method) for method in others) or issubclass(cls, BaseException)
     ):
         return None
-    return StateHooks(
-        cls.__getstate__ if gets else own_attributes, functools.partial(_restore, cls)
-    )
+    get_state = cast(Any, cls).__getstate__ if gets else own_attributes
+    return StateHooks(get_state, functools.partial(_restore, cls))
