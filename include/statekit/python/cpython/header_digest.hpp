@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "b6be5d4b71c18d0d";
+inline constexpr std::string_view header_digest = "6561fdaee1de5c30";
 
 }  // namespace statekit::python::detail

@@ -281,6 +281,9 @@ class ArgumentSlot<Pointer> {
     if (object == Py_None) return core::includes(shortcuts.alone, Kind::None);
     if (!shortcuts.is_any) return false;
     if (!is_instance(object, find_class<std::remove_const_t<Target>>())) return read_handle(object);
+    const BoundClass* bound = find_bound<std::remove_const_t<Target>>();
+    if (bound != nullptr && bound->info->casts_blanks && bound->info->is_blank(object))
+      refuse_blank();
     is_frozen_ = !std::is_const_v<Target> && Frozen::is_on(object);
     if (!is_frozen_) pointer_ = py::handle(object).cast<Pointer>();
     return !is_frozen_;
