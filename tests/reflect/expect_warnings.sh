@@ -4,21 +4,40 @@
 set -eu
 source=$1
 shift
-output=$("$@" -std=c++20 -Wall -Wextra -fsyntax-only -x c++ "$source" 2>&1) || {
-  echo "$output" | grep -A 8 'error: '
-  exit 1
-}
-warnings=$(echo "$output" | grep 'warning: ' || true)
-patterns=$(sed -n 's|^// warning: \(.*\) \(.*\)|\1.*[< ]\2[]<>,;]|p' "$source")
-test -n "$patterns"
+set -- "$@" -std=c++20 -Wall -Wextra -fsyntax-only -x c++ -
 status=0
-while IFS= read -r pattern; do
-  echo "$warnings" | grep -q -e "$pattern" || {
-    echo "no warning matches: $pattern"
-    status=1
+
+# check CODE COMPILER...
+check() {
+  code=$1
+  shift
+  output=$(printf '%s\n' "$code" | "$@" 2>&1) || {
+    echo "$output" | grep -A 8 'error: '
+    exit 1
   }
-done <<END
+  warnings=$(echo "$output" | grep 'warning: ' || true)
+  patterns=$(printf '%s\n' "$code" | sed -n 's|^// warning: \(.*\) \(.*\)|\1.*[< ]\2[]<>,;]|p')
+  test -n "$patterns"
+  while IFS= read -r pattern; do
+    echo "$warnings" | grep -q -e "$pattern" || {
+      echo "no warning matches: $pattern"
+      status=1
+    }
+  done <<END
 $patterns
 END
-if echo "$warnings" | grep -v -e "$patterns"; then status=1; fi
+  if echo "$warnings" | grep -v -e "$patterns"; then status=1; fi
+}
+
+# g++ 16 warns of a deprecated call only once, however often its template is used. There each case,
+# which is a paragraph, is compiled without the others.
+twice='template <class> [[deprecated]] void f() {} template <class T> void g() { f<T>(); }
+int main() { g<int>(), g<char>(); }'
+if [ "$(echo "$twice" | "$@" 2>&1 | grep -c 'warning: ')" != 1 ]; then
+  check "$(cat "$source")" "$@"
+else
+  for kept in $(seq "$(grep -c '^// warning: ' "$source")"); do
+    check "$(awk -v RS= -v kept="$kept" '!/^\/\/ warning: / || ++seen == kept' "$source")" "$@"
+  done
+fi
 exit $status
