@@ -133,6 +133,7 @@ py::object frozen_object_of(void (*walk)(FieldSink& sink, const void* held), con
   };
   const BuildOptions options{.frozen = true};
   core::ReadContext context(core::Activity::Converting, options.load, 0);
+  context.freeze_copies();
   ObjectBuilder builder(context, options);
   Sink sink(builder);
   walk(sink, held);

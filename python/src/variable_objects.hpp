@@ -166,7 +166,7 @@ inline py::object typed_object(const core::VariableContent& content) {
       return bound->wrap(type.pointee(content.object.get()));
     }
   }
-  return object_of(content.state(), {.frozen = true});
+  return object_of(content.state(/*freezes_copies=*/true), {.frozen = true});
 }
 
 /// What Python could change becomes the variable's content from now on.

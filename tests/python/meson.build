@@ -14,6 +14,15 @@ pytest_depends += python.extension_module(
   build_by_default: false,
 )
 
+if eigen.found()
+  pytest_depends += python.extension_module(
+    'eigen_probe',
+    'eigen_probe.cpp',
+    dependencies: [statekit_python_dep, statekit_compiled_dep, eigen],
+    build_by_default: false,
+  )
+endif
+
 # Link-time optimisation merges and renames symbols, which sharing types between modules must survive.
 foreach name : ['bind_probe', 'def_probe', 'derived_probe', 'edge_probe', 'runtime_probe']
   pytest_depends += python.extension_module(

@@ -50,7 +50,10 @@ struct extension<Tensor> {
 
   template <class Out>
   static void emit(Out& sink, const Tensor& tensor) {
-    is_fleeting(tensor) ? sink.tensor(tensor.clone()) : sink.tensor(tensor);
+    if (!is_fleeting(tensor)) return sink.tensor(tensor);
+    const Tensor copy = tensor.clone();
+    storage_of(copy)->read_only = sink.context().freezes_copies();
+    sink.tensor(copy);
   }
 
   template <class Source>

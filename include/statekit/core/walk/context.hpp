@@ -118,6 +118,10 @@ class WalkContext {
   /// Whether a limit was hit, after which trying another reading is pointless.
   [[nodiscard]] bool exhausted() const { return exhausted_; }
 
+  /// Makes the tensors that the walk copies read-only, where they would be taken for the originals.
+  void freeze_copies() { freezes_copies_ = true; }
+  [[nodiscard]] bool freezes_copies() const { return freezes_copies_; }
+
   /// Whether `levels` more levels fit here. If so, they count as entered.
   STATEKIT_INLINE bool has_room(std::size_t levels) {
     if (depth_ + levels <= deepest_) [[likely]] {
@@ -177,6 +181,7 @@ class WalkContext {
   WalkList walks_ = library_walks.load(std::memory_order_acquire);
   Activity activity_;
   bool exhausted_ = false;
+  bool freezes_copies_ = false;
 };
 
 using PathFrame = WalkContext::PathFrame;

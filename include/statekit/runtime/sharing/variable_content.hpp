@@ -141,8 +141,9 @@ struct VariableContent {
 
   /// The state of the moment.
   template <class Builder = ValueBuilder>
-  [[nodiscard]] Value state() const {
+  [[nodiscard]] Value state(bool freezes_copies = false) const {
     WalkContext context(Activity::Converting, options().limits.max_depth);
+    if (freezes_copies) context.freeze_copies();
     Builder builder(context);
     emit(builder);
     return builder.take();

@@ -1,0 +1,24 @@
+// eigen_probe.cpp: an extension whose struct has Eigen's matrices as fields.
+#include <optional>
+#include <vector>
+
+#include "statekit/adapters/eigen.hpp"
+#include "statekit/python.hpp"
+
+namespace sk = statekit;
+
+namespace {
+
+struct Probe {
+  Eigen::Vector2f place{1, 2};
+  std::optional<Eigen::VectorXf> speed = Eigen::Vector2f(1, 2);
+  std::vector<Eigen::Vector2f> trail{{1, 2}};
+  std::vector<sk::Tensor> readings{sk::Tensor::zeros({.shape = {2}})};
+};
+
+}  // namespace
+
+PYBIND11_MODULE(eigen_probe, module) {
+  sk::python::bind<Probe>(module, sk::python::live_containers());
+  module.def("set_place", [](sk::Variable& variable) { variable.set(Probe().place); });
+}
