@@ -20,7 +20,8 @@ namespace statekit {
 /// it is. Anything else is replaced.
 ///
 /// If the data is damaged or does not fit, or a setter or a `validate` hook refuses it, `object`
-/// keeps its state.
+/// keeps its state. If that state could not itself be saved, a setter's or a hook's refusal is not
+/// undone, and the error says so.
 template <class T>
 void decode_into(std::span<const std::byte> bytes, T& object, const LoadOptions& options = {}) {
   detail::restore_message({bytes}, object, options);
