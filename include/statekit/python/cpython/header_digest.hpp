@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "6561fdaee1de5c30";
+inline constexpr std::string_view header_digest = "c04908a554044bbd";
 
 }  // namespace statekit::python::detail
