@@ -1,10 +1,14 @@
 // eigen_test.cpp: Eigen's dense types as fields, and as views.
 #include "statekit/adapters/eigen.hpp"
 
+#include <any>
+#include <array>
 #include <complex>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -31,6 +35,25 @@ struct Window {
   Eigen::Map<Eigen::MatrixXf> samples;
 };
 
+/// Each of these passes whatever it is given to a matrix's constructor.
+struct Wrapped {
+  std::optional<Eigen::VectorXf> bias;
+  std::optional<Eigen::Array22f> mask;
+  std::tuple<Eigen::MatrixXf> alone;
+  std::variant<Eigen::Vector2f> only;
+  std::array<std::optional<Eigen::VectorXf>, 2> gates;
+};
+
+struct WithArray {
+  int sizes[2];  // NOLINT(*-c-arrays)
+  std::optional<Eigen::VectorXf> bias;
+};
+
+struct Biased : Linear {
+  std::optional<Eigen::VectorXf> extra;
+  std::optional<std::any> scratch;
+};
+
 /// Its state is a temporary, which is gone before the tensors are written.
 struct Scale {
   float factor = 0;
@@ -43,6 +66,12 @@ Value linear(const Tensor& weight, const Tensor& bias) {
 }
 
 }  // namespace
+
+template <>
+struct statekit::describe<Biased> {
+  using bases = statekit::bases<Linear>;
+  static constexpr auto fields = std::tuple{field("extra", &Biased::extra), skip(&Biased::scratch)};
+};
 
 template <>
 struct statekit::adapt<Scale> {
@@ -74,6 +103,16 @@ TEST_CASE("Eigen's types are stored by rows and columns, whatever their storage 
   CHECK(sk::from_value<Rows>(grid().transpose(0, 1))(2, 0) == 3);
   CHECK(sk::from_value<Eigen::Array<float, 2, 3>>(grid())(1, 0) == 4);
   CHECK(through_value(Eigen::MatrixXf(0, 3)).cols() == 3);
+}
+
+TEST_CASE("A struct may hold Eigen's types in an optional, a tuple or a variant") {
+  const Eigen::Vector2f pair(7, 8);
+  const Wrapped wrapped{pair, {}, {pair}, pair, {{{}, pair}}};
+  const Wrapped again = through_value(wrapped);
+  CHECK(sk::equal(again, wrapped));
+  CHECK((again.bias == pair && !again.mask && again.gates[1] == pair));
+  CHECK((through_value(WithArray{{1, 2}, pair}).bias == pair));
+  CHECK((through_value(Biased{{pair, pair}, pair, {}}).extra == pair));
 }
 
 TEST_CASE("Eigen's scalars have their dtypes") {

@@ -152,6 +152,15 @@ static_assert(!is_plain_aggregate<Grid> && !is_plain_aggregate<WithArray> &&
 static_assert(is_plain_aggregate<Box<std::any>> && is_plain_aggregate<Box<Base>> &&
               is_plain_aggregate<Box<Value>> && is_plain_aggregate<Box<std::optional<int>>>);
 
+#ifndef __clang__
+struct Forwarding {
+  template <class... Parts>
+  explicit Forwarding(Parts&&... parts) : size(parts.size()...) {}
+  std::size_t size;
+};
+static_assert(is_plain_aggregate<Box<std::optional<Forwarding>>>);
+#endif
+
 TEST_CASE("aggregates of 0 to 64 fields need nothing") {
   CHECK(sk::to_value(Nothing{}) == Value::record("Nothing"));
   CHECK(sk::repr(Box<Box<int>>{{3}}) == "Box(content=Box(content=3))");

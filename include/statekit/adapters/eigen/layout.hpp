@@ -10,9 +10,14 @@
 #include <Eigen/Core>
 
 #include "statekit/reflect/describe.hpp"
+#include "statekit/reflect/types/aggregate.hpp"
 #include "statekit/tensor/tensor.hpp"
 
 namespace statekit::detail {
+
+/// A matrix takes any `const T&`, as a size, a pointer or a matrix. See `HiddenScalar`.
+template <class Aggregate>
+void hide_scalars(MemberProbe<Aggregate>);
 
 template <class Derived>
 void takes_dense(const Eigen::DenseBase<Derived>&);

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "c04908a554044bbd";
+inline constexpr std::string_view header_digest = "75440a61198fcdfa";
 
 }  // namespace statekit::python::detail

@@ -12,12 +12,29 @@ inline constexpr std::size_t max_automatic_fields = 64;
 template <std::size_t N>
 using Count = std::integral_constant<std::size_t, N>;
 
+/// A `std::optional<X>` hands a probe on to any constructor template of `X`, whose body may not
+/// compile with it. clang always compiles that body, and g++ only if the probe is a constant.
+template <class Aggregate>
+struct MemberProbe {
+  MemberProbe() {}  // NOLINT(*-use-equals-default): it would be constexpr.
+};
+
+/// Once an adapter has declared this function, only an rvalue converts to a scalar. A body that
+/// has the probe as a `const T&` then sees a class in it, and not a size or a pointer as well.
+template <class Member, class Aggregate>
+concept HiddenScalar =
+    std::is_scalar_v<Member> && requires { hide_scalars(MemberProbe<Aggregate>()); };
+
 /// Converts to whatever member it initialises. Only ever named in unevaluated code.
 template <class Aggregate, std::size_t Index>
-struct AnyMember {
+struct AnyMember : MemberProbe<Aggregate> {
   template <class Member>
-    requires(!std::is_same_v<Member, Aggregate>)
-  operator Member() const {  // NOLINT(*-explicit-constructor)
+    requires(!std::is_same_v<Member, Aggregate> && !HiddenScalar<Member, Aggregate>)
+  operator Member() const& {  // NOLINT(*-explicit-constructor)
+    __builtin_unreachable();
+  }
+  template <HiddenScalar<Aggregate> Member>
+  operator Member() const&& {  // NOLINT(*-explicit-constructor)
     __builtin_unreachable();
   }
 };

@@ -67,10 +67,15 @@ concept SurelyBinds =
 #undef STATEKIT_KNOWS_BINDINGS
 
 /// Converts to any member but an anonymous one, which no structured binding takes.
-struct NamedMember {
+template <class T>
+struct NamedMember : MemberProbe<T> {
   template <class Member>
-    requires(!may_be_anonymous<Member>())
-  operator Member() const {  // NOLINT(*-explicit-constructor)
+    requires(!may_be_anonymous<Member>() && !HiddenScalar<Member, T>)
+  operator Member() const& {  // NOLINT(*-explicit-constructor)
+    __builtin_unreachable();
+  }
+  template <HiddenScalar<T> Member>
+  operator Member() const&& {  // NOLINT(*-explicit-constructor)
     __builtin_unreachable();
   }
 
@@ -79,13 +84,13 @@ struct NamedMember {
  private:
   template <class Member>
     requires(may_be_anonymous<Member>())
-  operator Member() const {  // NOLINT(*-explicit-constructor)
+  operator Member() const& {  // NOLINT(*-explicit-constructor)
     __builtin_unreachable();
   }
 #else
   template <class Member>
     requires(may_be_anonymous<Member>())
-  operator Member() const = delete;
+  operator Member() const& = delete;
 #endif
 };
 
@@ -201,7 +206,7 @@ inline constexpr bool is_plain_aggregate = [] {
     return false;
   } else if constexpr (has_array<T>(Initializers<T>()) || !ends_after<T>(Initializers<T>())) {
     return false;
-  } else if constexpr (!takes_each<T, NamedMember>(Initializers<T>()) && !SurelyBinds<T>) {
+  } else if constexpr (!takes_each<T, NamedMember<T>>(Initializers<T>()) && !SurelyBinds<T>) {
     return false;
   } else if constexpr (!addresses_t<T, member_count<T>>::referable) {
     return false;
@@ -269,9 +274,9 @@ constexpr bool has_part_for() {
 template <class T>
 constexpr bool has_anonymous_member() {
   if constexpr (braces_cover_all<T>) {
-    return has_part_for<T, AnyMember<T, 0>, NamedMember>() && !SurelyBinds<T>;
+    return has_part_for<T, AnyMember<T, 0>, NamedMember<T>>() && !SurelyBinds<T>;
   } else {
-    return !takes_each<T, NamedMember>(Initializers<T>()) && !SurelyBinds<T>;
+    return !takes_each<T, NamedMember<T>>(Initializers<T>()) && !SurelyBinds<T>;
   }
 }
 
