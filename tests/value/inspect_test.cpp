@@ -88,6 +88,9 @@ TEST_CASE("select joins only dicts, and keeps their keys") {
     CHECK(beside(other, "a.note", "hi") == other);
   CHECK(sk::select(Value::dict({{"a", Value::dict({{"b", 1}})}, {"a.b", by_number}}), "a.b") ==
         by_number);
+  const Value layer = Value::dict({{"weight", Value::list({1})}});
+  CHECK(sk::select(Value::dict({{"a", layer}, {"a.weight.scale", 2}}), "a.weight") ==
+        layer.at("weight"));
 }
 
 TEST_CASE("select refuses a name that shared dicts split in countless ways") {

@@ -78,10 +78,11 @@ inline std::size_t edit_distance(std::string_view left, std::string_view right) 
       .hint = hint.empty() ? "the names are " + repr(Value::list(std::move(names))) : hint});
 }
 
-/// All that `name` stands for, the outermost first. A tree that is partly flat may have several:
-/// `{"a": {"b": 1}, "a.c": 2}` has two for `a`. It is an error if there is none.
+/// All that `name` stands for: what has that name, the outermost first, and then dicts of the flat
+/// keys that go on from it. `{"a": {"b": 1}, "a.c": 2}` has two for `a`. None is an error.
 inline std::vector<Value> parts_named(const Value& tree, std::string_view name) {
   std::vector<Value> parts;
+  std::ptrdiff_t exact = 0;
   std::vector<std::pair<Value, std::string_view>> places;  // Each with what is left of the name.
   places.emplace_back(tree, name);
   // Shared dicts could give each way of splitting the name a place of its own.
@@ -96,7 +97,7 @@ inline std::vector<Value> parts_named(const Value& tree, std::string_view name) 
     const std::string_view rest = places[at].second;
     Value named = Value::dict();
     for (const auto& [key, child] : children_of(node)) named.set(key_text(key), child);
-    if (const Value* found = named.find(rest)) parts.push_back(*found);
+    if (const Value* found = named.find(rest)) parts.insert(parts.begin() + exact++, *found);
     if (const Value below = items_under(rest, named); below.size() != 0) {
       const Value versions = versions_of(node);
       const Value* own = versions.find(rest);
@@ -113,7 +114,7 @@ inline std::vector<Value> parts_named(const Value& tree, std::string_view name) 
   return parts;
 }
 
-/// The outermost part. If that is a dict, the items of the other dicts join it.
+/// The first part. If that is a dict, the items of the other dicts join it.
 inline Value select_part(const Value& tree, std::string_view name) {
   std::vector<Value> parts = parts_named(tree, name);
   const auto is_other = [](const Value& part) { return part.kind() != Kind::Dict; };
