@@ -178,6 +178,7 @@ inline py::object untyped_object(core::Untyped& data) {
   if (!core::includes(changeable, value.kind())) {
     if (class_entry_of(value)) return object_of(value);
     core::WalkContext context(core::Activity::Converting, data.options().limits.max_depth);
+    context.freeze_copies();
     core::ValueBuilder current(context);
     data.emit(current);
     return object_of(current.take());

@@ -1,4 +1,5 @@
 // eigen_probe.cpp: an extension whose struct has Eigen's matrices as fields.
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -16,9 +17,20 @@ struct Probe {
   std::vector<sk::Tensor> readings{sk::Tensor::zeros({.shape = {2}})};
 };
 
+struct Sharing {
+  std::shared_ptr<Eigen::Vector2f> place = std::make_shared<Eigen::Vector2f>(1, 2);
+  sk::Variable variable;
+};
+
 }  // namespace
 
 PYBIND11_MODULE(eigen_probe, module) {
   sk::python::bind<Probe>(module, sk::python::live_containers());
   module.def("set_place", [](sk::Variable& variable) { variable.set(Probe().place); });
+  module.def("loaded_variable", [] {
+    static Sharing sharing;  // Its matrix must outlive the call, to stay shared.
+    sharing.variable.set(sharing.place);
+    sharing = sk::decode<Sharing>(sk::encode(sharing));
+    return sharing.variable;
+  });
 }

@@ -24,6 +24,7 @@ def in_a_variable():
         lambda: eigen_probe.Probe().speed,
         lambda: eigen_probe.Probe().trail[0],
         in_a_variable,
+        lambda: eigen_probe.loaded_variable().get(),
     ],
 )
 def test_a_write_to_the_copy_of_a_matrix_raises(read):
