@@ -152,6 +152,14 @@ static_assert(!is_plain_aggregate<Grid> && !is_plain_aggregate<WithArray> &&
 static_assert(is_plain_aggregate<Box<std::any>> && is_plain_aggregate<Box<Base>> &&
               is_plain_aggregate<Box<Value>> && is_plain_aggregate<Box<std::optional<int>>>);
 
+struct FromContainer {
+  FromContainer() = default;
+  template <template <class...> class Container, class... Types>
+  FromContainer(const Container<Types...>& /*unused*/) {}  // NOLINT(*-explicit-constructor)
+};
+static_assert(is_plain_aggregate<Box<FromContainer>> &&
+              is_plain_aggregate<Box<std::optional<FromContainer>>>);
+
 #ifndef __clang__
 struct Forwarding {
   template <class... Parts>

@@ -15,9 +15,11 @@
 
 namespace statekit::detail {
 
+#ifdef __clang__
 /// A matrix takes any `const T&`, as a size, a pointer or a matrix. See `HiddenScalar`.
 template <class Aggregate>
 void hide_scalars(MemberProbe<Aggregate>);
+#endif
 
 template <class Derived>
 void takes_dense(const Eigen::DenseBase<Derived>&);

@@ -5,6 +5,6 @@
 
 namespace statekit::python::detail {
 
-inline constexpr std::string_view header_digest = "75440a61198fcdfa";
+inline constexpr std::string_view header_digest = "02a545272e66958c";
 
 }  // namespace statekit::python::detail

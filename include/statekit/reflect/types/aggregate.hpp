@@ -14,7 +14,8 @@ using Count = std::integral_constant<std::size_t, N>;
 
 /// A `std::optional<X>` hands a probe on to any constructor template of `X`, whose body may not
 /// compile with it. clang always compiles that body, and g++ only if the probe is a constant.
-template <class Aggregate>
+/// The number keeps a probe from matching a constructor that takes any `Container<Types...>`.
+template <class Aggregate, std::size_t = 0>
 struct MemberProbe {
   MemberProbe() {}  // NOLINT(*-use-equals-default): it would be constexpr.
 };

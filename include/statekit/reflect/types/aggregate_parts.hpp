@@ -67,7 +67,7 @@ concept SurelyBinds =
 #undef STATEKIT_KNOWS_BINDINGS
 
 /// Converts to any member but an anonymous one, which no structured binding takes.
-template <class T>
+template <class T, std::size_t = 0>
 struct NamedMember : MemberProbe<T> {
   template <class Member>
     requires(!may_be_anonymous<Member>() && !HiddenScalar<Member, T>)
