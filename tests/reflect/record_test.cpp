@@ -157,8 +157,12 @@ struct FromContainer {
   template <template <class...> class Container, class... Types>
   FromContainer(const Container<Types...>& /*unused*/) {}  // NOLINT(*-explicit-constructor)
 };
-static_assert(is_plain_aggregate<Box<FromContainer>> &&
-              is_plain_aggregate<Box<std::optional<FromContainer>>>);
+struct WithShapes {
+  int id;
+  FromContainer shape;
+  std::optional<FromContainer> other;
+};
+static_assert(is_plain_aggregate<WithShapes>);
 
 #ifndef __clang__
 struct Forwarding {
