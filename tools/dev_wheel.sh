@@ -28,11 +28,14 @@ use_wheel_toolchain() {
   echo '{ global: PyInit_*; local: *; };' >"$runtime/link/exports"
   [[ -d /usr/include/protozero ]] || die "protozero is missing: install libprotozero-dev"
   ln -sfn /usr/include/protozero "$prefix/include/protozero" # conda-forge has none.
+  # This leaves libz.a. Meson's prefer_static would also link what CPython itself was linked with.
+  rm -f "$prefix/lib/libz.so"
 
   # ccache compiles once what does not depend on Python.
   CXX=$(command -v ccache >/dev/null && echo "ccache " || true)$prefix/bin/g++
   # At -O2, this g++ warns falsely of the bounds of an array in pybind11.
   CXXFLAGS="-isystem $prefix/include -ffile-prefix-map=$build=. -Wno-array-bounds"
+  CXXFLAGS+=" -Wno-stringop-overread"
   # conda-forge's own specs would add an RPATH.
   LDFLAGS="-specs=builtin.specs -L$runtime/link -Wl,--version-script=$runtime/link/exports -s"
   export CXX CXXFLAGS LDFLAGS PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
@@ -71,8 +74,7 @@ build_wheel() (
   copy_notices notices
 
   local options
-  read -ra options <<<"-Dformats=enabled -Dprefer_static=true --wrap-mode=nodownload \
-    ${STATEKIT_SETUP_ARGS:-}"
+  read -ra options <<<"-Dformats=enabled --wrap-mode=nodownload ${STATEKIT_SETUP_ARGS:-}"
   python -m build --no-isolation --wheel --outdir plain -Cbuild-dir=out \
     "${options[@]/#/-Csetup-args=}"
   python -m wheel unpack --dest unpacked plain/*.whl
